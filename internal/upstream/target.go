@@ -1,0 +1,111 @@
+// Package upstream turns the DSN that an operator typed into connections to the server behind catproxy.
+//
+// It stops where the login begins: Dial returns a connection on which no startup message has been sent, because the
+// login belongs to the client. No error or String from this package contains a password.
+package upstream
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// A Target is one upstream server and the way to reach it. It is safe for concurrent use.
+type Target struct {
+	options options
+	config  atomic.Pointer[pgconn.Config] // replaced whole by Reload, never modified
+}
+
+// Parse reads a DSN in any form that [Normalize] accepts, and the certificate files that it names.
+// As in libpq, PG* environment variables fill in what the DSN leaves out.
+func Parse(dsn string) (*Target, error) {
+	opts, err := parseOptions(dsn)
+	if err != nil {
+		return nil, err
+	}
+	if err := opts.refuseUnknown(mayHoldPassword(dsn)); err != nil {
+		return nil, err
+	}
+	t := &Target{options: opts}
+	if err := t.Reload(); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Validate reports whether pgconn can use dsn, a result of [Normalize]. Unlike [Parse] it allows several hosts and
+// run-time parameters, so it suits a DSN that goes to pgx as it is.
+func Validate(dsn string) error {
+	_, err := parseConfig(dsn)
+	return err
+}
+
+// Reload reads the certificate files again, for connections dialed from now on. On failure nothing changes.
+func (t *Target) Reload() error {
+	config, err := parseConfig(t.options.String())
+	if err != nil {
+		return err
+	}
+	for _, fallback := range config.Fallbacks {
+		if fallback.Host != config.Host || fallback.Port != config.Port {
+			return errors.New("several hosts could be different lakes, whose answers must not share a cache: " +
+				"name one host, or a load balancer in front of servers that share one lake")
+		}
+	}
+
+	// libpq's sslmode=allow turns to TLS once a plaintext login is refused. A relay cannot replay a login, so it
+	// asks for TLS first, which reaches the same servers.
+	if config.TLSConfig == nil && len(config.Fallbacks) > 0 {
+		config.TLSConfig, config.Fallbacks[0].TLSConfig = config.Fallbacks[0].TLSConfig, nil
+	}
+	if config.TLSConfig != nil {
+		certificate, err := t.options.clientCertificate()
+		if err != nil {
+			return err
+		}
+		config.TLSConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return certificate, nil
+		}
+	}
+	t.config.Store(config)
+	return nil
+}
+
+// String returns the server's host:port or socket file. It is safe to log.
+func (t *Target) String() string {
+	config := t.config.Load()
+	_, address := pgconn.NetworkAddress(config.Host, config.Port)
+	return address
+}
+
+// Config returns a copy of the whole configuration, credentials included, for logging in with pgconn.
+func (t *Target) Config() *pgconn.Config {
+	return t.config.Load().Copy()
+}
+
+// parseConfig is pgconn.ParseConfig without the DSN in its errors, which pgconn redacts only as best it can.
+func parseConfig(dsn string) (*pgconn.Config, error) {
+	config, err := pgconn.ParseConfig(dsn)
+	if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		parseErr.ConnString = ""
+		return nil, errors.New(strings.TrimPrefix(parseErr.Error(), "cannot parse ``: "))
+	}
+	return config, err
+}
+
+// clientCertificate loads sslcert and sslkey, or returns the empty certificate, which crypto/tls takes as none.
+// Every client's connection presents it, so only the DSN can ask for one: ~/.postgresql and PGSSLCERT do not count.
+func (o options) clientCertificate() (*tls.Certificate, error) {
+	if o.get("sslcert") == "" || o.get("sslcertmode") == "disable" {
+		return new(tls.Certificate), nil
+	}
+	certificate, err := tls.LoadX509KeyPair(o.get("sslcert"), o.get("sslkey"))
+	if err != nil {
+		return nil, fmt.Errorf("sslcert and sslkey must name a PEM certificate and its unencrypted key: %w", err)
+	}
+	return &certificate, nil
+}
