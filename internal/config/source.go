@@ -1,0 +1,100 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+)
+
+// maxSecretFile is far above any DSN, and stops a wrong path from filling memory.
+const maxSecretFile = 64 << 10
+
+// A value is a setting's text, with the flag or variable that it came from.
+type value struct{ text, source string }
+
+// resolve finds the text that counts for s: from the command line, else the environment, else the default.
+func (s setting) resolve(flags map[string]string, getenv func(string) string) (value, error) {
+	fromFlag := func(name string) (value, bool) {
+		text, ok := flags[name]
+		return value{text, "--" + name}, ok
+	}
+	fromVariable := func(name string) (value, bool) {
+		text := getenv(variable(name))
+		return value{text, variable(name)}, strings.TrimSpace(text) != ""
+	}
+	for _, lookup := range []func(string) (value, bool){fromFlag, fromVariable} {
+		direct, ok := lookup(s.name)
+		if file, inFile := lookup(s.fileFlag()); s.secret && inFile {
+			if ok {
+				return value{}, fmt.Errorf("%s and %s are both set: keep one", direct.source, file.source)
+			}
+			return readSecret(file)
+		}
+		if ok {
+			return direct, nil
+		}
+	}
+	return value{s.fallback, "--" + s.name}, nil
+}
+
+func (s setting) apply(v value) error {
+	err := s.set(unquote(v.text))
+	switch {
+	case err == nil:
+		return nil
+	case s.secret || looksSecret(v.text):
+		return fmt.Errorf("%s: %w", v.source, err)
+	default:
+		return fmt.Errorf("%s %q: %w", v.source, v.text, err)
+	}
+}
+
+func readSecret(file value) (value, error) {
+	name, source := unquote(file.text), file.source
+	if !looksSecret(name) {
+		source = fmt.Sprintf("%s %q", source, name)
+	}
+	text, err := readSmallFile(name)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err // the path may be a DSN given to the wrong flag
+	}
+	if err != nil {
+		return value{}, fmt.Errorf("%s: %w: name a readable file that holds only the DSN", source, err)
+	}
+	return value{text, source}, nil
+}
+
+func readSmallFile(name string) (string, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = f.Close() }()
+	data, err := io.ReadAll(io.LimitReader(f, maxSecretFile+1))
+	switch {
+	case err != nil:
+		return "", err
+	case len(data) > maxSecretFile:
+		return "", errors.New("the file is too large")
+	case strings.TrimSpace(string(data)) == "":
+		return "", errors.New("the file is empty")
+	}
+	return string(data), nil
+}
+
+// looksSecret reports whether text could be a DSN or a key, given to a setting that expects neither.
+func looksSecret(text string) bool {
+	return strings.ContainsAny(text, "@=") || strings.Contains(text, "-----BEGIN")
+}
+
+// unquote drops the spaces and quotes that env files leave around a value.
+func unquote(s string) string {
+	s = strings.TrimSpace(s)
+	if len(s) >= 2 && s[0] == s[len(s)-1] && (s[0] == '"' || s[0] == '\'') {
+		return strings.TrimSpace(s[1 : len(s)-1])
+	}
+	return s
+}

@@ -1,0 +1,49 @@
+package config
+
+import (
+	"fmt"
+	"io"
+	"strings"
+)
+
+const usageHead = `catproxy is a Postgres-wire proxy that makes catalog reads on duckgres fast.
+
+Usage:
+  catproxy --upstream DSN [flags]
+        Run the proxy. Clients change only the host and port in their DSN.
+  catproxy check --upstream DSN [flags]
+        Log in and report what catproxy can do for that login.
+  catproxy explain [SQL|-] [--file F] [--dialect duckgres|postgres]
+        Say, without connecting, what would happen to a statement and why.
+
+Examples:
+  catproxy --upstream 'postgres://duckgres.internal:5432?sslmode=require'
+  catproxy --upstream duckgres.internal --listen :6543 --mode shadow
+  catproxy --upstream duckgres.internal --catalog-dsn-file /run/secrets/catalog
+  catproxy check --upstream 'postgres://etl@duckgres.internal/ducklake'
+  catproxy explain "SELECT 1 FROM pg_tables WHERE schemaname = 's' AND tablename = 't'"
+
+Flags:
+`
+
+const usageTail = `  -h, --help
+        Print this help.
+  -V, --version
+        Print the version.
+
+Each setting is also a variable: --max-age is CATPROXY_MAX_AGE. The flag wins.
+SIGHUP reloads certificates. SIGTERM lets open transactions finish, then exits.
+`
+
+// Usage writes the text of --help.
+func Usage(w io.Writer) {
+	var b strings.Builder
+	for _, s := range withFiles(new(Config).settings()) {
+		b.WriteString(strings.TrimRight("  --"+s.name+" "+s.arg, " "))
+		if s.arg != "" && s.fallback != "" {
+			fmt.Fprintf(&b, " (default %s)", s.fallback)
+		}
+		fmt.Fprintf(&b, "\n        %s.\n", s.help)
+	}
+	_, _ = io.WriteString(w, usageHead+b.String()+usageTail)
+}

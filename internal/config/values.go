@@ -1,0 +1,116 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/catproxy/catproxy/internal/upstream"
+)
+
+// A parser reads one kind of value. Its error says what to write instead, and leaves quoting the value to the caller.
+type parser[T any] func(string) (T, error)
+
+// optional reads the empty string as the zero value.
+func optional[T any](parse parser[T]) parser[T] {
+	return func(s string) (zero T, _ error) {
+		if s == "" {
+			return zero, nil
+		}
+		return parse(s)
+	}
+}
+
+func orOff(parse parser[string]) parser[string] {
+	return func(s string) (string, error) {
+		if slices.Contains([]string{"", "off", "none", "false", "no", "disabled"}, strings.ToLower(s)) {
+			return "", nil
+		}
+		return parse(s)
+	}
+}
+
+func oneOf(choices ...string) parser[string] {
+	return func(s string) (string, error) {
+		if s = strings.ToLower(s); slices.Contains(choices, s) {
+			return s, nil
+		}
+		last := len(choices) - 1
+		return "", fmt.Errorf("use %s or %s", strings.Join(choices[:last], ", "), choices[last])
+	}
+}
+
+var (
+	digits   = regexp.MustCompile(`^\d+$`)
+	hostName = regexp.MustCompile(`^[\w.-]*$`)
+)
+
+// address reads a place to listen. A bare port stays on loopback: opening a port to the network takes a colon.
+func address(defaultPort string) parser[string] {
+	return func(s string) (string, error) {
+		host, port, err := net.SplitHostPort(s)
+		switch {
+		case digits.MatchString(s):
+			host, port = "127.0.0.1", s
+		case err != nil:
+			host, port = strings.Trim(s, "[]"), defaultPort
+		case host == "*":
+			host = ""
+		}
+		_, notIP := netip.ParseAddr(host)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil || s == "" || notIP != nil && !hostName.MatchString(host) {
+			return "", fmt.Errorf("use a port up to 65535 or host:port, like %[1]s, :%[1]s or [::1]:%[1]s", defaultPort)
+		}
+		return net.JoinHostPort(host, port), nil
+	}
+}
+
+func boolean(s string) (bool, error) {
+	switch strings.ToLower(s) {
+	case "true", "t", "yes", "y", "on", "1":
+		return true, nil
+	case "false", "f", "no", "n", "off", "0":
+		return false, nil
+	}
+	return false, errors.New("use true or false")
+}
+
+func logLevel(s string) (slog.Level, error) {
+	if strings.EqualFold(s, "warning") {
+		return slog.LevelWarn, nil
+	}
+	var level slog.Level
+	if level.UnmarshalText([]byte(s)) != nil {
+		return 0, errors.New("use debug, info, warn or error")
+	}
+	return level, nil
+}
+
+func identifier(s string) (string, error) {
+	if s == "" || strings.ContainsRune(s, 0) {
+		return "", errors.New("give a schema's name, like public")
+	}
+	return s, nil
+}
+
+// fileName keeps a key pasted in place of its path out of the error that opening it would give.
+func fileName(s string) (string, error) {
+	if strings.Contains(s, "-----BEGIN") {
+		return "", errors.New("give the path of a PEM file, not its contents")
+	}
+	return s, nil
+}
+
+func catalogDSN(s string) (string, error) {
+	dsn, err := upstream.Normalize(s)
+	if err != nil {
+		return "", err
+	}
+	return dsn, upstream.Validate(dsn)
+}
