@@ -28,10 +28,10 @@ func (h *Histogram) observe(d time.Duration) {
 }
 
 // Mean returns the average duration, or 0 if there is none.
-func (h *Histogram) Mean() Seconds { return h.Sum / Seconds(max(h.Count, 1)) }
+func (h Histogram) Mean() Seconds { return h.Sum / Seconds(max(h.Count, 1)) }
 
 // cumulative returns the buckets as Prometheus wants them.
-func (h *Histogram) cumulative() map[float64]uint64 {
+func (h Histogram) cumulative() map[float64]uint64 {
 	counts := make(map[float64]uint64, len(bounds))
 	var n uint64
 	for i, bound := range bounds {
