@@ -1,0 +1,52 @@
+package admin
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/catproxy/catproxy/internal/stats"
+)
+
+type timeUnit struct {
+	name string
+	size stats.Seconds
+}
+
+var timeUnits = []timeUnit{{"d", 86400}, {"h", 3600}, {"min", 60}, {"s", 1}, {"ms", 1e-3}, {"µs", 1e-6}}
+
+// unitFor returns the largest unit that s fills.
+func unitFor(s stats.Seconds) timeUnit {
+	for _, unit := range timeUnits {
+		if s >= unit.size {
+			return unit
+		}
+	}
+	return timeUnits[len(timeUnits)-1]
+}
+
+func formatSeconds(s stats.Seconds) string {
+	if s == 0 {
+		return "0 s"
+	}
+	unit := unitFor(s)
+	n := float64(s / unit.size)
+	if n >= 100 {
+		n = math.Round(n)
+	}
+	return strconv.FormatFloat(math.Round(n*10)/10, 'f', -1, 64) + " " + unit.name
+}
+
+func formatSpan(d time.Duration) string { return formatSeconds(stats.Seconds(d.Seconds())) }
+
+// formatPercent rounds down, so that 100% means all.
+func formatPercent(share float64) string {
+	const slack = 1e-9 // 0.29 is a little less than that in binary
+	return strconv.FormatFloat(math.Floor(share*1000+slack)/10, 'f', -1, 64) + "%"
+}
+
+func formatCount(n uint64) string { return humanize.Comma(int64(n)) }
+
+func formatBytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
