@@ -1,0 +1,128 @@
+package duckserver
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/tests/duckserver/internal/lake"
+	"github.com/catproxy/catproxy/tests/duckserver/internal/pgvalue"
+)
+
+// execute runs a portal, again if it has finished before, or resumes it.
+func (s *session) execute(ctx context.Context, p *portal, maxRows uint32) error {
+	plan := p.statement.plan
+	switch {
+	case p.suspended != nil:
+		return s.noteFailure(s.sendRows(p, maxRows))
+	case plan.Command == "":
+		s.send(&pgproto3.EmptyQueryResponse{})
+		return nil
+	case plan.Command == "BEGIN" && s.status == inTransaction:
+		s.send(&pgproto3.NoticeResponse{Severity: "WARNING", Code: "25001", Message: "there is already a transaction in progress"})
+		s.complete("BEGIN")
+		return nil
+	}
+	args, err := s.arguments(p)
+	if err != nil {
+		return err
+	}
+	result, err := s.runSteps(ctx, plan.Steps, args, plan.Rows)
+	if err != nil {
+		return s.noteFailure(err)
+	}
+	if !plan.Rows {
+		s.noteCommand(plan.Command)
+		s.complete(plan.Tag(result.Changed))
+		return nil
+	}
+	if !p.described && len(result.Columns) > 0 {
+		s.sendRowDescription(result.Columns, p.bind.ResultFormatCodes)
+	}
+	p.suspended, p.sent = result, 0
+	return s.noteFailure(s.sendRows(p, maxRows))
+}
+
+// runSteps runs statements in turn and returns the result of the last.
+func (s *session) runSteps(ctx context.Context, steps []string, args []any, wantRows bool) (*lake.Result, error) {
+	if len(steps) == 0 {
+		return &lake.Result{}, nil
+	}
+	last := len(steps) - 1
+	for _, step := range steps[:last] {
+		if _, err := s.db.Run(ctx, step, nil, false); err != nil {
+			return nil, err
+		}
+	}
+	return s.db.Run(ctx, steps[last], args, wantRows)
+}
+
+func (s *session) noteFailure(err error) error {
+	if err != nil && s.status == inTransaction {
+		s.status = failed
+	}
+	return err
+}
+
+func (s *session) noteCommand(command string) {
+	switch command {
+	case "BEGIN":
+		s.status = inTransaction
+	case "COMMIT", "ROLLBACK":
+		s.status = idle
+		for name, p := range s.portals {
+			if p.suspended != nil {
+				s.closePortal(name)
+			}
+		}
+	}
+}
+
+func (s *session) complete(tag string) {
+	s.send(&pgproto3.CommandComplete{CommandTag: []byte(tag)})
+}
+
+func (s *session) sendRowDescription(columns []lake.Column, formats []int16) {
+	fields := make([]pgproto3.FieldDescription, len(columns))
+	for i, c := range columns {
+		fields[i] = pgvalue.Field(c.Name, c.Type, pgvalue.Format(formats, i))
+	}
+	s.send(&pgproto3.RowDescription{Fields: fields})
+}
+
+// sendRows sends a portal's next rows. It suspends at the limit without looking
+// whether more follow.
+func (s *session) sendRows(p *portal, maxRows uint32) error {
+	for n := uint32(0); maxRows == 0 || n < maxRows; n++ {
+		values, err := s.nextRow(p.suspended, p.bind.ResultFormatCodes)
+		if values == nil {
+			p.suspended.Close()
+			if p.suspended = nil; err == nil {
+				s.complete(p.statement.plan.Tag(p.sent))
+			}
+			return err
+		}
+		s.send(&pgproto3.DataRow{Values: values})
+		p.sent++
+	}
+	s.send(&pgproto3.PortalSuspended{})
+	return nil
+}
+
+// nextRow returns a result's next row in wire form, or nil after the last.
+func (s *session) nextRow(result *lake.Result, formats []int16) ([][]byte, error) {
+	if s.err != nil {
+		return nil, s.err
+	}
+	row, err := result.Next()
+	if row == nil {
+		return nil, err
+	}
+	values := make([][]byte, len(row))
+	for i, v := range row {
+		if values[i], err = s.codec.Encode(v, result.Columns[i].Type, pgvalue.Format(formats, i)); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}

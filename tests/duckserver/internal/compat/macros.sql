@@ -1,0 +1,59 @@
+-- Building blocks of the views.
+CREATE MACRO shown_schema(s) AS CASE s WHEN 'main' THEN 'public' ELSE s END;
+CREATE MACRO in_scope(s) AS
+    getvariable('visible_schemas') IS NULL OR list_contains(getvariable('visible_schemas')::VARCHAR[], lower(s));
+CREATE MACRO is_internal(n) AS n IN (
+    '__duckgres_column_metadata', '__duckgres_iceberg_column_metadata',
+    'information_schema_columns_compat', 'information_schema_routines_compat', 'information_schema_schemata_compat',
+    'information_schema_sequences_compat', 'information_schema_tables_compat', 'information_schema_views_compat',
+    'pg_attribute', 'pg_class_full', 'pg_collation', 'pg_database', 'pg_inherits', 'pg_matviews', 'pg_namespace',
+    'pg_partitioned_table', 'pg_policy', 'pg_publication', 'pg_publication_rel', 'pg_publication_tables',
+    'pg_rewrite', 'pg_roles', 'pg_rules', 'pg_sequences', 'pg_stat_activity', 'pg_stat_statements',
+    'pg_stat_user_tables', 'pg_statio_user_tables', 'pg_statistic_ext', 'pg_tables', 'pg_views');
+CREATE MACRO is_hidden(n) AS memory.main.is_internal(n) OR n LIKE 'duckdb_%' OR n LIKE 'sqlite_%' OR n LIKE 'pragma_%';
+CREATE MACRO shown_type(t) AS CASE
+    WHEN t LIKE 'DECIMAL%' OR t = 'HUGEINT' THEN 'numeric'
+    WHEN t LIKE '%[]' THEN 'ARRAY'
+    WHEN t LIKE 'STRUCT%' OR t LIKE 'MAP%' THEN 'json'
+    WHEN t IN ('TIME', 'TIMESTAMP') THEN lower(t) || ' without time zone'
+    WHEN t = 'VARCHAR' THEN 'text'
+    WHEN t = '"NULL"' THEN 'integer'
+    WHEN t = 'DOUBLE' THEN 'double precision'
+    WHEN t = 'TINYINT' THEN 'smallint'
+    WHEN t = 'BLOB' THEN 'bytea'
+    ELSE lower(t) END;
+CREATE MACRO type_oid(t) AS CASE WHEN t LIKE 'DECIMAL%' THEN 1700 ELSE MAP {
+    'BOOLEAN': 16, 'BLOB': 17, 'BIGINT': 20, 'SMALLINT': 21, 'TINYINT': 21, 'INTEGER': 23, 'JSON': 114,
+    'FLOAT': 701, 'DOUBLE': 701, 'INTEGER[]': 1007, 'VARCHAR[]': 1015, 'BIGINT[]': 1016, 'VARCHAR': 1043,
+    'DATE': 1082, 'TIME': 1083, 'TIMESTAMP': 1114, 'TIMESTAMP WITH TIME ZONE': 1184, 'INTERVAL': 1186,
+    'HUGEINT': 1700, 'UUID': 2950}[t] END;
+
+-- PostgreSQL's functions.
+CREATE MACRO format_type(typid, typmod) AS CASE
+    WHEN typid = 1700 AND typmod > 0 THEN format('numeric({},{})', (typmod - 4) // 65536, (typmod - 4) % 65536)
+    ELSE coalesce(MAP {
+        16: 'boolean', 17: 'bytea', 20: 'bigint', 21: 'smallint', 23: 'integer', 25: 'text', 26: 'oid', 114: 'json',
+        700: 'real', 701: 'double precision', 1007: 'integer[]', 1015: 'character varying[]', 1016: 'bigint[]',
+        1043: 'character varying', 1082: 'date', 1083: 'time without time zone', 1114: 'timestamp without time zone',
+        1184: 'timestamp with time zone', 1186: 'interval', 1700: 'numeric', 2950: 'uuid'}[typid::INTEGER],
+        'unknown(' || typid || ')') END;
+-- to_regclass ignores the schema; the cast finds only a bare name.
+CREATE MACRO to_regclass(n) AS (SELECT min(k.oid) FROM pg_catalog.pg_class k WHERE k.relname = string_split(n, '.')[-1]);
+CREATE MACRO cast_regclass(n) AS (SELECT min(k.oid) FROM pg_catalog.pg_class k WHERE k.relname = n::VARCHAR);
+CREATE MACRO version() AS 'PostgreSQL 15.0 (catproxy test server on DuckDB)';
+CREATE MACRO current_setting(n) AS coalesce(MAP {'server_version': '15.0', 'server_encoding': 'UTF8'}[n], '');
+CREATE MACRO set_config(n, v, is_local) AS v;
+CREATE MACRO quote_ident(n) AS
+    CASE WHEN regexp_full_match(n, '[a-z_][a-z0-9_]*') THEN n ELSE '"' || replace(n, '"', '""') || '"' END;
+CREATE MACRO pg_get_userbyid(id) AS CASE id WHEN 6171 THEN 'pg_database_owner' ELSE 'postgres' END;
+CREATE MACRO pg_get_expr(e, rel) AS e, (e, rel, pretty) AS e;
+CREATE MACRO pg_table_is_visible(rel) AS true;
+CREATE MACRO pg_encoding_to_char(e) AS 'UTF8';
+CREATE MACRO pg_is_in_recovery() AS false;
+CREATE MACRO pg_backend_pid() AS 0;
+CREATE MACRO pg_relation_size(rel) AS 0;
+CREATE MACRO pg_table_size(rel) AS 0;
+CREATE MACRO pg_total_relation_size(rel) AS 0;
+CREATE MACRO pg_get_serial_sequence(rel, col) AS NULL;
+CREATE MACRO obj_description(id, cat) AS NULL;
+CREATE MACRO col_description(rel, col) AS NULL;

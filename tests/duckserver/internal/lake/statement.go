@@ -1,0 +1,92 @@
+package lake
+
+import (
+	"strings"
+
+	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
+)
+
+type effect int
+
+const (
+	reads effect = iota // or changes something other than a catalog
+	begins
+	commits
+	rollsBack
+	writesRows
+	changesCatalog
+	addsExtension
+)
+
+// statement is what a lexical look at one statement tells about it.
+type statement struct {
+	sql    string
+	tokens sqltext.Tokens
+	effect effect
+	alters bool     // an ALTER, which keeps the object's identity
+	target []string // the table written, or the object of CREATE ... IF NOT EXISTS
+	schema bool     // target names a schema
+}
+
+func classify(sql string) statement {
+	s := statement{sql: sql, tokens: sqltext.Scan(sql)}
+	ts := s.tokens
+	if ts.At(0).Is("EXPLAIN") && ts.Has("ANALYZE") {
+		ts = ts.Skip("EXPLAIN", "(", "ANALYZE", "VERBOSE", ",", "FORMAT", "JSON", ")")
+	}
+	ts = ts.Main()
+	switch verb := ts.At(0); {
+	case verb.Is("BEGIN", "START"):
+		s.effect = begins
+	case verb.Is("COMMIT", "END"):
+		s.effect = commits
+	case verb.Is("ROLLBACK", "ABORT"):
+		s.effect = rollsBack
+	case verb.Is("INSTALL", "FORCE", "LOAD") && !ts.Has("CHECKPOINT"), verb.Is("UPDATE") && len(ts) == 2:
+		s.effect = addsExtension
+	case verb.Is("INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE"), verb.Is("COPY") && !ts.Has("TO"):
+		s.effect = writesRows
+		s.target = ts[1:].Skip("OR", "REPLACE", "IGNORE", "INTO", "FROM", "TABLE").Name()
+	case verb.Is("CREATE", "DROP", "ALTER", "COMMENT", "IMPORT"):
+		s.effect, s.alters = changesCatalog, verb.Is("ALTER", "COMMENT")
+		if verb.Is("CREATE") && ts.At(1).Is("SCHEMA", "TABLE", "VIEW") && ts.At(2).Is("IF") {
+			s.target, s.schema = ts[2:].Skip("IF", "NOT", "EXISTS").Name(), ts.At(1).Is("SCHEMA")
+		}
+	}
+	return s
+}
+
+// isSecret reports whether the statement creates or drops a secret.
+func (s statement) isSecret() bool {
+	return s.tokens.Skip("CREATE", "DROP", "OR", "REPLACE", "PERSISTENT", "TEMPORARY").At(0).Is("SECRET")
+}
+
+// readsHistory reports whether the statement may see snapshot numbers.
+func (s statement) readsHistory() bool {
+	return s.tokens.Mentions(metaCatalog) || s.readsPin()
+}
+
+// readsPin reports whether the statement may call ducklake_current_snapshot.
+func (s statement) readsPin() bool { return s.tokens.Mentions("ducklake_current_snapshot") }
+
+// touchesLake is false only for a query that has DuckDB look up no name in the
+// lake: no function, arithmetic or cast, and no table but the metadata's.
+func (s statement) touchesLake() bool {
+	ts := s.tokens
+	afterFrom := false
+	for i, t := range ts {
+		switch next := ts.At(i + 1); {
+		case t.Is("FROM", "JOIN"):
+			if afterFrom = true; !next.Names(metaCatalog) && !next.Is("(") {
+				return true
+			}
+		case t.Is(",") && afterFrom, t.Is("LIKE", "ILIKE", "TABLE"), t.Is("*") && !ts.At(i-1).Is("SELECT"):
+			return true
+		case t.Kind == sqltext.Symbol && !strings.Contains("=<>!.,()*", t.Text):
+			return true
+		case t.IsName() && next.Is("(") && !t.Is("SELECT", "WHERE", "ON", "AND", "OR", "NOT", "IN", "EXISTS"):
+			return true
+		}
+	}
+	return !ts.At(0).Is("SELECT")
+}

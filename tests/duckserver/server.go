@@ -1,0 +1,184 @@
+// Package duckserver is a Postgres-wire server on an in-memory DuckDB, for
+// tests. It imitates what catproxy relies on in duckgres: its catalog views,
+// DuckLake's metadata tables, its transaction states and its protocol quirks.
+// It computes every answer and never waits on purpose.
+//
+// Known differences from duckgres:
+//   - Listing tables is not slow, and relation OIDs agree between connections.
+//   - A write conflict fails the statement (40001), not the COMMIT.
+//   - In a transaction, reading a catalog view also pins the metadata tables.
+//   - Of DuckLake's metadata only the snapshot, schema, table and view tables
+//     exist. There is no time travel, inlining or file maintenance.
+//   - INSTALL and LOAD do nothing. Secrets are shared between connections and
+//     limited to the types built into DuckDB, such as http.
+//   - Only common PostgreSQL functions and settings are translated. There are no
+//     cursors, no ON CONFLICT and no writable CTEs; pg_stat_activity is empty.
+//   - Messages that do not come from DuckDB are worded differently.
+package duckserver
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+
+	"github.com/catproxy/catproxy/tests/duckserver/internal/lake"
+	"github.com/catproxy/catproxy/tests/harness/selfsigned"
+)
+
+// Config configures a Server. The zero value is usable.
+type Config struct {
+	// Listen is the address to listen on; a free loopback port by default.
+	Listen string
+	// Users are the logins by name; postgres with password postgres by default.
+	Users map[string]User
+	// Tenants are the TLS server names that each get a lake of their own.
+	// Any other name, or none, gets the default lake.
+	Tenants []string
+	// MaxFailedLogins is how many wrong passwords in a row ban an address: 5 by
+	// default. A negative number never bans.
+	MaxFailedLogins int
+	// MirrorDSN names a PostgreSQL database in which to keep a copy of the
+	// default lake's metadata tables. It is committed before a client hears of
+	// the change.
+	MirrorDSN string
+	// MirrorSchema holds that copy; public by default.
+	MirrorSchema string
+	// Logger gets what no client can be told. By default that is dropped.
+	Logger *slog.Logger
+}
+
+// User is a login.
+type User struct {
+	Password string
+	// Schemas, if any, make the login project-scoped: it sees and uses only
+	// these, and is refused the metadata tables and DuckDB-only syntax.
+	Schemas []string
+}
+
+// Snapshot identifies a state of a lake.
+type Snapshot = lake.Snapshot
+
+// Server is a running test server.
+type Server struct {
+	config   Config
+	dir      string
+	cert     *selfsigned.Certificate
+	tls      *tls.Config
+	lakes    map[string]*lake.Lake // by tenant; "" is the default
+	listener net.Listener
+	stop     context.CancelFunc
+	serving  sync.WaitGroup
+	logins   loginBook
+	sessions sync.Map // cancelKey to *session
+	close    func() error
+}
+
+// Start starts a server with empty lakes. ctx bounds only the start.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	if config.Users == nil {
+		config.Users = map[string]User{"postgres": {Password: "postgres"}}
+	}
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	s := &Server{config: config, lakes: map[string]*lake.Lake{}}
+	s.logins.limit = cmp.Or(config.MaxFailedLogins, 5)
+	if err := s.open(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("start test server: %w", err), s.release())
+	}
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.serving.Go(func() { s.accept(ctx) })
+	s.close = sync.OnceValue(func() error {
+		s.stop()
+		err := s.listener.Close()
+		s.serving.Wait()
+		return errors.Join(err, s.release())
+	})
+	return s, nil
+}
+
+func (s *Server) open(ctx context.Context) (err error) {
+	if s.dir, err = os.MkdirTemp("", "duckserver-"); err != nil {
+		return err
+	}
+	if s.cert, err = selfsigned.New(s.config.Tenants...); err != nil {
+		return err
+	}
+	s.tls = &tls.Config{Certificates: []tls.Certificate{s.cert.TLS}, MinVersion: tls.VersionTLS12}
+	for i, tenant := range append([]string{""}, s.config.Tenants...) {
+		if s.lakes[tenant] != nil {
+			continue
+		}
+		opts := lake.Options{Dir: filepath.Join(s.dir, strconv.Itoa(i)), Logger: s.config.Logger}
+		if tenant == "" {
+			opts.MirrorDSN, opts.MirrorSchema = s.config.MirrorDSN, cmp.Or(s.config.MirrorSchema, "public")
+		}
+		l, err := lake.Open(ctx, opts)
+		if err != nil {
+			return err
+		}
+		s.lakes[tenant] = l
+	}
+	s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(s.config.Listen, "127.0.0.1:0"))
+	return err
+}
+
+func (s *Server) release() error {
+	var errs []error
+	for _, l := range s.lakes {
+		errs = append(errs, l.Close())
+	}
+	return errors.Join(append(errs, os.RemoveAll(s.dir))...)
+}
+
+func (s *Server) accept(ctx context.Context) {
+	for {
+		conn, err := s.listener.Accept()
+		if err != nil {
+			if ctx.Err() == nil {
+				s.config.Logger.Error("stopped accepting connections", "error", err)
+			}
+			return
+		}
+		s.serving.Go(func() {
+			ctx, hangUp := context.WithCancel(ctx)
+			defer hangUp()
+			context.AfterFunc(ctx, func() { _ = conn.Close() })
+			if err := s.serve(ctx, conn); err != nil {
+				s.config.Logger.Debug("connection ended", "client", conn.RemoteAddr(), "error", err)
+			}
+		})
+	}
+}
+
+// Close drops all connections and discards the lakes. It may be called again.
+func (s *Server) Close() error { return s.close() }
+
+// Addr returns the host and port that the server listens on.
+func (s *Server) Addr() string { return s.listener.Addr().String() }
+
+// CertPEM returns the server's self-signed certificate, which is valid for
+// localhost, the loopback addresses and the tenants.
+func (s *Server) CertPEM() []byte { return s.cert.CertPEM }
+
+// Snapshot returns the default lake's newest snapshot.
+func (s *Server) Snapshot() Snapshot { return s.lakes[""].Head() }
+
+// ExpireSnapshots deletes the default lake's snapshots before id, but never
+// the newest, and the history that only they could see.
+func (s *Server) ExpireSnapshots(ctx context.Context, id int64) error {
+	return s.lakes[""].Expire(ctx, id)
+}
+
+// Restore imitates a restore of the default lake from another history. The
+// tables stay as they are now, but the newest snapshot takes the numbers of an
+// earlier one and a new time, and later commits use the numbers after it again.
+func (s *Server) Restore(ctx context.Context, to Snapshot) error {
+	return s.lakes[""].Restore(ctx, to)
+}

@@ -1,0 +1,134 @@
+package duckserver
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/tests/duckserver/internal/dialect"
+	"github.com/catproxy/catproxy/tests/duckserver/internal/lake"
+	"github.com/catproxy/catproxy/tests/duckserver/internal/pgvalue"
+)
+
+// The transaction states of ReadyForQuery.
+const (
+	idle          = 'I'
+	inTransaction = 'T'
+	failed        = 'E'
+)
+
+// readAhead is how many messages may wait behind a running statement before a
+// closed socket goes unnoticed.
+const readAhead = 64
+
+// session answers one logged-in client.
+type session struct {
+	*wire
+	db      *lake.Session
+	user    User
+	tempDir string
+	codec   *pgvalue.Codec
+	frames  chan frame // closed when the client is gone
+
+	// status follows command tags, as in duckgres, so it can disagree with db.
+	status     byte
+	skipToSync bool
+	statements map[string]*statement
+	portals    map[string]*portal
+
+	interrupt atomic.Pointer[context.CancelFunc] // of the latest message
+}
+
+func newSession(w *wire, db *lake.Session, user User, tempDir string) *session {
+	return &session{
+		wire: w, db: db, user: user, tempDir: tempDir, codec: pgvalue.NewCodec(), frames: make(chan frame, readAhead),
+		status: idle, statements: map[string]*statement{}, portals: map[string]*portal{},
+	}
+}
+
+// run handles messages until the client leaves, and then frees the session.
+func (s *session) run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go s.receive(ctx, stop)
+	s.ready()
+	for f := range s.frames {
+		if f.kind == 'X' || s.err != nil {
+			break
+		}
+		messageCtx, interrupt := context.WithCancel(ctx)
+		s.interrupt.Store(&interrupt)
+		s.handle(messageCtx, f)
+		interrupt()
+	}
+	for name := range s.portals {
+		s.closePortal(name)
+	}
+	return errors.Join(s.err, s.db.Close())
+}
+
+// receive reads ahead, so that a closed socket cancels the running statement.
+func (s *session) receive(ctx context.Context, gone context.CancelFunc) {
+	defer close(s.frames)
+	for {
+		f, err := s.read()
+		if err != nil {
+			gone()
+			return
+		}
+		select {
+		case s.frames <- f:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// cancel interrupts the running statement, if any. Any goroutine may call it.
+func (s *session) cancel() {
+	if interrupt := s.interrupt.Load(); interrupt != nil {
+		(*interrupt)()
+	}
+}
+
+func (s *session) handle(ctx context.Context, f frame) {
+	switch f.kind {
+	case 'Q':
+		s.skipToSync = false
+		s.report(s.simpleQuery(ctx, f.body))
+		s.ready()
+	case 'S':
+		s.skipToSync = false
+		s.ready()
+	case 'H':
+		s.flush()
+	case 'P', 'B', 'D', 'E', 'C':
+		if !s.skipToSync {
+			err := s.extendedQuery(ctx, f)
+			s.report(err)
+			s.skipToSync = err != nil
+		}
+	}
+}
+
+func (s *session) ready() {
+	s.send(&pgproto3.ReadyForQuery{TxStatus: s.status})
+	s.flush()
+}
+
+func (s *session) report(err error) {
+	if err != nil {
+		e := dialect.AsError(err)
+		s.send(&pgproto3.ErrorResponse{Severity: "ERROR", Code: e.Code, Message: e.Message})
+		s.flush()
+	}
+}
+
+func (s *session) authorize(sql string) error {
+	if len(s.user.Schemas) == 0 {
+		return nil
+	}
+	return dialect.Authorize(sql, s.user.Schemas)
+}

@@ -1,0 +1,76 @@
+// Package testdata embeds what was recorded from a real duckgres (dfd24c0c,
+// DuckDB 1.5.5, DuckLake 1.0), so that tests in any directory can read it.
+package testdata
+
+import (
+	_ "embed" // for the recordings
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+var (
+	// Fixture creates the objects that the recordings are about. It can be run again.
+	//
+	//go:embed fixture.sql
+	Fixture string
+
+	//go:embed shapes.jsonl
+	shapes string
+	//go:embed answers.jsonl
+	answers string
+	//go:embed wire.jsonl
+	wire string
+)
+
+// Shape is a statement written after those that a real client sends.
+type Shape struct {
+	ID     string
+	Family string // model-labelled
+	Like   string // the client
+	SQL    string
+	Params []string
+	InTx   bool `json:"in_tx"`
+}
+
+// Answer is what duckgres said to the Shape with the same ID.
+type Answer struct {
+	ID      string
+	Columns []struct {
+		Name    string
+		TypeOID uint32 `json:"type_oid"`
+	}
+	Rows      [][]*string // the first 20
+	RowCount  int         `json:"row_count"`
+	Tag       string
+	LaterTags []string `json:"later_tags"`
+	Error     *struct{ SQLState, Message string }
+}
+
+// Exchange is a sequence of messages and duckgres' replies, each a JSON object
+// whose "type" is the message's name in the protocol manual.
+type Exchange struct {
+	Name          string
+	Send, Receive []json.RawMessage
+}
+
+// Shapes returns the statements. The last two write.
+func Shapes() []Shape { return decodeLines[Shape](shapes) }
+
+// Answers returns the answers, in the order of Shapes.
+func Answers() []Answer { return decodeLines[Answer](answers) }
+
+// Exchanges returns the recorded exchanges.
+func Exchanges() []Exchange { return decodeLines[Exchange](wire) }
+
+func decodeLines[T any](text string) []T {
+	var values []T
+	for line := range strings.Lines(text) {
+		var v T
+		if err := json.Unmarshal([]byte(line), &v); err != nil {
+			panic(fmt.Sprintf("embedded recording is malformed: %v", err))
+		}
+		values = append(values, v)
+	}
+	return values
+}
