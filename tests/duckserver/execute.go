@@ -5,6 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/catproxy/catproxy/tests/duckserver/internal/dialect"
 	"github.com/catproxy/catproxy/tests/duckserver/internal/lake"
 	"github.com/catproxy/catproxy/tests/duckserver/internal/pgvalue"
 )
@@ -54,7 +55,11 @@ func (s *session) runSteps(ctx context.Context, steps []string, args []any, want
 			return nil, err
 		}
 	}
-	return s.db.Run(ctx, steps[last], args, wantRows)
+	result, err := s.db.Run(ctx, steps[last], args, wantRows)
+	if sql, ok := dialect.RetryOnView(steps[last], err); ok {
+		return s.db.Run(ctx, sql, args, wantRows)
+	}
+	return result, err
 }
 
 func (s *session) noteFailure(err error) error {

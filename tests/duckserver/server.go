@@ -13,6 +13,8 @@
 //     limited to the types built into DuckDB, such as http.
 //   - Only common PostgreSQL functions and settings are translated. There are no
 //     cursors, no ON CONFLICT and no writable CTEs; pg_stat_activity is empty.
+//   - UUID and BLOB values have PostgreSQL's text forms, COPY TO quotes CSV, and
+//     there is no binary COPY TO.
 //   - Messages that do not come from DuckDB are worded differently.
 package duckserver
 

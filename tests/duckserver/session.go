@@ -60,8 +60,11 @@ func (s *session) run(ctx context.Context) error {
 		}
 		messageCtx, interrupt := context.WithCancel(ctx)
 		s.interrupt.Store(&interrupt)
-		s.handle(messageCtx, f)
+		err := s.handle(messageCtx, f)
 		interrupt()
+		if err != nil && ctx.Err() != nil {
+			break // A COMMIT may wait behind the statement that the hang-up cancelled.
+		}
 	}
 	for name := range s.portals {
 		s.closePortal(name)
@@ -93,11 +96,13 @@ func (s *session) cancel() {
 	}
 }
 
-func (s *session) handle(ctx context.Context, f frame) {
+// handle answers one message and returns the error that it reported, if any.
+func (s *session) handle(ctx context.Context, f frame) (err error) {
 	switch f.kind {
 	case 'Q':
 		s.skipToSync = false
-		s.report(s.simpleQuery(ctx, f.body))
+		err = s.simpleQuery(ctx, f.body)
+		s.report(err)
 		s.ready()
 	case 'S':
 		s.skipToSync = false
@@ -106,11 +111,12 @@ func (s *session) handle(ctx context.Context, f frame) {
 		s.flush()
 	case 'P', 'B', 'D', 'E', 'C':
 		if !s.skipToSync {
-			err := s.extendedQuery(ctx, f)
+			err = s.extendedQuery(ctx, f)
 			s.report(err)
 			s.skipToSync = err != nil
 		}
 	}
+	return err
 }
 
 func (s *session) ready() {

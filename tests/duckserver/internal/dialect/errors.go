@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
 )
 
 // Error is an error as a client sees it.
@@ -54,6 +56,18 @@ var sqlStates = []struct {
 }
 
 func pattern(expr string) *regexp.Regexp { return regexp.MustCompile("(?s)" + expr) }
+
+var notATable = pattern(`Can only modify view with ALTER VIEW|is of type View, trying to drop type Table`)
+
+// RetryOnView returns the ALTER VIEW or DROP VIEW to run after an ALTER TABLE or
+// DROP TABLE failed with err because it named a view.
+func RetryOnView(sql string, err error) (string, bool) {
+	if err == nil || !notATable.MatchString(err.Error()) {
+		return "", false
+	}
+	table := sqltext.Scan(sql).At(1)
+	return sql[:table.Start] + "VIEW" + sql[table.End:], table.Is("TABLE")
+}
 
 // AsError gives any error its SQLSTATE.
 func AsError(err error) *Error {

@@ -3,6 +3,7 @@ package pgvalue
 import (
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"strings"
 	"time"
 
@@ -22,7 +23,8 @@ func (c *Codec) Encode(v any, duckType string, format int16) ([]byte, error) {
 		return nil, nil
 	}
 	data := append([]byte{}, text(v, duckType)...)
-	if format == pgtype.TextFormatCode {
+	// duckgres sends a UBIGINT, such as a snapshot id, as text whatever is asked for.
+	if format == pgtype.TextFormatCode || duckType == "UBIGINT" {
 		return data, nil
 	}
 	return c.convert(TypeOf(duckType).OID, data, pgtype.TextFormatCode, pgtype.BinaryFormatCode)
@@ -95,7 +97,8 @@ func text(v any, duckType string) string {
 		}
 		return v.UTC().Format("2006-01-02 15:04:05.999999")
 	case duckdb.Decimal:
-		return v.String()
+		unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(v.Scale)), nil)
+		return new(big.Rat).SetFrac(v.Value, unit).FloatString(int(v.Scale))
 	case duckdb.Interval:
 		value, _ := pgtype.Interval{Months: v.Months, Days: v.Days, Microseconds: v.Micros, Valid: true}.Value()
 		return fmt.Sprint(value)
