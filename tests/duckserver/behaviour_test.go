@@ -287,13 +287,13 @@ func TestCopyRoundTrip(t *testing.T) {
 	l := newLake(t)
 	s := l.session("create table @.t (i int, s text)")
 	conn := harness.NewConn(t, l.Endpoint).PgConn()
-	for options, data := range map[string]string{"": "1\ta b\n2\t\\N\n", " with (format csv)": "1,\"a,b\"\n2,c\n"} {
+	for options, data := range map[string]string{"": "1\ta b\n2\t\\N\n", "with (format csv)": "1,\"a,b\"\n2,c\n"} {
 		s.Run(l.sql("delete from @.t"))
-		tag, err := conn.CopyFrom(t.Context(), strings.NewReader(data), l.sql("copy @.t from stdin")+options)
+		tag, err := conn.CopyFrom(t.Context(), strings.NewReader(data), l.sql("copy @.t from stdin ")+options)
 		must(t, err)
 		expect(t, "tag", tag.String(), "COPY 2")
 		var out strings.Builder
-		_, err = conn.CopyTo(t.Context(), &out, l.sql("copy (select * from @.t order by i) to stdout")+options)
+		_, err = conn.CopyTo(t.Context(), &out, l.sql("copy (select * from @.t order by i) to stdout ")+options)
 		must(t, err)
 		if l.Kind == harness.TestServer || options == "" { // duckgres does not quote CSV.
 			expect(t, "data", out.String(), data)

@@ -1,8 +1,6 @@
 package lake
 
 import (
-	"strings"
-
 	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
 )
 
@@ -82,7 +80,7 @@ func (s statement) touchesLake() bool {
 			}
 		case t.Is(",") && afterFrom, t.Is("LIKE", "ILIKE", "TABLE"), t.Is("*") && !ts.At(i-1).Is("SELECT"):
 			return true
-		case t.Kind == sqltext.Symbol && !strings.Contains("=<>!.,()*", t.Text):
+		case t.Kind == sqltext.Symbol && !t.Is("=", "<", ">", "!", ".", ",", "(", ")", "*"):
 			return true
 		case t.IsName() && next.Is("(") && !t.Is("SELECT", "WHERE", "ON", "AND", "OR", "NOT", "IN", "EXISTS"):
 			return true
