@@ -1,0 +1,307 @@
+package rewrite
+
+import (
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+)
+
+// A binder walks a query, resolves its names and notes what it finds. It is an
+// allow-list: a node that it has no case for is a refusal.
+type binder struct {
+	refusal       Refusal
+	readsCatalog  bool
+	duckDBOnly    bool
+	usesOIDs      bool
+	partial       bool // some row or parameter may make the statement fail
+	notNamesOnly  bool
+	notProbeable  bool
+	unusualOutput bool // its description cannot be learnt through a subquery
+
+	sources    []foundSource
+	params     []*pg.ParamRef
+	aggregated map[*pg.SelectStmt]bool // has an aggregate or a window function
+	unread     map[*pg.SelectStmt]bool // stands in an EXISTS
+	roles      map[*pg.ColumnRef]Role  // of the catalog columns that hold names
+
+	// remote counts enclosing nodes in which duckgres does not map catalog
+	// relations to its own views, so that a name there means something else.
+	remote int
+}
+
+type foundSource struct {
+	source Source
+	node   *pg.RangeVar
+}
+
+// A scope holds the names that one SELECT can see.
+type scope struct {
+	outer  *scope
+	stmt   *pg.SelectStmt
+	ctes   map[string][]column
+	ranges []rangeItem
+}
+
+// A rangeItem is one entry of a FROM clause.
+type rangeItem struct {
+	name     string
+	relation string // its name in the allow-list; empty for a subquery
+	columns  []column
+}
+
+func (b *binder) refuse(why Refusal) {
+	if b.refusal == "" {
+		b.refusal = why
+	}
+}
+
+func (b *binder) paramCount() int {
+	n := 0
+	for _, p := range b.params {
+		n = max(n, int(p.Number))
+	}
+	return n
+}
+
+// statement binds the outermost query, whose columns reach the client.
+func (b *binder) statement(stmt *pg.SelectStmt) {
+	b.aggregated, b.roles = map[*pg.SelectStmt]bool{}, map[*pg.ColumnRef]Role{}
+	b.unread = map[*pg.SelectStmt]bool{}
+	seen := map[string]bool{}
+	for _, c := range b.query(stmt, nil) {
+		b.reveal(c.kind)
+		b.unusualOutput = b.unusualOutput || seen[c.name]
+		seen[c.name] = true
+	}
+	if !b.readsCatalog {
+		b.refuse(NotCatalog)
+	}
+}
+
+// reveal notes that the value of an expression matters, not only what it equals.
+func (b *binder) reveal(k kind) kind {
+	switch k {
+	case kindOID:
+		b.usesOIDs = true
+		return kindOther
+	case kindData:
+		b.refuse(DataColumn)
+	}
+	return k
+}
+
+// query binds a SELECT of any form and returns its columns.
+func (b *binder) query(stmt *pg.SelectStmt, outer *scope) []column {
+	if stmt == nil || stmt.IntoClause != nil || len(stmt.LockingClause) > 0 {
+		b.refuse(NotCatalog)
+		return nil
+	}
+	s := &scope{outer: outer, stmt: stmt}
+	b.with(stmt.WithClause, s)
+
+	var out []column
+	switch {
+	case stmt.Op != pg.SetOperation_SETOP_NONE:
+		out = b.union(b.query(stmt.Larg, s), b.query(stmt.Rarg, s))
+	case len(stmt.ValuesLists) > 0:
+		out = b.values(stmt.ValuesLists, s)
+	default:
+		for _, item := range stmt.FromClause {
+			b.from(item, s)
+		}
+		out = b.targets(stmt.TargetList, s)
+		b.condition(stmt.WhereClause, s)
+		b.condition(stmt.HavingClause, s)
+		for _, w := range stmt.WindowClause {
+			b.window(w.GetWindowDef(), s)
+		}
+	}
+
+	for _, n := range stmt.GroupClause {
+		b.touch(b.outputOrExpr(n, out, s))
+	}
+	b.inRemote(func() {
+		for _, n := range stmt.DistinctClause {
+			if n.Node != nil { // plain DISTINCT is one empty node
+				b.touch(b.outputOrExpr(n, out, s))
+			}
+		}
+	})
+	if len(stmt.DistinctClause) > 0 {
+		for _, c := range out {
+			b.touch(c.kind)
+		}
+	}
+	for _, n := range stmt.SortClause {
+		b.reveal(b.outputOrExpr(n.GetSortBy().GetNode(), out, s))
+	}
+	for _, n := range []*pg.Node{stmt.LimitCount, stmt.LimitOffset} {
+		if count, ok := integer(n); n != nil && (!ok || count < 0) {
+			b.value(n, s)
+			b.partial = true
+		}
+	}
+	return out
+}
+
+// touch notes that a value is compared with others of its own column.
+func (b *binder) touch(k kind) {
+	if k == kindData {
+		b.refuse(DataColumn)
+	}
+}
+
+func (b *binder) inRemote(walk func()) {
+	b.remote++
+	walk()
+	b.remote--
+}
+
+func (b *binder) with(with *pg.WithClause, s *scope) {
+	if with.GetRecursive() {
+		b.refuse(Unsupported)
+		return
+	}
+	for _, n := range with.GetCtes() {
+		cte := n.GetCommonTableExpr()
+		if strings.HasPrefix(cte.Ctename, "pg_") || cte.Ctename != strings.ToLower(cte.Ctename) {
+			b.refuse(Unsupported) // the two servers would resolve the name differently
+		}
+		columns := rename(b.query(cte.Ctequery.GetSelectStmt(), s), cte.Aliascolnames)
+		if s.ctes == nil {
+			s.ctes = map[string][]column{}
+		}
+		s.ctes[cte.Ctename] = columns
+	}
+}
+
+func (b *binder) union(left, right []column) []column {
+	if len(left) != len(right) {
+		b.refuse(Unsupported)
+		return left
+	}
+	for i := range left {
+		left[i].kind = b.unify(left[i].kind, right[i].kind)
+	}
+	return left
+}
+
+func (b *binder) values(rows []*pg.Node, s *scope) []column {
+	var out []column
+	b.inRemote(func() {
+		for i, row := range rows {
+			var columns []column
+			for _, item := range row.GetList().GetItems() {
+				columns = append(columns, column{kind: b.expr(item, s)})
+			}
+			if i == 0 {
+				out = columns
+			} else {
+				out = b.union(out, columns)
+			}
+		}
+	})
+	return out
+}
+
+func (b *binder) targets(list []*pg.Node, s *scope) []column {
+	var out []column
+	for _, n := range list {
+		target := n.GetResTarget()
+		if ref := target.Val.GetColumnRef(); ref != nil && ref.Fields[len(ref.Fields)-1].GetAStar() != nil {
+			out = append(out, b.star(ref, s)...)
+			continue
+		}
+		before := len(b.params)
+		c := column{name: strings.ToLower(target.Name), kind: b.expr(target.Val, s)}
+		if len(b.params) > before && !yieldsFixedType(target.Val) {
+			b.unusualOutput = true // duckgres takes the column's type from the parameter's value
+		}
+		if c.name == "" {
+			c.name = outputName(target.Val)
+		}
+		out = append(out, c)
+	}
+	return out
+}
+
+// yieldsFixedType reports whether n has one type whatever its parameters are.
+func yieldsFixedType(n *pg.Node) bool {
+	switch {
+	case n.GetSubLink() != nil, n.GetBoolExpr() != nil, n.GetTypeCast() != nil:
+		return true // a subquery's own targets have been checked
+	case n.GetAExpr() != nil:
+		return comparisons[lastName(n.GetAExpr().Name)]
+	case n.GetCaseExpr() != nil:
+		for _, when := range n.GetCaseExpr().Args {
+			if when.GetCaseWhen().Result.GetAConst() == nil {
+				return false
+			}
+		}
+		return n.GetCaseExpr().Defresult.GetAConst() != nil
+	}
+	return false
+}
+
+// outputName names a column that has no alias. Two columns that a server would
+// name alike get the same name.
+func outputName(n *pg.Node) string {
+	switch {
+	case n.GetColumnRef() != nil:
+		return lastName(n.GetColumnRef().Fields)
+	case n.GetTypeCast() != nil:
+		return outputName(n.GetTypeCast().Arg)
+	case n.GetFuncCall() != nil:
+		return lastName(n.GetFuncCall().Funcname)
+	}
+	return "?column?"
+}
+
+// outputOrExpr binds an item of ORDER BY, GROUP BY or DISTINCT ON, which may
+// name an output column or give its position.
+func (b *binder) outputOrExpr(n *pg.Node, out []column, s *scope) kind {
+	if position, ok := integer(n); ok && 1 <= position && position <= len(out) {
+		return out[position-1].kind
+	}
+	if ref := n.GetColumnRef(); len(ref.GetFields()) == 1 {
+		name := lastName(ref.Fields)
+		for _, c := range out {
+			if c.name != name {
+				continue
+			}
+			if _, input, ok := s.find("", name); ok { // GROUP BY prefers this one
+				b.touch(input.kind)
+			}
+			return c.kind
+		}
+	}
+	return b.expr(n, s)
+}
+
+func (b *binder) window(w *pg.WindowDef, s *scope) {
+	b.inRemote(func() {
+		for _, n := range w.GetPartitionClause() {
+			b.touch(b.expr(n, s))
+		}
+		for _, n := range w.GetOrderClause() {
+			b.value(n.GetSortBy().GetNode(), s)
+		}
+	})
+	if w.GetStartOffset() != nil || w.GetEndOffset() != nil {
+		b.refuse(Unsupported)
+	}
+}
+
+// integer returns the value of an integer constant.
+func integer(n *pg.Node) (int, bool) {
+	i := n.GetAConst().GetIval()
+	return int(i.GetIval()), i != nil
+}
+
+// lastName returns the last part of a qualified name, in lower case.
+func lastName(parts []*pg.Node) string {
+	if len(parts) == 0 {
+		return ""
+	}
+	return strings.ToLower(parts[len(parts)-1].GetString_().GetSval())
+}

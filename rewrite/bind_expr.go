@@ -1,0 +1,348 @@
+package rewrite
+
+import (
+	"regexp"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+)
+
+var (
+	comparisons = wordSet(`= <> < <= > >=`)
+	likes       = wordSet(`~~ ~~* !~~ !~~*`)
+	regexps     = wordSet(`~ ~* !~ !~*`)
+	arithmetic  = wordSet(`+ - * / % & | << >> || @> <@ && -> ->>`)
+
+	textTypes  = wordSet(`text varchar name`)
+	oidTypes   = wordSet(`regclass regnamespace`)
+	otherTypes = wordSet(`bool bpchar char int2 int4 int8 float4 float8 numeric oid regtype regproc json jsonb int2vector`)
+)
+
+// value binds an expression whose value matters.
+func (b *binder) value(n *pg.Node, s *scope) kind { return b.reveal(b.expr(n, s)) }
+
+// condition binds an optional expression that has to be a boolean.
+func (b *binder) condition(n *pg.Node, s *scope) {
+	if n != nil && b.value(n, s) == kindText {
+		b.partial = true
+	}
+}
+
+// unify returns the kind of a column that is fed from two expressions.
+func (b *binder) unify(x, y kind) kind {
+	switch {
+	case x == y, y == kindNull:
+		return x
+	case x == kindNull:
+		return y
+	}
+	b.reveal(x)
+	b.reveal(y)
+	b.partial = true // one side is converted
+	return kindOther
+}
+
+func (b *binder) unifyAll(list []*pg.Node, s *scope) kind {
+	k := kindNull
+	for _, n := range list {
+		k = b.unify(k, b.expr(n, s))
+	}
+	return k
+}
+
+func (b *binder) expr(node *pg.Node, s *scope) kind {
+	switch n := node.GetNode().(type) {
+	case *pg.Node_AConst:
+		return constantKind(n.AConst)
+	case *pg.Node_ParamRef:
+		b.params = append(b.params, n.ParamRef)
+		if n.ParamRef.Number < 1 {
+			b.refuse(Unsupported)
+		}
+		return kindText
+	case *pg.Node_ColumnRef:
+		return b.columnRef(n.ColumnRef, s)
+	case *pg.Node_AExpr:
+		return b.operator(n.AExpr, s)
+	case *pg.Node_BoolExpr:
+		for _, arg := range n.BoolExpr.Args {
+			b.condition(arg, s)
+		}
+	case *pg.Node_NullTest:
+		b.touch(b.expr(n.NullTest.Arg, s))
+	case *pg.Node_TypeCast:
+		return b.cast(n.TypeCast, s)
+	case *pg.Node_FuncCall:
+		return b.call(n.FuncCall, s)
+	case *pg.Node_SqlvalueFunction:
+		if n.SqlvalueFunction.Op < pg.SQLValueFunctionOp_SVFOP_CURRENT_ROLE { // the clock
+			b.refuse(Volatile)
+		}
+		return kindText
+	case *pg.Node_CaseExpr:
+		return b.caseExpr(n.CaseExpr, s)
+	case *pg.Node_CoalesceExpr:
+		return b.unifyAll(n.CoalesceExpr.Args, s)
+	case *pg.Node_SubLink:
+		return b.subLink(n.SubLink, s)
+	default:
+		return b.remoteExpr(node, s)
+	}
+	return kindOther
+}
+
+// remoteExpr binds the expressions that duckgres does not look into.
+func (b *binder) remoteExpr(node *pg.Node, s *scope) kind {
+	b.remote++
+	defer func() { b.remote-- }()
+	switch n := node.GetNode().(type) {
+	case *pg.Node_BooleanTest:
+		b.condition(n.BooleanTest.Arg, s)
+	case *pg.Node_AArrayExpr:
+		if b.reveal(b.unifyAll(n.AArrayExpr.Elements, s)) == kindText {
+			return kindTexts
+		}
+	case *pg.Node_CollateClause:
+		b.partial = true
+		return b.value(n.CollateClause.Arg, s)
+	case *pg.Node_MinMaxExpr:
+		return b.reveal(b.unifyAll(n.MinMaxExpr.Args, s))
+	case *pg.Node_RowExpr:
+		b.partial = true
+		b.reveal(b.unifyAll(n.RowExpr.Args, s))
+	case *pg.Node_AIndirection:
+		b.indirection(n.AIndirection, s)
+	default:
+		b.refuse(Unsupported)
+	}
+	return kindOther
+}
+
+func constantKind(c *pg.A_Const) kind {
+	switch {
+	case c.Isnull:
+		return kindNull
+	case c.GetSval() != nil:
+		return kindText
+	}
+	return kindOther
+}
+
+func (b *binder) indirection(n *pg.A_Indirection, s *scope) {
+	b.partial = true
+	b.value(n.Arg, s)
+	for i, step := range n.Indirection {
+		if index := step.GetAIndices(); index != nil {
+			for _, bound := range []*pg.Node{index.Lidx, index.Uidx} {
+				if bound != nil {
+					b.value(bound, s)
+				}
+			}
+		} else if field := lastName(n.Indirection[i : i+1]); field != "x" && field != "n" {
+			// Those are _pg_expandarray's. To PostgreSQL any other name can be a function.
+			b.refuse(Unsupported)
+		}
+	}
+}
+
+func (b *binder) operator(e *pg.A_Expr, s *scope) kind {
+	if !builtIn(e.Name) {
+		b.refuse(Volatile)
+	}
+	op := lastName(e.Name)
+	if e.Lexpr == nil { // a prefix operator
+		b.partial = true
+		if !arithmetic[op] {
+			b.refuse(Unsupported)
+		}
+		return b.value(e.Rexpr, s)
+	}
+
+	left := b.expr(e.Lexpr, s)
+	var right kind
+	switch list := e.Rexpr.GetList(); {
+	case list != nil: // IN, BETWEEN
+		right = b.unifyAll(list.Items, s)
+	case e.Kind == pg.A_Expr_Kind_AEXPR_OP_ANY, e.Kind == pg.A_Expr_Kind_AEXPR_OP_ALL:
+		if right = b.expr(e.Rexpr, s); right == kindTexts {
+			right = kindText
+		} else {
+			b.partial = true
+		}
+	default:
+		right = b.expr(e.Rexpr, s)
+	}
+
+	switch {
+	case op == "=", op == "<>":
+		if zero, ok := integer(e.Rexpr); !ok || zero != 0 || left != kindOID { // "no object" is 0 everywhere
+			b.touch(b.unify(left, right))
+		}
+		if e.Kind == pg.A_Expr_Kind_AEXPR_NULLIF {
+			return left
+		}
+	case comparisons[op], strings.Contains(op, "between"):
+		b.reveal(b.unify(left, right))
+	case likes[op], regexps[op]:
+		b.reveal(b.unify(left, right))
+		b.partial = b.partial || !safePattern(op, e)
+	case arithmetic[op]:
+		if b.reveal(b.unify(left, right)) == kindText && op == "||" {
+			return kindText
+		}
+		b.partial = true
+	default:
+		b.refuse(Unsupported)
+	}
+	return kindOther
+}
+
+// safePattern reports whether matching against the right side of e cannot fail.
+func safePattern(op string, e *pg.A_Expr) bool {
+	if e.Kind == pg.A_Expr_Kind_AEXPR_SIMILAR {
+		return false
+	}
+	pattern := uncast(e.Rexpr)
+	text := pattern.GetAConst().GetSval()
+	if likes[op] { // only a last, lone escape character fails
+		return pattern.GetParamRef() != nil || text != nil && !strings.HasSuffix(text.Sval, `\`)
+	}
+	_, err := regexp.Compile(text.GetSval()) // RE2, as in DuckDB
+	return text != nil && err == nil
+}
+
+// uncast looks through casts that leave text as it is.
+func uncast(n *pg.Node) *pg.Node {
+	for cast := n.GetTypeCast(); cast != nil && isPlainText(cast.TypeName); cast = n.GetTypeCast() {
+		n = cast.Arg
+	}
+	return n
+}
+
+func isPlainText(t *pg.TypeName) bool {
+	return builtIn(t.Names) && textTypes[lastName(t.Names)] && len(t.Typmods) == 0 && len(t.ArrayBounds) == 0
+}
+
+// builtIn reports whether a function, operator or type is named without a
+// schema, or in one of the system's.
+func builtIn(name []*pg.Node) bool {
+	schema := lastName(name[:len(name)-1])
+	return len(name) == 1 || len(name) == 2 && (schema == "pg_catalog" || schema == "information_schema")
+}
+
+func (b *binder) cast(c *pg.TypeCast, s *scope) kind {
+	from := b.expr(c.Arg, s)
+	name := lastName(c.TypeName.Names)
+	if isPlainText(c.TypeName) {
+		b.reveal(from)
+		return kindText
+	}
+	b.partial = true
+	switch {
+	case !builtIn(c.TypeName.Names):
+		b.refuse(Volatile)
+	case from == kindOID && (name == "oid" || oidTypes[name]):
+		return kindOID
+	case from == kindText && oidTypes[name]:
+		b.notNamesOnly = true
+		return kindOID
+	case !textTypes[name] && !oidTypes[name] && !otherTypes[name]:
+		b.refuse(Volatile) // 'now'::timestamp, or a type with a user's input function
+	}
+	b.reveal(from)
+	return kindOther
+}
+
+func (b *binder) call(c *pg.FuncCall, s *scope) kind {
+	name := lastName(c.Funcname)
+	f, known := functions[name]
+	if name == "current_setting" && len(c.Args) == 1 {
+		f, known = function{result: kindText}, fixedSettings[c.Args[0].GetAConst().GetSval().GetSval()]
+	}
+	if !known || !builtIn(c.Funcname) || c.Funcname[len(c.Funcname)-1].GetString_().GetSval() != name {
+		b.refuse(Volatile)
+	}
+	b.partial = b.partial || !f.total
+	if f.result == kindOID {
+		b.readsCatalog, b.notNamesOnly = true, true
+	}
+	if f.aggregate || c.Over != nil {
+		b.aggregated[s.stmt] = true
+	}
+	// pg_table_is_visible is true of any OID on duckgres. The others look theirs up.
+	if f.takesOID && name != "pg_table_is_visible" {
+		b.notProbeable, b.notNamesOnly = true, true
+	}
+
+	for i, arg := range c.Args {
+		k := b.expr(arg, s)
+		switch {
+		case k == kindOID && (f.takesOID || name == "count"):
+		case i == 0 && f.takesOID && !strings.HasPrefix(name, "has_") && arg.GetColumnRef() == nil:
+			b.usesOIDs = true // it is given one
+			b.touch(k)
+		default:
+			b.reveal(k)
+		}
+	}
+	b.inRemote(func() {
+		b.condition(c.AggFilter, s)
+		for _, n := range c.AggOrder {
+			b.value(n.GetSortBy().GetNode(), s)
+		}
+	})
+	b.window(c.Over, s)
+	return f.result
+}
+
+func (b *binder) caseExpr(c *pg.CaseExpr, s *scope) kind {
+	var results []*pg.Node
+	subject := kindNull
+	if c.Arg != nil {
+		subject = b.expr(c.Arg, s)
+	}
+	for _, n := range c.Args {
+		when := n.GetCaseWhen()
+		if c.Arg == nil {
+			b.condition(when.Expr, s)
+		} else {
+			b.touch(b.unify(subject, b.expr(when.Expr, s)))
+		}
+		results = append(results, when.Result)
+	}
+	if c.Defresult != nil {
+		results = append(results, c.Defresult)
+	}
+	return b.unifyAll(results, s)
+}
+
+func (b *binder) subLink(l *pg.SubLink, s *scope) kind {
+	stmt := l.Subselect.GetSelectStmt()
+	b.unread[stmt] = l.SubLinkType == pg.SubLinkType_EXISTS_SUBLINK
+	unusual := b.unusualOutput
+	columns := b.query(stmt, s)
+	if b.unread[stmt] {
+		b.unusualOutput = unusual // its columns go nowhere
+		return kindOther
+	}
+	k := kindNull
+	for _, c := range columns {
+		k = b.unify(k, c.kind)
+	}
+	switch l.SubLinkType {
+	case pg.SubLinkType_EXPR_SUBLINK:
+		oneRow := len(stmt.GetFromClause()) == 0 || b.aggregated[stmt] && len(stmt.GroupClause) == 0
+		b.partial = b.partial || !oneRow || stmt.GetOp() != pg.SetOperation_SETOP_NONE || len(stmt.ValuesLists) > 1
+		return k
+	case pg.SubLinkType_ANY_SUBLINK, pg.SubLinkType_ALL_SUBLINK:
+		k = b.unify(b.expr(l.Testexpr, s), k)
+		if op := lastName(l.OperName); op == "" || op == "=" { // IN, = ANY
+			b.touch(k)
+			return kindOther
+		} else if !comparisons[op] || !builtIn(l.OperName) {
+			b.refuse(Unsupported)
+		}
+	}
+	b.reveal(k)
+	return kindOther
+}

@@ -1,0 +1,187 @@
+package rewrite
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+)
+
+// from binds one item of a FROM clause and adds its names to s.
+func (b *binder) from(n *pg.Node, s *scope) {
+	switch n := n.Node.(type) {
+	case *pg.Node_RangeVar:
+		b.relation(n.RangeVar, s)
+	case *pg.Node_JoinExpr:
+		b.join(n.JoinExpr, s)
+	case *pg.Node_RangeSubselect:
+		sees := &scope{outer: s.outer, stmt: s.stmt, ctes: s.ctes}
+		if n.RangeSubselect.Lateral {
+			sees = s
+		}
+		columns := b.query(n.RangeSubselect.Subquery.GetSelectStmt(), sees)
+		s.add(rangeItem{columns: columns}, n.RangeSubselect.Alias)
+	case *pg.Node_RangeFunction:
+		b.tableFunction(n.RangeFunction, s)
+	default:
+		b.refuse(Unsupported)
+	}
+}
+
+func (s *scope) add(item rangeItem, alias *pg.Alias) {
+	if alias != nil {
+		item.name = strings.ToLower(alias.Aliasname)
+		item.columns = rename(item.columns, alias.Colnames)
+	}
+	s.ranges = append(s.ranges, item)
+}
+
+func rename(columns []column, names []*pg.Node) []column {
+	columns = slices.Clone(columns)
+	for i := range min(len(columns), len(names)) {
+		columns[i].name = lastName(names[i : i+1])
+	}
+	return columns
+}
+
+func (b *binder) relation(v *pg.RangeVar, s *scope) {
+	if v.Schemaname == "" {
+		for in := s; in != nil; in = in.outer {
+			if columns, ok := in.ctes[v.Relname]; ok {
+				s.add(rangeItem{name: v.Relname, columns: columns}, v.Alias)
+				return
+			}
+		}
+	}
+	spelled := v.Schemaname + "." + v.Relname
+	if v.Schemaname == "" {
+		spelled = "pg_catalog" + spelled
+	}
+	name := strings.ToLower(spelled)
+	if relations[name] == nil || v.Catalogname != "" && !strings.HasPrefix(name, "information_schema.") {
+		b.refuse(NotCatalog)
+		return
+	}
+	b.duckDBOnly = b.duckDBOnly || name != spelled // only DuckDB folds quoted names
+	b.catalogRelation(name, strings.ToLower(v.Relname), v.Alias, s)
+
+	if _, ok := sourceColumns[Source(name)]; ok && v.Inh && b.remote == 0 {
+		b.sources = append(b.sources, foundSource{Source(name), v})
+		return
+	}
+	b.notNamesOnly = true
+	b.notProbeable = b.notProbeable || !companions[name]
+}
+
+func (b *binder) catalogRelation(relation, name string, alias *pg.Alias, s *scope) {
+	if len(alias.GetColnames()) > 0 {
+		b.refuse(Unsupported) // the servers order their columns differently
+	}
+	b.readsCatalog = true
+	s.add(rangeItem{name: name, relation: relation, columns: relations[relation]}, alias)
+}
+
+func (b *binder) join(j *pg.JoinExpr, s *scope) {
+	if j.IsNatural || j.Alias != nil || j.JoinUsingAlias != nil {
+		b.refuse(Unsupported)
+	}
+	b.from(j.Larg, s)
+	b.from(j.Rarg, s)
+	b.condition(j.Quals, s)
+	for i := range j.UsingClause {
+		k, _ := b.column("", lastName(j.UsingClause[i:i+1]), s)
+		b.touch(k)
+		b.partial = true // the two sides' types are not checked
+	}
+}
+
+func (b *binder) tableFunction(f *pg.RangeFunction, s *scope) {
+	if len(f.Functions) != 1 || len(f.Coldeflist) > 0 {
+		b.refuse(Unsupported)
+		return
+	}
+	node := f.Functions[0].GetList().GetItems()[0]
+	call := node.GetFuncCall()
+	name := lastName(call.GetFuncname())
+	if relations[name+"()"] != nil && len(call.Funcname) == 1 && len(call.Args) == 0 {
+		b.duckDBOnly, b.notNamesOnly, b.notProbeable = true, true, true
+		b.catalogRelation(name+"()", name, f.Alias, s)
+		return
+	}
+	b.inRemote(func() { b.value(node, s) })
+	if f.Alias != nil {
+		name = strings.ToLower(f.Alias.Aliasname)
+	}
+	// One column named after the function, and one for WITH ORDINALITY.
+	columns := []column{{name, kindOther}}
+	if f.Ordinality {
+		columns = append(columns, column{"ordinality", kindOther})
+	}
+	s.add(rangeItem{name: name, columns: columns}, f.Alias)
+}
+
+// find looks for a column in s alone. qualifier may be empty.
+func (s *scope) find(qualifier, name string) (*rangeItem, column, bool) {
+	for i := range s.ranges {
+		item := &s.ranges[i]
+		if qualifier != "" && qualifier != item.name {
+			continue
+		}
+		for _, c := range item.columns {
+			if c.name == name {
+				return item, c, true
+			}
+		}
+	}
+	return nil, column{}, false
+}
+
+// column resolves a name, and returns its role if it is a catalog relation's own.
+func (b *binder) column(qualifier, name string, s *scope) (kind, Role) {
+	for ; s != nil; s = s.outer {
+		item, c, ok := s.find(qualifier, name)
+		if !ok {
+			continue
+		}
+		b.use(item, c)
+		if item.relation == "" || c.kind != kindText {
+			return c.kind, 0
+		}
+		return c.kind, roles[name]
+	}
+	b.refuse(UnknownColumn)
+	return kindOther, 0
+}
+
+// use notes a read of one column of a FROM item.
+func (b *binder) use(item *rangeItem, c column) {
+	if supplied := sourceColumns[Source(item.relation)]; supplied != nil && !supplied[c.name] {
+		b.notProbeable, b.notNamesOnly = true, true
+	}
+}
+
+func (b *binder) columnRef(ref *pg.ColumnRef, s *scope) kind {
+	k, role := b.column(lastName(ref.Fields[:len(ref.Fields)-1]), lastName(ref.Fields), s)
+	b.roles[ref] = role
+	return k
+}
+
+// star expands * or alias.*.
+func (b *binder) star(ref *pg.ColumnRef, s *scope) []column {
+	qualifier := lastName(ref.Fields[:len(ref.Fields)-1])
+	var out []column
+	for i := range s.ranges {
+		if item := &s.ranges[i]; qualifier == "" || qualifier == item.name {
+			for _, c := range item.columns {
+				if !b.unread[s.stmt] {
+					b.use(item, c)
+				}
+			}
+			out = append(out, item.columns...)
+		}
+	}
+	if out == nil {
+		b.refuse(UnknownColumn)
+	}
+	return out
+}

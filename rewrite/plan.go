@@ -1,0 +1,197 @@
+package rewrite
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+)
+
+// MaxLength is the longest statement that [Parse] reads.
+const MaxLength = 60 << 10
+
+// The parser is C code that recurses once per operator, and running out of
+// stack there ends the process. These bounds keep it far from that.
+const (
+	maxOperators = 2000 // tokens other than constants, parameters and commas
+	maxDepth     = 64   // of parentheses and brackets
+)
+
+// A Refusal says why a statement is not a catalog read.
+type Refusal string
+
+// The refusals.
+const (
+	TooComplex    Refusal = "too_complex"
+	Unparsed      Refusal = "unparsed"
+	NotCatalog    Refusal = "not_catalog"
+	DataColumn    Refusal = "statistics"
+	UnknownColumn Refusal = "unknown_column"
+	Volatile      Refusal = "volatile_function"
+	Unsupported   Refusal = "unsupported_syntax"
+)
+
+// A Plan is what is known of one statement. It is never changed, so any number
+// of connections can share it.
+type Plan struct {
+	// SQL is the text given to Parse.
+	SQL string
+	// Label is SQL without its constants, fit for a log or a page.
+	Label string
+	// Refusal is empty if the statement reads nothing but the catalog. If it is
+	// set, the fields below mean nothing.
+	Refusal Refusal
+
+	// Params is the number of parameters.
+	Params int
+	// Stats is set for SHOW catproxy.stats, which no upstream can answer.
+	Stats bool
+	// DuckDBOnly is set if the statement means something else to PostgreSQL.
+	DuckDBOnly bool
+	// UsesOIDs is set if the answer holds an OID, or depends on the value of one.
+	UsesOIDs bool
+	// Total is set if, once it binds, no row of the catalog can make the
+	// statement fail, nor any text parameter without a backslash.
+	Total bool
+	// NamesOnly is set if every relation that the statement reads is a Source.
+	NamesOnly bool
+	// Describable is set if the statement has the same columns as a subquery.
+	Describable bool
+	// Question is set if the statement asks about one table by name.
+	Question *Question
+
+	sources []sourceRef // in order; empty unless Probeable
+}
+
+// A sourceRef is the place where a statement names a Source.
+type sourceRef struct {
+	source     Source
+	start, end int
+	alias      string // the name to give a stand-in; empty if an alias follows
+}
+
+// Parse returns the plan for one statement, which [Normalize] has been through.
+func Parse(sql string) *Plan {
+	p := &Plan{SQL: sql}
+	if len(sql) > MaxLength {
+		p.Refusal = TooComplex
+		return p
+	}
+	words := split(sql)
+	p.Label = label(sql, words)
+	if p.Refusal = screen(sql, words); p.Refusal != "" || p.recognizeUtility(words) {
+		return p
+	}
+
+	text, described := replaceDescribes(sql, words)
+	stmt, b := bind(text)
+	if p.Refusal = b.refusal; p.Refusal != "" {
+		return p
+	}
+	p.Params = b.paramCount()
+	p.DuckDBOnly, p.UsesOIDs, p.Total = b.duckDBOnly, b.usesOIDs, !b.partial
+	if described {
+		return p // the tree's locations are not those of sql
+	}
+	p.NamesOnly = !b.notNamesOnly
+	if p.Describable = !b.unusualOutput; p.Describable {
+		p.Question = findQuestion(sql, words, stmt, b)
+		if p.Total && !p.UsesOIDs && !b.notProbeable {
+			p.sources = locateSources(words, b.sources)
+		}
+	}
+	return p
+}
+
+// screen refuses text that is unsafe to give to the parser, or whose meaning
+// may have changed with the loss of its comments.
+func screen(sql string, words []word) Refusal {
+	if !utf8.ValidString(sql) || strings.IndexByte(sql, 0) >= 0 {
+		return Unparsed
+	}
+	operators, depth := 0, 0
+	for i, w := range words {
+		switch {
+		case w.kind == tokenString && i > 0 && words[i-1].kind == tokenString:
+			return Unsupported // a string that goes on in the next line
+		case w.kind == tokenString, w.kind == tokenNumber, w.kind == tokenParam, w.symbol == ',':
+			continue
+		case w.symbol == '(', w.symbol == '[':
+			depth++
+		case w.symbol == ')', w.symbol == ']':
+			depth--
+		}
+		if operators++; operators > maxOperators || depth > maxDepth {
+			return TooComplex
+		}
+	}
+	return ""
+}
+
+// bind parses sql and checks it against the allow-lists.
+func bind(sql string) (*pg.SelectStmt, *binder) {
+	b := &binder{}
+	tree, err := pg.Parse(sql)
+	if err != nil {
+		b.refuse(Unparsed)
+		return nil, b
+	}
+	if len(tree.Stmts) != 1 || tree.Stmts[0].Stmt.GetSelectStmt() == nil {
+		b.refuse(NotCatalog)
+		return nil, b
+	}
+	stmt := tree.Stmts[0].Stmt.GetSelectStmt()
+	b.statement(stmt)
+	return stmt, b
+}
+
+func locateSources(words []word, found []foundSource) []sourceRef {
+	var refs []sourceRef
+	for _, f := range found {
+		i := wordAt(words, f.node.Location)
+		n := nameLength(words[i:])
+		if n == 0 || i == 0 || words[i-1].is("table") { // TABLE takes no subquery
+			return nil
+		}
+		ref := sourceRef{source: f.source, start: words[i].start, end: words[i+n-1].end}
+		if f.node.Alias == nil {
+			ref.alias = strings.ToLower(f.node.Relname)
+		}
+		refs = append(refs, ref)
+	}
+	slices.SortFunc(refs, func(a, b sourceRef) int { return a.start - b.start })
+	return refs
+}
+
+// wordAt returns the index of the first word at or after a tree's location.
+func wordAt(words []word, location int32) int {
+	i, _ := slices.BinarySearchFunc(words, int(location), func(w word, at int) int { return w.start - at })
+	return i
+}
+
+// Probeable reports whether [Plan.Substitute] gives a statement with the same rows.
+func (p *Plan) Probeable() bool { return len(p.sources) > 0 }
+
+// OnlySource returns the statement's relation if it has just one, a Source.
+func (p *Plan) OnlySource() (Source, bool) {
+	if len(p.sources) != 1 || !p.NamesOnly {
+		return "", false
+	}
+	return p.sources[0].source, true
+}
+
+// Substitute returns the statement with each Source replaced by the query that
+// standIn gives for it. Everything else stays the client's own text, so the
+// upstream still evaluates its predicates, casts, order and limit.
+func (p *Plan) Substitute(standIn func(Source) string) string {
+	edits := make([]edit, len(p.sources))
+	for i, ref := range p.sources {
+		text := "(" + standIn(ref.source) + ")"
+		if ref.alias != "" {
+			text += " AS " + ref.alias
+		}
+		edits[i] = edit{ref.start, ref.end, text}
+	}
+	return splice(p.SQL, edits)
+}

@@ -1,0 +1,335 @@
+package rewrite
+
+import "bytes"
+
+// Effect is the set of things that running some SQL text may do.
+type Effect uint16
+
+// The effects. Ordinary queries and DML have none.
+const (
+	// DDL may change the catalog on any server.
+	DDL Effect = 1 << iota
+	// Opaque text may change the catalog where functions can run DDL: it calls
+	// one that is not known to be harmless, or its tokens are in doubt.
+	Opaque
+	// Begins opens a transaction, and is the text's only transaction control.
+	Begins
+	// Ends commits or rolls back, and is the text's last transaction control.
+	Ends
+	// Steers is any other transaction control, such as a savepoint.
+	Steers
+	// Sets changes a setting. [Settings] says which.
+	Sets
+	// Prepares makes or drops prepared statements in SQL. [Prepared] says which.
+	Prepares
+	// Copies may switch the connection to the COPY protocol.
+	Copies
+	// AddsPrivate may make a temporary object or attach a database.
+	AddsPrivate
+	// Shadows may change what the catalog views themselves show to this
+	// connection: it touches DuckDB's memory catalog, or replaces a function or
+	// the lake.
+	Shadows
+	// Several is set for more than one statement.
+	Several
+	// MentionsCatalog marks a single query that is worth a call of [Parse].
+	MentionsCatalog
+)
+
+// Unknown is the effect of a statement whose text was never seen.
+const Unknown = DDL | Opaque | Steers | Shadows
+
+// Has reports whether e holds any of the given effects.
+func (e Effect) Has(effects Effect) bool { return e&effects != 0 }
+
+// A Scanner is the lexical first pass. The zero value is ready for use, and
+// reuse saves its allocation.
+type Scanner struct {
+	lexer
+	tok    token
+	effect Effect
+}
+
+// Scan returns the possible effects of the text that begins with sql and goes
+// on with what more returns, up to an empty chunk or a NUL. more may be nil.
+func (s *Scanner) Scan(sql []byte, more func() []byte) Effect {
+	s.lexer, s.effect = lexer{chunk: sql, more: more}, 0
+	statements := 0
+	for s.advance(); s.tok.kind != tokenEnd; s.advance() {
+		if s.tok.symbol != ';' {
+			statements++
+			s.statement()
+		}
+	}
+	if s.doubtful {
+		s.effect |= Opaque
+	}
+	if statements > 1 {
+		s.effect |= Several
+	}
+	if s.effect.Has(Several|DDL) || s.nested {
+		s.effect &^= MentionsCatalog
+	}
+	s.lexer = lexer{} // the caller's buffer is not ours to keep
+	return s.effect
+}
+
+func (s *Scanner) advance() { s.tok = s.nextCode() }
+
+func (s *Scanner) inStatement() bool { return s.tok.kind != tokenEnd && s.tok.symbol != ';' }
+
+// keyword returns the current token if it is an unquoted word.
+func (s *Scanner) keyword() []byte {
+	if s.tok.kind != tokenWord {
+		return nil
+	}
+	return s.text()
+}
+
+func (s *Scanner) skipStatement() {
+	for s.inStatement() {
+		s.advance()
+	}
+}
+
+// statement reads one statement, up to its semicolon.
+func (s *Scanner) statement() {
+	for s.tok.symbol == '(' {
+		s.advance()
+	}
+	switch string(s.keyword()) {
+	case "select", "with", "table", "values":
+		s.query(MentionsCatalog)
+	case "insert", "update", "delete", "merge", "from", "summarize", "pivot", "unpivot", "declare":
+		s.query(0)
+	case "describe", "desc":
+		s.effect |= MentionsCatalog
+		s.query(0)
+	case "show":
+		s.advance()
+		if word := string(s.keyword()); word == "tables" || word == "catproxy" {
+			s.effect |= MentionsCatalog
+		}
+	case "explain":
+		s.explain()
+	case "copy":
+		s.effect |= Copies
+		s.query(0)
+	case "begin", "start":
+		s.beginning()
+	case "commit", "end", "rollback", "abort":
+		s.ending()
+	case "savepoint", "release":
+		s.control(Steers)
+	case "set", "reset", "use":
+		s.effect |= Sets
+	case "pragma":
+		s.effect |= Sets | DDL
+	case "discard":
+		s.effect |= Sets | DDL | Prepares
+	case "deallocate":
+		s.effect |= Prepares
+	case "prepare":
+		s.effect |= Prepares
+		if s.advance(); string(s.keyword()) == "transaction" {
+			s.control(Steers)
+		}
+	case "fetch", "move", "close", "listen", "unlisten", "notify", "lock", "install", "load":
+	case "attach":
+		s.attach()
+	case "detach", "import":
+		s.effect |= DDL | Shadows
+	case "create", "drop":
+		s.createOrDrop()
+	default:
+		s.definition()
+	}
+	s.skipStatement()
+}
+
+// control records transaction control. After a second one only an ending leaves
+// a known state, since duckgres may ignore a BEGIN.
+func (s *Scanner) control(kind Effect) {
+	const all = Begins | Ends | Steers
+	if kind != Ends && s.effect.Has(all) {
+		kind = Steers
+	}
+	s.effect = s.effect&^all | kind
+}
+
+func (s *Scanner) beginning() {
+	s.control(Begins)
+	for ; s.inStatement(); s.advance() {
+		if string(s.keyword()) == "isolation" {
+			s.effect |= Sets
+		}
+	}
+}
+
+func (s *Scanner) ending() {
+	kind := Ends
+	for s.advance(); s.inStatement(); s.advance() {
+		switch string(s.keyword()) {
+		case "work", "transaction":
+		case "prepared":
+			s.effect |= DDL
+			kind = Steers
+		default: // TO SAVEPOINT, AND CHAIN
+			kind = Steers
+		}
+	}
+	s.control(kind)
+}
+
+// explain reads an EXPLAIN, which runs its statement only with ANALYZE.
+func (s *Scanner) explain() {
+	for ; s.inStatement(); s.advance() {
+		if word := string(s.keyword()); word == "analyze" || word == "analyse" {
+			s.definition()
+			return
+		}
+	}
+}
+
+func (s *Scanner) attach() {
+	s.effect |= DDL | AddsPrivate
+	if s.advance(); string(s.keyword()) == "or" { // OR REPLACE
+		s.effect |= Shadows
+	}
+}
+
+// createOrDrop tells secrets, which are no part of the catalog, from the rest.
+func (s *Scanner) createOrDrop() {
+	temporary := false
+	for s.advance(); ; s.advance() {
+		switch string(s.keyword()) {
+		case "or", "replace", "persistent", "local", "global":
+			continue
+		case "temp", "temporary":
+			temporary = true
+			continue
+		case "secret":
+			return
+		case "macro", "function":
+			if temporary {
+				s.effect |= Shadows
+			}
+		}
+		if temporary {
+			s.effect |= AddsPrivate
+		}
+		s.definition()
+		return
+	}
+}
+
+// definition reads possible DDL for names in the connection's private catalogs.
+func (s *Scanner) definition() {
+	s.effect |= DDL
+	var ifQualifier Effect // what the last name means if a dot follows
+	afterVerb := false     // CREATE or INTO, which TEMP may follow
+	for ; s.inStatement(); s.advance() {
+		if s.tok.symbol == '.' {
+			s.effect |= ifQualifier
+		}
+		ifQualifier = 0
+		if !s.tok.isName() {
+			afterVerb = false
+			continue
+		}
+		switch string(s.text()) {
+		case "create", "into":
+			afterVerb = true
+		case "or", "replace", "local", "global":
+		case "memory":
+			ifQualifier = Shadows
+		case "temp", "temporary", "pg_temp":
+			ifQualifier = AddsPrivate
+			if afterVerb {
+				s.effect |= AddsPrivate
+			}
+		default:
+			afterVerb = false
+		}
+	}
+}
+
+// query reads a query or DML. It adds onCatalog if that names a catalog relation.
+func (s *Scanner) query(onCatalog Effect) {
+	var (
+		mayInsert bool // INTO here belongs to INSERT or MERGE
+		notACall  bool // a name here is a table, alias or type, even before "("
+		copying   bool // the last token was COPY
+	)
+	for s.inStatement() {
+		if !s.tok.isName() {
+			notACall, mayInsert, copying = s.tok.symbol == ')', false, false
+			s.advance()
+			continue
+		}
+		wasNotACall, wasCopying, wasMayInsert := notACall, copying, mayInsert
+		notACall, mayInsert, copying = false, false, false
+		switch string(s.keyword()) {
+		case "insert", "merge", "replace", "ignore":
+			mayInsert = true
+		case "into":
+			if !wasMayInsert {
+				s.definition()
+				return
+			}
+			notACall = true
+		case "copy":
+			notACall, copying = true, true
+		case "as":
+			notACall = true
+		case "from":
+			if wasCopying { // COPY FROM DATABASE
+				s.effect |= DDL | Shadows
+			}
+		}
+		if effect := s.qualifiedName(onCatalog); !wasNotACall {
+			s.effect |= effect
+		}
+	}
+}
+
+// qualifiedName reads a name with its qualifiers, and returns the effect of
+// calling it if a parenthesis follows.
+func (s *Scanner) qualifiedName(onCatalog Effect) Effect {
+	builtIn := true // as far as the qualifiers go
+	for {
+		name, quoted := s.text(), s.tok.kind == tokenQuoted
+		asRelation := onCatalog != 0 && namesCatalog(name)
+		s.advance() // a symbol leaves the name's text alone
+		if asRelation && (s.tok.symbol != '(' || !bytes.HasPrefix(name, []byte("pg_"))) {
+			s.effect |= onCatalog
+		}
+		switch s.tok.symbol {
+		case '(':
+			return callEffect(name, builtIn && !quoted)
+		case '.':
+			builtIn = string(name) == "pg_catalog" || string(name) == "information_schema"
+			if s.advance(); s.tok.isName() {
+				continue
+			}
+		}
+		return 0
+	}
+}
+
+func namesCatalog(name []byte) bool {
+	return bytes.HasPrefix(name, []byte("pg_")) && string(name) != "pg_catalog" ||
+		bytes.HasPrefix(name, []byte("duckdb_")) ||
+		string(name) == "information_schema" || string(name) == "to_regclass" || string(name) == "describe"
+}
+
+func callEffect(name []byte, builtIn bool) Effect {
+	if builtIn && harmless[string(name)] {
+		return 0
+	}
+	// DuckDB's functions cannot run DDL, but for those that maintain a lake or run SQL elsewhere.
+	if bytes.HasPrefix(name, []byte("ducklake_")) || bytes.HasSuffix(name, []byte("_execute")) {
+		return DDL | Opaque
+	}
+	return Opaque
+}
