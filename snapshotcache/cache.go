@@ -1,0 +1,145 @@
+// Package snapshotcache stores answers under the generation of the catalog that
+// they were read from. It knows neither SQL nor sockets.
+//
+// Nothing is ever invalidated in place. The generation is part of the key, so a
+// catalog change makes readers look elsewhere, and a load that was overtaken by
+// one lands where nobody looks. What remains is to hand each reader a
+// [Generation] that is fresh enough:
+//
+//   - [Lake.Current], [Lake.Confirm] and [Lake.Pinned] follow DuckLake's
+//     schema version. A possible change, announced with [Cache.BeginChange],
+//     evicts nothing: it only makes the next reader confirm the version.
+//   - [Cache.Counted] serves upstreams without a version. There every possible
+//     change starts a generation, and entries live for MaxStaleness.
+package snapshotcache
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/catproxy/catproxy/internal/sizedlru"
+)
+
+// Options configure a Cache.
+type Options struct {
+	// MaxBytes bounds the size of all entries. With 0 nothing is stored.
+	MaxBytes int64
+	// MaxStaleness is how long a change that was not announced may go unseen.
+	MaxStaleness time.Duration
+	// MaxAge is how long after its read any entry expires.
+	MaxAge time.Duration
+	// Now is the clock. It defaults to time.Now.
+	Now func() time.Time
+}
+
+// A Value is what the cache stores. It must not change once it is stored.
+type Value interface {
+	// Size returns the number of bytes that the value keeps alive.
+	Size() int
+}
+
+// A Cache is safe for concurrent use.
+type Cache struct {
+	opts Options
+
+	// A change is under way while these differ.
+	changesBegun, changesEnded atomic.Uint64
+
+	eras          atomic.Uint64 // the source of unique era numbers
+	flushes       atomic.Uint64
+	invalidations atomic.Uint64
+	lastCounted   atomic.Uint64 // the newest generation that Counted has returned
+	lastLake      atomic.Pointer[Lake]
+
+	mu      sync.Mutex
+	entries *sizedlru.Map[key, entry]
+	flights map[key]*flight
+}
+
+type key struct {
+	generation generationID
+	name       string
+}
+
+type entry struct {
+	value   Value
+	expires time.Time
+}
+
+// New returns an empty Cache.
+func New(opts Options) *Cache {
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	return &Cache{opts: opts, entries: sizedlru.New[key, entry](opts.MaxBytes), flights: map[key]*flight{}}
+}
+
+// Get returns the value stored under name in g. A hit does not renew it.
+func (c *Cache) Get(g Generation, name string) (Value, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.get(g, name)
+}
+
+func (c *Cache) get(g Generation, name string) (Value, bool) {
+	e, ok := c.entries.Get(key{g.id, name})
+	if !ok || !g.asked.Before(e.expires) {
+		return nil, false
+	}
+	return e.value, true
+}
+
+// Put stores a value that is known to belong to g, and whose read began after g
+// was handed out.
+func (c *Cache) Put(g Generation, name string, value Value) {
+	if !g.Valid() {
+		return
+	}
+	now := c.opts.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Trim(func(e entry) bool { return e.expires.Before(now) })
+	c.entries.Put(key{g.id, name}, entry{value, g.expires()}, len(name)+value.Size())
+}
+
+// Remove drops the value stored under name in g.
+func (c *Cache) Remove(g Generation, name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Remove(key{g.id, name})
+}
+
+// Flush drops every entry, those of loads under way included.
+func (c *Cache) Flush() {
+	c.flushes.Add(1)
+	c.invalidations.Add(1)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Clear()
+}
+
+// Stats describe a Cache at one moment.
+type Stats struct {
+	Bytes   int64
+	Entries int
+	// Invalidations counts the times that readers moved on to a new generation.
+	Invalidations uint64
+	// SchemaVersion is that of the lake that was confirmed last, at Confirmed.
+	// Confirmed is zero if none has been.
+	SchemaVersion int64
+	Confirmed     time.Time
+}
+
+// Stats returns the cache's current figures.
+func (c *Cache) Stats() Stats {
+	s := Stats{Invalidations: c.invalidations.Load()}
+	if lake := c.lastLake.Load(); lake != nil {
+		state := lake.load()
+		s.SchemaVersion, s.Confirmed = state.newest.SchemaVersion, state.confirmed
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s.Bytes, s.Entries = c.entries.Bytes(), c.entries.Len()
+	return s
+}

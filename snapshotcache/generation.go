@@ -1,0 +1,86 @@
+package snapshotcache
+
+import "time"
+
+// A Generation is one reader's view of the cache: a state of the catalog, and
+// the moment at which the reader asked. Under the zero Generation nothing is
+// found, stored or shared.
+type Generation struct {
+	id       generationID
+	asked    time.Time
+	lifetime time.Duration
+	snapshot int64
+}
+
+type generationID struct {
+	flushes uint64
+	era     uint64 // one lake's unbroken history, or one of the constants below
+	version int64
+}
+
+const (
+	eraNone = iota
+	eraCounted
+	eraConstant
+	eraConfirming // names the flights of Lake.Join
+	firstLakeEra
+)
+
+func (c *Cache) generation(era uint64, version int64, asked time.Time) Generation {
+	return Generation{id: generationID{c.flushes.Load(), era, version}, asked: asked, lifetime: c.opts.MaxAge}
+}
+
+// Valid reports whether g is not the zero Generation.
+func (g Generation) Valid() bool { return g.id.era != eraNone }
+
+// Same reports whether g and other are views of one state of the catalog.
+func (g Generation) Same(other Generation) bool { return g.id == other.id }
+
+// Snapshot returns a snapshot of the lake that belongs to g, if g is a lake's.
+func (g Generation) Snapshot() (id int64, ok bool) { return g.snapshot, g.id.era >= firstLakeEra }
+
+// Lifetime returns how long entries of g live.
+func (g Generation) Lifetime() time.Duration { return g.lifetime }
+
+func (g Generation) expires() time.Time { return g.asked.Add(g.lifetime) }
+
+// Renew returns g as seen by a reader that asks now. It is for a transaction,
+// whose generation stays while time passes.
+func (c *Cache) Renew(g Generation) Generation {
+	g.asked, g.id.flushes = c.opts.Now(), c.flushes.Load()
+	return g
+}
+
+// BeginChange announces a statement that may commit a catalog change. Until the
+// matching EndChange, and for one read after it, no generation counts as
+// confirmed. That holds for every lake, since two names can be one lake.
+func (c *Cache) BeginChange() { c.changesBegun.Add(1) }
+
+// EndChange announces that such a statement has ended, however it did.
+func (c *Cache) EndChange() { c.changesEnded.Add(1) }
+
+// changes returns the number of changes begun, and whether all have ended.
+func (c *Cache) changes() (begun uint64, quiet bool) {
+	ended := c.changesEnded.Load() // first, so that it can only lag
+	begun = c.changesBegun.Load()
+	return begun, begun == ended
+}
+
+// Counted returns the generation for an upstream without a schema version. It
+// is the zero Generation while a change is under way.
+func (c *Cache) Counted() Generation {
+	now := c.opts.Now()
+	begun, quiet := c.changes()
+	if !quiet || c.opts.MaxStaleness == 0 {
+		return Generation{}
+	}
+	if c.lastCounted.Load() != begun && c.lastCounted.Swap(begun) != begun {
+		c.invalidations.Add(1)
+	}
+	g := c.generation(eraCounted, int64(begun), now)
+	g.lifetime = min(c.opts.MaxStaleness, c.opts.MaxAge)
+	return g
+}
+
+// Constant returns the generation of facts that no catalog change alters.
+func (c *Cache) Constant() Generation { return c.generation(eraConstant, 0, c.opts.Now()) }

@@ -1,0 +1,196 @@
+package snapshotcache
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// A Snapshot is one commit to a lake.
+type Snapshot struct {
+	ID            int64
+	SchemaVersion int64
+	// Time is when it was made, in any one unit. It tells a snapshot from one
+	// that got the same ID after a restore.
+	Time int64
+}
+
+// A History reads the first and the last of a lake's snapshots whose IDs lie
+// between from and to inclusive. It returns ErrNoSnapshot if there are none.
+type History func(from, to int64) (first, last Snapshot, err error)
+
+// ErrNoSnapshot reports that a snapshot is not in a lake's history.
+var ErrNoSnapshot = errors.New("no such snapshot")
+
+// A Lake follows the schema version of one lake. It is safe for concurrent use.
+type Lake struct {
+	cache *Cache
+
+	mu    sync.Mutex
+	state lakeState
+}
+
+type lakeState struct {
+	era    uint64   // changes when the lake's history is found broken
+	known  bool     // whether newest is set
+	newest Snapshot // the newest one seen
+	since  int64    // snapshots from this ID to newest's have one schema version
+
+	confirmed time.Time // when the last read of the newest snapshot began
+	changes   uint64    // how many had begun by then
+	quiet     bool      // whether they had all ended
+}
+
+// NewLake returns a Lake whose generations are distinct from all others.
+func (c *Cache) NewLake() *Lake { return &Lake{cache: c, state: lakeState{era: c.newEra()}} }
+
+func (c *Cache) newEra() uint64 { return firstLakeEra + c.eras.Add(1) }
+
+func (l *Lake) load() lakeState {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.state
+}
+
+func (l *Lake) generation(era uint64, s Snapshot, asked time.Time) Generation {
+	g := l.cache.generation(era, s.SchemaVersion, asked)
+	g.snapshot = s.ID
+	return g
+}
+
+func (l *Lake) fresh(s lakeState, now time.Time) bool {
+	return s.known && now.Sub(s.confirmed) < l.cache.opts.MaxStaleness
+}
+
+// Current returns the lake's generation if it has been confirmed within
+// MaxStaleness, by a read that began after the last possible change had ended.
+func (l *Lake) Current() (Generation, bool) {
+	now := l.cache.opts.Now()
+	changes, _ := l.cache.changes()
+	s := l.load()
+	if !l.fresh(s, now) || !s.quiet || s.changes != changes {
+		return Generation{}, false
+	}
+	return l.generation(s.era, s.newest, now), true
+}
+
+// Join lets readers for whom Current has failed share one Confirm, in the manner
+// of [Cache.Join]. A waiter calls Current again.
+func (l *Lake) Join() (done <-chan struct{}, release func()) {
+	if _, ok := l.Current(); ok {
+		return closed, nil
+	}
+	changes, quiet := l.cache.changes()
+	if !quiet {
+		return nil, func() {}
+	}
+	g := l.cache.generation(eraConfirming, int64(changes), l.cache.opts.Now())
+	g.lifetime = l.cache.opts.MaxStaleness
+	return l.cache.Join(g, strconv.FormatUint(l.load().era, 10))
+}
+
+// Confirm reads the newest snapshot and returns its generation.
+func (l *Lake) Confirm(history History) (Generation, error) {
+	g, err := l.confirm(history)
+	if errors.Is(err, ErrNoSnapshot) { // a new era has begun, so this is a first read
+		return l.confirm(history)
+	}
+	return g, err
+}
+
+func (l *Lake) confirm(history History) (Generation, error) {
+	began := l.cache.opts.Now()
+	changes, quiet := l.cache.changes()
+	before := l.load()
+	first, last, err := history(before.newest.ID, math.MaxInt64)
+	if errors.Is(err, ErrNoSnapshot) || err == nil && before.known && first != before.newest {
+		l.breakHistory(before.era)
+		return Generation{}, ErrNoSnapshot
+	}
+	if err != nil {
+		return Generation{}, err
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.state.era != before.era {
+		return Generation{}, ErrNoSnapshot // what was read may be from either side of the break
+	}
+	l.advance(last)
+	if !began.Before(l.state.confirmed) {
+		l.state.confirmed, l.state.changes, l.state.quiet = began, changes, quiet
+	}
+	l.cache.lastLake.Store(l)
+	return l.generation(before.era, last, began), nil
+}
+
+// Pinned returns the generation of the snapshot that a transaction reads. history
+// may itself be pinned, at another snapshot.
+func (l *Lake) Pinned(id int64, history History) (Generation, error) {
+	now := l.cache.opts.Now()
+	before := l.load()
+	if l.fresh(before, now) && before.since <= id && id <= before.newest.ID {
+		return l.generation(before.era, Snapshot{ID: id, SchemaVersion: before.newest.SchemaVersion}, now), nil
+	}
+
+	// Read the pinned snapshot together with the newest one seen, which proves
+	// that both are of one history.
+	anchor := before.newest.ID
+	if !before.known {
+		anchor = id
+	}
+	seen, pinned, err := history(min(anchor, id), max(anchor, id))
+	if id < anchor {
+		seen, pinned = pinned, seen
+	}
+	switch {
+	case err != nil:
+		return Generation{}, err
+	case pinned.ID != id:
+		return Generation{}, ErrNoSnapshot
+	case before.known && seen != before.newest:
+		if id < anchor && seen.ID != anchor {
+			return Generation{}, ErrNoSnapshot // history may just be pinned too early to show it
+		}
+		before.era = l.breakHistory(before.era)
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.state.era != before.era {
+		return Generation{}, ErrNoSnapshot
+	}
+	l.advance(pinned)
+	return l.generation(before.era, pinned, now), nil
+}
+
+// advance notes a snapshot of the current era. The caller holds l.mu.
+func (l *Lake) advance(s Snapshot) {
+	state := &l.state
+	if state.known && s.ID <= state.newest.ID {
+		return
+	}
+	if !state.known || s.SchemaVersion != state.newest.SchemaVersion {
+		state.since = s.ID
+		if state.known {
+			l.cache.invalidations.Add(1)
+		}
+	}
+	state.known, state.newest = true, s
+}
+
+// breakHistory ends an era whose newest snapshot has expired or been replaced:
+// after a restore, its version numbers can come to mean other catalogs. It
+// returns the new era, or none if another reader came first.
+func (l *Lake) breakHistory(era uint64) uint64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.state.era != era {
+		return eraNone
+	}
+	l.state = lakeState{era: l.cache.newEra()}
+	l.cache.invalidations.Add(1)
+	return l.state.era
+}
