@@ -1,0 +1,183 @@
+package catalog
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/internal/stats"
+	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
+)
+
+// maxNameLength is the longest name that PostgreSQL compares without cutting it.
+const maxNameLength = 63
+
+// A listing is the answer to one Question for every table, by key.
+type listing struct {
+	groups map[string]group
+	size   int
+}
+
+type group struct {
+	rows  []byte // without their key columns
+	count int
+}
+
+func (l *listing) Size() int { return l.size }
+
+// unlistable marks a shape whose listing was too large, too slow, or failed.
+type unlistable struct{}
+
+func (unlistable) Size() int { return 0 }
+
+// fromListing cuts the answer from a listing, which it reads if the connection
+// is walking the catalog.
+func (c *Conn) fromListing(t *task) *wire.Result {
+	names, ok := t.names()
+	tooLong := func(name string) bool { return !c.traits.Lake && len(name) > maxNameLength }
+	if !ok || !t.gen.Valid() || t.view.Collates || c.listingLimit() == 0 || slices.ContainsFunc(names, tooLong) {
+		return nil
+	}
+	key := c.listingKey(t.view.Key, t.Read)
+	value, found := c.cache.Get(t.gen, key)
+	if !found {
+		_, hopeless := c.cache.Get(c.cache.Constant(), key)
+		if !c.walking(t, names) || hopeless || t.inTx && !t.Plan.Total {
+			return nil
+		}
+	}
+	described := c.description(t)
+	if described == nil {
+		return nil
+	}
+	if !found {
+		var release func()
+		value, release = c.share(t.gen, key)
+		defer release()
+	}
+	l, _ := value.(*listing)
+	if l == nil {
+		if l = c.readListing(t, key); l == nil {
+			return nil
+		}
+	}
+	t.listingKey, t.record.Outcome = key, stats.Listed
+	return l.cut(t, names, described.Description)
+}
+
+// readListing reads and stores the listing. It returns nil if that failed, or
+// if the catalog changed meanwhile.
+func (c *Conn) readListing(t *task, key string) *listing {
+	if _, hopeless := c.cache.Get(c.cache.Constant(), key); hopeless { // as another connection has just found
+		return nil
+	}
+	began := c.now()
+	l, asOfSnapshot, err := c.list(t)
+	if errors.Is(err, ErrTooLarge) || sqlState(err) != "" && sqlState(err) != "57014" ||
+		c.now().Sub(began) > t.gen.Lifetime()/2 {
+		c.log.Info("a listing did not pay; its statement is read table by table for now", "statement", t.Plan.Label)
+		c.cache.Put(c.cache.Constant(), key, unlistable{})
+	}
+	if err != nil || !asOfSnapshot && !c.stillCurrent(t) {
+		return nil
+	}
+	c.cache.Put(t.gen, key, l)
+	return l
+}
+
+func (c *Conn) list(t *task) (l *listing, asOfSnapshot bool, err error) {
+	q := t.Plan.Question
+	sql, params, err := t.Plan.Listing()
+	if err != nil {
+		return nil, false, err
+	}
+	call := wire.Call{SQL: sql}
+	for _, p := range params {
+		call.Types, call.Params = append(call.Types, t.Type(p-1)), append(call.Params, t.Params[p-1])
+	}
+	if q.Fold == rewrite.Rows {
+		// A name is the same bytes in either format, so the keys take any.
+		if call.ResultFormats = t.ResultFormats; len(t.ResultFormats) > 1 {
+			call.ResultFormats = slices.Concat(t.ResultFormats, make([]int16, len(q.Keys)))
+		}
+	}
+	if standIn, ok := c.lookup(t); ok {
+		if plan := c.Plan([]byte(sql)); plan.Probeable() {
+			call.SQL, asOfSnapshot = plan.Substitute(standIn.Query), plan.NamesOnly
+		}
+	}
+	result, err := c.run(forListing, call, c.listingLimit())
+	if err != nil {
+		return nil, false, err
+	}
+	if l, err = newListing(result.Rows, q); err == nil && l.size > c.listingLimit() {
+		err = ErrTooLarge
+	}
+	return l, asOfSnapshot, err
+}
+
+// newListing groups rows that end in the question's keys, in their order.
+func newListing(rows []byte, q *rewrite.Question) (*listing, error) {
+	l := &listing{groups: map[string]group{}}
+	var (
+		values [][]byte
+		key    []byte
+		ok     bool
+	)
+	for row := range wire.Messages(rows) {
+		if values, ok = wire.Values(values[:0], row); !ok || len(values) < len(q.Keys) {
+			return nil, fmt.Errorf("a row of the listing does not end in its %d keys", len(q.Keys))
+		}
+		own := len(values) - len(q.Keys)
+		key = key[:0]
+		for _, name := range values[own:] {
+			key = appendValue(key, name)
+		}
+		g := l.groups[string(key)]
+		if q.Limit > 0 && g.count == q.Limit {
+			continue
+		}
+		if g.count++; q.Fold == rewrite.Rows {
+			g.rows = wire.Append(g.rows, &pgproto3.DataRow{Values: values[:own]})
+		}
+		l.groups[string(key)] = g
+	}
+	const perGroup = 128 // its share of the map
+	for key, g := range l.groups {
+		l.size += perGroup + len(key) + cap(g.rows)
+	}
+	return l, nil
+}
+
+func (l *listing) cut(t *task, names []string, description []byte) *wire.Result {
+	var key []byte
+	for _, name := range names {
+		key = appendValue(key, append([]byte{}, name...))
+	}
+	g := l.groups[string(key)]
+	if fold := t.Plan.Question.Fold; fold != rewrite.Rows {
+		value := foldValue(fold, g.count, wire.Format(t.ResultFormats, 0) == pgproto3.BinaryFormat)
+		g = group{rows: wire.Encode(&pgproto3.DataRow{Values: [][]byte{value}}), count: 1}
+	}
+	return &wire.Result{Description: description, Rows: g.rows, Count: g.count, Complete: wire.SelectComplete(g.count)}
+}
+
+// foldValue returns a count as a bigint, or whether it is positive as a boolean.
+func foldValue(fold rewrite.Fold, count int, inBinary bool) []byte {
+	switch {
+	case fold == rewrite.Count && inBinary:
+		return binary.BigEndian.AppendUint64(nil, uint64(count))
+	case fold == rewrite.Count:
+		return strconv.AppendInt(nil, int64(count), 10)
+	case inBinary:
+		return []byte{flag(count > 0)}
+	case count > 0:
+		return []byte("t")
+	}
+	return []byte("f")
+}

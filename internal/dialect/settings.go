@@ -1,0 +1,80 @@
+package dialect
+
+import (
+	"crypto/sha256"
+	"slices"
+	"strings"
+
+	"github.com/catproxy/catproxy/rewrite"
+)
+
+// maxSettings bounds the statements kept for one connection.
+const maxSettings = 64
+
+// settings is what has been set on a duckgres connection, where nothing undoes
+// a SET but another. It does not interpret the statements: connections that ran
+// the same ones are in the same state.
+type settings struct {
+	history []setting
+	key     string // a digest of history, which can hold secrets
+
+	inMemory   bool // an unqualified CREATE may go to a private catalog
+	collates   bool
+	overflowed bool
+}
+
+type setting struct {
+	variable string
+	digest   [sha256.Size]byte
+	relative bool // a later search path may be resolved against this one
+}
+
+var (
+	// neutral variables change no catalog answer.
+	neutral = strings.Fields(`application_name statement_timeout lock_timeout idle_in_transaction_session_timeout
+		idle_session_timeout extra_float_digits client_min_messages characteristics transaction constraints
+		default_transaction_isolation default_transaction_read_only synchronous_commit work_mem jit
+		threads memory_limit max_memory temp_directory enable_progress_bar`)
+	neutralPrefixes = []string{"s3_", "http_", "azure_", "duckgres."}
+
+	// plain variables leave the comparison of names alone.
+	plain = strings.Fields(`all role authorization session_authorization time timezone datestyle intervalstyle
+		names client_encoding standard_conforming_strings bytea_output row_security variable`)
+)
+
+func (s *settings) apply(set rewrite.Setting) {
+	hasPrefix := func(prefix string) bool { return strings.HasPrefix(set.Name, prefix) }
+	if slices.Contains(neutral, set.Name) || slices.ContainsFunc(neutralPrefixes, hasPrefix) {
+		return
+	}
+	next := setting{variable: set.Name, digest: sha256.Sum256([]byte(set.Text))}
+	replaces := func(old setting) bool { return old.variable == next.variable }
+
+	switch set.Name {
+	case "use", "search_path", "schema":
+		catalog, _, qualified := strings.Cut(set.Value, ".")
+		absolute := catalog == "ducklake" && (qualified || set.Name == "use")
+		// DuckDB resolves a bare schema in the current catalog, and RESET returns to memory.
+		s.inMemory = s.inMemory && !absolute || catalog == "memory" || catalog == "temp" || set.Value == "" ||
+			set.Value == "default"
+		next.variable, next.relative = "search_path", qualified || set.Name == "use" || s.inMemory
+		replaces = func(old setting) bool {
+			return old.variable == next.variable && (absolute && set.Name == "use" || !old.relative || old == next)
+		}
+	case "variable", "pragma": // one name for many settings
+		replaces = func(old setting) bool { return old == next }
+		fallthrough
+	default:
+		s.collates = s.collates || !slices.Contains(plain, set.Name)
+	}
+
+	s.history = append(slices.DeleteFunc(s.history, replaces), next)
+	if len(s.history) > maxSettings {
+		s.history, s.overflowed = nil, true
+	}
+	digest := sha256.New()
+	for _, h := range s.history {
+		digest.Write(h.digest[:])
+	}
+	s.key = string(digest.Sum(nil))
+}

@@ -1,0 +1,89 @@
+package ducklake
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/snapshotcache"
+)
+
+// Metadata writes SQL over the metadata tables as a duckgres connection sees them.
+type Metadata struct{ prefix string }
+
+// NewMetadata returns the Metadata of a lake whose tables are in the given schema.
+func NewMetadata(schema string) Metadata {
+	return Metadata{prefix: "__ducklake_metadata_" + catalog + "." + quoteName(schema) + "."}
+}
+
+// CurrentSnapshot reads the ID of the snapshot that the connection sees. In a
+// transaction that pins it, as a read of the catalog would.
+const CurrentSnapshot = "SELECT id FROM ducklake_current_snapshot('" + catalog + "')"
+
+// ParseID reads the result of CurrentSnapshot.
+func ParseID(result *wire.Result) (int64, error) {
+	numbers, err := parseNumbers(result, 1)
+	if err != nil {
+		return 0, err
+	}
+	return numbers[0], nil
+}
+
+// History returns the statement behind a [snapshotcache.History]. Its bounds are
+// constants so that they reach the metadata database's index.
+func (m Metadata) History(from, to int64) string {
+	bounds := fmt.Sprintf("snapshot_id >= %d", from)
+	if to != math.MaxInt64 {
+		bounds += fmt.Sprintf(" AND snapshot_id <= %d", to)
+	}
+	return "SELECT min(snapshot_id), arg_min(schema_version, snapshot_id), epoch_us(arg_min(snapshot_time, snapshot_id)), " +
+		"max(snapshot_id), arg_max(schema_version, snapshot_id), epoch_us(arg_max(snapshot_time, snapshot_id)) " +
+		"FROM " + m.prefix + "ducklake_snapshot WHERE " + bounds
+}
+
+// ParseHistory reads the result of [Metadata.History].
+func ParseHistory(result *wire.Result) (first, last snapshotcache.Snapshot, err error) {
+	n, err := parseNumbers(result, 6)
+	if err != nil {
+		return first, last, err
+	}
+	first = snapshotcache.Snapshot{ID: n[0], SchemaVersion: n[1], Time: n[2]}
+	last = snapshotcache.Snapshot{ID: n[3], SchemaVersion: n[4], Time: n[5]}
+	return first, last, nil
+}
+
+func parseNumbers(result *wire.Result, count int) ([]int64, error) {
+	rows := result.Text()
+	if len(rows) != 1 || len(rows[0]) != count {
+		return nil, fmt.Errorf("expected one row of %d numbers, got %q", count, rows)
+	}
+	if rows[0][0] == "" {
+		return nil, snapshotcache.ErrNoSnapshot
+	}
+	numbers := make([]int64, count)
+	for i, text := range rows[0] {
+		var err error
+		if numbers[i], err = strconv.ParseInt(text, 10, 64); err != nil {
+			return nil, fmt.Errorf("read a snapshot: %w", err)
+		}
+	}
+	return numbers, nil
+}
+
+// Names returns the lake's tables and views as of one snapshot. Since the
+// statement names its snapshot, its answer is known to belong to that
+// snapshot's generation, in a transaction or outside.
+func (m Metadata) Names(snapshot int64) Names {
+	live := func(table, columns string) string {
+		return fmt.Sprintf("SELECT schema_id, %s FROM %s%s WHERE begin_snapshot <= %d AND (end_snapshot IS NULL OR end_snapshot > %[4]d)",
+			columns, m.prefix, table, snapshot)
+	}
+	inSchemas := func(relations string) string {
+		return "SELECT schema_id, schema_name, relation_name, is_view FROM (" + relations + ") AS r JOIN (" +
+			live("ducklake_schema", "schema_name") + ") AS s USING (schema_id)"
+	}
+	tables := live("ducklake_table", "table_name AS relation_name, false AS is_view")
+	views := live("ducklake_view", "view_name, true")
+	return Names{all: inSchemas(tables + " UNION ALL " + views), tables: inSchemas(tables)}
+}

@@ -1,0 +1,101 @@
+package ducklake
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/catproxy/catproxy/rewrite"
+)
+
+// Names is a set of tables and views, from which the catalog relations that
+// duckgres is slow to read can be built.
+type Names struct {
+	// Queries with the columns schema_id, schema_name, relation_name and is_view.
+	all, tables string
+}
+
+// BuiltInViews reads the names of the views that duckgres keeps in its memory
+// catalog, and lists as the lake's own in the schema public.
+const BuiltInViews = "SELECT view_name FROM duckdb_views() WHERE database_name = 'memory' AND NOT internal"
+
+// internalNames are left out of duckgres's catalog relations in every schema.
+var internalNames = strings.Fields(`__duckgres_column_metadata __duckgres_iceberg_column_metadata
+	information_schema_columns_compat information_schema_tables_compat information_schema_schemata_compat
+	information_schema_views_compat information_schema_sequences_compat information_schema_routines_compat
+	pg_attribute pg_class_full pg_collation pg_database pg_inherits pg_matviews pg_namespace pg_partitioned_table
+	pg_policy pg_publication pg_publication_rel pg_publication_tables pg_rewrite pg_roles pg_rules pg_sequences
+	pg_stat_activity pg_stat_statements pg_stat_user_tables pg_statio_user_tables pg_statistic_ext pg_tables pg_views`)
+
+// internalPrefixes hide a longer name from information_schema alone.
+var internalPrefixes = []string{"duckdb", "sqlite", "pragma"}
+
+// Special reports whether some catalog relation may hide or invent the name.
+func Special(name string) bool {
+	return strings.HasPrefix(name, "pg_") || slices.Contains(internalNames, name) ||
+		slices.ContainsFunc(internalPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// A StandIn writes queries with the rows of duckgres's slow catalog relations.
+type StandIn struct {
+	Names Names
+	// BuiltIns is the result of BuiltInViews.
+	BuiltIns []string
+	// Ordinary promises that the statement keeps no row whose name is Special,
+	// which makes for shorter SQL.
+	Ordinary bool
+}
+
+const shownSchema = "CASE WHEN schema_name = 'main' THEN 'public' ELSE schema_name END"
+
+// Query returns the stand-in for one relation.
+func (s StandIn) Query(source rewrite.Source) string {
+	switch source {
+	case rewrite.Tables:
+		return s.tables()
+	case rewrite.PGTables:
+		return "SELECT " + shownSchema + " AS schemaname, relation_name AS tablename, 'duckdb' AS tableowner, " +
+			"NULL::int AS tablespace, false AS hasindexes, false AS hasrules, false AS hastriggers " +
+			"FROM (" + s.Names.tables + ") AS n" + s.pgFilter()
+	case rewrite.PGClass:
+		// Its OIDs are only ever tested against the stand-in for pg_namespace.
+		return "SELECT row_number() OVER () + 4000000000 AS oid, relation_name AS relname, schema_id + 100 AS relnamespace, " +
+			"CASE WHEN is_view THEN 'v' ELSE 'r' END AS relkind, 0 AS relowner, 'p' AS relpersistence, false AS relispartition " +
+			"FROM (" + s.Names.all + ") AS n" + s.pgFilter()
+	case rewrite.PGNamespace: // it lists only schemas that hold something
+		return "SELECT DISTINCT schema_id + 100 AS oid, " + shownSchema + " AS nspname, " +
+			"CASE WHEN schema_name = 'main' THEN 6171 ELSE 10 END::bigint AS nspowner " +
+			"FROM (" + s.Names.all + ") AS n WHERE " + visibleSchema +
+			" UNION ALL VALUES (11, 'pg_catalog', 10), (12, 'information_schema', 10), (99, 'pg_toast', 10)"
+	}
+	panic(fmt.Sprintf("no stand-in for %q", source))
+}
+
+const visibleSchema = "schema_name NOT LIKE '__ducklake_metadata_%'"
+
+func (s StandIn) pgFilter() string {
+	if s.Ordinary {
+		return " WHERE " + visibleSchema
+	}
+	return " WHERE " + visibleSchema + " AND relation_name NOT IN ('pg_type', " + quoteTexts(internalNames) + ")"
+}
+
+func (s StandIn) tables() string {
+	from := "(" + s.Names.all + ") AS n"
+	if !s.Ordinary {
+		from = "(" + s.Names.all + " UNION ALL SELECT 0, 'main', unnest(ARRAY[" + quoteTexts(s.BuiltIns) + "]::text[]), true) AS n" +
+			" WHERE relation_name NOT IN (" + quoteTexts(internalNames) + ")"
+		for _, prefix := range internalPrefixes {
+			from += " AND relation_name NOT LIKE '" + prefix + "_%'"
+		}
+	}
+	return "SELECT '" + catalog + "' AS table_catalog, " + shownSchema + " AS table_schema, relation_name AS table_name, " +
+		"CASE WHEN is_view THEN 'VIEW' ELSE 'BASE TABLE' END AS table_type, " +
+		"NULL::int AS self_referencing_column_name, NULL::int AS reference_generation, " +
+		"NULL::int AS user_defined_type_catalog, NULL::int AS user_defined_type_schema, NULL::int AS user_defined_type_name, " +
+		"'YES' AS is_insertable_into, 'NO' AS is_typed, NULL::int AS commit_action FROM " + from
+}
+
+// TablesColumns is how many columns duckgres gives information_schema.tables.
+// A passthrough login sees DuckDB's own view, which has more.
+const TablesColumns = 12

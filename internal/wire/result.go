@@ -1,0 +1,114 @@
+package wire
+
+import (
+	"errors"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+)
+
+// A Result is a server's whole answer to one statement, as the messages that it
+// sent. It is never changed, so connections can share it.
+type Result struct {
+	Parameters  []byte // ParameterDescription, if the statement was described
+	Description []byte // RowDescription, if one was sent
+	Rows        []byte // the DataRows
+	Count       int    // of Rows
+	Complete    []byte // CommandComplete, if the statement ran to its end
+}
+
+// Size returns the number of bytes that r keeps alive.
+func (r *Result) Size() int {
+	const header = 112
+	return header + cap(r.Parameters) + cap(r.Description) + cap(r.Rows) + cap(r.Complete)
+}
+
+// Text returns the rows as strings, with "" for NULL.
+func (r *Result) Text() [][]string {
+	var rows [][]string
+	for msg := range Messages(r.Rows) {
+		values, _ := Values(nil, msg)
+		row := make([]string, len(values))
+		for i, v := range values {
+			row[i] = string(v)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// A ServerError is an ErrorResponse.
+type ServerError struct {
+	Code, Message string
+	Raw           []byte // the message as it was sent
+}
+
+func (e *ServerError) Error() string { return e.Message + " (SQLSTATE " + e.Code + ")" }
+
+// ParseError decodes an ErrorResponse.
+func ParseError(msg []byte) *ServerError {
+	var fields pgproto3.ErrorResponse
+	_ = fields.Decode(Body(msg)) // what it could not read stays empty
+	return &ServerError{Code: fields.Code, Message: fields.Message, Raw: append([]byte(nil), msg...)}
+}
+
+// ErrIrregular reports replies that hold more than a Result can, such as a notice.
+var ErrIrregular = errors.New("the reply is not a plain result")
+
+// ParseResult copies a Result out of the replies to one statement.
+func ParseResult(replies []byte) (*Result, error) {
+	r := &Result{}
+	var err error
+	offset, rowsEnd, rowsSize := 0, 0, 0
+	for msg := range Messages(replies) {
+		offset += len(msg)
+		switch msg[0] {
+		case ParameterDescription:
+			r.Parameters = append(r.Parameters, msg...)
+		case RowDescription:
+			r.Description = append(r.Description, msg...)
+		case DataRow:
+			r.Count, rowsEnd, rowsSize = r.Count+1, offset, rowsSize+len(msg)
+		case CommandComplete:
+			r.Complete = append(r.Complete, msg...)
+		case ErrorResponse:
+			return nil, ParseError(msg)
+		case ParseComplete, BindComplete, CloseComplete, ReadyForQuery:
+		default:
+			err = ErrIrregular
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.Rows = append(r.Rows, replies[rowsEnd-rowsSize:rowsEnd]...) // nothing regular comes between rows
+	return r, nil
+}
+
+// A Call is a statement with its arguments.
+type Call struct {
+	SQL           string
+	Types         []uint32
+	Params        [][]byte // nil for NULL
+	ParamFormats  []int16
+	ResultFormats []int16
+}
+
+// Format returns the format of value i under a list of format codes, which may
+// be empty or have one code for all.
+func Format(codes []int16, i int) int16 {
+	switch {
+	case len(codes) == 1:
+		return codes[0]
+	case i < len(codes):
+		return codes[i]
+	}
+	return pgproto3.TextFormat
+}
+
+// Type returns the declared type of parameter i, or 0.
+func (c *Call) Type(i int) uint32 {
+	if i < len(c.Types) {
+		return c.Types[i]
+	}
+	return 0
+}
