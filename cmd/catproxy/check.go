@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/config"
+	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/ducklake"
+)
+
+// check logs in with the DSN's own credentials, and reports what catproxy could
+// do for that login.
+func check(ctx context.Context, cfg *config.Config, stdout io.Writer) error {
+	ctx, cancel := context.WithTimeout(ctx, cfg.LoginTimeout+time.Minute)
+	defer cancel()
+	login := cfg.Upstream.Config()
+	conn, err := pgconn.ConnectConfig(ctx, login)
+	if err != nil {
+		if server, ok := errors.AsType[*pgconn.PgError](err); ok {
+			err = fmt.Errorf("%w; check takes the user, password and database from --upstream or PGUSER, PGPASSWORD and PGDATABASE", server)
+		} else if cause := errors.Unwrap(err); cause != nil {
+			err = cause
+		}
+		return fmt.Errorf("cannot log in to %s as %q: %s", cfg.Upstream, login.User, strings.Join(strings.Fields(err.Error()), " "))
+	}
+	defer func() { _ = conn.Close(ctx) }()
+
+	var r report
+	traits := dialect.Detect(conn.ParameterStatus("server_version"))
+	r.add("upstream", fmt.Sprintf("%s at %s, server_version %q", traits.Name, cfg.Upstream, conn.ParameterStatus("server_version")))
+	r.add("login", fmt.Sprintf("user %q, database %q", login.User, login.Database))
+	r.add("tls", describeTLS(conn, login.TLSConfig))
+	if traits.Lake {
+		err = checkLake(ctx, cfg, conn, &r)
+	} else {
+		r.add("generation", fmt.Sprintf("a local counter; answers live for %v (--max-staleness)", cfg.MaxStaleness))
+		r.add("probe", "none: PostgreSQL's own lookups are indexed")
+	}
+	_, writeErr := io.WriteString(stdout, r.String())
+	return errors.Join(err, writeErr)
+}
+
+func describeTLS(conn *pgconn.PgConn, config *tls.Config) string {
+	secure, ok := conn.Conn().(*tls.Conn)
+	if !ok {
+		return "off; add sslmode=verify-full if the link leaves this host"
+	}
+	name := tls.VersionName(secure.ConnectionState().Version)
+	switch {
+	case config != nil && !config.InsecureSkipVerify:
+		return name + ", certificate and host name verified"
+	case config != nil && (config.VerifyPeerCertificate != nil || config.VerifyConnection != nil):
+		return name + ", certificate verified; sslmode=verify-full also checks the host name"
+	}
+	return name + ", certificate not verified; add sslmode=verify-full and sslrootcert to verify it"
+}
+
+func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *report) error {
+	log := slog.New(slog.DiscardHandler)
+	var watcher *ducklake.Watcher
+	var watcherErr error
+	if cfg.CatalogDSN != "" {
+		if watcher, watcherErr = ducklake.NewWatcher(cfg.CatalogDSN, cfg.CatalogSchema, log); watcherErr != nil {
+			return usageError{watcherErr}
+		}
+		defer watcher.Close()
+		watcherErr = watcher.Check(ctx)
+	}
+	service := newService(cfg, watcher, log)
+	link := catalog.DirectLink(ctx, conn)
+	can, err := service.NewConn(catalog.Identity{}, dialect.Duckgres, service.NewSession(dialect.Duckgres), link, log).Check()
+	if err != nil {
+		return fmt.Errorf("cannot find out what the login may run: %w", err)
+	}
+	if !can.Lake {
+		r.add("generation", "none")
+		r.add("probe", "none")
+		r.add("advice", "This login is a passthrough user or sees no DuckLake catalog, so catproxy only relays for it.")
+		return nil
+	}
+
+	switch {
+	case can.SameLake:
+		r.add("generation", "the metadata database (--catalog-dsn), from the lake's next commit on")
+	case can.Metadata:
+		r.add("generation", "DuckLake's snapshot table, over the client's own connection")
+	default:
+		r.add("generation", fmt.Sprintf("a local counter; answers live for %v (--max-staleness), and transactions are not served", cfg.MaxStaleness))
+	}
+	switch {
+	case can.Lookup:
+		r.add("probe", "lookup")
+	case cfg.Probe == catalog.ProbeAuto || cfg.Probe == catalog.ProbeLimit0:
+		r.add("probe", "limit0, outside transactions")
+	default:
+		r.add("probe", "none")
+	}
+	switch {
+	case !can.Metadata:
+		r.add("advice", fmt.Sprintf("This login cannot read DuckLake's tables in the schema %q. One that can gets the lookup probe; "+
+			"if they are in another schema, set --catalog-schema.", cfg.CatalogSchema))
+	case !can.Lookup:
+		r.add("advice", "Set --probe auto for the lookup probe, which also works in transactions and for listings.")
+	}
+	switch {
+	case watcher == nil:
+		r.add("advice", "Set --catalog-dsn to the lake's metadata database to make generation checks nearly free.")
+	case watcherErr != nil:
+		return fmt.Errorf("--catalog-dsn cannot be used: %s", strings.Join(strings.Fields(watcherErr.Error()), " "))
+	case !can.SameLake:
+		return errors.New("--catalog-dsn is not this upstream's lake: check the database and --catalog-schema")
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/catproxy/catproxy/internal/admin"
+	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/certs"
+	"github.com/catproxy/catproxy/internal/config"
+	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/proxy"
+	"github.com/catproxy/catproxy/snapshotcache"
+)
+
+// serve runs the proxy until SIGTERM or SIGINT.
+func serve(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
+	log := newLogger(cfg, stderr)
+	certificates, err := certs.Load(cfg.TLSCert, cfg.TLSKey)
+	if err != nil {
+		return usageError{err}
+	}
+	limitMemory(cfg)
+
+	// The watcher, the figures and the admin port outlive the last client.
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stopBackground := context.WithCancel(ctx)
+	defer stopBackground()
+	stopping, stopSignals := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
+	defer stopSignals()
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
+
+	var watcher *ducklake.Watcher
+	if cfg.CatalogDSN != "" && cfg.Mode != "off" {
+		if watcher, err = ducklake.NewWatcher(cfg.CatalogDSN, cfg.CatalogSchema, log); err != nil {
+			return usageError{err}
+		}
+		background.Go(func() { watcher.Run(ctx) })
+	}
+	service := newService(cfg, watcher, log)
+	background.Go(func() { service.Stats().Run(ctx) })
+	background.Go(func() { reloadOn(ctx, hangUps, log, certificates.Reload, cfg.Upstream.Reload) })
+
+	clients, err := listen(ctx, "--listen", cfg.Listen)
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(stopping, func() { _ = clients.Close() })
+	adminAddress := ""
+	if cfg.AdminListen != "" {
+		operators, err := listen(ctx, "--admin-listen", cfg.AdminListen)
+		if err != nil {
+			return err
+		}
+		adminAddress = operators.Addr().String()
+		web := &http.Server{Handler: adminHandler(stopping, cfg, service), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+		context.AfterFunc(ctx, func() { _ = web.Close() })
+		background.Go(func() { _ = web.Serve(operators) }) // it ends with Close
+	}
+
+	server := proxy.New(proxy.Options{
+		Upstream: cfg.Upstream, Catalog: service, TLS: certificates.TLSConfig(), Log: log,
+		Off: cfg.Mode == "off", ForwardSNI: cfg.SNI == "client", AllowPlaintext: cfg.AllowPlaintext,
+		MaxConnections: cfg.MaxConnections, MaxStatements: cfg.MaxStatements, LoginTimeout: cfg.LoginTimeout,
+	})
+	log.Info("listening", "listen", clients.Addr().String(), "admin", adminAddress,
+		"upstream", cfg.Upstream.String(), "mode", cfg.Mode, "version", buildVersion())
+	server.Serve(clients)
+
+	stopSignals() // a second signal ends the process at once
+	log.Info("shutting down; open transactions may finish", "deadline", cfg.ShutdownTimeout.String())
+	deadline, cancel := context.WithTimeout(ctx, cfg.ShutdownTimeout)
+	defer cancel()
+	server.Shutdown(deadline)
+	log.Info("stopped")
+	return nil
+}
+
+func newLogger(cfg *config.Config, w io.Writer) *slog.Logger {
+	opts := &slog.HandlerOptions{Level: cfg.LogLevel}
+	if cfg.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, opts))
+	}
+	return slog.New(slog.NewTextHandler(w, opts))
+}
+
+func newService(cfg *config.Config, watcher *ducklake.Watcher, log *slog.Logger) *catalog.Service {
+	return catalog.NewService(catalog.Options{
+		Cache: snapshotcache.Options{MaxBytes: cfg.CacheSize, MaxStaleness: cfg.MaxStaleness, MaxAge: cfg.MaxAge},
+		Probe: cfg.Probe, MetadataSchema: cfg.CatalogSchema, Watcher: watcher,
+		Shadow: cfg.Mode == "shadow", Verify: cfg.Verify, Log: log,
+	})
+}
+
+// limitMemory keeps the garbage collector from letting a full cache double the
+// heap. The limit is soft, and GOMEMLIMIT replaces it.
+func limitMemory(cfg *config.Config) {
+	const fixed, perConnection = 64 << 20, 64 << 10
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(cfg.CacheSize + fixed + int64(cfg.MaxConnections)*perConnection)
+	}
+}
+
+func listen(ctx context.Context, flag, address string) (net.Listener, error) {
+	// A client that has vanished is noticed after about a minute.
+	lc := net.ListenConfig{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interval: 10 * time.Second, Count: 3}}
+	l, err := lc.Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose another address with %s", err, flag)
+	}
+	return l, nil
+}
+
+func adminHandler(stopping context.Context, cfg *config.Config, service *catalog.Service) http.Handler {
+	return admin.Handler(admin.Options{
+		Stats:   service.Stats(),
+		Flush:   service.Cache().Flush,
+		Explain: func(reason string) string { return catalog.Reason(reason).Explain() },
+		Version: buildVersion(), Upstream: cfg.Upstream.String(), Mode: cfg.Mode,
+		Ready: func(ctx context.Context) error {
+			if stopping.Err() != nil {
+				return errors.New("shutting down")
+			}
+			socket, err := cfg.Upstream.Dial(ctx, "")
+			if err != nil {
+				return err
+			}
+			return socket.Close()
+		},
+	})
+}
+
+func reloadOn(ctx context.Context, signals <-chan os.Signal, log *slog.Logger, reloads ...func() error) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+		}
+		var err error
+		for _, reload := range reloads {
+			err = errors.Join(err, reload())
+		}
+		if err != nil {
+			log.Error("certificates not reloaded; the old ones stay in use", "error", err)
+		} else {
+			log.Info("certificates reloaded")
+		}
+	}
+}

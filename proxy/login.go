@@ -1,0 +1,252 @@
+package proxy
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/loginguard"
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// errTold ends a login that the upstream has refused in its own words.
+var errTold = errors.New("the upstream refused the login")
+
+// A login is the exchange from the startup packet to the first ReadyForQuery.
+type login struct {
+	*conn
+	id     catalog.Identity
+	traits *dialect.Traits
+	report func(loginguard.Verdict) // set while the guard awaits one
+}
+
+// login connects to the upstream, has it authenticate the client, and sets c.relay.
+func (c *conn) login(ctx context.Context, startup wire.Startup) error {
+	params := startup.Parameters()
+	if params["user"] == "" { // duckgres would count it towards its ban
+		return refuse("bad_startup", "28000", "the startup packet names no user")
+	}
+	l := login{conn: c, id: identify(c.serverName, params), traits: dialect.Postgres}
+	c.log = c.log.With("user", l.id.User, "database", l.id.Database)
+	c.fromClient = wire.NewReader(clientSource{c})
+	if err := c.dial(ctx); err != nil {
+		return err
+	}
+	defer l.verdict(loginguard.Unknown)
+
+	c.toUpstream.Write(startup)
+	status, err := l.exchange(ctx)
+	if err != nil {
+		return err
+	}
+	c.server.notDuckgres.Store(!l.traits.Lake)
+	_ = c.socket.SetDeadline(time.Time{})
+	_ = c.upstream.SetDeadline(time.Time{})
+
+	switch {
+	case c.server.opts.Off:
+		c.relay = &plainRelay{conn: c}
+	case replicates(params["replication"]):
+		c.relay = &plainRelay{conn: c, cache: c.server.opts.Catalog.Cache()}
+	default:
+		c.relay = newSession(c, l.id, l.traits, status)
+	}
+	return c.flush()
+}
+
+func identify(tenant string, params map[string]string) catalog.Identity {
+	id := catalog.Identity{Tenant: tenant, User: params["user"], Database: params["database"]}
+	if id.Database == "" {
+		id.Database = id.User
+	}
+	for _, name := range slices.Sorted(maps.Keys(params)) {
+		if name != "user" && name != "database" && name != "application_name" {
+			id.Options += name + "\x00" + params[name] + "\x00"
+		}
+	}
+	return id
+}
+
+func replicates(value string) bool {
+	return !slices.Contains([]string{"", "0", "f", "false", "n", "no", "off"}, strings.ToLower(value))
+}
+
+func (c *conn) dial(ctx context.Context) error {
+	opts := &c.server.opts
+	upstream, err := opts.Upstream.Dial(ctx, c.serverName)
+	if err != nil {
+		return refuse("upstream_unreachable", "08001", "%v", err)
+	}
+	c.closeWithConn(upstream)
+	deadline, _ := ctx.Deadline()
+	_ = upstream.SetDeadline(deadline)
+	c.upstream, c.fromUpstream, c.toUpstream = upstream, wire.NewReader(upstream), wire.NewWriter(upstream)
+
+	if isTLS(upstream) && !c.encrypted() && !opts.AllowPlaintext && !sameHost(c.socket.RemoteAddr(), c.socket.LocalAddr()) {
+		return refuse("plaintext", "28000", "the upstream link is encrypted, so clients on other hosts must be too: "+
+			"connect with sslmode=require, or start catproxy with --allow-plaintext")
+	}
+	return nil
+}
+
+func sameHost(remote, local net.Addr) bool {
+	from, ok := remote.(*net.TCPAddr)
+	to, _ := local.(*net.TCPAddr)
+	return !ok || from.IP.IsLoopback() || to != nil && from.IP.Equal(to.IP)
+}
+
+// exchange relays the login, and returns the status of its ReadyForQuery.
+func (l *login) exchange(ctx context.Context) (status byte, err error) {
+	for {
+		msg, err := l.fromServer()
+		if err != nil {
+			return 0, err
+		}
+		body := wire.Body(msg)
+		switch msg[0] {
+		case wire.Authentication:
+			if err := l.authenticate(ctx, msg); err != nil {
+				return 0, err
+			}
+			continue
+		case wire.ParameterStatus:
+			if name, rest := wire.CString(body); string(name) == "server_version" {
+				l.traits = dialect.Detect(string(rest))
+			}
+		case wire.BackendKeyData:
+			l.server.register(l.conn, string(body))
+		case wire.ReadyForQuery:
+			l.tell(msg)
+			return statusOf(body), nil
+		}
+		l.tell(msg)
+	}
+}
+
+// fromServer returns the upstream's next message, unless that is an error, which
+// goes to the client.
+func (l *login) fromServer() ([]byte, error) {
+	if l.fromUpstream.Buffered() == 0 {
+		if err := l.flush(); err != nil {
+			return nil, err
+		}
+	}
+	msg, err := l.fromUpstream.Next()
+	if err != nil {
+		return nil, refuse("upstream_unreachable", "08006", "lost the connection to the upstream during login: %s", describe(err))
+	}
+	if msg[0] != wire.ErrorResponse {
+		return msg, nil
+	}
+	refused := wire.ParseError(msg)
+	if refused.Code == "28P01" {
+		l.verdict(loginguard.Rejected)
+	} else if refused.Code != "28000" {
+		l.verdict(loginguard.Unrelated)
+	}
+	l.tell(msg)
+	return nil, fmt.Errorf("%w with SQLSTATE %s", errTold, refused.Code)
+}
+
+func (l *login) verdict(v loginguard.Verdict) {
+	if l.report != nil {
+		l.report(v)
+		l.report = nil
+	}
+}
+
+// ask sends the client a request for credentials, and returns its answer.
+func (l *login) ask(request []byte) ([]byte, error) {
+	l.tell(request)
+	if err := l.flush(); err != nil {
+		return nil, err
+	}
+	answer, err := l.fromClient.Next()
+	if err == nil && answer[0] != wire.Password {
+		err = refuse("bad_startup", "08P01", "expected a password, got a message of type %q", answer[0])
+	}
+	return answer, err
+}
+
+// authenticate handles one Authentication message.
+func (l *login) authenticate(ctx context.Context, request []byte) error {
+	if len(wire.Body(request)) < 4 {
+		return refuse("upstream_unreachable", "08P01", "the upstream sent a malformed authentication request")
+	}
+	method := binary.BigEndian.Uint32(wire.Body(request))
+	switch method {
+	case pgproto3.AuthTypeOk:
+		l.verdict(loginguard.Accepted)
+		fallthrough
+	case pgproto3.AuthTypeSASLFinal:
+		l.tell(request)
+		return nil
+	case pgproto3.AuthTypeSASL:
+		return l.sasl(request)
+	case pgproto3.AuthTypeCleartextPassword, pgproto3.AuthTypeMD5Password, pgproto3.AuthTypeSASLContinue:
+	default:
+		return refuse("unsupported_login", "0A000", "the upstream asks for GSSAPI or SSPI, which cannot pass a proxy: "+
+			"give this user a password method in pg_hba.conf")
+	}
+
+	answer, err := l.ask(request)
+	if err == nil && method == pgproto3.AuthTypeCleartextPassword && !l.server.notDuckgres.Load() {
+		err = l.consultGuard(ctx, wire.Body(answer))
+	}
+	if err == nil {
+		l.toUpstream.Write(answer)
+	}
+	return err
+}
+
+func (l *login) consultGuard(ctx context.Context, password []byte) (err error) {
+	host, _, _ := net.SplitHostPort(l.socket.RemoteAddr().String())
+	name := fmt.Sprintf("%q %q %q", l.id.Tenant, l.id.Database, l.id.User)
+	l.report, err = l.server.guard.Admit(ctx, loginguard.Attempt{Host: host, Login: name, Password: password})
+	switch {
+	case errors.Is(err, loginguard.ErrRejected):
+		return refuse("failed_logins", "28P01", "password authentication failed for user %q", l.id.User)
+	case errors.Is(err, loginguard.ErrThrottled):
+		return refuse("failed_logins", "28P01", "too many failed logins; this one is held back so that the upstream "+
+			"does not ban every client of the proxy: check the password, and try again within five minutes")
+	}
+	return err
+}
+
+// failLogin tells the client, the log and the metrics why there is no connection.
+func (c *conn) failLogin(ctx context.Context, err error) {
+	refused, ok := errors.AsType[*refusal](err)
+	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) && (!ok || refused.code == "08006") {
+		refused, ok = refuse("login_timeout", "57014", "login took longer than %v (--login-timeout)", c.server.opts.LoginTimeout), true
+	} else if !ok && c.draining.Load() {
+		refused, ok = errShutdown, true
+	}
+	switch {
+	case ok:
+		c.server.opts.Catalog.Stats().Refused(refused.reason)
+		c.log.Warn("client refused", "reason", refused.reason, "error", refused.message)
+		c.fatal(refused.code, refused.Error())
+	case errors.Is(err, errTold):
+		c.log.Info("login failed", "error", err)
+		_ = c.flushClient()
+	default:
+		c.log.Debug("client left during login", "error", err)
+	}
+}
+
+func statusOf(body []byte) byte {
+	if len(body) == 0 {
+		return 0
+	}
+	return body[0]
+}

@@ -1,0 +1,102 @@
+package proxy
+
+import (
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// reply handles the upstream's next message.
+func (s *session) reply(kind byte, size int) error {
+	if kind == wire.DataRow || kind == wire.CopyData {
+		return s.rows(kind, size)
+	}
+	msg, err := s.peekReply(min(size, wire.MaxWhole))
+	if err != nil {
+		return err
+	}
+	to, last := s.pipeline.route(kind), wire.IsFatal(msg)
+	switch {
+	case last:
+	case to.recording != nil && s.keeps(to.recording, kind, size):
+		start := len(to.recording.messages)
+		if err := s.record(to.recording, size); err != nil {
+			return err
+		}
+		s.pipeline.replied(kind, wire.Body(to.recording.messages[start:]))
+		return nil
+	case to.drop && to.replacement == nil:
+		s.pipeline.replied(kind, wire.Body(msg))
+		return s.fromUpstream.Discard(size)
+	}
+
+	// The lock is taken first: once the pipeline has heard of a reply, the request
+	// goroutine may write the next one.
+	s.clientMu.Lock()
+	defer s.clientMu.Unlock()
+	s.pipeline.replied(kind, wire.Body(msg))
+	if to.replacement != nil && !last {
+		s.toClient.Write(to.replacement)
+		return s.fromUpstream.Discard(size)
+	}
+	err = s.passReply(size)
+	s.mute = s.mute || last
+	return err
+}
+
+// rows handles result or COPY data, which changes no state.
+func (s *session) rows(kind byte, size int) error {
+	if rec := s.pipeline.route(kind).recording; rec != nil {
+		if s.keeps(rec, kind, size) {
+			return s.record(rec, size)
+		}
+		if rec.giveUp == nil {
+			return s.fromUpstream.Discard(size)
+		}
+	}
+	s.clientMu.Lock()
+	defer s.clientMu.Unlock()
+	if s.mute || s.fromUpstream.Buffered() < size {
+		return s.passReply(size)
+	}
+	s.toClient.Write(s.fromUpstream.Run(kind))
+	return s.toClient.Err()
+}
+
+// A recording takes replies that the request goroutine wants to see. It is the
+// reply goroutine's until the pipeline has settled.
+type recording struct {
+	messages []byte
+	limit    int
+	overflow bool
+	// giveUp is set if the replies are the client's. On overflow it is called, and
+	// they stream to the client after all. Otherwise the rows are dropped.
+	giveUp func()
+}
+
+// keeps reports whether the next message is to be recorded.
+func (s *session) keeps(rec *recording, kind byte, size int) bool {
+	if rec.giveUp == nil && kind != wire.DataRow {
+		return true
+	}
+	if !rec.overflow && len(rec.messages)+size > rec.limit {
+		rec.overflow = true
+		if rec.giveUp != nil {
+			rec.giveUp() // first, for this client may be slow to read
+			s.clientMu.Lock()
+			defer s.clientMu.Unlock()
+			s.toClient.Write(rec.messages)
+		}
+		rec.messages = nil
+	}
+	return !rec.overflow
+}
+
+func (s *session) record(rec *recording, size int) error {
+	for size > 0 {
+		chunk, err := s.fromUpstream.Chunk(size)
+		if err != nil {
+			return err
+		}
+		rec.messages, size = append(rec.messages, chunk...), size-len(chunk)
+	}
+	return nil
+}
