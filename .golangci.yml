@@ -1,0 +1,43 @@
+version: "2"
+
+run:
+  build-tags: [clients]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - nilnesserr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    depguard:
+      rules:
+        parser:
+          files: ["$all", "!**/rewrite/*.go", "!**/tests/**"]
+          deny:
+            - pkg: github.com/pganalyze/pg_query_go
+              desc: only rewrite parses SQL
+        product:
+          files: ["$all", "!$test", "!**/tests/**"]
+          deny:
+            - pkg: github.com/duckdb
+              desc: DuckDB is for tests only
+            - pkg: github.com/jackc/pgproto3/v2
+              desc: it is past its end of life; use pgx/v5/pgproto3
+            - pkg: github.com/catproxy/catproxy/tests
+              desc: the product does not depend on its tests
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt]
