@@ -127,13 +127,13 @@ func (b *binder) query(stmt *pg.SelectStmt, outer *scope) []column {
 			}
 		}
 	})
-	if len(stmt.DistinctClause) > 0 {
+	if len(stmt.DistinctClause) > 0 || stmt.Op != pg.SetOperation_SETOP_NONE { // rows are compared whole
 		for _, c := range out {
 			b.touch(c.kind)
 		}
 	}
 	for _, n := range stmt.SortClause {
-		b.reveal(b.outputOrExpr(n.GetSortBy().GetNode(), out, s))
+		b.reveal(b.outputOrExpr(b.sortKey(n), out, s))
 	}
 	for _, n := range []*pg.Node{stmt.LimitCount, stmt.LimitOffset} {
 		if count, ok := integer(n); n != nil && (!ok || count < 0) {
@@ -278,13 +278,20 @@ func (b *binder) outputOrExpr(n *pg.Node, out []column, s *scope) kind {
 	return b.expr(n, s)
 }
 
+func (b *binder) sortKey(n *pg.Node) *pg.Node {
+	if len(n.GetSortBy().GetUseOp()) > 0 {
+		b.refuse(Unsupported)
+	}
+	return n.GetSortBy().GetNode()
+}
+
 func (b *binder) window(w *pg.WindowDef, s *scope) {
 	b.inRemote(func() {
 		for _, n := range w.GetPartitionClause() {
 			b.touch(b.expr(n, s))
 		}
 		for _, n := range w.GetOrderClause() {
-			b.value(n.GetSortBy().GetNode(), s)
+			b.value(b.sortKey(n), s)
 		}
 	})
 	if w.GetStartOffset() != nil || w.GetEndOffset() != nil {

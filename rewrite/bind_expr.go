@@ -269,8 +269,14 @@ func (b *binder) call(c *pg.FuncCall, s *scope) kind {
 	if f.aggregate || c.Over != nil {
 		b.aggregated[s.stmt] = true
 	}
-	// pg_table_is_visible is true of any OID on duckgres. The others look theirs up.
-	if f.takesOID && name != "pg_table_is_visible" {
+	if name == "pg_table_is_visible" && len(c.Args) == 1 && c.Args[0].GetColumnRef() != nil && c.Over == nil {
+		// On duckgres it is true of any OID, so a stand-in need not supply the real one.
+		notProbeable, notNamesOnly := b.notProbeable, b.notNamesOnly
+		b.touch(b.expr(c.Args[0], s))
+		b.notProbeable, b.notNamesOnly = notProbeable, notNamesOnly
+		return f.result
+	}
+	if f.takesOID {
 		b.notProbeable, b.notNamesOnly = true, true
 	}
 
@@ -288,7 +294,7 @@ func (b *binder) call(c *pg.FuncCall, s *scope) kind {
 	b.inRemote(func() {
 		b.condition(c.AggFilter, s)
 		for _, n := range c.AggOrder {
-			b.value(n.GetSortBy().GetNode(), s)
+			b.value(b.sortKey(n), s)
 		}
 	})
 	b.window(c.Over, s)

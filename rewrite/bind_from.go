@@ -85,13 +85,16 @@ func (b *binder) join(j *pg.JoinExpr, s *scope) {
 	if j.IsNatural || j.Alias != nil || j.JoinUsingAlias != nil {
 		b.refuse(Unsupported)
 	}
+	first := len(s.ranges)
 	b.from(j.Larg, s)
+	middle := len(s.ranges)
 	b.from(j.Rarg, s)
 	b.condition(j.Quals, s)
 	for i := range j.UsingClause {
-		k, _ := b.column("", lastName(j.UsingClause[i:i+1]), s)
-		b.touch(k)
-		b.partial = true // the two sides' types are not checked
+		name := lastName(j.UsingClause[i : i+1])
+		left, _ := b.column("", name, &scope{ranges: s.ranges[first:middle]})
+		right, _ := b.column("", name, &scope{ranges: s.ranges[middle:]})
+		b.touch(b.unify(left, right))
 	}
 }
 

@@ -114,7 +114,8 @@ func (l *lexer) next() token {
 	case c == '\'':
 		t.kind = l.stringBody(false)
 	case c == '"':
-		t.kind = l.quotedName()
+		t.kind = tokenQuoted
+		l.quotedName()
 	case c == '$':
 		t.kind = l.dollar()
 	case c == '-' && l.accept('-'):
@@ -123,7 +124,8 @@ func (l *lexer) next() token {
 			l.pos++
 		}
 	case c == '/' && l.accept('*'):
-		t.kind = l.blockComment()
+		t.kind = tokenComment
+		l.blockComment()
 	default:
 		t.kind, t.symbol = tokenSymbol, c
 	}
@@ -154,16 +156,16 @@ func (l *lexer) word(first byte) tokenKind {
 	return tokenWord
 }
 
-func (l *lexer) quotedName() tokenKind {
+func (l *lexer) quotedName() {
 	l.nameLen = 0
 	for {
 		c := l.take()
 		if c == 0 {
 			l.doubtful = true
-			return tokenQuoted
+			return
 		}
 		if c == '"' && !l.accept('"') {
-			return tokenQuoted
+			return
 		}
 		l.keep(c)
 	}
@@ -231,12 +233,12 @@ func (l *lexer) dollarTag(tag []byte) []byte {
 	return tag
 }
 
-func (l *lexer) blockComment() tokenKind {
+func (l *lexer) blockComment() {
 	for depth := 1; depth > 0; {
 		switch c := l.take(); {
 		case c == 0:
 			l.doubtful = true
-			return tokenComment
+			return
 		case c == '*' && l.accept('/'):
 			depth--
 		case c == '/' && l.accept('*'):
@@ -244,7 +246,6 @@ func (l *lexer) blockComment() tokenKind {
 			l.nested = true
 		}
 	}
-	return tokenComment
 }
 
 func isSpace(c byte) bool  { return c == ' ' || '\t' <= c && c <= '\r' }

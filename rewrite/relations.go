@@ -59,11 +59,12 @@ const (
 )
 
 // sourceColumns lists what a stand-in for each source has to supply; nil means
-// every column that duckgres has. Its OIDs need only agree with each other.
+// every column that duckgres has. Its OIDs of schemas need only agree with each
+// other, and pg_class.oid, which it has for pg_table_is_visible, means nothing.
 var sourceColumns = map[Source]map[string]bool{
 	Tables:      nil,
 	PGTables:    nil,
-	PGClass:     wordSet(`oid relname relnamespace relkind relowner relpersistence relispartition`),
+	PGClass:     wordSet(`relname relnamespace relkind relowner relpersistence relispartition`),
 	PGNamespace: wordSet(`oid nspname nspowner`),
 }
 

@@ -1,7 +1,5 @@
 package rewrite
 
-import "bytes"
-
 // Effect is the set of things that running some SQL text may do.
 type Effect uint16
 
@@ -92,6 +90,8 @@ func (s *Scanner) skipStatement() {
 	}
 }
 
+var beginsQuery = wordSet(`select with from values`)
+
 // statement reads one statement, up to its semicolon.
 func (s *Scanner) statement() {
 	for s.tok.symbol == '(' {
@@ -103,7 +103,9 @@ func (s *Scanner) statement() {
 	case "insert", "update", "delete", "merge", "from", "summarize", "pivot", "unpivot", "declare":
 		s.query(0)
 	case "describe", "desc":
-		s.effect |= MentionsCatalog
+		if s.advance(); s.tok.isName() && !beginsQuery[string(s.keyword())] {
+			s.effect |= MentionsCatalog
+		}
 		s.query(0)
 	case "show":
 		s.advance()
@@ -113,8 +115,7 @@ func (s *Scanner) statement() {
 	case "explain":
 		s.explain()
 	case "copy":
-		s.effect |= Copies
-		s.query(0)
+		s.copy()
 	case "begin", "start":
 		s.beginning()
 	case "commit", "end", "rollback", "abort":
@@ -191,6 +192,17 @@ func (s *Scanner) explain() {
 	}
 }
 
+func (s *Scanner) copy() {
+	s.effect |= Copies
+	if s.advance(); string(s.keyword()) == "from" { // COPY FROM DATABASE
+		s.effect |= DDL | Shadows
+	}
+	if s.tok.isName() {
+		s.qualifiedName(0) // a table, whatever follows
+	}
+	s.query(0)
+}
+
 func (s *Scanner) attach() {
 	s.effect |= DDL | AddsPrivate
 	if s.advance(); string(s.keyword()) == "or" { // OR REPLACE
@@ -252,84 +264,4 @@ func (s *Scanner) definition() {
 			afterVerb = false
 		}
 	}
-}
-
-// query reads a query or DML. It adds onCatalog if that names a catalog relation.
-func (s *Scanner) query(onCatalog Effect) {
-	var (
-		mayInsert bool // INTO here belongs to INSERT or MERGE
-		notACall  bool // a name here is a table, alias or type, even before "("
-		copying   bool // the last token was COPY
-	)
-	for s.inStatement() {
-		if !s.tok.isName() {
-			notACall, mayInsert, copying = s.tok.symbol == ')', false, false
-			s.advance()
-			continue
-		}
-		wasNotACall, wasCopying, wasMayInsert := notACall, copying, mayInsert
-		notACall, mayInsert, copying = false, false, false
-		switch string(s.keyword()) {
-		case "insert", "merge", "replace", "ignore":
-			mayInsert = true
-		case "into":
-			if !wasMayInsert {
-				s.definition()
-				return
-			}
-			notACall = true
-		case "copy":
-			notACall, copying = true, true
-		case "as":
-			notACall = true
-		case "from":
-			if wasCopying { // COPY FROM DATABASE
-				s.effect |= DDL | Shadows
-			}
-		}
-		if effect := s.qualifiedName(onCatalog); !wasNotACall {
-			s.effect |= effect
-		}
-	}
-}
-
-// qualifiedName reads a name with its qualifiers, and returns the effect of
-// calling it if a parenthesis follows.
-func (s *Scanner) qualifiedName(onCatalog Effect) Effect {
-	builtIn := true // as far as the qualifiers go
-	for {
-		name, quoted := s.text(), s.tok.kind == tokenQuoted
-		asRelation := onCatalog != 0 && namesCatalog(name)
-		s.advance() // a symbol leaves the name's text alone
-		if asRelation && (s.tok.symbol != '(' || !bytes.HasPrefix(name, []byte("pg_"))) {
-			s.effect |= onCatalog
-		}
-		switch s.tok.symbol {
-		case '(':
-			return callEffect(name, builtIn && !quoted)
-		case '.':
-			builtIn = string(name) == "pg_catalog" || string(name) == "information_schema"
-			if s.advance(); s.tok.isName() {
-				continue
-			}
-		}
-		return 0
-	}
-}
-
-func namesCatalog(name []byte) bool {
-	return bytes.HasPrefix(name, []byte("pg_")) && string(name) != "pg_catalog" ||
-		bytes.HasPrefix(name, []byte("duckdb_")) ||
-		string(name) == "information_schema" || string(name) == "to_regclass" || string(name) == "describe"
-}
-
-func callEffect(name []byte, builtIn bool) Effect {
-	if builtIn && harmless[string(name)] {
-		return 0
-	}
-	// DuckDB's functions cannot run DDL, but for those that maintain a lake or run SQL elsewhere.
-	if bytes.HasPrefix(name, []byte("ducklake_")) || bytes.HasSuffix(name, []byte("_execute")) {
-		return DDL | Opaque
-	}
-	return Opaque
 }

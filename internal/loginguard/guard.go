@@ -149,7 +149,7 @@ func (g *Guard) decide(from source, password digest) (admit bool, err error) {
 		return false, ErrRejected
 	case g.good.Contains(password):
 		// With the budget spent this risks the ban, but nothing else can clear the count.
-		return len(g.charges) < budget || underWay == 0, nil
+		return len(g.charges) < budget && own < sourceBudget || underWay == 0, nil
 	case len(g.charges) < budget && own < sourceBudget:
 		// A pool that starts with a wrong password must not spend three failures on it.
 		return own == 0 || underWay == 0, nil

@@ -1,0 +1,91 @@
+package rewrite
+
+import "bytes"
+
+// query reads a query or DML. It adds onCatalog if that names a catalog relation.
+func (s *Scanner) query(onCatalog Effect) {
+	var (
+		// selecting has a bit for each open parenthesis, the innermost lowest, that is
+		// set once a SELECT has begun there. An INTO after one makes a table.
+		selecting uint64
+		notACall  bool // a name here is a table, alias or type, even before "("
+		// After ")" a name is an alias, but for DISTINCT ON (...) and OPERATOR(...).
+		aliasAfterParen = true
+	)
+	for s.inStatement() {
+		if !s.tok.isName() {
+			switch s.tok.symbol {
+			case '(':
+				selecting <<= 1
+			case ')':
+				selecting = selecting>>1 | 1<<63 // what was shifted out may have been set
+			}
+			notACall = s.tok.symbol == ')' && aliasAfterParen
+			s.advance()
+			continue
+		}
+		mayBeCall := !notACall
+		notACall = false
+		switch string(s.keyword()) {
+		case "select":
+			selecting |= 1
+		case "into":
+			if selecting&1 != 0 {
+				s.definition()
+				return
+			}
+			notACall = true
+		case "as":
+			notACall = true
+		case "distinct", "operator":
+			aliasAfterParen = false
+		}
+		if effect := s.qualifiedName(onCatalog); mayBeCall {
+			s.effect |= effect
+		}
+	}
+}
+
+// qualifiedName reads a name with its qualifiers, and returns the effect of
+// calling it if a parenthesis follows.
+func (s *Scanner) qualifiedName(onCatalog Effect) Effect {
+	builtIn := true // as far as the qualifiers go
+	for {
+		name, quoted := s.text(), s.tok.kind == tokenQuoted
+		asRelation := onCatalog != 0 && namesCatalog(name)
+		s.advance() // a symbol leaves the name's text alone
+		if asRelation && (s.tok.symbol != '(' || !bytes.HasPrefix(name, []byte("pg_"))) {
+			s.effect |= onCatalog
+		}
+		switch s.tok.symbol {
+		case '(':
+			return callEffect(name, builtIn && !quoted)
+		case '.':
+			builtIn = string(name) == "pg_catalog" || string(name) == "information_schema"
+			if s.advance(); s.tok.isName() {
+				continue
+			}
+		}
+		return 0
+	}
+}
+
+func namesCatalog(name []byte) bool {
+	return bytes.HasPrefix(name, []byte("pg_")) && string(name) != "pg_catalog" ||
+		bytes.HasPrefix(name, []byte("duckdb_")) ||
+		string(name) == "information_schema" || string(name) == "to_regclass" || string(name) == "describe"
+}
+
+func callEffect(name []byte, builtIn bool) Effect {
+	if builtIn && harmless[string(name)] {
+		return 0
+	}
+	if builtIn && string(name) == "set_config" {
+		return Sets
+	}
+	// DuckDB's functions cannot run DDL, but for those that maintain a lake or run SQL elsewhere.
+	if bytes.HasPrefix(name, []byte("ducklake_")) || bytes.HasSuffix(name, []byte("_execute")) {
+		return DDL | Opaque
+	}
+	return Opaque
+}
