@@ -1,0 +1,73 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+PLATFORM = $(shell go env GOOS)-$(shell go env GOARCH)
+RELEASE = catproxy-$(VERSION)-$(PLATFORM)
+
+# One on PATH is used if there is one.
+GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),bin/golangci-lint)
+GOLANGCI_LINT_VERSION = v2.15.0
+FUZZTIME ?= 30s
+
+# pg_query_go v5 is reported not to build on macOS 15.4 and later without this.
+ifeq ($(shell uname -s),Darwin)
+export CGO_CFLAGS += -O2 -DHAVE_STRCHRNUL
+endif
+
+.PHONY: build install dist demo test test-clients test-install lint fuzz bench bench-memory clean
+
+build:
+	CGO_ENABLED=1 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/catproxy ./cmd/catproxy
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/catproxy '$(DESTDIR)$(PREFIX)/bin/catproxy'
+
+dist: build
+	rm -rf dist
+	mkdir -p 'dist/$(RELEASE)'
+	cp -R bin/catproxy LICENSE README.md docs deploy 'dist/$(RELEASE)'
+	cp -R tests/bench/scripts 'dist/$(RELEASE)/pgbench'
+	tar -C dist -czf 'dist/$(RELEASE).tar.gz' '$(RELEASE)'
+	rm -r 'dist/$(RELEASE)'
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
+
+demo:
+	@echo 'Building. The first time this downloads DuckDB and compiles the SQL parser, which takes a few minutes.'
+	@go run ./tests/cmd/demo $(ARGS)
+
+test:
+	scripts/need-packages postgresql
+	go test -race -timeout 20m ./...
+
+test-clients:
+	tests/clients/install.sh
+	go test -tags clients -count=1 ./tests/clients/
+
+test-install:
+	scripts/test-install
+
+lint: $(GOLANGCI_LINT)
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
+	go vet -tags clients ./... ./tests/testdata
+	$(GOLANGCI_LINT) run ./... ./tests/testdata
+
+bin/golangci-lint:
+	GOBIN='$(CURDIR)/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+fuzz:
+	go test ./internal/wire -run '^$$' -fuzz FuzzFraming -fuzztime $(FUZZTIME)
+	go test ./internal/wire -run '^$$' -fuzz FuzzStartup -fuzztime $(FUZZTIME)
+	go test ./rewrite -run '^$$' -fuzz FuzzScan -fuzztime $(FUZZTIME)
+	go test ./rewrite -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+
+bench:
+	scripts/need-packages postgresql
+	-scripts/need-packages pgbouncer pgpool2
+	go run ./tests/cmd/bench $(ARGS)
+
+bench-memory:
+	scripts/need-packages postgresql
+	go test -run '^$$' -bench . -benchtime 1x -timeout 20m ./snapshotcache ./tests/cache ./tests/relay
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/catproxy/catproxy/tests/duckserver"
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// wantRun runs a command line, and checks its exit status and that its output has each text.
+func wantRun(t *testing.T, args []string, stdin string, status int, texts ...string) string {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	got := run(t.Context(), args, strings.NewReader(stdin), &stdout, &stderr)
+	output := stdout.String() + stderr.String()
+	if got != status {
+		t.Errorf("%q: exit status %d, want %d\n%s", args, got, status, output)
+	}
+	if lines := strings.Count(stderr.String(), "\n"); lines != min(status, 1) {
+		t.Errorf("%q: %d lines of errors\n%s", args, lines, output)
+	}
+	for _, text := range texts {
+		if !strings.Contains(output, text) {
+			t.Errorf("%q: no %q in\n%s", args, text, output)
+		}
+	}
+	return output
+}
+
+func TestCommandLine(t *testing.T) {
+	wantRun(t, []string{"--help"}, "", 0, "--upstream", "catproxy explain")
+	wantRun(t, []string{"explain", "-h"}, "", 0, "catproxy explain")
+	wantRun(t, []string{"--version"}, "", 0, "catproxy dev")
+	wantRun(t, []string{"--upstream", "db", "--cache-size", "lots"}, "", exitUsage, "--cache-size")
+	wantRun(t, []string{"--upstream", "db", "--tls-cert", "none.pem", "--tls-key", "none.key"}, "", exitUsage, "none.pem")
+	wantRun(t, []string{"explain", "--dialect", "mysql", "select 1"}, "", exitUsage, "duckgres or postgres")
+	wantRun(t, []string{"explain", "none.sql"}, "", exitUsage, "none.sql")
+	wantRun(t, []string{"explain"}, " \n", exitUsage, "no statement")
+	wantRun(t, []string{"explain"}, "s\x00e\x00", exitUsage, "UTF-16")
+}
+
+func TestExplainReadsSQLFromAnywhere(t *testing.T) {
+	const sql = "-- a check\nselect 1 from information_schema.tables\nwhere table_schema = 'app' and table_name = $1;"
+	file := filepath.Join(t.TempDir(), "saved on windows.sql")
+	if err := os.WriteFile(file, []byte("\ufeff"+strings.ReplaceAll(sql, "\n", "\r\n")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	want := wantRun(t, []string{"explain", sql}, "", 0, "probed, cached, listed", "ducklake_table", `"ducklake"."app"."$1" LIMIT 0`)
+	for _, args := range [][]string{{"explain"}, {"explain", "-"}, {"explain", file}, {"explain", "--file", file}} {
+		if got := wantRun(t, args, sql, 0); got != want {
+			t.Errorf("%q:\n%s\nwant\n%s", args, got, want)
+		}
+	}
+	wantRun(t, []string{"explain", "select oid from pg_class; drop table t"}, "", 0, "private_oids", "may change the catalog")
+}
+
+func TestCheckReportsWhatALoginGets(t *testing.T) {
+	duck := harness.NewDuckWithCatalog(t)
+	wantRun(t, []string{"check", "--upstream", duck.DSN()}, "", 0,
+		"duckgres at", "certificate not verified", "client's own connection", "probe:      lookup", "Set --catalog-dsn")
+	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-dsn", duck.CatalogDSN}, "", 0, "the metadata database")
+	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-schema", "elsewhere"}, "", 0, "limit0", "--catalog-schema")
+
+	other := harness.NewTestServer(t, duckserver.Config{Users: map[string]duckserver.User{
+		"project": {Password: "pw", Schemas: []string{"app"}},
+	}})
+	wantRun(t, []string{"check", "--upstream", other.As("project", "pw").DSN()}, "", 0, "a local counter", "limit0")
+	wantRun(t, []string{"check", "--upstream", other.DSN(), "--catalog-dsn", duck.CatalogDSN}, "", exitFailure, "not this upstream's lake")
+	output := wantRun(t, []string{"check", "--upstream", other.As("project", "hunter2").DSN()}, "", exitFailure, "28P01", "PGPASSWORD")
+	if strings.Contains(output, "hunter2") {
+		t.Errorf("the password is in %q", output)
+	}
+
+	wantRun(t, []string{"check", "--upstream", harness.NewPostgres(t).DSN()}, "", 0, "PostgreSQL at", "tls:        off", "a local counter")
+	closed, err := harness.FreeAddr()
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantRun(t, []string{"check", "--upstream", closed}, "", exitFailure, "connection refused")
+}
