@@ -1,0 +1,167 @@
+//go:build clients
+
+package clients
+
+import (
+	"context"
+	"crypto/rand"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// A target is where a job runs.
+type target struct {
+	harness.Endpoint
+	schema string
+	duck   bool
+}
+
+// A job does its work on a target, leaves nothing behind, and returns what it saw.
+type job func(*testing.T, target) string
+
+// command returns a job that runs one program.
+func command(name string, args ...string) job {
+	return func(t *testing.T, on target) string { return on.run(t, name, args...) }
+}
+
+// run runs a program in jobs/ and returns its output, warnings included.
+func (on target) run(t *testing.T, name string, args ...string) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Timeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Dir, cmd.Env = "jobs", on.environment(t)
+	out, err := cmd.CombinedOutput()
+	if ctx.Err() != nil {
+		t.Fatalf("%s hangs on %s after:\n%s", cmd, on.Addr, out)
+	} else if err != nil {
+		t.Fatalf("%s on %s: %v (install.sh installs missing clients)\n%s", cmd, on.Addr, err, out)
+	}
+	return string(out)
+}
+
+func (on target) environment(t *testing.T) []string {
+	t.Helper()
+	host, port, err := net.SplitHostPort(on.Addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	sslMode, dialect := "disable", "postgres"
+	if on.TLS {
+		sslMode = "require"
+	}
+	if on.duck {
+		dialect = "duckgres"
+	}
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "PG") || strings.HasPrefix(v, "PYTHON")
+	})
+	return append(inherited,
+		"PGHOST="+host, "PGPORT="+port, "PGUSER="+on.User, "PGPASSWORD="+on.Password, "PGDATABASE="+on.Database,
+		"PGSSLMODE="+sslMode, "JOB_SCHEMA="+on.schema, "JOB_DIALECT="+dialect,
+		"LC_ALL=C.UTF-8", "PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1")
+}
+
+// compare runs a job directly and then through a new catproxy, and requires the
+// same output. It returns that output and what catproxy counted.
+func compare(t *testing.T, u *harness.Upstream, run job) (string, counters) {
+	t.Helper()
+	on := target{Endpoint: u.Endpoint, schema: "job_" + strings.ToLower(rand.Text()[:10]), duck: u.IsDuck()}
+	t.Cleanup(func() {
+		if t.Failed() && u.Kind == harness.Duckgres {
+			ctx, cancel := context.WithTimeout(context.Background(), harness.Timeout)
+			defer cancel()
+			if err := u.Exec(ctx, "DROP SCHEMA IF EXISTS "+on.schema+" CASCADE"); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	direct := run(t, on)
+
+	// Nothing expires: hits do not depend on the machine's speed, and only
+	// catproxy's own invalidation can make a job see its changes.
+	proxy := harness.NewProxy(t, u.Endpoint, "--max-staleness", "1h", "--max-age", "1h")
+	on.Endpoint = proxy.Endpoint
+	requireSame(t, direct, run(t, on))
+
+	counted := scrape(t, proxy)
+	t.Log(counted)
+	return direct, counted
+}
+
+func requireSame(t *testing.T, direct, proxied string) {
+	t.Helper()
+	const end = "(end of output)"
+	want, got := append(strings.Split(direct, "\n"), end), append(strings.Split(proxied, "\n"), end)
+	for i := range min(len(want), len(got)) {
+		if want[i] != got[i] {
+			t.Fatalf("line %d differs\n  direct: %s\ncatproxy: %s\nafter:\n%s",
+				i+1, want[i], got[i], strings.Join(want[max(0, i-10):i], "\n"))
+		}
+	}
+}
+
+// stage returns what a job printed under a heading.
+func stage(t *testing.T, output, name string) string {
+	t.Helper()
+	_, rest, found := strings.Cut(output, "== "+name+"\n")
+	if !found {
+		t.Fatalf("no stage %q in:\n%s", name, output)
+	}
+	text, _, _ := strings.Cut("\n"+rest, "\n== ")
+	return text
+}
+
+func requireShown(t *testing.T, output, name, text string, want bool) {
+	t.Helper()
+	if printed := stage(t, output, name); strings.Contains(printed, text) != want {
+		t.Errorf("stage %q shows %q: %t, want %t:%s", name, text, !want, want, printed)
+	}
+}
+
+// requireStory checks that a job saw its own work, as two empty outputs are equal too.
+func requireStory(t *testing.T, output string) {
+	t.Helper()
+	requireShown(t, output, "created", "customer", true)
+	requireShown(t, output, "created", "discount", false)
+	requireShown(t, output, "loaded", "sum 60.75", true)
+	requireShown(t, output, "altered", "discount", true)
+	requireShown(t, output, "dropped", "orders", false)
+}
+
+// requireRollback checks the stages of a job that first alters its table in vain.
+func requireRollback(t *testing.T, output string) {
+	t.Helper()
+	requireShown(t, output, "uncommitted", "discount", true)
+	requireShown(t, output, "rolled back", "customer", true)
+	requireShown(t, output, "rolled back", "discount", false)
+}
+
+// eachUpstream is harness.EachUpstream with the subtests run in parallel, except
+// on a real duckgres: there one job's DDL would empty another's cache.
+func eachUpstream(t *testing.T, test func(*testing.T, *harness.Upstream)) {
+	t.Helper()
+	onPostgres(t, test)
+	t.Run("duck", func(t *testing.T) {
+		if os.Getenv(harness.DuckgresEnv) == "" {
+			t.Parallel()
+		}
+		test(t, harness.NewDuck(t))
+	})
+}
+
+func onPostgres(t *testing.T, test func(*testing.T, *harness.Upstream)) {
+	t.Helper()
+	t.Run("postgres", func(t *testing.T) {
+		t.Parallel()
+		test(t, harness.NewPostgres(t))
+	})
+}

@@ -1,0 +1,47 @@
+// A service on node-postgres. The argument is unnamed or named, the kind of its statements.
+import pg from "pg";
+
+const schema = process.env.JOB_SCHEMA;
+const table = `${schema}.orders`;
+const named = process.argv[2] === "named";
+
+const reads = {
+  exists: "SELECT EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = $1 AND table_name = $2)",
+  columns: `SELECT table_name, column_name, data_type, is_nullable FROM information_schema.columns
+    WHERE table_schema = $1 AND table_name = $2 ORDER BY ordinal_position`,
+};
+
+// Unlike libpq, node-postgres checks the certificate under sslmode=require.
+const client = new pg.Client({ ssl: process.env.PGSSLMODE === "require" && { rejectUnauthorized: false } });
+
+async function inspect(stage) {
+  console.log("==", stage);
+  for (let i = 0; i < 2; i++) {
+    for (const [name, text] of Object.entries(reads)) {
+      const result = await client.query({ name: named ? name : undefined, text, values: [schema, "orders"] });
+      console.log(result.command, result.rowCount, JSON.stringify(result.fields), JSON.stringify(result.rows));
+    }
+  }
+}
+
+await client.connect();
+await client.query(`CREATE SCHEMA ${schema}`);
+await client.query(`CREATE TABLE ${table} (id integer NOT NULL, customer text, total numeric(10, 2))`);
+await inspect("created");
+
+console.log("== loaded");
+await client.query("BEGIN");
+for (const values of [[1, "Ada", "10.50"], [2, 'Zoë, "Z"', "20.25"], [3, null, "30.00"]]) {
+  await client.query({ name: named ? "insert" : undefined, text: `INSERT INTO ${table} VALUES ($1, $2, $3)`, values });
+}
+await client.query("COMMIT");
+console.log(JSON.stringify((await client.query(`SELECT * FROM ${table} ORDER BY id`)).rows));
+console.log("sum", (await client.query(`SELECT sum(total) AS sum FROM ${table}`)).rows[0].sum);
+
+await client.query(`ALTER TABLE ${table} ADD COLUMN discount integer`);
+await inspect("altered");
+
+await client.query(`DROP TABLE ${table}`);
+await inspect("dropped");
+await client.query(`DROP SCHEMA ${schema}`);
+await client.end();

@@ -1,0 +1,21 @@
+//go:build clients
+
+package clients
+
+import (
+	"testing"
+
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+func TestNodePostgres(t *testing.T) {
+	for _, mode := range []string{"unnamed", "named"} {
+		t.Run(mode, func(t *testing.T) {
+			eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
+				output, counted := compare(t, u, command("node", "node_job.mjs", mode))
+				requireStory(t, output)
+				counted.requireHits(t, 6)
+			})
+		})
+	}
+}

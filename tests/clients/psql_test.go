@@ -1,0 +1,27 @@
+//go:build clients
+
+package clients
+
+import (
+	"testing"
+
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+// psql runs a script, or what args name, and stops at the first error.
+func (on target) psql(t *testing.T, args ...string) string {
+	t.Helper()
+	duck := "duck=off"
+	if on.duck {
+		duck = "duck=on"
+	}
+	return on.run(t, "psql", append([]string{"-X", "-v", "ON_ERROR_STOP=on", "-v", "schema=" + on.schema, "-v", duck}, args...)...)
+}
+
+func TestPsql(t *testing.T) {
+	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
+		output, counted := compare(t, u, func(t *testing.T, on target) string { return on.psql(t, "-f", "psql.sql") })
+		requireStory(t, output)
+		counted.requireHits(t, 4)
+	})
+}
