@@ -151,7 +151,8 @@ func locateSources(words []word, found []foundSource) []sourceRef {
 	for _, f := range found {
 		i := wordAt(words, f.node.Location)
 		n := nameLength(words[i:])
-		if n == 0 || i == 0 || words[i-1].is("table") { // TABLE takes no subquery
+		// Neither "TABLE name" nor "name *" takes a subquery.
+		if n == 0 || i == 0 || words[i-1].is("table") || i+n < len(words) && words[i+n].symbol == '*' {
 			return nil
 		}
 		ref := sourceRef{source: f.source, start: words[i].start, end: words[i+n-1].end}

@@ -94,6 +94,7 @@ func TestParseClassifies(t *testing.T) {
 		"select column_name from information_schema.columns where table_name = $1":                 "question",
 		`select 1 from "PG_TABLES"`:                     "duckdb names probe",
 		"select column_name from (describe app.orders)": "duckdb",
+		"select 1 from pg_tables *":                     "names",
 		"table pg_tables":                               "names",
 		"select relnatts from pg_class":                 "",
 
