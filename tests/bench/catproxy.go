@@ -1,0 +1,65 @@
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+// A proxy is a running catproxy.
+type proxy struct{ harness.Proxy }
+
+// startProxy runs catproxy, with the user's flags and environment, until the rig closes.
+func (r *rig) startProxy(ctx context.Context, upstream harness.Endpoint, flags ...string) (*proxy, error) {
+	process, err := harness.RunBinary(ctx, r.Env, slices.Concat([]string{
+		"--upstream", upstream.UpstreamDSN(), "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0", "--log-format", "json",
+	}, flags, r.Flags)...)
+	if err != nil {
+		return nil, err
+	}
+	p := &proxy{harness.Proxy{Process: process}}
+	r.onClose(p.Kill)
+	line, err := process.WaitForLog(ctx, `"msg":"listening"`)
+	if err != nil {
+		return nil, err
+	}
+	var listening struct{ Listen, Admin string }
+	if err := json.Unmarshal([]byte(line), &listening); err != nil {
+		return nil, err
+	}
+	p.Endpoint, p.AdminAddr = upstream.At(listening.Listen), listening.Admin
+	r.progress("catproxy is process %d, with its status at http://%s", p.PID(), p.AdminAddr)
+	return p, nil
+}
+
+func (p *proxy) admin(ctx context.Context, method, path string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+p.AdminAddr+path, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s %s: %s", method, path, response.Status)
+	}
+	return string(body), errors.Join(err, response.Body.Close())
+}
+
+func (p *proxy) flush(ctx context.Context) error {
+	_, err := p.admin(ctx, http.MethodPost, "/flush")
+	return err
+}
+
+func (p *proxy) metrics(ctx context.Context) (metrics, error) {
+	text, err := p.admin(ctx, http.MethodGet, "/metrics")
+	return parseMetrics(text), err
+}

@@ -1,0 +1,179 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/catproxy/catproxy/tests/duckserver"
+	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/sink"
+)
+
+const (
+	// scratch is the one schema that the benchmarks write to, and drop.
+	scratch = "catproxy_bench"
+	meta    = "__ducklake_metadata_ducklake.public."
+
+	withCatalog = "catproxy --catalog-dsn"
+)
+
+// A lake is a real duckgres or the test server. Its connections stay open until
+// the end: duckgres takes seconds to open one on a large lake, and follows each
+// close with a statistics scan, which would slow down whatever is measured next.
+type lake struct {
+	*harness.Upstream
+	label   string // for titles
+	file    string // the sink's input
+	batches int    // sent so far
+
+	direct, writer *pgconn.PgConn
+	// fronts has a plain catproxy, then one with --catalog-dsn if that can be had.
+	fronts []*front
+}
+
+// A front is a catproxy and a connection through it.
+type front struct {
+	*proxy
+	name string
+	conn *pgconn.PgConn
+}
+
+func (r *rig) lake(ctx context.Context) (*lake, error) {
+	return r.duckLake.get(func() (l *lake, err error) {
+		if os.Getenv(harness.DuckgresEnv) != "" {
+			l, err = realLake(ctx)
+		} else {
+			l, err = r.testLake(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if err := r.awaitQuiet(ctx, l); err != nil {
+			return nil, err
+		}
+		r.progress("connecting to %s", l.label)
+		if l.direct, err = r.connect(ctx, l.Endpoint); err != nil {
+			return nil, err
+		}
+		if l.writer, err = r.connect(ctx, l.Endpoint); err != nil {
+			return nil, err
+		}
+		if err := r.describeLake(ctx, l); err != nil {
+			return nil, err
+		}
+		if err := r.createScratch(ctx, l); err != nil {
+			return nil, err
+		}
+		if err := r.addFront(ctx, l, catproxy); err != nil {
+			return nil, err
+		}
+		if l.CatalogDSN == "" {
+			r.report.note("Left out: --catalog-dsn, which needs " + harness.CatalogEnv + ".")
+			return l, nil
+		}
+		return l, r.addWatchingFront(ctx, l)
+	})
+}
+
+func realLake(ctx context.Context) (*lake, error) {
+	upstream, err := harness.StartDuck(ctx)
+	return &lake{Upstream: upstream, label: "duckgres", file: "/tmp/catproxy-bench.parquet"}, err
+}
+
+func (r *rig) testLake(ctx context.Context) (*lake, error) {
+	r.report.note("The DuckDB test server stands in for duckgres. It lacks DuckLake's statistics scan, so its figures " +
+		"show neither the cost that catproxy removes nor whether duckgres's targets are met. Set " + harness.DuckgresEnv + " for those.")
+	dir, err := r.tempDir()
+	if err != nil {
+		return nil, err
+	}
+	server, err := r.postgres(ctx)
+	if err != nil {
+		return nil, err
+	}
+	mirror, err := server.CreateDatabase(ctx)
+	if err != nil {
+		return nil, err
+	}
+	upstream, err := harness.StartTestServer(ctx, duckserver.Config{MirrorDSN: mirror.DSN()})
+	if err != nil {
+		return nil, err
+	}
+	r.onClose(upstream.Close)
+	l := &lake{Upstream: upstream, label: "the DuckDB test server", file: filepath.Join(dir, "sink.parquet")}
+	return l, r.fill(ctx, l.Endpoint, r.tables())
+}
+
+// describeLake records the lake's size, and refuses one that has not been filled.
+func (r *rig) describeLake(ctx context.Context, l *lake) error {
+	if err := askAbout(ctx, l.direct, sink.ColumnsSQL, r.tables()-1); err != nil {
+		return fmt.Errorf("%w; to fill an empty lake: go run ./tests/cmd/fill", err)
+	}
+	rows, err := sink.Query(ctx, l.direct, "SELECT (SELECT library_version FROM pragma_version()), "+
+		"(SELECT count(*) FROM "+meta+"ducklake_table WHERE end_snapshot IS NULL), (SELECT count(*) FROM "+meta+"ducklake_snapshot)")
+	if err != nil {
+		return err
+	}
+	r.report.fact("Lake", fmt.Sprintf("%s on DuckDB %s, with %s tables and %s snapshots", l.label, rows[0][0], rows[0][1], rows[0][2]))
+	return nil
+}
+
+func (r *rig) createScratch(ctx context.Context, l *lake) error {
+	const drop = "DROP SCHEMA IF EXISTS " + scratch + " CASCADE"
+	r.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), harness.Timeout)
+		defer cancel()
+		if l.writer.IsClosed() { // by an interrupt
+			return l.Exec(ctx, drop)
+		}
+		return execute(ctx, l.writer, drop)
+	})
+	r.progress("creating the schema %s", scratch)
+	err := execute(ctx, l.writer, drop, "BEGIN", "CREATE SCHEMA "+scratch, "CREATE TABLE "+scratch+".written (n bigint)", "COMMIT")
+	if err != nil {
+		return err
+	}
+	if err := sink.WriteFile(ctx, l.writer, l.file); err != nil {
+		return err
+	}
+	// This creates the sink's tables. No DDL changes the catalog after it.
+	return l.batch(ctx, l.writer, sink.OwnProbe)
+}
+
+func (r *rig) addFront(ctx context.Context, l *lake, name string, flags ...string) error {
+	p, err := r.startProxy(ctx, l.Endpoint, flags...)
+	if err != nil {
+		return err
+	}
+	conn, err := r.connect(ctx, p.Endpoint)
+	l.fronts = append(l.fronts, &front{proxy: p, name: name, conn: conn})
+	return err
+}
+
+// addWatchingFront commits until catproxy trusts --catalog-dsn, which it does
+// only after seeing a new snapshot both there and upstream.
+func (r *rig) addWatchingFront(ctx context.Context, l *lake) error {
+	if err := r.addFront(ctx, l, withCatalog, "--catalog-dsn", l.CatalogDSN); err != nil {
+		return err
+	}
+	f := l.fronts[len(l.fronts)-1]
+	for range 20 {
+		if err := l.batch(ctx, f.conn, sink.Plain); err != nil {
+			return err
+		}
+		if strings.Contains(f.Log(), "now supplies its generation") {
+			return nil
+		}
+	}
+	return fmt.Errorf("catproxy did not take up --catalog-dsn:\n%s", f.Log())
+}
+
+func (l *lake) batch(ctx context.Context, conn *pgconn.PgConn, variant sink.Variant) error {
+	l.batches++
+	return sink.Sink{Schema: scratch, Table: "events", File: l.file, Variant: variant}.Batch(ctx, conn, l.batches)
+}

@@ -1,0 +1,3 @@
+-- An empty query: the least that a round trip can cost.
+--   pgbench -n -T 10 -f empty.sql DSN
+;

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/catproxy/catproxy/tests/bench"
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+func parseFlags() (opts bench.Options, out string) {
+	opts.Progress = os.Stderr
+	flag.Func("only", "run only these `workloads`, separated by commas", list(&opts.Only))
+	flag.IntVar(&opts.Rounds, "rounds", 0, "how often to measure each contender; slow ones stop earlier (default 4)")
+	flag.DurationVar(&opts.Duration, "duration", time.Second, "the length of a timed pgbench run, in whole seconds")
+	flag.Func("modes", "pgbench's query `modes` for select and tpcb (default simple,extended,prepared)", list(&opts.Modes))
+	flag.Func("clients", "client `counts` for select and tpcb (default 1,8,64)", func(text string) error {
+		for item := range strings.SplitSeq(text, ",") {
+			n, err := strconv.Atoi(item)
+			if err != nil {
+				return errors.New("want numbers, such as 1,8")
+			}
+			opts.Clients = append(opts.Clients, n)
+		}
+		return nil
+	})
+	flag.BoolVar(&opts.Quick, "quick", false, "only try the workloads out: little data and, unless set, one round, extended mode and 8 clients")
+	flag.Func("flag", "give catproxy this `argument`, such as --probe=limit0; may be repeated", each(&opts.Flags))
+	flag.Func("env", "give catproxy alone this `NAME=value`; may be repeated", each(&opts.Env))
+	flag.StringVar(&out, "out", "", "also write bench.md and bench.svg to this `directory`")
+	flag.Usage = usage
+	flag.Parse()
+
+	rounds, modes, clients := 4, []string{"simple", "extended", "prepared"}, []int{1, 8, 64}
+	if opts.Quick {
+		rounds, modes, clients = 1, []string{"extended"}, []int{8}
+	}
+	opts.Rounds = cmp.Or(opts.Rounds, rounds)
+	if opts.Modes == nil {
+		opts.Modes = modes
+	}
+	if opts.Clients == nil {
+		opts.Clients = clients
+	}
+	return opts, out
+}
+
+func list(items *[]string) func(string) error {
+	return func(text string) error {
+		*items = append(*items, strings.Split(text, ",")...)
+		return nil
+	}
+}
+
+func each(items *[]string) func(string) error {
+	return func(text string) error {
+		*items = append(*items, text)
+		return nil
+	}
+}
+
+func usage() {
+	fmt.Fprint(os.Stderr, "usage: bench [flags]\n\n")
+	flag.PrintDefaults()
+	fmt.Fprint(os.Stderr, "\nWorkloads:\n")
+	for _, w := range bench.Workloads {
+		fmt.Fprintf(os.Stderr, "  %-10s %s\n", w.Name, w.About)
+	}
+	fmt.Fprintf(os.Stderr, `
+Environment:
+  %-27s a real lake, filled by tests/cmd/fill; else the DuckDB test server is used
+  %-27s its metadata database, for --catalog-dsn
+  %-27s a catproxy binary to use instead of building one
+`, harness.DuckgresEnv, harness.CatalogEnv, harness.BinaryEnv)
+}
