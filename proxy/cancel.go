@@ -25,8 +25,10 @@ func (s *Server) cancel(ctx context.Context, request wire.Startup, serverName st
 	s.mu.Unlock()
 	if target != nil {
 		serverName = target.serverName
+		passedOn := make(chan struct{})
+		defer close(passedOn)
 		select {
-		case target.canceled <- struct{}{}:
+		case target.canceled <- passedOn:
 		default:
 		}
 	}

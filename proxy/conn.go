@@ -6,7 +6,6 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"os"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -49,6 +48,7 @@ type conn struct {
 	// The request goroutine's.
 	fromClient      *wire.Reader
 	toUpstream      *wire.Writer
+	readAhead       []byte // by checkClient, and not yet by fromClient
 	betweenMessages bool
 	wroteClient     bool
 
@@ -63,12 +63,14 @@ type conn struct {
 
 	draining   atomic.Bool
 	clientDone atomic.Bool
-	canceled   chan struct{} // holds a token after a cancel request
+	// canceled holds a token after a cancel request. The token is closed once the
+	// upstream has acted on the request.
+	canceled chan chan struct{}
 }
 
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{
-		server: s, socket: socket, client: socket, toClient: wire.NewWriter(socket), canceled: make(chan struct{}, 1),
+		server: s, socket: socket, client: socket, toClient: wire.NewWriter(socket), canceled: make(chan chan struct{}, 1),
 		log: s.opts.Log.With("conn", s.serial.Add(1), "client", socket.RemoteAddr().String()),
 	}
 	c.ctx, c.abort = context.WithCancel(context.Background())
@@ -76,8 +78,8 @@ func newConn(s *Server, socket net.Conn) *conn {
 }
 
 // closeWithConn closes a socket when the connection ends.
-func (c *conn) closeWithConn(socket io.Closer) (stop func() bool) {
-	return context.AfterFunc(c.ctx, func() { _ = socket.Close() })
+func (c *conn) closeWithConn(socket io.Closer) {
+	context.AfterFunc(c.ctx, func() { _ = socket.Close() })
 }
 
 func (c *conn) serve() {
@@ -198,10 +200,13 @@ func (c *conn) peekRequest(n int) ([]byte, error) {
 // flush sends what the request goroutine has written to either side.
 func (c *conn) flush() error {
 	err := c.toUpstream.Flush()
-	if c.wroteClient {
-		c.wroteClient = false
-		err = errors.Join(err, c.flushClient())
+	// If the reply goroutine has the lock it will flush. It may be waiting for the
+	// rest of a row that the upstream holds back until the client's next message.
+	if c.wroteClient && c.clientMu.TryLock() {
+		defer c.clientMu.Unlock()
+		err = errors.Join(err, c.toClient.Flush())
 	}
+	c.wroteClient = false
 	return err
 }
 
@@ -267,7 +272,8 @@ func (c *conn) flushClient() error {
 
 // fatal sends the client a last error, unless it has had one.
 func (c *conn) fatal(code, message string) {
-	_ = c.socket.SetWriteDeadline(time.Now().Add(lingerTime))
+	defer time.AfterFunc(lingerTime, c.abort).Stop() // the lock's holder may be waiting for either side
+	_ = c.socket.SetWriteDeadline(time.Time{})       // that of the login may have passed
 	c.clientMu.Lock()
 	defer c.clientMu.Unlock()
 	if !c.mute {
@@ -292,7 +298,6 @@ func (c *conn) drain() {
 
 // terminate ends the connection now, with an error if the client can take one.
 func (c *conn) terminate() {
-	defer time.AfterFunc(lingerTime, c.abort).Stop()
 	c.fatal(errShutdown.code, errShutdown.Error())
 	c.abort()
 }
@@ -301,19 +306,3 @@ func (c *conn) terminate() {
 func (c *conn) wake() { _ = c.socket.SetReadDeadline(time.Unix(1, 0)) }
 
 var errShutdown = refuse("shutdown", "57P01", "shutting down")
-
-// clientSource reads from the client. A drain ends it between messages.
-type clientSource struct{ *conn }
-
-func (c clientSource) Read(p []byte) (int, error) {
-	for {
-		if c.draining.Load() && (c.relay == nil || c.betweenMessages && c.relay.idle()) {
-			return 0, errShutdown
-		}
-		n, err := c.client.Read(p)
-		if n > 0 || c.relay == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
-			return n, err
-		}
-		_ = c.socket.SetReadDeadline(time.Time{}) // only wake sets one after login
-	}
-}

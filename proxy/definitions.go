@@ -44,6 +44,8 @@ type slot struct {
 	sent    definition // as last requested
 	pending int        // requests that would change it
 	batch   uint64     // of the last of them
+	// disowned is set once the client has deallocated the name, which duckgres keeps.
+	disowned bool
 }
 
 // A table holds the names of statements or of portals. The pipeline's mutex guards it.
@@ -75,6 +77,14 @@ func (s *slot) set(def definition) {
 	s.held = def
 	if def == undefined && s.pending == 0 && s.table != nil {
 		delete(s.table.named, s.name)
+	}
+}
+
+func (t *table) forgetDisowned() {
+	for _, s := range t.named {
+		if s.disowned {
+			s.set(undefined)
+		}
 	}
 }
 

@@ -31,12 +31,15 @@ type link struct {
 	broken error
 }
 
+// begin starts a read. Earlier replies are delivered first: once other connections
+// wait for this read, it must not wait for a client that is slow to take them.
 func (l *link) begin(held *exchange) {
 	*l = link{session: l.session, held: held}
 	select {
 	case <-l.session.canceled: // meant for an earlier statement
 	default:
 	}
+	l.broken = l.session.flushClient()
 }
 
 var errStopped = errors.New("the read has been canceled or has failed")
@@ -44,8 +47,8 @@ var errStopped = errors.New("the read has been canceled or has failed")
 // stopped reports whether the read is over, as it is after a cancel request.
 func (l *link) stopped() bool {
 	select {
-	case <-l.session.canceled:
-		l.cancel()
+	case passedOn := <-l.session.canceled:
+		l.cancel(passedOn)
 	default:
 	}
 	return l.broken != nil || l.failure != nil
@@ -60,10 +63,11 @@ func (l *link) inTransaction() bool {
 
 // cancel fails the read. In a transaction the upstream has to see an error too,
 // or a COMMIT would keep what the client has been told is lost.
-func (l *link) cancel() {
+func (l *link) cancel(passedOn <-chan struct{}) {
 	if l.broken != nil || l.failure != nil || l.forwarded != nil {
 		return
 	}
+	<-passedOn // or the request could kill the statement that the client sends next
 	if l.inTransaction() {
 		_, _ = l.own(0, l.call(wire.Call{SQL: "SELECT catproxy_statement_canceled"})...)
 	}
@@ -153,17 +157,14 @@ func (l *link) Wait(done <-chan struct{}, timeout time.Duration) bool {
 	if l.stopped() {
 		return false
 	}
-	if l.broken = s.flush(); l.broken != nil { // earlier replies need not wait
-		return false
-	}
 	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	select {
 	case <-done:
 		return true
 	case <-timer.C:
-	case <-s.canceled:
-		l.cancel()
+	case passedOn := <-s.canceled:
+		l.cancel(passedOn)
 	case <-s.ctx.Done():
 		l.broken = s.ctx.Err()
 	}

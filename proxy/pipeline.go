@@ -59,6 +59,7 @@ type pipeline struct {
 	batch               uint64 // counts the client's batches
 	skipping            bool   // after an error, until the client's next Sync
 	copying             bool   // the upstream is reading COPY data
+	suspended           bool   // duckgres may have a portal that has not run to its end
 
 	ddls, copies, prepares int  // requests in the queue with those effects
 	uncommitted            bool // possible DDL has been sent, and its transaction has not ended
@@ -154,6 +155,9 @@ func (p *pipeline) lookup(t *table, name []byte) (def definition, sure bool) {
 func (p *pipeline) hasRoomFor(name []byte, limit int) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if len(p.statements.named) >= limit {
+		p.statements.forgetDisowned()
+	}
 	return len(p.statements.named) < limit || p.statements.find(name) != nil
 }
 

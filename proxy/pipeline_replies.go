@@ -67,7 +67,10 @@ func (p *pipeline) replied(kind byte, body []byte) {
 			r.def.markDescribed()
 			p.finish(r, nil, 0)
 		}
-	case wire.ParseComplete, wire.BindComplete, wire.CloseComplete, wire.NoData, wire.EmptyQueryResponse, wire.PortalSuspended:
+	case wire.PortalSuspended:
+		p.suspended = p.traits.PortalsRerun
+		fallthrough
+	case wire.ParseComplete, wire.BindComplete, wire.CloseComplete, wire.NoData, wire.EmptyQueryResponse:
 		if !r.endsBatch() {
 			p.finish(r, nil, 0)
 		}
@@ -103,10 +106,10 @@ func (p *pipeline) finish(r *request, tag []byte, status byte) {
 	switch {
 	case r.slot == nil:
 	case !r.failed:
-		if r.def.portal != nil {
+		if r.def.portal != nil && !r.hidden { // a hidden Bind stands for one that the client sent earlier
 			r.def.portal.described = r.def.statement.described
 		}
-		r.slot.held = r.def
+		r.slot.held, r.slot.disowned = r.def, false
 	case p.traits.QueryDropsUnnamed && r.slot.name == "" && !r.hidden:
 		r.slot.held = undefined
 	}
@@ -143,15 +146,27 @@ func (p *pipeline) ran(r *request, tag []byte) {
 	if r.kind == wire.Query && p.traits.QueryDropsUnnamed {
 		p.statements.unnamed.held, p.portals.unnamed.held = undefined, undefined
 	}
-	if effect.Has(rewrite.Prepares) && p.traits.SharedStatementNames && (!r.failed || effect.Has(rewrite.Several)) {
-		names, all := rewrite.Prepared(r.def.text)
-		if all || r.def.text == "" {
-			p.statements.forgetNamed()
+	if effect.Has(rewrite.Prepares) && (!r.failed || effect.Has(rewrite.Several)) {
+		p.deallocate(r.def.text)
+	}
+}
+
+// deallocate applies SQL that makes or drops prepared statements.
+func (p *pipeline) deallocate(sql string) {
+	drop := func(s *slot) {
+		if s.disowned = true; p.traits.SharedStatementNames {
+			s.set(undefined)
 		}
-		for _, name := range names {
-			if s := p.statements.named[name]; s != nil {
-				s.set(undefined)
-			}
+	}
+	names, all := rewrite.Prepared(sql)
+	if all || sql == "" {
+		for _, s := range p.statements.named {
+			drop(s)
+		}
+	}
+	for _, name := range names {
+		if s := p.statements.named[name]; s != nil {
+			drop(s)
 		}
 	}
 }

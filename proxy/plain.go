@@ -14,18 +14,30 @@ type plainRelay struct {
 	// cache is set if the connection may run DDL that others must see.
 	cache *snapshotcache.Cache
 
-	midBatch   bool // the request goroutine's
+	// The request goroutine's.
+	midBatch bool
+	syncs    int64 // since the last statement
+
+	copying    atomic.Bool
 	unanswered atomic.Int64
 	inTx       atomic.Bool
 }
 
 func (p *plainRelay) request(kind byte, size int) error {
 	switch kind {
-	case wire.Query, wire.Sync, wire.FunctionCall:
-		p.midBatch = false
+	case wire.Query, wire.FunctionCall:
+		p.midBatch, p.syncs = false, 0
+		p.unanswered.Add(1)
+	case wire.Sync:
+		p.midBatch, p.syncs = false, p.syncs+1
 		p.unanswered.Add(1)
 	case wire.Parse, wire.Bind, wire.Describe, wire.Execute, wire.Close:
-		p.midBatch = true
+		p.midBatch, p.syncs = true, 0
+	case wire.CopyDone, wire.CopyFail:
+		if p.copying.Swap(false) && p.syncs > 0 { // the upstream has ignored them
+			p.unanswered.Add(-p.syncs)
+			p.midBatch, p.syncs = true, 0
+		}
 	case wire.Terminate:
 		p.clientDone.Store(true)
 	}
@@ -43,6 +55,9 @@ func (p *plainRelay) reply(kind byte, size int) error {
 	}
 	p.clientMu.Lock()
 	defer p.clientMu.Unlock()
+	if kind == wire.CopyInResponse || kind == wire.ReadyForQuery {
+		p.copying.Store(kind == wire.CopyInResponse)
+	}
 	if kind == wire.ReadyForQuery {
 		p.inTx.Store(statusOf(wire.Body(msg)) != wire.Idle)
 		p.unanswered.Add(-1)

@@ -85,6 +85,18 @@ func (s *session) resumeLocalPortal(def definition, execute []byte) bool {
 	return true
 }
 
+// closeSuspended ends the upstream's unnamed portal, as the Bind that is being held
+// back would. While one is suspended, duckgres hangs on any other statement.
+func (s *session) closeSuspended() error {
+	if !s.pipeline.suspended {
+		return nil
+	}
+	s.pipeline.suspended = false
+	s.send(&request{kind: wire.Close, def: undefined, defines: s.pipeline.portals, hidden: true},
+		wire.Encode(&pgproto3.Close{ObjectType: wire.Portal}))
+	return s.settle()
+}
+
 // catchUp tells the upstream of an unnamed statement or portal that it has
 // missed, and returns the definition to use from then on.
 func (s *session) catchUp(kind byte, def definition) definition {

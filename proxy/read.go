@@ -96,6 +96,11 @@ func (s *session) answer(x *exchange) error {
 		return s.release(x, nil)
 	}
 
+	if x.bind != nil {
+		if err := s.closeSuspended(); err != nil {
+			return err
+		}
+	}
 	s.link.begin(x)
 	result := s.catalog.Answer(&read)
 	switch {
@@ -105,6 +110,10 @@ func (s *session) answer(x *exchange) error {
 		s.tell(s.link.forwarded.messages)
 		s.link.forwarded = nil
 	case result == nil && s.link.stopped(), s.link.failure != nil:
+		if x.query != nil || x.parse != nil {
+			s.dropUnnamed(&s.pipeline.statements.unnamed)
+		}
+		s.dropUnnamed(&s.pipeline.portals.unnamed)
 		return s.failHere(x.query != nil)
 	case result == nil:
 		return s.release(x, nil)
@@ -129,7 +138,7 @@ func (s *session) decode(x *exchange) (read catalog.Read, ok bool) {
 	}
 
 	var bind pgproto3.Bind
-	if bind.Decode(wire.Body(x.bind)) != nil || len(wire.Body(x.execute)) != 5 {
+	if bind.Decode(wire.Body(x.bind)) != nil || len(wire.Body(x.execute)) != 5 || len(x.describe) > wire.HeaderSize+2 {
 		return read, false
 	}
 	if x.parse == nil { // what the name stands for was a guess until now
@@ -156,12 +165,17 @@ func (s *session) newRead(st *statement) catalog.Read {
 
 func (s *session) serveQuery(result *wire.Result) {
 	s.tell(result.Description, result.Rows, result.Complete)
-	if p := s.pipeline; s.traits.QueryDropsUnnamed {
-		dropped := definition{effect: undefined.effect, owed: true}
-		p.statements.unnamed.held, p.portals.unnamed.held = dropped, dropped
-	}
+	s.dropUnnamed(&s.pipeline.statements.unnamed)
+	s.dropUnnamed(&s.pipeline.portals.unnamed)
 	s.answered = false
 	s.readyHere()
+}
+
+// dropUnnamed drops a statement or portal as the upstream would have.
+func (s *session) dropUnnamed(unnamed *slot) {
+	if s.traits.QueryDropsUnnamed {
+		unnamed.held = definition{effect: undefined.effect, owed: true}
+	}
 }
 
 func (s *session) serveExecute(x *exchange, result *wire.Result) {

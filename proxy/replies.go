@@ -32,7 +32,12 @@ func (s *session) reply(kind byte, size int) error {
 	// goroutine may write the next one.
 	s.clientMu.Lock()
 	defer s.clientMu.Unlock()
-	s.pipeline.replied(kind, wire.Body(msg))
+	if kind == wire.RowDescription {
+		// Only once it is all here, for the end of a long one may come only on a Flush.
+		defer s.pipeline.replied(kind, nil)
+	} else {
+		s.pipeline.replied(kind, wire.Body(msg))
+	}
 	if to.replacement != nil && !last {
 		s.toClient.Write(to.replacement)
 		return s.fromUpstream.Discard(size)

@@ -193,16 +193,19 @@ func (s *session) parse(msg []byte) error {
 	return nil
 }
 
-// refusesStatement fails a Parse beyond the limit. The upstream is sent one that
-// it is sure to reject, so that its transaction ends as the client thinks it does.
+// refusesStatement fails a Parse beyond the limit. The upstream is sent a message
+// that it is sure to reject, so that its transaction ends as the client thinks it does.
 func (s *session) refusesStatement(name []byte) bool {
 	limit := s.server.opts.MaxStatements
 	if len(name) == 0 || s.pipeline.hasRoomFor(name, limit) {
 		return false
 	}
-	s.send(&request{kind: wire.Parse, refusal: wire.Error("54000", fmt.Sprintf(
+	if s.settle() == nil && s.pipeline.hasRoomFor(name, limit) { // a Close was on its way
+		return false
+	}
+	s.send(&request{kind: wire.Describe, refusal: wire.Error("54000", fmt.Sprintf(
 		"catproxy: too many prepared statements: the limit is %d a connection (--max-prepared-statements)", limit))},
-		wire.Encode(&pgproto3.Parse{Name: ownName, Query: "catproxy refuses this statement"}))
+		wire.Encode(&pgproto3.Describe{ObjectType: wire.Statement, Name: "catproxy.refused"}))
 	return true
 }
 
@@ -217,6 +220,10 @@ func (s *session) bind(msg []byte) error {
 
 func (s *session) describe(msg []byte) error {
 	kind, name := wire.Target(wire.Body(msg))
+	if kind != wire.Statement && kind != wire.Portal || len(wire.Body(msg)) != len(name)+2 {
+		s.send(&request{kind: wire.Describe, def: undefined}, msg) // the upstream says what is wrong with it
+		return nil
+	}
 	def, err := s.resolve(kind, name)
 	if err != nil {
 		return err

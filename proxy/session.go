@@ -88,12 +88,14 @@ func (s *session) settle() error {
 
 // await waits until the pipeline is ready, or the upstream is in COPY FROM STDIN.
 func (s *session) await(ready func(*pipeline) bool) (copying bool, err error) {
-	for asked := false; ; asked = true {
+	var check <-chan time.Time
+	for {
 		done, copying := s.pipeline.check(ready)
 		if done || copying {
 			return copying, nil
 		}
-		if !asked {
+		if check == nil {
+			check = time.Tick(checkEvery)
 			if s.batchOpen { // the upstream may hold its replies until a Sync that only the client may send
 				s.toUpstream.Write(flushMessage)
 			}
@@ -103,6 +105,8 @@ func (s *session) await(ready func(*pipeline) bool) (copying bool, err error) {
 		}
 		select {
 		case <-s.pipeline.progress:
+		case <-check:
+			s.checkClient()
 		case <-s.ctx.Done():
 			return false, s.ctx.Err()
 		}

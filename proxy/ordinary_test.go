@@ -1,0 +1,104 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"runtime/debug"
+	"slices"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// A memorySocket gives what a test has put in it, and then io.EOF.
+type memorySocket struct {
+	net.Conn
+	in     bytes.Reader
+	out    bytes.Buffer
+	writes int
+}
+
+func (s *memorySocket) Read(p []byte) (int, error)  { return s.in.Read(p) }
+func (s *memorySocket) Write(p []byte) (int, error) { s.writes++; return s.out.Write(p) }
+func (s *memorySocket) RemoteAddr() net.Addr        { return &net.TCPAddr{} }
+
+// A lockstep runs a session's two loops in turn, on the test's goroutine.
+type lockstep struct {
+	*conn
+	clientSide, upstreamSide memorySocket
+}
+
+func newLockstep(t *testing.T, traits *dialect.Traits) *lockstep {
+	l := &lockstep{}
+	l.conn = newConn(New(testOptions(t)), &l.clientSide)
+	t.Cleanup(l.abort)
+	l.fromClient, l.fromUpstream, l.toUpstream = wire.NewReader(clientSource{l.conn}), wire.NewReader(&l.upstreamSide), wire.NewWriter(&l.upstreamSide)
+	l.relay = struct{ relay }{newSession(l.conn, catalog.Identity{}, traits, wire.Idle)} // without prepare, which would wait for replies
+	return l
+}
+
+// exchange checks that each burst passes unchanged, and in one write.
+func (l *lockstep) exchange(t *testing.T, requests, replies []byte) {
+	pass := func(from, to *memorySocket, burst []byte, loop func() error) {
+		from.in.Reset(burst)
+		to.out.Reset()
+		to.writes = 0
+		if err := loop(); !errors.Is(err, io.EOF) || !bytes.Equal(to.out.Bytes(), burst) || to.writes != 1 {
+			t.Fatalf("%q left as %q in %d writes: %v", burst, to.out.Bytes(), to.writes, err)
+		}
+	}
+	pass(&l.clientSide, &l.upstreamSide, requests, l.relayRequests)
+	pass(&l.upstreamSide, &l.clientSide, replies, l.relayReplies)
+}
+
+// sync.Pool drops items on purpose under the race detector.
+func poolsLeak() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func TestOrdinaryStatementsAreNeitherParsedNorAllocatedFor(t *testing.T) {
+	const sql = "SELECT id, lower(note) FROM app.orders WHERE id = $1 -- not pg_tables"
+	var (
+		ready  = wire.Ready(wire.Idle)
+		result = wire.Encode(&pgproto3.RowDescription{}, &pgproto3.DataRow{}, &pgproto3.DataRow{}, &pgproto3.CommandComplete{CommandTag: []byte("SELECT 2")})
+		parsed = wire.Encode(&pgproto3.ParseComplete{})
+		ran    = slices.Concat(wire.Encode(&pgproto3.BindComplete{}), result)
+	)
+	run := func(statement string) []byte {
+		return wire.Encode(&pgproto3.Bind{PreparedStatement: statement, Parameters: [][]byte{[]byte("1")}},
+			&pgproto3.Describe{ObjectType: wire.Portal}, &pgproto3.Execute{})
+	}
+	for name, c := range map[string]struct{ requests, replies []byte }{
+		"simple":    {wire.Encode(&pgproto3.Query{String: sql}), slices.Concat(result, ready)},
+		"extended":  {slices.Concat(wire.Encode(&pgproto3.Parse{Query: sql}), run(""), syncMessage), slices.Concat(parsed, ran, ready)},
+		"prepared":  {slices.Concat(run("s"), syncMessage), slices.Concat(ran, ready)},
+		"pipelined": {slices.Concat(bytes.Repeat(run("s"), 40), syncMessage), slices.Concat(bytes.Repeat(ran, 40), ready)},
+		"transaction": {
+			wire.Encode(&pgproto3.Query{String: "BEGIN"}, &pgproto3.Query{String: "INSERT INTO t VALUES (1)"}, &pgproto3.Query{String: "COMMIT"}),
+			slices.Concat(wire.Ready(wire.InTransaction), wire.Ready(wire.InTransaction), ready),
+		},
+	} {
+		for _, traits := range []*dialect.Traits{postgres, duckgres} {
+			t.Run(name+"/"+traits.Name, func(t *testing.T) {
+				l := newLockstep(t, traits)
+				l.exchange(t, wire.Encode(&pgproto3.Parse{Name: "s", Query: sql}, &pgproto3.Sync{}), slices.Concat(parsed, ready))
+				if n := testing.AllocsPerRun(200, func() { l.exchange(t, c.requests, c.replies) }); n > 0 && !poolsLeak() || n > 1 {
+					t.Errorf("%v allocations an exchange", n)
+				}
+				if n := l.server.opts.Catalog.Stats().Snapshot().Parses; n > 0 {
+					t.Errorf("%d statements were parsed", n)
+				}
+				if !l.relay.idle() {
+					t.Error("replies are still awaited")
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// A minedConn panics, on whichever goroutine uses it, when certain bytes pass
+// while it is armed.
+type minedConn struct {
+	net.Conn
+	armed   *atomic.Bool
+	trigger []byte
+}
+
+func (c minedConn) pass(data []byte) {
+	if bytes.Contains(data, c.trigger) && c.armed.Swap(false) {
+		panic("mine")
+	}
+}
+
+func (c minedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.pass(p[:n])
+	return n, err
+}
+
+func (c minedConn) Write(p []byte) (int, error) {
+	c.pass(p)
+	return c.Conn.Write(p)
+}
+
+func TestPanicEndsOnlyItsConnection(t *testing.T) {
+	for name, trigger := range map[string][]byte{
+		"reading the startup packet": []byte("someone"),
+		"ending the login":           wire.Ready(wire.Idle),
+		"reading a request":          []byte("DROP"),
+		"writing a reply":            wire.Encode(&pgproto3.EmptyQueryResponse{}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			opts, armed := testOptions(t), new(atomic.Bool)
+			opts.Upstream = mockUpstream(t, nil)
+			server, addr := serve(t, opts, func(socket net.Conn) net.Conn { return minedConn{socket, armed, trigger} })
+			bystander, err := connect(t, addr, "disable")
+			must(t, err)
+
+			armed.Store(true)
+			victim, err := connect(t, addr, "disable")
+			if err == nil {
+				err = victim.Exec(ctx, "DROP TABLE t").Close()
+			}
+			if err == nil { // the reply was whole, and the error follows it
+				err = victim.WaitForNotification(ctx)
+			}
+			if sqlState(err) != "XX000" {
+				t.Errorf("got %v", err)
+			}
+
+			must(t, bystander.Exec(ctx, "").Close())
+			if server.Shutdown(ctx); ctx.Err() != nil {
+				t.Error("a connection did not end by itself")
+			}
+			if n := opts.Catalog.Stats().Snapshot().Panics; n != 1 {
+				t.Errorf("%d panics were counted", n)
+			}
+			if !opts.Catalog.Cache().Counted().Valid() {
+				t.Error("a change outlives its connection")
+			}
+		})
+	}
+}

@@ -1,0 +1,33 @@
+package proxy
+
+import "testing"
+
+func TestQueueKeepsOrderInBoundedStorage(t *testing.T) {
+	var q queue
+	var in, out byte
+	push := func() { q.push(&request{kind: in}); in++ }
+	pop := func() {
+		if got := q.head().kind; got != out {
+			t.Fatalf("got request %d, want %d", got, out)
+		}
+		q.pop()
+		out++
+	}
+	const backlog = 1000
+	for range backlog {
+		push()
+	}
+	for range 100 * backlog { // a pipeline that never runs empty
+		push()
+		pop()
+	}
+	if cap(q.items) > 4*backlog {
+		t.Errorf("room for %d requests holds %d", cap(q.items), q.len())
+	}
+	for range backlog {
+		pop()
+	}
+	if q.head() != nil || cap(q.items) > keptRequests {
+		t.Errorf("%d requests are left, and room for %d", q.len(), cap(q.items))
+	}
+}

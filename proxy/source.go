@@ -1,0 +1,58 @@
+package proxy
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// clientSource reads from the client. A drain ends it between messages.
+type clientSource struct{ *conn }
+
+func (c clientSource) Read(p []byte) (int, error) {
+	if len(c.readAhead) > 0 {
+		n := copy(p, c.readAhead)
+		if c.readAhead = c.readAhead[n:]; len(c.readAhead) == 0 {
+			c.readAhead = nil
+		}
+		return n, nil
+	}
+	for {
+		if c.draining.Load() && (c.relay == nil || c.betweenMessages && c.relay.idle()) {
+			return 0, errShutdown
+		}
+		n, err := c.client.Read(p)
+		if n > 0 || c.relay == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+		_ = c.socket.SetReadDeadline(time.Time{}) // wake has set it
+	}
+}
+
+// checkEvery is how often the request goroutine calls checkClient while it waits
+// for the upstream.
+const checkEvery = time.Second
+
+// checkClient notices a client that has gone while nobody is reading from it. The
+// connection then ends if the upstream stays silent, which stops its statement.
+func (c *conn) checkClient() {
+	if c.clientDone.Load() {
+		return
+	}
+	_ = c.socket.SetReadDeadline(time.Now().Add(time.Millisecond))
+	defer func() { _ = c.socket.SetReadDeadline(time.Time{}) }()
+	var chunk [4 << 10]byte
+	for len(c.readAhead) < wire.MaxWhole {
+		n, err := c.client.Read(chunk[:])
+		if c.readAhead = append(c.readAhead, chunk[:n]...); err == nil {
+			continue
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			c.clientDone.Store(true)
+			_ = c.upstream.SetReadDeadline(time.Now().Add(lingerTime))
+		}
+		return
+	}
+}
