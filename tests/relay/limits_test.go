@@ -1,0 +1,105 @@
+package relay_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/catproxy/catproxy/tests/duckserver"
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+func TestConnectionLimit(t *testing.T) {
+	r := newRig(t, harness.NewPostgres(t), "--max-connections", "2")
+	first, second := r.connect(t), r.connect(t)
+	_, err := r.proxy.Dial(t.Context())
+	wantError(t, err, "53300", "--max-connections")
+
+	must(t, first.Send(query(r.endless())))
+	wantError(t, cancelRunning(t, first).Err(), "57014") // a full proxy still takes cancel requests
+
+	must(t, second.Close())
+	eventually(t, "there is room again", func() bool {
+		c, err := r.proxy.Dial(t.Context())
+		return err == nil && c.Close() == nil
+	})
+}
+
+func TestLoginTimeLimit(t *testing.T) {
+	u := harness.NewTestServer(t, duckserver.Config{})
+	proxy := newProxy(t, u.Endpoint, "--login-timeout", "200ms")
+	plain := proxy.Endpoint
+	plain.TLS = false
+	silent, noPassword := open(t, plain), open(t, plain)
+	must(t, noPassword.Send(startupMessage(plain)))
+	for _, c := range []*harness.Client{silent, noPassword} {
+		wantError(t, untilClosed(t, c).Err(), "57014", "--login-timeout")
+	}
+}
+
+func TestPreparedStatementLimit(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		prepare := func(s *harness.Session, names ...string) harness.Replies {
+			var batch messages
+			for _, name := range names {
+				batch = append(batch, parse(name, "SELECT 1"))
+			}
+			return s.Do(join(batch, syncMessage)...)
+		}
+		s := r.connect(t)
+		replies := prepare(s, "a", "b", "c", "d", "e")
+		wantTypes(t, replies, "111EZ")
+		wantError(t, replies.Err(), "54000", "--max-prepared-statements")
+		wantRows(t, s.Do(bind("", "a"), execute("", 0), syncMessage), 1)
+		wantRows(t, s.Do(harness.Extended("SELECT 1")...), 1)
+
+		// Each way in which drivers make room does so.
+		wantTypes(t, s.Do(closeMessage('S', "a"), parse("f", "SELECT 1"), syncMessage), "31Z")
+		s.Run("DEALLOCATE b")
+		wantTypes(t, prepare(s, "g", "h"), "1EZ")
+		if !r.upstream.IsDuck() {
+			s.Run("DEALLOCATE ALL")
+			wantTypes(t, prepare(s, "i", "j", "k"), "111Z")
+		}
+	}, "--max-prepared-statements", "3")
+}
+
+func TestRefusedStatementFailsItsTransaction(t *testing.T) {
+	r := newRig(t, harness.NewPostgres(t), "--max-prepared-statements", "1")
+	s := r.connect(t)
+	wantError(t, s.Do(join(unsynced(r.sql("INSERT INTO @.orders VALUES (1)")), parse("a", ""), parse("b", ""), syncMessage)...).Err(), "54000")
+	wantRows(t, s.Run(r.sql("SELECT * FROM @.orders")), 0)
+}
+
+func TestSQLTooLongOrDeepToParsePassesThrough(t *testing.T) {
+	r := newRig(t, harness.NewPostgres(t))
+	direct, s := r.direct(t), r.connect(t)
+	const from = " FROM pg_tables WHERE tablename = 'orders'"
+	for _, n := range []int{200, 3000, 29000, 100000} {
+		for _, sql := range []string{
+			"SELECT 1" + strings.Repeat("+1", n) + from,
+			"SELECT " + strings.Repeat("(", n) + "1" + strings.Repeat(")", n) + from,
+			"SELECT " + strings.Repeat("NOT ", n) + "true" + from,
+			"SELECT 1 " + strings.Repeat("/* ", n) + from,
+		} {
+			wantSame(t, s.Try(sql), direct.Try(sql))
+		}
+	}
+}
+
+func TestDDLAtTheEndOfAHugeTextInvalidates(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		reader, writer := r.connect(t), r.connect(t)
+		long := strings.Repeat("x", 1<<20)
+		for i, batch := range []func(ddl string) messages{
+			func(ddl string) messages { return join(query("SELECT length('" + long + "'); " + ddl)) },
+			func(ddl string) messages { return join(query("/* " + long + " */ " + ddl)) },
+			func(ddl string) messages { return harness.Extended("-- " + long + "\n" + ddl) },
+		} {
+			table := fmt.Sprint("late", i)
+			wantRows(t, reader.Run(r.exists(table)), 0)
+			must(t, writer.Do(batch(r.sql("CREATE TABLE @."+table+" (i integer)"))...).Err())
+			wantRows(t, reader.Run(r.exists(table)), 1)
+		}
+	})
+}

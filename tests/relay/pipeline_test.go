@@ -1,0 +1,183 @@
+package relay_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgproto3/v2"
+
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+// compare plays a script directly, and twice through the proxy, where the second
+// run has to get a local answer. Each part of the script is one burst.
+func (r *rig) compare(t *testing.T, bursts ...messages) harness.Replies {
+	t.Helper()
+	var s script
+	for _, m := range bursts {
+		s = append(s, burst{messages: m})
+	}
+	play := func(c *harness.Session) harness.Replies {
+		t.Helper()
+		defer func() { _ = c.Close() }()
+		replies, err := s.play(c.Client, r.upstream.IsDuck())
+		must(t, err)
+		return replies
+	}
+	want := play(r.direct(t))
+	wantSame(t, play(r.connect(t)), want)
+	before := hits(t, r.proxy)
+	wantSame(t, play(r.connect(t)), want)
+	if hits(t, r.proxy) == before {
+		t.Fatal("nothing was answered from the cache")
+	}
+	return want
+}
+
+func TestLocalAnswersKeepTheirPlace(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		read, probed := unsynced(r.columns("orders")), unsynced(r.exists("orders"))
+		plain, failing := unsynced("SELECT 42 AS n"), unsynced("SELECT CAST('x' AS integer)")
+		suspended := join(parse("", r.columns("orders")), bind("", ""), describe('P', ""), execute("", 1))
+		var long messages
+		for i := range 100 {
+			long = join(long, unsynced(fmt.Sprintf("SELECT %d AS n", i)), read)
+		}
+		for name, bursts := range map[string][]messages{
+			"between ordinary statements": {join(plain, read, plain, probed, plain, syncMessage)},
+			"between simple queries":      {join(query("SELECT 1"), query(r.columns("orders")), query("SELECT 2"), query(r.exists("orders")))},
+			"in a long pipeline":          {join(long, syncMessage)},
+			"skipped after an error":      {join(read, failing, read, probed, syncMessage, read, syncMessage)},
+			"skipped after an error that has arrived": {
+				join(read, failing, flush), join(read, flush), join(syncMessage, read, syncMessage)},
+			"in a failed transaction": {join(query("BEGIN"), read, failing, syncMessage, read, syncMessage, query("ROLLBACK"))},
+			"on Flush alone":          {join(read, flush), join(plain, flush), join(probed, flush), join(syncMessage)},
+			"with a Flush after each message": {
+				join(read[0], flush), join(read[1], flush), join(read[2], flush), join(read[3], flush), join(syncMessage, read, syncMessage)},
+			"before repeated Syncs":       {join(read, syncMessage, syncMessage, syncMessage)},
+			"of a portal that is resumed": {join(read, syncMessage, suspended, execute("", 1), execute("", 1), execute("", 0), syncMessage)},
+			// Were the tail cached, the last read would lack its first row.
+			"after the tail of a suspended portal": {join(
+				parse("", r.columns("orders")+" LIMIT 9"), bind("", ""), describe('P', ""), execute("", 1), execute("", 0), syncMessage,
+				unsynced(r.columns("orders")+" LIMIT 9"), syncMessage)},
+			"after the upstream's own portal was left suspended": {
+				join(parse("", "SELECT n FROM (VALUES (1), (2), (3)) AS v(n)"), bind("", ""), execute("", 1), syncMessage),
+				join(parse("", r.exists("never_asked")), bind("", ""), execute("", 0), syncMessage), join(query("SELECT 1"))},
+			"after DISCARD ALL and DEALLOCATE": {join(
+				parse("s", r.columns("orders")), bind("", "s"), execute("", 0), syncMessage,
+				query("DEALLOCATE s"), bind("", "s"), execute("", 0), syncMessage,
+				parse("s", r.columns("orders")), syncMessage, query("DEALLOCATE ALL"), bind("", "s"), execute("", 0), syncMessage,
+				parse("s", r.columns("orders")), syncMessage, query("DISCARD ALL"), bind("", "s"), execute("", 0), syncMessage,
+				parse("s", "SELECT 7"), bind("", "s"), execute("", 0), syncMessage, read, syncMessage, read, syncMessage)},
+			"without the client's unnamed statement being lost": {
+				join(parse("", "SELECT 7"), parse("s", r.exists("other")), bind("", "s"), execute("", 0), syncMessage),
+				join(bind("", ""), execute("", 0), syncMessage)},
+		} {
+			t.Run(name, func(t *testing.T) { r.compare(t, bursts...) })
+		}
+	})
+}
+
+// A Sync of catproxy's own would commit the INSERT.
+func TestCatalogReadDoesNotSplitAnImplicitTransaction(t *testing.T) {
+	r := newRig(t, harness.NewPostgres(t))
+	s := r.connect(t)
+	replies := s.Do(join(unsynced(r.sql("INSERT INTO @.orders VALUES (1)")), unsynced(r.exists("orders")), unsynced("SELECT 1/0"), syncMessage)...)
+	if replies.Code() != "22012" || len(replies.Rows()) != 1 {
+		t.Fatalf("got:\n%s", replies)
+	}
+	wantRows(t, s.Run(r.sql("SELECT * FROM @.orders")), 0)
+}
+
+// PostgreSQL sends as much of a long row as fills its buffer, and the rest at Sync.
+func TestSyncPassesWhileARowIsHalfDelivered(t *testing.T) {
+	u := harness.NewPostgres(t)
+	schema := newOrders(t, u)
+	s := harness.NewSession(t, newProxy(t, u.Endpoint).Endpoint)
+	read := unsynced(existsSQL(schema, "orders"))
+	s.Do(join(read, syncMessage)...)
+
+	// With a message half sent, the proxy has yet to flush its own answer.
+	stray, err := harness.Encode(copyData("ignored"))
+	must(t, err)
+	start, err := harness.Encode(join(read, unsynced("SELECT 'first'"), unsynced("SELECT repeat('x', 100000)"))...)
+	must(t, err)
+	marker, err := harness.Encode(unsynced("SELECT 'marker'")...)
+	must(t, err)
+	must(t, s.SendBytes(slices.Concat(start, stray[:6])))
+	receive(t, s, 2, 'C')
+	must(t, s.SendBytes(slices.Concat(stray[6:], marker)))
+	observer := harness.NewSession(t, u.Endpoint)
+	eventually(t, "the upstream has the last statement", func() bool {
+		return observer.Value("SELECT count(*) FROM pg_stat_activity WHERE query = $1", "SELECT 'marker'") == "1"
+	})
+	wantRows(t, s.Do(syncMessage), 2)
+}
+
+func TestMessagesFarLargerThanTheBuffers(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		read := unsynced(r.columns("orders"))
+		for _, size := range []int{64<<10 - 30, 64 << 10, 1 << 20} {
+			text := strings.Repeat("x", size)
+			r.compare(t,
+				join(read, unsynced("SELECT CAST($1 AS text) AS v", text), syncMessage),
+				join(read, unsynced("SELECT '"+text+"' AS v"), syncMessage),
+				join(query("SELECT '"+text+"' AS v")),
+				join(bind("", "unknown"), flush), join(unsynced("SELECT length('"+text+"')"), read, syncMessage, read, syncMessage))
+		}
+	})
+}
+
+func TestMessagesSplitAtEveryByte(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		batch := join(unsynced(r.exists("orders")), unsynced("SELECT 1"), syncMessage, query(r.columns("orders")))
+		positions := make([]int, 1000)
+		for i := range positions {
+			positions[i] = i
+		}
+		want, s := r.direct(t).Do(batch...), r.connect(t)
+		for range 2 {
+			got, err := s.ExchangeSplit(positions, batch...)
+			must(t, err)
+			wantSame(t, got, want)
+		}
+	})
+}
+
+func TestBrokenFramingEndsOnlyThatConnection(t *testing.T) {
+	r := newRig(t, harness.NewPostgres(t))
+	bystander, s := r.connect(t), r.connect(t)
+	must(t, s.SendBytes([]byte{'Q', 0, 0, 0, 1}))
+	wantError(t, untilClosed(t, s.Client).Err(), "08P01", "invalid message length")
+	bystander.Run("SELECT 1")
+}
+
+// A raw message has a right length and any body.
+type raw struct {
+	pgproto3.Sync
+	kind byte
+	body string
+}
+
+func (m *raw) Encode(dst []byte) ([]byte, error) {
+	return append(append(dst, m.kind, 0, 0, 0, byte(4+len(m.body))), m.body...), nil
+}
+
+func TestMalformedMessagesGetTheUpstreamsError(t *testing.T) {
+	u := harness.NewPostgres(t)
+	schema := newOrders(t, u)
+	direct, proxied := harness.NewSession(t, u.Endpoint), harness.NewSession(t, newProxy(t, u.Endpoint).Endpoint)
+	read := unsynced(existsSQL(schema, "orders"))
+	for _, kind := range []byte("PBDEC") {
+		for _, body := range []string{"", "\x00", "\x00\x00", "P", "P\x00x", "X\x00", "\x00\x00\xff\xff", "\x00\x00\x00\x00\x00\x00x"} {
+			for position := range len(read) + 1 {
+				batch := join(read[:position], &raw{kind: kind, body: body}, read[position:], syncMessage)
+				if got, want := proxied.Do(batch...), direct.Do(batch...); !got.Equal(want) {
+					t.Errorf("%c %q at %d: got %s, want %s", kind, body, position, got.Types(), want.Types())
+				}
+			}
+		}
+	}
+}

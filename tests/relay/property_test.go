@@ -1,0 +1,89 @@
+package relay_test
+
+import (
+	"flag"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+// For a long run with new scripts: go test -run RandomScripts -rapid.checks 5000 -rapid.seed 0
+func TestRandomScriptsGetTheRepliesOfADirectConnection(t *testing.T) {
+	defaultFlag(t, "rapid.seed", "1")
+	defaultFlag(t, "rapid.checks", "60")
+	defaultFlag(t, "rapid.nofailfile", "true")
+
+	harness.EachUpstream(t, func(t *testing.T, u *harness.Upstream) {
+		schema := newOrders(t, u)
+		proxy := newProxy(t, u.Endpoint)
+		// Through the proxy, so that it also hears of what the direct connection did.
+		janitor := harness.NewSession(t, proxy.Endpoint)
+
+		// outcome returns the replies to a script, and then what it has stored.
+		outcome := func(rt *rapid.T, e harness.Endpoint, s script) harness.Replies {
+			c, err := e.Dial(t.Context())
+			if err != nil {
+				rt.Fatal(err)
+			}
+			defer func() { _ = c.Close() }()
+			replies, err := s.play(c, u.IsDuck())
+			if err != nil {
+				rt.Fatalf("%s: %v, after:\n%s", e.Addr, err, replies)
+			}
+			var after []string
+			if strings.Contains(s.String(), "INSERT") {
+				after = append(after, "DELETE FROM "+schema+".orders") // its tag has the count
+			}
+			if strings.Contains(s.String(), "CREATE") {
+				after = append(after, "DROP TABLE IF EXISTS "+schema+".extra")
+			}
+			for _, sql := range after {
+				stored, err := janitor.Query(sql)
+				if err != nil || stored.Err() != nil {
+					rt.Fatal(err, stored)
+				}
+				replies = append(replies, stored...)
+			}
+			return replies
+		}
+
+		rapid.Check(t, func(rt *rapid.T) {
+			s := scripts(schema, u.IsDuck()).Draw(rt, "script")
+			want := outcome(rt, u.Endpoint, s)
+			for _, cache := range []string{"cold", "warm"} {
+				if got := outcome(rt, proxy.Endpoint, s); !got.Equal(want) {
+					same := 0
+					for same < min(len(got), len(want)) && got[same] == want[same] {
+						same++
+					}
+					rt.Fatalf("%s cache, after:\n%s\nthrough catproxy:\n%s\ndirectly:\n%s", cache, want[:same], got[same:], want[same:])
+				}
+			}
+		})
+
+		outcomes := []string{"hit", "miss"}
+		if u.IsDuck() {
+			outcomes = append(outcomes, "probed")
+		}
+		for _, outcome := range outcomes {
+			n := metric(t, proxy, `catproxy_reads_total{outcome="`+outcome+`"}`)
+			if t.Logf("%s: %d reads", outcome, n); n == 0 {
+				t.Errorf("no read had the outcome %q", outcome)
+			}
+		}
+	})
+}
+
+// defaultFlag sets a flag that the command line does not.
+func defaultFlag(t *testing.T, name, value string) {
+	t.Helper()
+	var given []string
+	flag.Visit(func(f *flag.Flag) { given = append(given, f.Name) })
+	if !slices.Contains(given, name) {
+		must(t, flag.Set(name, value))
+	}
+}

@@ -1,0 +1,137 @@
+package relay_test
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/catproxy/catproxy/tests/duckserver"
+	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/harness/selfsigned"
+)
+
+func writeFile(t *testing.T, dir, name string, content []byte) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	must(t, os.WriteFile(path, content, 0o600))
+	return path
+}
+
+func newCertificate(t *testing.T) *selfsigned.Certificate {
+	t.Helper()
+	certificate, err := selfsigned.New()
+	must(t, err)
+	return certificate
+}
+
+func hangUp(t *testing.T, p *harness.Proxy, logged string) {
+	t.Helper()
+	must(t, p.Signal(syscall.SIGHUP))
+	_, err := p.WaitForLog(t.Context(), logged)
+	must(t, err)
+}
+
+func TestVerifyFullUpstreamWithAnAuthorityThatIsReloaded(t *testing.T) {
+	u, dir := harness.NewTestServer(t, duckserver.Config{}), t.TempDir()
+	root := writeFile(t, dir, "root.pem", newCertificate(t).CertPEM)
+	proxy := newProxy(t, u.Endpoint, "--upstream", "postgres://"+u.Addr+"?sslmode=verify-full&sslrootcert="+root)
+	named := proxy.Endpoint
+	named.ServerName = "any.example"
+
+	for _, e := range []harness.Endpoint{proxy.Endpoint, named} {
+		_, err := e.Dial(t.Context())
+		wantError(t, err, "08001", "certificate")
+	}
+	if logins := u.Server.Logins(); len(logins) > 0 {
+		t.Errorf("a password went to a server that was not trusted: %v", logins)
+	}
+
+	writeFile(t, dir, "root.pem", u.Server.CertPEM())
+	hangUp(t, proxy, "certificates reloaded")
+	harness.NewSession(t, proxy.Endpoint).Run("SELECT 1")
+	harness.NewSession(t, named).Run("SELECT 1")
+}
+
+func TestCertificateIsReloadedOnSIGHUP(t *testing.T) {
+	dir, old, renewed := t.TempDir(), newCertificate(t), newCertificate(t)
+	install := func(c *selfsigned.Certificate) []string {
+		return []string{"--tls-cert", writeFile(t, dir, "cert.pem", c.CertPEM), "--tls-key", writeFile(t, dir, "key.pem", c.KeyPEM)}
+	}
+	proxy := newProxy(t, harness.NewPostgres(t).Endpoint, install(old)...)
+	shows := func(c *selfsigned.Certificate) bool {
+		_, err := psql(t, proxy.Endpoint, "sslmode=verify-full sslrootcert="+writeFile(t, dir, "root.pem", c.CertPEM))
+		return err == nil
+	}
+	secure := proxy.Endpoint
+	secure.TLS = true
+	earlier := harness.NewSession(t, secure)
+
+	writeFile(t, dir, "cert.pem", renewed.CertPEM) // without its key
+	if hangUp(t, proxy, "certificates not reloaded"); !shows(old) || shows(renewed) {
+		t.Error("the old certificate should still be in use")
+	}
+	install(renewed)
+	if hangUp(t, proxy, "certificates reloaded"); shows(old) || !shows(renewed) {
+		t.Error("the new certificate should be in use")
+	}
+	earlier.Run("SELECT 1")
+}
+
+func TestServerNameSelectsTheTenantAndItsAnswers(t *testing.T) {
+	tenants := []string{"a.example", "b.example"}
+	u := harness.NewTestServer(t, duckserver.Config{Tenants: tenants})
+	proxy := newProxy(t, u.Endpoint)
+	var sessions []*harness.Session
+	for _, tenant := range tenants {
+		e := proxy.Endpoint
+		e.ServerName = tenant
+		s := harness.NewSession(t, e)
+		s.Run("CREATE SCHEMA app") // both lakes reach the same schema version
+		s.Run("CREATE TABLE app.t (only_" + tenant[:1] + " integer)")
+		sessions = append(sessions, s)
+	}
+	for range 2 {
+		for i, s := range sessions {
+			if rows := s.Run(columnsSQL("app", "t")).Rows(); len(rows) != 1 || rows[0][0] != "only_"+tenants[i][:1] {
+				t.Errorf("%s got %q", tenants[i], rows)
+			}
+		}
+	}
+	if n := hits(t, proxy); n != 2 {
+		t.Errorf("got %d cache hits, want one for each tenant", n)
+	}
+	var names []string
+	for _, login := range u.Server.Logins() {
+		names = append(names, login.ServerName)
+	}
+	if !slices.Equal(names, tenants) {
+		t.Errorf("the upstream saw the server names %q", names)
+	}
+}
+
+func TestDirectTLS(t *testing.T) {
+	u, dir, certificate := harness.NewPostgres(t), t.TempDir(), newCertificate(t)
+	proxy := newProxy(t, u.Endpoint,
+		"--tls-cert", writeFile(t, dir, "cert.pem", certificate.CertPEM), "--tls-key", writeFile(t, dir, "key.pem", certificate.KeyPEM))
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(certificate.CertPEM)
+	connect := func(protocols ...string) *tls.Conn {
+		return tls.Client(dial(t, proxy.Addr), &tls.Config{RootCAs: roots, ServerName: "localhost", NextProtos: protocols})
+	}
+
+	if got := firstByte(t, connect("postgresql"), startupMessage(u.Endpoint)); got != 'R' {
+		t.Errorf("got a message of type %c", got)
+	}
+	if err := connect("h2").HandshakeContext(t.Context()); err == nil {
+		t.Error("another protocol was accepted")
+	}
+	if refusal, _ := io.ReadAll(connect()); !strings.Contains(string(refusal), "ALPN") {
+		t.Errorf("without ALPN, got %q", refusal)
+	}
+}
