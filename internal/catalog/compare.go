@@ -39,9 +39,12 @@ func (c *Conn) compare(t *task, own *wire.Result) {
 }
 
 // explainDifference says whether the catalog may have changed between the two
-// answers. Without a version to go by, it always may.
+// answers. Without a version to go by, it always may. After an error the link
+// cannot be asked, but a statement that looks up a dropped table fails that way.
 func (c *Conn) explainDifference(t *task, canAsk bool) stats.Verdict {
-	if _, versioned := t.gen.Snapshot(); canAsk && (!versioned || !c.stillCurrent(t)) {
+	_, versioned := t.gen.Snapshot()
+	pinned := versioned && t.inTx
+	if canAsk && (!versioned || !c.stillCurrent(t)) || !canAsk && !pinned && !t.Plan.NamesOnly {
 		return stats.Stale
 	}
 	return stats.Mismatch

@@ -54,8 +54,7 @@ type Conn struct {
 	prefix  string // of its cache keys
 	key     []byte // scratch
 
-	pinned      snapshotcache.Generation // of transaction number pinnedIn
-	pinnedIn    uint64
+	pin         pin
 	vouched     *ducklake.Stint // this connection has checked the watcher during it
 	walks       map[string]*walk
 	saidPrivate bool

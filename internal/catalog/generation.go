@@ -56,23 +56,42 @@ func (c *Conn) confirm(can abilities) snapshotcache.Generation {
 	return g
 }
 
+// A pin is what is known of one transaction's snapshot.
+type pin struct {
+	transaction uint64
+	gen         snapshotcache.Generation
+	// inMetadata is set once the transaction has seen the snapshot's row.
+	inMetadata bool
+}
+
 // pinnedGeneration returns the generation of the open transaction's snapshot.
 func (c *Conn) pinnedGeneration(t *task) snapshotcache.Generation {
-	if c.pinned.Valid() && c.pinnedIn == t.Transaction.Number {
-		return c.cache.Renew(c.pinned)
+	if c.pin.gen.Valid() && c.pin.transaction == t.Transaction.Number {
+		return c.cache.Renew(c.pin.gen)
 	}
-	c.pinned, c.pinnedIn = snapshotcache.Generation{}, t.Transaction.Number
+	c.pin = pin{transaction: t.Transaction.Number}
 	if !t.can.pin || !t.can.history && c.opts.Watcher == nil {
-		return c.pinned
+		return c.pin.gen
 	}
 	id, ok := c.currentSnapshot(t.can)
 	if ok && c.watcherTrusted() {
-		c.pinned, _ = c.login.lake.Pinned(id, c.opts.Watcher.History)
+		c.pin.gen, _ = c.login.lake.Pinned(id, c.opts.Watcher.History)
 	}
-	if ok && !c.pinned.Valid() && t.can.history {
-		c.pinned, _ = c.login.lake.Pinned(id, c.upstreamHistory(forGeneration))
+	if ok && !c.pin.gen.Valid() && t.can.history {
+		c.pin.gen, _ = c.login.lake.Pinned(id, c.upstreamHistory(forGeneration))
 	}
-	return c.pinned
+	return c.pin.gen
+}
+
+// metadataHas reports whether the metadata tables, as the connection sees them,
+// go as far as the given snapshot. A transaction pins them apart from the lake,
+// and earlier if the client has read them itself.
+func (c *Conn) metadataHas(t *task, snapshot int64) bool {
+	if t.inTx && !c.pin.inMetadata {
+		_, _, err := c.upstreamHistory(forGeneration)(snapshot, snapshot)
+		c.pin.inMetadata = err == nil
+	}
+	return !t.inTx || c.pin.inMetadata
 }
 
 // currentSnapshot asks which snapshot the connection sees.

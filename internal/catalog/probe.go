@@ -56,7 +56,7 @@ func (c *Conn) probe(t *task) *wire.Result {
 // lookup returns the stand-ins over the metadata tables, if they can be used.
 func (c *Conn) lookup(t *task) (ducklake.StandIn, bool) {
 	snapshot, versioned := t.gen.Snapshot()
-	if !t.can.lookup || !versioned {
+	if !t.can.lookup || !versioned || !c.metadataHas(t, snapshot) {
 		return ducklake.StandIn{}, false
 	}
 	return ducklake.StandIn{Names: c.metadata.Names(snapshot), BuiltIns: t.can.builtIns}, true
