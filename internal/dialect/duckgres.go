@@ -31,7 +31,7 @@ func (d *duckgres) Ran(o Outcome) {
 		}
 	}
 	d.hasObjects = d.hasObjects || o.Effect.Has(rewrite.AddsPrivate)
-	d.private = d.private || d.settings.overflowed ||
+	d.private = d.private || d.settings.unknown ||
 		o.Effect.Has(rewrite.Shadows) || inMemory && o.Effect.Has(rewrite.DDL)
 }
 

@@ -27,14 +27,15 @@ type postgres struct {
 
 // settingsQuery reads whether unqualified names reach pg_catalog first (they do
 // not once there is a temporary schema), the isolation level, and then all that
-// can change a catalog answer or its text.
+// can change a catalog answer or its text. That includes the search path as it
+// was written, for a schema that it names may yet be created.
 var settingsQuery = func() string {
 	var b strings.Builder
 	b.WriteString("SELECT (pg_catalog.current_schemas(true))[1], pg_catalog.current_setting('transaction_isolation'), " +
 		"pg_catalog.current_schemas(true), CURRENT_USER, SESSION_USER")
-	for name := range strings.FieldsSeq(`client_encoding DateStyle IntervalStyle TimeZone extra_float_digits
-		bytea_output lc_monetary standard_conforming_strings backslash_quote escape_string_warning array_nulls
-		transform_null_equals quote_all_identifiers row_security client_min_messages`) {
+	for name := range strings.FieldsSeq(`search_path client_encoding DateStyle IntervalStyle TimeZone
+		extra_float_digits bytea_output lc_monetary standard_conforming_strings backslash_quote escape_string_warning
+		array_nulls transform_null_equals quote_all_identifiers row_security client_min_messages`) {
 		b.WriteString(", pg_catalog.current_setting('" + name + "')")
 	}
 	return b.String()

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"crypto/sha256"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,9 +19,9 @@ type settings struct {
 	history []setting
 	key     string // a digest of history, which can hold secrets
 
-	inMemory   bool // an unqualified CREATE may go to a private catalog
-	collates   bool
-	overflowed bool
+	inMemory bool // an unqualified CREATE may go to a private catalog
+	collates bool
+	unknown  bool // there were too many, or the text of one does not tell its value
 }
 
 type setting struct {
@@ -40,12 +41,19 @@ var (
 	// plain variables leave the comparison of names alone.
 	plain = strings.Fields(`all role authorization session_authorization time timezone datestyle intervalstyle
 		names client_encoding standard_conforming_strings bytea_output row_security variable`)
+
+	// computed matches a call, a subquery or a parameter, which DuckDB takes as a value.
+	computed = regexp.MustCompile(`[(?]|\$\d`)
 )
 
 func (s *settings) apply(set rewrite.Setting) {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(set.Name, prefix) }
 	if slices.Contains(neutral, set.Name) || slices.ContainsFunc(neutralPrefixes, hasPrefix) {
 		return
+	}
+	// Only getvariable reads a variable, and a pragma's parentheses hold its arguments.
+	if set.Name != "variable" && set.Name != "pragma" && computed.MatchString(set.Text) {
+		s.unknown = true
 	}
 	next := setting{variable: set.Name, digest: sha256.Sum256([]byte(set.Text))}
 	replaces := func(old setting) bool { return old.variable == next.variable }
@@ -70,7 +78,7 @@ func (s *settings) apply(set rewrite.Setting) {
 
 	s.history = append(slices.DeleteFunc(s.history, replaces), next)
 	if len(s.history) > maxSettings {
-		s.history, s.overflowed = nil, true
+		s.history, s.unknown = nil, true
 	}
 	digest := sha256.New()
 	for _, h := range s.history {
