@@ -29,6 +29,8 @@ type Options struct {
 	Clients []int
 	// Quick shrinks the data, to try the workloads out.
 	Quick bool
+	// SkipSlow leaves out the direct catalog reads on the lake, on which no target depends.
+	SkipSlow bool
 	// Flags and Env are added to those of every catproxy.
 	Flags, Env []string
 	// Progress gets a line for each step.

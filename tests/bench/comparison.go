@@ -70,6 +70,9 @@ func (run runner) after(prepare func(context.Context) error) runner {
 
 // compare measures c and adds it to the report.
 func (r *rig) compare(ctx context.Context, c *comparison) error {
+	if r.SkipSlow {
+		c.contenders = slices.DeleteFunc(c.contenders, func(who *contender) bool { return who.maxRuns > 0 })
+	}
 	rounds := min(r.Rounds, cmp.Or(c.maxRounds, r.Rounds))
 	for round := range rounds {
 		r.progress("%s: round %d of %d", c.title, round+1, rounds)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -27,9 +28,9 @@ const (
 // close with a statistics scan, which would slow down whatever is measured next.
 type lake struct {
 	*harness.Upstream
-	label   string // for titles
-	file    string // the sink's input
-	batches int    // sent so far
+	label   string       // for titles
+	file    string       // the sink's input
+	batches atomic.Int64 // begun so far
 
 	direct, writer *pgconn.PgConn
 	// fronts has a plain catproxy, then one with --catalog-dsn if that can be had.
@@ -174,6 +175,5 @@ func (r *rig) addWatchingFront(ctx context.Context, l *lake) error {
 }
 
 func (l *lake) batch(ctx context.Context, conn *pgconn.PgConn, variant sink.Variant) error {
-	l.batches++
-	return sink.Sink{Schema: scratch, Table: "events", File: l.file, Variant: variant}.Batch(ctx, conn, l.batches)
+	return sink.Sink{Schema: scratch, Table: "events", File: l.file, Variant: variant}.Batch(ctx, conn, int(l.batches.Add(1)))
 }

@@ -43,8 +43,8 @@ func sinkBatch(ctx context.Context, r *rig) error {
 	return l.whileWriting(ctx, func() error {
 		return r.compare(ctx, &comparison{
 			title: "A sink's batch, on " + l.label,
-			method: fmt.Sprintf("On open connections, while another one inserts every %v. The last two are a sink that "+
-				"sends its own probe and matches the error's text, which was checked to arrive unchanged.", writeEvery),
+			method: fmt.Sprintf("On open connections, while another one inserts every %v (at most once a batch). "+
+				"The last two are a sink that sends its own probe and matches the error's text, which was checked to arrive unchanged.", writeEvery),
 			unit: millis,
 			contenders: append(contenders,
 				&contender{name: ownProbe, run: batch(l.direct, sink.OwnProbe)},

@@ -31,6 +31,7 @@ func parseFlags() (opts bench.Options, out string) {
 		return nil
 	})
 	flag.BoolVar(&opts.Quick, "quick", false, "only try the workloads out: little data and, unless set, one round, extended mode and 8 clients")
+	flag.BoolVar(&opts.SkipSlow, "skip-slow", false, "leave out the direct catalog reads on the lake, on which no target depends")
 	flag.Func("flag", "give catproxy this `argument`, such as --probe=limit0; may be repeated", each(&opts.Flags))
 	flag.Func("env", "give catproxy alone this `NAME=value`; may be repeated", each(&opts.Env))
 	flag.StringVar(&out, "out", "", "also write bench.md and bench.svg to this `directory`")
