@@ -22,6 +22,10 @@ func TestPsql(t *testing.T) {
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		output, counted := compare(t, u, func(t *testing.T, on target) string { return on.psql(t, "-f", "psql.sql") })
 		requireStory(t, output)
-		counted.requireHits(t, 4)
+		hits := 46 // The second round of each of two stages.
+		if u.IsDuck() {
+			hits = 4 // Only \dt and \dv: \d goes by OID.
+		}
+		counted.requireHits(t, hits)
 	})
 }

@@ -38,7 +38,11 @@ func TestSQLAlchemy(t *testing.T) {
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		output, counted := compare(t, u, command(python, "sqlalchemy_job.py"))
 		requireStory(t, output)
-		counted.requireHits(t, 12)
+		hits := 84 // About half of all reads.
+		if u.IsDuck() {
+			hits = 12 // Only the four reads by name, in three stages: the rest go by OID.
+		}
+		counted.requireHits(t, hits)
 	})
 }
 
