@@ -252,6 +252,17 @@ func (c *conn) passReply(size int) error {
 	return err
 }
 
+var errFatal = errors.New("it sent a FATAL error")
+
+// passFatal passes on the upstream's last message, and returns why it is the last.
+func (c *conn) passFatal(size int) error {
+	c.clientMu.Lock()
+	defer c.clientMu.Unlock()
+	err := c.passReply(size)
+	c.mute = true
+	return errors.Join(errFatal, err, c.toClient.Flush())
+}
+
 // tell queues messages for the client, from the request goroutine.
 func (c *conn) tell(messages ...[]byte) {
 	c.clientMu.Lock()

@@ -53,6 +53,9 @@ func (p *plainRelay) reply(kind byte, size int) error {
 		p.cache.BeginChange()
 		p.cache.EndChange()
 	}
+	if wire.IsFatal(msg) {
+		return p.passFatal(size)
+	}
 	p.clientMu.Lock()
 	defer p.clientMu.Unlock()
 	if kind == wire.CopyInResponse || kind == wire.ReadyForQuery {
@@ -62,10 +65,7 @@ func (p *plainRelay) reply(kind byte, size int) error {
 		p.inTx.Store(statusOf(wire.Body(msg)) != wire.Idle)
 		p.unanswered.Add(-1)
 	}
-	last := wire.IsFatal(msg)
-	err = p.passReply(size)
-	p.mute = p.mute || last
-	return err
+	return p.passReply(size)
 }
 
 func (p *plainRelay) idle() bool { return !p.midBatch && p.unanswered.Load() == 0 && !p.inTx.Load() }

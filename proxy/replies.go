@@ -13,9 +13,11 @@ func (s *session) reply(kind byte, size int) error {
 	if err != nil {
 		return err
 	}
-	to, last := s.pipeline.route(kind), wire.IsFatal(msg)
+	if wire.IsFatal(msg) { // it ends no request, or a read that it cut short would pass for a whole one
+		return s.passFatal(size)
+	}
+	to := s.pipeline.route(kind)
 	switch {
-	case last:
 	case to.recording != nil && s.keeps(to.recording, kind, size):
 		start := len(to.recording.messages)
 		if err := s.record(to.recording, size); err != nil {
@@ -38,13 +40,11 @@ func (s *session) reply(kind byte, size int) error {
 	} else {
 		s.pipeline.replied(kind, wire.Body(msg))
 	}
-	if to.replacement != nil && !last {
+	if to.replacement != nil {
 		s.toClient.Write(to.replacement)
 		return s.fromUpstream.Discard(size)
 	}
-	err = s.passReply(size)
-	s.mute = s.mute || last
-	return err
+	return s.passReply(size)
 }
 
 // rows handles result or COPY data, which changes no state.
