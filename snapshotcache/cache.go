@@ -110,7 +110,8 @@ func (c *Cache) Remove(g Generation, name string) {
 	c.entries.Remove(key{g.id, name})
 }
 
-// Flush drops every entry, those of loads under way included.
+// Flush drops every entry, those of loads under way included, and every
+// confirmation of a generation.
 func (c *Cache) Flush() {
 	c.flushes.Add(1)
 	c.invalidations.Add(1)

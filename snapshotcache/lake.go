@@ -39,14 +39,21 @@ type lakeState struct {
 	since  int64    // snapshots from this ID to newest's have one schema version
 
 	confirmed time.Time // when the last read of the newest snapshot began
-	changes   uint64    // how many had begun by then
-	quiet     bool      // whether they had all ended
+	doubts    uint64    // as of then
+	quiet     bool      // whether no change was under way then
 }
 
 // NewLake returns a Lake whose generations are distinct from all others.
 func (c *Cache) NewLake() *Lake { return &Lake{cache: c, state: lakeState{era: c.newEra()}} }
 
 func (c *Cache) newEra() uint64 { return firstLakeEra + c.eras.Add(1) }
+
+// doubts counts the events after which a generation has to be confirmed again,
+// and reports whether no change is under way.
+func (c *Cache) doubts() (count uint64, quiet bool) {
+	begun, quiet := c.changes()
+	return begun + c.flushes.Load(), quiet
+}
 
 func (l *Lake) load() lakeState {
 	l.mu.Lock()
@@ -68,9 +75,9 @@ func (l *Lake) fresh(s lakeState, now time.Time) bool {
 // MaxStaleness, by a read that began after the last possible change had ended.
 func (l *Lake) Current() (Generation, bool) {
 	now := l.cache.opts.Now()
-	changes, _ := l.cache.changes()
+	doubts, _ := l.cache.doubts()
 	s := l.load()
-	if !l.fresh(s, now) || !s.quiet || s.changes != changes {
+	if !l.fresh(s, now) || !s.quiet || s.doubts != doubts {
 		return Generation{}, false
 	}
 	return l.generation(s.era, s.newest, now), true
@@ -82,11 +89,11 @@ func (l *Lake) Join() (done <-chan struct{}, release func()) {
 	if _, ok := l.Current(); ok {
 		return closed, nil
 	}
-	changes, quiet := l.cache.changes()
+	doubts, quiet := l.cache.doubts()
 	if !quiet {
 		return nil, func() {}
 	}
-	g := l.cache.generation(eraConfirming, int64(changes), l.cache.opts.Now())
+	g := l.cache.generation(eraConfirming, int64(doubts), l.cache.opts.Now())
 	g.lifetime = l.cache.opts.MaxStaleness
 	return l.cache.Join(g, strconv.FormatUint(l.load().era, 10))
 }
@@ -102,7 +109,7 @@ func (l *Lake) Confirm(history History) (Generation, error) {
 
 func (l *Lake) confirm(history History) (Generation, error) {
 	began := l.cache.opts.Now()
-	changes, quiet := l.cache.changes()
+	doubts, quiet := l.cache.doubts()
 	before := l.load()
 	first, last, err := history(before.newest.ID, math.MaxInt64)
 	if errors.Is(err, ErrNoSnapshot) || err == nil && before.known && first != before.newest {
@@ -120,7 +127,7 @@ func (l *Lake) confirm(history History) (Generation, error) {
 	}
 	l.advance(last)
 	if !began.Before(l.state.confirmed) {
-		l.state.confirmed, l.state.changes, l.state.quiet = began, changes, quiet
+		l.state.confirmed, l.state.doubts, l.state.quiet = began, doubts, quiet
 	}
 	l.cache.lastLake.Store(l)
 	return l.generation(before.era, last, began), nil

@@ -194,3 +194,11 @@ func TestReadersShareAConfirmationOnlyIfItBeganAfterTheLastChange(t *testing.T) 
 		t.Error("a reader waits for a read that began before a change")
 	}
 }
+
+func TestFlushAlsoDropsTheConfirmation(t *testing.T) {
+	f := newFixture(t)
+	f.cache.Flush()
+	f.wantCurrent(false)
+	wantHit(t, f.cache, f.confirm(), false)
+	f.wantCurrent(true)
+}
