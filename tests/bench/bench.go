@@ -89,6 +89,9 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	r := &rig{Options: opts, began: time.Now(), report: &Report{}}
 	r.describeMachine(ctx)
 	var errs []error
+	if err := r.awaitQuiet(ctx); err != nil {
+		errs = append(errs, fmt.Errorf("watch the lake's metadata database: %w", err))
+	}
 	for _, w := range Workloads {
 		if len(opts.Only) > 0 && !slices.Contains(opts.Only, w.Name) || ctx.Err() != nil {
 			continue

@@ -54,9 +54,6 @@ func (r *rig) lake(ctx context.Context) (*lake, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := r.awaitQuiet(ctx, l); err != nil {
-			return nil, err
-		}
 		r.progress("connecting to %s", l.label)
 		if l.direct, err = r.connect(ctx, l.Endpoint); err != nil {
 			return nil, err

@@ -106,14 +106,13 @@ func lakeScripts(ctx context.Context, r *rig) error {
 	f := l.fronts[0]
 	return r.compare(ctx, &comparison{
 		title: "Warm existence check with pgbench, on " + l.label,
-		method: "One client runs `probe.sql` directly and `exists.sql` through catproxy. duckgres is busy meanwhile: " +
-			"pgbench opens and closes a connection first, and each close starts a statistics scan.",
+		method: "One client runs `probe.sql` directly and `exists.sql` through catproxy. No target rests on this: pgbench " +
+			"first opens and closes a connection, so duckgres is busy with the statistics scan that follows each close.",
 		unit: millis,
 		contenders: []*contender{
 			{name: bareProbe, run: script(l.Endpoint, "probe.sql", simple, 100).after(l.insert)},
 			{name: catproxy, run: script(f.Endpoint, "exists.sql", extended, 5000).verified(f.proxy, warm).after(l.insert)},
 		},
-		targets:   []target{atLeast(20, bareProbe, catproxy)},
 		maxRounds: 1,
 	})
 }
