@@ -24,11 +24,12 @@ type request struct {
 	recording *recording // takes the replies in the client's place
 	refusal   []byte     // replaces the error that the message is sure to get
 
-	slot     *slot
-	ddl      bool // it may change the catalog
-	changing bool // it may commit a change, and the cache has been told
-	failed   bool
-	noticed  bool
+	slot      *slot
+	ddl       bool // it may change the catalog
+	changing  bool // it may commit a change, and the cache has been told
+	failed    bool
+	noticed   bool
+	completed bool // one of its statements has run to its end
 }
 
 // endsBatch reports whether the reply ends in ReadyForQuery.

@@ -58,7 +58,7 @@ func (p *pipeline) replied(kind byte, body []byte) {
 			p.finish(r, nil, statusOf(body))
 		}
 	case wire.CommandComplete:
-		if r.kind == wire.Execute {
+		if r.completed = true; r.kind == wire.Execute {
 			tag, _ := wire.CString(body)
 			p.finish(r, tag, 0)
 		}
@@ -110,7 +110,7 @@ func (p *pipeline) finish(r *request, tag []byte, status byte) {
 			r.def.portal.described = r.def.statement.described
 		}
 		r.slot.held, r.slot.disowned = r.def, false
-	case p.traits.QueryDropsUnnamed && r.slot.name == "" && !r.hidden:
+	case p.traits.QueryDropsUnnamed && r.slot == &p.statements.unnamed && r.kind == wire.Parse && !r.hidden:
 		r.slot.held = undefined
 	}
 
@@ -144,7 +144,9 @@ func (p *pipeline) ran(r *request, tag []byte) {
 		p.portalsEnded++
 	}
 	if r.kind == wire.Query && p.traits.QueryDropsUnnamed {
-		p.statements.unnamed.held, p.portals.unnamed.held = undefined, undefined
+		if p.statements.unnamed.held = undefined; r.completed { // only running a statement replaces the portal
+			p.portals.unnamed.held = undefined
+		}
 	}
 	if effect.Has(rewrite.Prepares) && (!r.failed || effect.Has(rewrite.Several)) {
 		p.deallocate(r.def.text)

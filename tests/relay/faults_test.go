@@ -77,6 +77,28 @@ func TestUpstreamGoneAtEachStepOfARead(t *testing.T) {
 	})
 }
 
+func TestListingCutShortByAFatalErrorIsNotKept(t *testing.T) {
+	r := newRig(t, harness.NewPostgres(t))
+	s := r.connect(t)
+	pid := s.Value("SELECT pg_backend_pid()")
+	hold := r.tap.HoldStatement(func(st harness.Statement) bool {
+		return strings.Contains(st.SQL, "information_schema.tables") && !strings.Contains(st.SQL, "absent")
+	})
+	batch := unsynced("SELECT 1") // in an open batch, no Sync follows catproxy's own statements
+	for i := range 4 {
+		batch = join(batch, unsynced(r.exists(fmt.Sprint("absent", i))))
+	}
+	must(t, s.Send(join(batch, syncMessage)...))
+	reach(t, hold)
+	r.direct(t).Run("SELECT pg_terminate_backend($1)", pid)
+	last, err := s.ReceiveUntil(1, 'E')
+	must(t, err)
+	wantError(t, last.Err(), "57P01")
+	hold.Release()
+	awaitConnections(t, r.proxy, 0)
+	wantRows(t, r.connect(t).Run(r.exists("orders")), 1)
+}
+
 func TestWaiterOutlivesTheLeaderOfASharedMiss(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		leader, waiter, hold := r.startSharedMiss(t, r.columns("orders"))

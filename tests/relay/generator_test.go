@@ -70,6 +70,12 @@ func scripts(schema string, duck bool) *rapid.Generator[script] {
 			g.step()
 		}
 		g.add(syncMessage, query("COMMIT"))
+		// The connection is left as new. Only a whole transaction clears duckgres's status.
+		g.add(query("BEGIN"), query("ROLLBACK"), closeMessage('S', ""), closeMessage('S', "s1"), closeMessage('S', "s2"),
+			closeMessage('P', ""), closeMessage('P', "p1"), syncMessage)
+		if !duck {
+			g.add(query("RESET application_name"))
+		}
 		g.wait()
 		return g.script
 	})

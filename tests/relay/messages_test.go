@@ -3,6 +3,7 @@ package relay_test
 import (
 	"errors"
 	"net"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -63,9 +64,20 @@ func receive(t testing.TB, s *harness.Session, n int, types ...byte) harness.Rep
 	return replies
 }
 
+// sameReply compares bytes, but for the place in PostgreSQL's source that an error
+// names: a failed transaction may refuse a message that catproxy sends to catch up.
+func sameReply(a, b harness.Reply) bool {
+	if a == b || a.Type() != 'E' || b.Type() != 'E' {
+		return a == b
+	}
+	x, y := a.Message().(*pgproto3.ErrorResponse), b.Message().(*pgproto3.ErrorResponse)
+	x.Line, x.Routine = y.Line, y.Routine
+	return x.Code == "25P02" && reflect.DeepEqual(x, y)
+}
+
 func wantSame(t testing.TB, got, want harness.Replies) {
 	t.Helper()
-	if !got.Equal(want) {
+	if !slices.EqualFunc(got, want, sameReply) {
 		t.Fatalf("through catproxy:\n%.3000s\ndirectly:\n%.3000s", got, want)
 	}
 }

@@ -40,8 +40,8 @@ func TestNotificationsReachAListener(t *testing.T) {
 func TestNoticesAndParameterChangesKeepTheirPlace(t *testing.T) {
 	r := newRig(t, harness.NewPostgres(t))
 	read := unsynced(r.exists("orders"))
-	replies := r.compare(t, join(read, unsynced("COMMIT"), syncMessage, read, syncMessage,
-		unsynced("SET application_name = 'renamed'"), read, syncMessage))
+	replies := r.pair(t).compare(t, join(read, unsynced("COMMIT"), syncMessage, read, syncMessage,
+		unsynced("SET application_name = 'renamed'"), read, syncMessage, query("RESET application_name")))
 	if types := replies.Types(); !strings.Contains(types, "N") || !strings.Contains(types, "S") {
 		t.Errorf("got %s", types)
 	}
@@ -53,7 +53,7 @@ func TestCursors(t *testing.T) {
 			t.Skip("the test server has no cursors")
 		}
 		read := query(r.columns("orders"))
-		replies := r.compare(t, join(read, query("BEGIN"), query("DECLARE c CURSOR FOR "+r.columns("orders")),
+		replies := r.pair(t).compare(t, join(read, query("BEGIN"), query("DECLARE c CURSOR FOR "+r.columns("orders")),
 			query("FETCH 1 FROM c"), unsynced("FETCH 5 FROM c"), syncMessage, query("CLOSE c"), read, query("COMMIT")))
 		wantRows(t, replies, 6)
 	})

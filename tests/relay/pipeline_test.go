@@ -11,26 +11,36 @@ import (
 	"github.com/catproxy/catproxy/tests/harness"
 )
 
-// compare plays a script directly, and twice through the proxy, where the second
-// run has to get a local answer. Each part of the script is one burst.
-func (r *rig) compare(t *testing.T, bursts ...messages) harness.Replies {
+// A pair is a direct connection and one through the proxy.
+type pair struct {
+	*rig
+	plain, proxied *harness.Session
+}
+
+func (r *rig) pair(t *testing.T) pair {
 	t.Helper()
-	var s script
+	return pair{r, r.direct(t), r.connect(t)}
+}
+
+// compare plays bursts on both connections, with a cold cache and then with a
+// warm one, from which something has to be answered.
+func (p pair) compare(t *testing.T, bursts ...messages) (want harness.Replies) {
+	t.Helper()
+	s := script{{messages: join(closeMessage('S', "s"), syncMessage)}}
 	for _, m := range bursts {
 		s = append(s, burst{messages: m})
 	}
-	play := func(c *harness.Session) harness.Replies {
-		t.Helper()
-		defer func() { _ = c.Close() }()
-		replies, err := s.play(c.Client, r.upstream.IsDuck())
+	emptyCache(t, p.proxy)
+	before := hits(t, p.proxy)
+	for range 2 {
+		var err error
+		want, err = s.play(p.plain.Client, p.upstream.IsDuck())
 		must(t, err)
-		return replies
+		got, err := s.play(p.proxied.Client, p.upstream.IsDuck())
+		must(t, err)
+		wantSame(t, got, want)
 	}
-	want := play(r.direct(t))
-	wantSame(t, play(r.connect(t)), want)
-	before := hits(t, r.proxy)
-	wantSame(t, play(r.connect(t)), want)
-	if hits(t, r.proxy) == before {
+	if hits(t, p.proxy) == before {
 		t.Fatal("nothing was answered from the cache")
 	}
 	return want
@@ -41,6 +51,7 @@ func TestLocalAnswersKeepTheirPlace(t *testing.T) {
 		read, probed := unsynced(r.columns("orders")), unsynced(r.exists("orders"))
 		plain, failing := unsynced("SELECT 42 AS n"), unsynced("SELECT CAST('x' AS integer)")
 		suspended := join(parse("", r.columns("orders")), bind("", ""), describe('P', ""), execute("", 1))
+		both := r.pair(t)
 		var long messages
 		for i := range 100 {
 			long = join(long, unsynced(fmt.Sprintf("SELECT %d AS n", i)), read)
@@ -71,11 +82,16 @@ func TestLocalAnswersKeepTheirPlace(t *testing.T) {
 				parse("s", r.columns("orders")), syncMessage, query("DEALLOCATE ALL"), bind("", "s"), execute("", 0), syncMessage,
 				parse("s", r.columns("orders")), syncMessage, query("DISCARD ALL"), bind("", "s"), execute("", 0), syncMessage,
 				parse("s", "SELECT 7"), bind("", "s"), execute("", 0), syncMessage, read, syncMessage, read, syncMessage)},
+			"of a portal that outlives an empty query": {join(
+				query("BEGIN"), parse("", "SELECT 7"), bind("", ""), read, syncMessage, query(""), execute("", 0), syncMessage, query("ROLLBACK"))},
+			"of a portal in a failed transaction": {join(
+				unsynced("BEGIN"), syncMessage, read, bind("", "unknown"), syncMessage, query("SELECT 1"),
+				describe('P', ""), syncMessage, query("ROLLBACK"))},
 			"without the client's unnamed statement being lost": {
 				join(parse("", "SELECT 7"), parse("s", r.exists("other")), bind("", "s"), execute("", 0), syncMessage),
 				join(bind("", ""), execute("", 0), syncMessage)},
 		} {
-			t.Run(name, func(t *testing.T) { r.compare(t, bursts...) })
+			t.Run(name, func(t *testing.T) { both.compare(t, bursts...) })
 		}
 	})
 }
@@ -118,10 +134,10 @@ func TestSyncPassesWhileARowIsHalfDelivered(t *testing.T) {
 
 func TestMessagesFarLargerThanTheBuffers(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
-		read := unsynced(r.columns("orders"))
+		both, read := r.pair(t), unsynced(r.columns("orders"))
 		for _, size := range []int{64<<10 - 30, 64 << 10, 1 << 20} {
 			text := strings.Repeat("x", size)
-			r.compare(t,
+			both.compare(t,
 				join(read, unsynced("SELECT CAST($1 AS text) AS v", text), syncMessage),
 				join(read, unsynced("SELECT '"+text+"' AS v"), syncMessage),
 				join(query("SELECT '"+text+"' AS v")),

@@ -14,7 +14,7 @@ import (
 // For a long run with new scripts: go test -run RandomScripts -rapid.checks 5000 -rapid.seed 0
 func TestRandomScriptsGetTheRepliesOfADirectConnection(t *testing.T) {
 	defaultFlag(t, "rapid.seed", "1")
-	defaultFlag(t, "rapid.checks", "60")
+	defaultFlag(t, "rapid.checks", "100")
 	defaultFlag(t, "rapid.nofailfile", "true")
 
 	harness.EachUpstream(t, func(t *testing.T, u *harness.Upstream) {
@@ -22,15 +22,15 @@ func TestRandomScriptsGetTheRepliesOfADirectConnection(t *testing.T) {
 		proxy := newProxy(t, u.Endpoint)
 		// Through the proxy, so that it also hears of what the direct connection did.
 		janitor := harness.NewSession(t, proxy.Endpoint)
+		// A login to duckgres costs many scripts, so connections are kept until one fails.
+		sessions := map[harness.Endpoint]*harness.Session{}
 
 		// outcome returns the replies to a script, and then what it has stored.
 		outcome := func(rt *rapid.T, e harness.Endpoint, s script) harness.Replies {
-			c, err := e.Dial(t.Context())
-			if err != nil {
-				rt.Fatal(err)
+			if sessions[e] == nil {
+				sessions[e] = harness.NewSession(t, e)
 			}
-			defer func() { _ = c.Close() }()
-			replies, err := s.play(c, u.IsDuck())
+			replies, err := s.play(sessions[e].Client, u.IsDuck())
 			if err != nil {
 				rt.Fatalf("%s: %v, after:\n%s", e.Addr, err, replies)
 			}
@@ -53,16 +53,26 @@ func TestRandomScriptsGetTheRepliesOfADirectConnection(t *testing.T) {
 
 		rapid.Check(t, func(rt *rapid.T) {
 			s := scripts(schema, u.IsDuck()).Draw(rt, "script")
+			passed := false
+			defer func() {
+				if !passed {
+					for _, session := range sessions {
+						_ = session.Close()
+					}
+					clear(sessions)
+				}
+			}()
 			want := outcome(rt, u.Endpoint, s)
 			for _, cache := range []string{"cold", "warm"} {
-				if got := outcome(rt, proxy.Endpoint, s); !got.Equal(want) {
+				if got := outcome(rt, proxy.Endpoint, s); !slices.EqualFunc(got, want, sameReply) {
 					same := 0
-					for same < min(len(got), len(want)) && got[same] == want[same] {
+					for same < min(len(got), len(want)) && sameReply(got[same], want[same]) {
 						same++
 					}
 					rt.Fatalf("%s cache, after:\n%s\nthrough catproxy:\n%s\ndirectly:\n%s", cache, want[:same], got[same:], want[same:])
 				}
 			}
+			passed = true
 		})
 
 		outcomes := []string{"hit", "miss"}

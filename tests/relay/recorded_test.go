@@ -25,21 +25,22 @@ type recordedMessage struct {
 func TestRecordedExchangesColdAndWarm(t *testing.T) {
 	u := harness.NewDuck(t)
 	must(t, u.Exec(t.Context(), testdata.Fixture))
-	answered := 0
+	proxy := newProxy(t, u.Endpoint)
+	direct, proxied := harness.NewSession(t, u.Endpoint), harness.NewSession(t, proxy.Endpoint)
 	for _, exchange := range testdata.Exchanges() {
 		t.Run(exchange.Name, func(t *testing.T) {
-			want := replay(t, u.Endpoint, exchange.Send)
+			want := replay(t, u.Endpoint, direct, exchange.Send)
 			if len(want) != len(exchange.Receive) {
 				t.Fatalf("%d replies were recorded, but the upstream gives:\n%s", len(exchange.Receive), want)
 			}
-			proxy := newProxy(t, u.Endpoint)
-			wantSame(t, replay(t, proxy.Endpoint, exchange.Send), want)
-			wantSame(t, replay(t, proxy.Endpoint, exchange.Send), want)
-			answered += hits(t, proxy)
+			emptyCache(t, proxy)
+			for range 2 {
+				wantSame(t, replay(t, proxy.Endpoint, proxied, exchange.Send), want)
+			}
 		})
 	}
-	if answered == 0 {
-		t.Error("nothing was answered from the cache")
+	if n := hits(t, proxy); n < len(testdata.Exchanges())/2 {
+		t.Errorf("only %d reads were answered from the cache", n)
 	}
 }
 
@@ -49,7 +50,8 @@ func unmarshal[T any](t *testing.T, data []byte) (v T) {
 	return v
 }
 
-func replay(t *testing.T, e harness.Endpoint, send []json.RawMessage) harness.Replies {
+// replay sends recorded messages on s, or on a new connection to e if they are a login.
+func replay(t *testing.T, e harness.Endpoint, s *harness.Session, send []json.RawMessage) harness.Replies {
 	t.Helper()
 	var batch messages
 	for _, data := range send {
@@ -86,9 +88,11 @@ func replay(t *testing.T, e harness.Endpoint, send []json.RawMessage) harness.Re
 			t.Fatalf("cannot replay a %s", m.Type)
 		}
 	}
-	s := harness.NewSession(t, e)
-	defer func() { _ = s.Close() }()
-	return s.Do(batch...)
+	replies, err := s.Exchange(batch...)
+	must(t, err)
+	_, err = s.Exchange(query("BEGIN"), query("ROLLBACK")) // clears whatever status is left
+	must(t, err)
+	return replies
 }
 
 // greeting logs in and returns the replies in a form that is the same each time.

@@ -66,7 +66,7 @@ func TestSecretsReachNoLogMetricOrPage(t *testing.T) {
 	key := s.Greeting[slices.IndexFunc(s.Greeting, func(r harness.Reply) bool { return r.Type() == 'K' })].Message().(*pgproto3.BackendKeyData)
 	keyBytes := binary.BigEndian.AppendUint32(nil, key.SecretKey)
 	for place, text := range places {
-		for _, form := range []string{secret, fmt.Sprintf("%09d", key.SecretKey), hex.EncodeToString(keyBytes), strings.Trim(fmt.Sprint(keyBytes), "[]")} {
+		for _, form := range []string{secret, fmt.Sprintf("%09d", key.SecretKey), hex.EncodeToString(keyBytes), strings.Trim(fmt.Sprintf("%d", keyBytes), "[]")} {
 			if i := strings.Index(text, form); i >= 0 {
 				t.Errorf("%s has %q: %.300s", place, form, text[max(i-150, 0):])
 			}

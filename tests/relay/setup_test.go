@@ -112,7 +112,19 @@ func reach(t *testing.T, hold *harness.Hold) harness.Statement {
 
 func adminPage(t testing.TB, p *harness.Proxy, path string) string {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+p.AdminAddr+path, nil)
+	return admin(t, p, http.MethodGet, path)
+}
+
+func emptyCache(t testing.TB, p *harness.Proxy) {
+	t.Helper()
+	if answer := admin(t, p, http.MethodPost, "/flush"); metric(t, p, "catproxy_cache_entries") > 0 {
+		t.Fatalf("the cache is not empty after: %s", answer)
+	}
+}
+
+func admin(t testing.TB, p *harness.Proxy, method, path string) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, "http://"+p.AdminAddr+path, nil)
 	must(t, err)
 	request.Close = true // or it would count as a descriptor left open
 	response, err := http.DefaultClient.Do(request)
