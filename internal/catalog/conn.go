@@ -56,6 +56,7 @@ type Conn struct {
 
 	pin         pin
 	vouched     *ducklake.Stint // this connection has checked the watcher during it
+	nextProof   time.Time       // before which it does not try that again
 	walks       map[string]*walk
 	saidPrivate bool
 }

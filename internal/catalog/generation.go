@@ -41,7 +41,10 @@ func (c *Conn) currentGeneration(can abilities) snapshotcache.Generation {
 
 // confirm reads the generation afresh, from the cheapest source that will do.
 func (c *Conn) confirm(can abilities) snapshotcache.Generation {
-	if !can.history && c.wantsProof() {
+	// Without the watcher this login has a counted generation, which costs nothing.
+	// So a proof that keeps failing must not cost each read a statement.
+	if now := c.now(); !can.history && c.wantsProof() && !now.Before(c.nextProof) {
+		c.nextProof = now.Add(min(c.opts.Cache.MaxStaleness, reproveAfter))
 		c.currentSnapshot(can)
 	}
 	if c.watcherTrusted() {

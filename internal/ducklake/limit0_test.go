@@ -64,7 +64,7 @@ func TestFaultsLeaveTheQuestionOpen(t *testing.T) {
 	if _, err := find(Relation{"app", "ducklake_table"}, own); err == nil {
 		t.Error("a name that one of the lake's own tables has was taken as absent")
 	}
-	fault := errors.New("Catalog Error: Table with name orders does not exist!") //nolint:revive,staticcheck // DuckDB's wording
+	fault := errors.New("Catalog Error: Table with name orders does not exist!") //nolint:revive // DuckDB's wording
 	for _, failing := range []string{"LIMIT 0", "information_schema.views", "information_schema.columns"} {
 		_, err := Relation{"app", "orders"}.Find(func(call wire.Call) (*wire.Result, error) {
 			if strings.Contains(call.SQL, failing) {
