@@ -24,6 +24,15 @@ func (s *session) execute(ctx context.Context, p *portal, maxRows uint32) error 
 		s.complete("BEGIN")
 		return nil
 	}
+	if plan.Command == "COMMIT" || plan.Command == "ROLLBACK" {
+		s.closeSuspended()
+	}
+	if len(plan.Steps) > 0 && s.hasSuspended() {
+		return errWouldBlock
+	}
+	if err := s.fault.Load().strike(p.statement.sql); err != nil {
+		return s.noteFailure(err)
+	}
 	args, err := s.arguments(p)
 	if err != nil {
 		return err
@@ -75,10 +84,26 @@ func (s *session) noteCommand(command string) {
 		s.status = inTransaction
 	case "COMMIT", "ROLLBACK":
 		s.status = idle
-		for name, p := range s.portals {
-			if p.suspended != nil {
-				s.closePortal(name)
-			}
+	}
+}
+
+// errWouldBlock stands for a hang: in duckgres a suspended portal holds the
+// session's only DuckDB connection.
+var errWouldBlock = dialect.Errorf("55006", "duckgres would block for ever here, because a portal is suspended")
+
+func (s *session) hasSuspended() bool {
+	for _, p := range s.portals {
+		if p.suspended != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *session) closeSuspended() {
+	for name, p := range s.portals {
+		if p.suspended != nil {
+			s.closePortal(name)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 )
 
 type statement struct {
+	sql       string
 	plan      *dialect.Plan
 	paramOIDs []uint32
 	described bool // itself or through one of its portals
@@ -90,7 +91,7 @@ func (s *session) parse(ctx context.Context, m *pgproto3.Parse) error {
 	if err := s.check(ctx, plan); err != nil {
 		return dialect.Errorf("42601", "syntax error: %v", err)
 	}
-	s.statements[m.Name] = &statement{plan: plan, paramOIDs: m.ParameterOIDs}
+	s.statements[m.Name] = &statement{sql: m.Query, plan: plan, paramOIDs: m.ParameterOIDs}
 	s.send(&pgproto3.ParseComplete{})
 	return nil
 }
@@ -139,6 +140,9 @@ func (s *session) describe(ctx context.Context, p *portal, args []any) error {
 	steps, err := p.statement.plan.DescribeSteps()
 	if err != nil {
 		return err
+	}
+	if len(steps) > 0 && s.hasSuspended() {
+		return errWouldBlock
 	}
 	result, _ := s.runSteps(ctx, steps, args, true)
 	defer result.Close()

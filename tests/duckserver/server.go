@@ -5,6 +5,7 @@
 //
 // Known differences from duckgres:
 //   - Listing tables is not slow, and relation OIDs agree between connections.
+//   - Where duckgres blocks behind a suspended portal, the statement fails (55006).
 //   - A write conflict fails the statement (40001), not the COMMIT.
 //   - In a transaction, reading a catalog view also pins the metadata tables.
 //   - Of DuckLake's metadata only the snapshot, schema, table and view tables
@@ -30,6 +31,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/catproxy/catproxy/tests/duckserver/internal/lake"
 	"github.com/catproxy/catproxy/tests/harness/selfsigned"
@@ -80,6 +82,7 @@ type Server struct {
 	serving  sync.WaitGroup
 	logins   loginBook
 	sessions sync.Map // cancelKey to *session
+	fault    atomic.Pointer[fault]
 	close    func() error
 }
 

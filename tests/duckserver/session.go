@@ -30,6 +30,7 @@ type session struct {
 	user    User
 	tempDir string
 	codec   *pgvalue.Codec
+	fault   *atomic.Pointer[fault]
 	frames  chan frame // closed when the client is gone
 
 	// status follows command tags, as in duckgres, so it can disagree with db.
@@ -41,10 +42,10 @@ type session struct {
 	interrupt atomic.Pointer[context.CancelFunc] // of the latest message
 }
 
-func newSession(w *wire, db *lake.Session, user User, tempDir string) *session {
+func newSession(w *wire, db *lake.Session, user User, tempDir string, fault *atomic.Pointer[fault]) *session {
 	return &session{
 		wire: w, db: db, user: user, tempDir: tempDir, codec: pgvalue.NewCodec(), frames: make(chan frame, readAhead),
-		status: idle, statements: map[string]*statement{}, portals: map[string]*portal{},
+		status: idle, statements: map[string]*statement{}, portals: map[string]*portal{}, fault: fault,
 	}
 }
 

@@ -40,7 +40,7 @@ func (s *session) simpleStatement(ctx context.Context, sql string) error {
 	if err := s.check(ctx, plan); err != nil {
 		return err
 	}
-	return s.execute(ctx, &portal{statement: &statement{plan: plan}}, 0)
+	return s.execute(ctx, &portal{statement: &statement{sql: sql, plan: plan}}, 0)
 }
 
 // check has DuckDB vet SQL that PostgreSQL's grammar rejected.

@@ -122,7 +122,7 @@ func (s *Server) admit(ctx context.Context, w *wire, login Login) error {
 	if err != nil {
 		return w.fatal("XX000", err.Error())
 	}
-	sess := newSession(w, db, user, s.dir)
+	sess := newSession(w, db, user, s.dir, &s.fault)
 	var key cancelKey
 	_, _ = rand.Read(key[:]) // documented never to fail
 	key[0] = 0               // Process ids are positive.

@@ -55,5 +55,7 @@ CREATE MACRO pg_relation_size(rel) AS 0;
 CREATE MACRO pg_table_size(rel) AS 0;
 CREATE MACRO pg_total_relation_size(rel) AS 0;
 CREATE MACRO pg_get_serial_sequence(rel, col) AS NULL;
+CREATE MACRO pg_get_indexdef(rel) AS '', (rel, col, pretty) AS '';
+CREATE MACRO _pg_expandarray(a) AS unnest(list_transform(a::INTEGER[], lambda x, n: {'x': x, 'n': n}));
 CREATE MACRO obj_description(id, cat) AS NULL;
 CREATE MACRO col_description(rel, col) AS NULL;

@@ -48,7 +48,8 @@ func rewrite(root *pg.Node, mapPublic bool) {
 }
 
 var typeNames = map[string]string{
-	"jsonb": "json", "regproc": "varchar", "regtype": "varchar", "regnamespace": "varchar",
+	"jsonb": "json", "text": "text", "name": "varchar", "oid": "oid",
+	"regproc": "varchar", "regtype": "varchar", "regnamespace": "varchar",
 	"smallserial": "int2", "serial": "int4", "bigserial": "int8",
 }
 
@@ -68,12 +69,16 @@ func isLakePublic(r *pg.RangeVar, mapPublic bool) bool {
 
 func rewriteCall(call *pg.FuncCall) {
 	parts := call.GetFuncname()
-	if len(parts) > 1 && parts[0].GetString_().GetSval() != "pg_catalog" {
+	if schema := parts[0].GetString_().GetSval(); len(parts) > 1 && schema != "pg_catalog" && schema != "information_schema" {
 		return
 	}
 	switch name := lastName(parts); {
 	case compat.IsMacro(name):
 		call.Funcname = nameNodes("memory", "main", name)
+	case name == "json_build_object":
+		call.Funcname = nameNodes("json_object")
+	case name == "pg_get_constraintdef":
+		call.Funcname, call.Args = nameNodes(name), call.GetArgs()[:min(1, len(call.GetArgs()))]
 	case call.GetFuncformat() != pg.CoercionForm_COERCE_SQL_SYNTAX:
 		call.Funcname = nameNodes(name)
 	}
