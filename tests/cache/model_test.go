@@ -1,0 +1,211 @@
+package cache
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/catproxy/catproxy/tests/duckserver"
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+// A state maps each table to its columns, in alphabetical order.
+type state map[string]string
+
+// An edit gives a table new columns; without any it is dropped.
+type edit struct{ sql, table, columns string }
+
+func (s state) with(edits ...edit) state {
+	next := maps.Clone(s)
+	for _, e := range edits {
+		next[e.table] = e.columns
+	}
+	return next
+}
+
+// A client changes only its own table, so that no two wait for each other.
+type client struct {
+	*harness.Session
+	table string
+
+	inTx   bool
+	edits  []edit // uncommitted
+	pinned int    // in history, if the transaction has a snapshot; else -1
+}
+
+// A model knows every committed state, and which of them a read may show.
+type model struct {
+	*rig
+	strict   bool // --max-staleness is 0
+	clients  []*client
+	stranger *harness.Session // a login that may see nothing; nil if there is none
+
+	history []state
+	floor   int // the oldest state that promises 2 and 3 allow outside a snapshot
+	columns int // made so far
+}
+
+var modelTables = []string{"a", "b", "c", "elsewhere", "never"}
+
+func TestRandomHistoriesKeepThePromises(t *testing.T) {
+	parallel(t)
+	rapidDefaults(t, map[string]string{"seed": "1", "checks": "4", "steps": "30", "nofailfile": "true", "shrinktime": "5s"})
+	upstreams := map[string]func(*testing.T) *harness.Upstream{
+		"postgres": func(t *testing.T) *harness.Upstream { return harness.NewPostgres(t) },
+		"duck": func(t *testing.T) *harness.Upstream {
+			if up := harness.NewDuck(t); up.Kind == harness.Duckgres {
+				return up
+			}
+			return harness.NewTestServer(t, duckserver.Config{Users: scopedUsers})
+		},
+	}
+	for name, upstream := range upstreams {
+		for _, staleness := range []string{"1h", "0"} {
+			t.Run(name+"/staleness "+staleness, func(t *testing.T) {
+				m := newModel(newRig(t, upstream(t), "--max-staleness", staleness), staleness == "0")
+				rapid.Check(t, func(t *rapid.T) {
+					m.reset()
+					t.Repeat(rapid.StateMachineActions(m))
+				})
+			})
+		}
+	}
+}
+
+// rapidDefaults sets those of rapid's flags that the command line has not.
+func rapidDefaults(t *testing.T, defaults map[string]string) {
+	given := map[string]bool{}
+	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	for name, value := range defaults {
+		if name = "rapid." + name; !given[name] {
+			if err := flag.Set(name, value); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}
+
+func newModel(r *rig, strict bool) *model {
+	m := &model{rig: r, strict: strict}
+	for _, table := range modelTables[:3] {
+		m.clients = append(m.clients, &client{Session: r.connect(), table: table})
+	}
+	switch r.up.Kind {
+	case harness.PostgreSQL:
+		m.stranger = r.connectTo(r.newRole(r.proxy.Endpoint))
+	case harness.TestServer:
+		m.stranger = r.connectScoped()
+	}
+	return m
+}
+
+func (m *model) reset() {
+	for _, c := range m.clients {
+		if c.inTx {
+			m.run(c.Session, "ROLLBACK")
+		}
+		c.endTransaction()
+	}
+	for _, table := range modelTables {
+		m.outside("DROP TABLE IF EXISTS @." + table)
+	}
+	m.flush()
+	m.history, m.floor, m.columns = []state{{}}, 0, 0
+}
+
+func (c *client) endTransaction() { c.inTx, c.edits, c.pinned = false, nil, -1 }
+
+func (m *model) newest() int { return len(m.history) - 1 }
+
+// commit adds a state. told says whether a client of the proxy has heard of it.
+func (m *model) commit(told bool, edits ...edit) {
+	next := m.history[m.newest()].with(edits...)
+	changed := slices.ContainsFunc(edits, func(e edit) bool { return next[e.table] != m.history[m.newest()][e.table] })
+	if m.history = append(m.history, next); told && changed || m.strict {
+		m.floor = m.newest()
+	}
+}
+
+// touch notes that c is about to use the lake, which pins a transaction's snapshot.
+func (m *model) touch(c *client) {
+	if c.inTx && c.pinned < 0 && m.up.IsDuck() {
+		c.pinned = m.newest()
+	}
+}
+
+// pick returns a client for which ok holds.
+func (m *model) pick(t *rapid.T, ok func(*client) bool) *client {
+	var fit []int
+	for i, c := range m.clients {
+		if ok(c) {
+			fit = append(fit, i)
+		}
+	}
+	if len(fit) == 0 {
+		t.Skip("no client fits")
+	}
+	return m.clients[rapid.SampledFrom(fit).Draw(t, "client")]
+}
+
+func anyClient(*client) bool { return true }
+func idle(c *client) bool    { return !c.inTx }
+
+func (m *model) drawEdit(t *rapid.T, table string, uncommitted []edit) edit {
+	m.columns++
+	column := fmt.Sprintf("c%04d", m.columns)
+	switch columns := m.history[m.newest()].with(uncommitted...)[table]; {
+	case columns == "":
+		return edit{fmt.Sprintf("CREATE TABLE @.%s (%s int)", table, column), table, column}
+	case rapid.Bool().Draw(t, "drop"):
+		return edit{"DROP TABLE @." + table, table, ""}
+	default:
+		return edit{fmt.Sprintf("ALTER TABLE @.%s ADD COLUMN %s int", table, column), table, columns + " " + column}
+	}
+}
+
+// verify checks the replies to a read that began when the floor was at floor.
+func (m *model) verify(t *rapid.T, c *client, floor int, sql, table string, replies harness.Replies) {
+	states := m.history[floor:]
+	if c.pinned >= 0 {
+		states = m.history[c.pinned : c.pinned+1]
+	}
+	var allowed []string
+	for _, s := range states {
+		answer := s.with(c.edits...)[table]
+		if sql == existsSQL && answer != "" {
+			answer = "1"
+		}
+		allowed = append(allowed, answer)
+	}
+	status := map[bool]byte{false: 'I', true: 'T'}[c.inTx]
+	if got := firstColumn(replies); !slices.Contains(allowed, got) || replies.Status() != status ||
+		!slices.Equal(replies.Tags(), []string{fmt.Sprint("SELECT ", len(replies.Rows()))}) {
+		t.Fatalf("client %s (in a transaction: %t) asked about %s and got %q, want one of %q:\n%s", c.table, c.inTx, table, got, allowed, replies)
+	}
+}
+
+func (m *model) read(t *rapid.T, c *client, sql, table string) {
+	m.touch(c)
+	m.verify(t, c, m.floor, sql, table, m.try(c.Session, sql, "@", table))
+}
+
+// look has every client that can do so without taking a snapshot read a table.
+func (m *model) look(t *rapid.T, table string, except *client) {
+	for _, c := range m.clients {
+		if c != except && (!c.inTx || c.pinned >= 0 || !m.up.IsDuck()) {
+			m.read(t, c, existsSQL, table)
+			m.read(t, c, columnsSQL, table)
+		}
+	}
+}
+
+func drawRead(t *rapid.T) string {
+	if rapid.Bool().Draw(t, "existence") {
+		return existsSQL
+	}
+	return columnsSQL
+}

@@ -1,0 +1,138 @@
+package cache
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+var longName = strings.Repeat("long_name_", 7)
+
+// A name is one that a plain LIMIT 0 would get wrong, or one of its neighbours.
+type name struct {
+	schema, table string
+	listed        bool
+	// beyondLimit0 is set if that probe has to leave it to the client's statement.
+	beyondLimit0 bool
+}
+
+var trickyNames = []name{
+	{"@", "orders", true, false}, {"@", "order_view", true, false},
+	{"@", "ORDERS", false, false}, {"@_UP", "t", true, false}, {"@_up", "t", false, false},
+	{"@", "MixedCase", true, false}, {"@", "mixedcase", false, false},
+	{"@", "Ünï", true, false}, {"@", "ünï", false, false},
+	{"@", `a"b`, true, false}, {"@", "a'b", true, false}, {"@", "a.b", true, false}, {"@", "sp ace", true, false},
+	{"@", "q?m", true, false}, {"@", "$1", true, false}, {"@", "表", true, false},
+	{"@", longName, true, false}, {"@", longName[:63], false, false},
+	{"@", "", false, true}, {"", "orders", false, true},
+	{"@", "no_base", true, true}, {"@", "no_column", true, true}, {"@", "namesake", true, false},
+	{"public", "@", true, false}, {"main", "@", false, true}, {"ducklake", "@", false, false},
+	{"public", "pg_type", true, true}, {"memory", "pg_type", false, true},
+	{"pg_catalog", "pg_class", false, true}, {"information_schema", "tables", false, true},
+	{"temp", "@", true, false},
+	{"@", "duckdb_x", false, true}, {"@", "duckdbx", false, true}, {"@", "sqlitefoo", false, true},
+	{"@", "pragmatic", false, true}, {"@", "pg_namespace", false, true}, {"@", "pg_tables", false, true},
+	{"@", "duckdb", true, true}, {"@", "DuckDB_y", true, false}, {"@", "pg_class", true, true},
+	{"@", "pg_type", true, true}, {"@", "tables", true, false},
+	{"@", "csv", false, true}, {"@", "x.csv", false, true},
+	{"@", "orderz", false, false}, {"@", "missing", false, false}, {"@", "schema_migrations", false, false},
+	{"@_nope", "orders", false, false},
+}
+
+func (r *rig) createTrickyNames() {
+	r.outside("BEGIN", `CREATE SCHEMA "@_UP"`, `CREATE TABLE "@_UP".t (i int)`, "CREATE TABLE public.@ (i int)",
+		`CREATE SCHEMA IF NOT EXISTS ducklake."temp"`, `CREATE TABLE ducklake."temp".@ (i int)`)
+	r.afterwards(`DROP SCHEMA "@_UP" CASCADE`, "DROP TABLE ducklake.main.@", `DROP TABLE ducklake."temp".@`)
+	for _, table := range []string{
+		"MixedCase", "Ünï", `a""b`, "a'b", "a.b", "sp ace", "q?m", "$1", "表", longName, "duckdb_x", "duckdbx", "sqlitefoo",
+		"pragmatic", "pg_namespace", "pg_tables", "duckdb", "DuckDB_y", "pg_class", "pg_type", "tables", "base", "narrowed",
+	} {
+		// Syntax that only DuckDB has keeps duckgres from shortening or mapping the name.
+		r.outside(`CREATE OR REPLACE TABLE @."` + table + `" (i int, j int)`)
+	}
+	r.outside(`CREATE TABLE "@_UP".namesake (i int)`, "COMMIT",
+		"CREATE VIEW @.order_view AS SELECT id FROM @.orders",
+		"CREATE VIEW @.no_base AS SELECT i FROM @.base", "DROP TABLE @.base",
+		"CREATE VIEW @.no_column AS SELECT j FROM @.narrowed", "ALTER TABLE @.narrowed DROP COLUMN j",
+		`CREATE VIEW @.namesake AS SELECT i FROM "@_UP".namesake`, `DROP TABLE "@_UP".namesake`)
+}
+
+func TestEveryProbeAgreesWithTheUpstreamOnTrickyNames(t *testing.T) {
+	parallel(t)
+	lake := newLake(t, harness.NewDuck(t))
+	lake.createTrickyNames()
+	for _, probe := range []string{"lookup", "limit0", "off"} {
+		t.Run(probe, func(t *testing.T) {
+			r := lake.withProxy(t, "--probe", probe, "--cache-size", "0") // so that each read is a probe of its own
+			s := r.connect()
+			for _, n := range trickyNames {
+				r.tap.Reset()
+				if rows := r.same(s, "select table_type"+fromTables, n.schema, n.table).Rows(); len(rows) == 1 != n.listed {
+					t.Errorf("%+v: got %q", n, rows)
+				}
+				r.same(s, inline("select exists (select 1 from pg_tables where schemaname = $1 and tablename = $2)", []string{n.schema, n.table}))
+				scans := 0
+				if probe == "off" || probe == "limit0" && n.beyondLimit0 {
+					scans = 2
+				}
+				r.wantSent(scans, "scans for "+n.schema+"."+n.table, scan)
+				if probe != "lookup" {
+					r.wantSent(0, "lookups", lookupProbe)
+				}
+				if probe != "limit0" {
+					r.wantSent(0, "LIMIT 0 probes", limit0Probe)
+				}
+			}
+		})
+	}
+
+	t.Run("listings", func(t *testing.T) {
+		r := lake.withProxy(t)
+		s := r.connect()
+		for _, sql := range []string{"select table_type" + fromTables, "select c.relkind" + fromClass + " and c.relname = $2", columnsSQL} {
+			for _, n := range trickyNames {
+				r.same(s, sql, n.schema, n.table)
+			}
+		}
+		r.wantSent(3, "listings", listing)
+		for _, sql := range []string{
+			"select * from information_schema.tables", "select * from pg_tables", "select nspname, nspowner from pg_namespace",
+			"select n.nspname, c.relname, c.relkind from pg_class c left join pg_namespace n on n.oid = c.relnamespace",
+		} {
+			r.same(s, sql)
+		}
+		r.wantSent(0, "scans", scan)
+	})
+}
+
+func TestEveryProbeAgreesWithTheUpstreamBesidePrivateObjects(t *testing.T) {
+	parallel(t)
+	lake := newLake(t, harness.NewDuck(t))
+	lake.outside("CREATE TABLE public.@ (i int)")
+	lake.afterwards("DROP TABLE ducklake.main.@")
+	direct := harness.NewSession(t, lake.up.Endpoint)
+	var rigs []*rig
+	var sessions []*harness.Session
+	for _, probe := range []string{"lookup", "limit0", "off"} {
+		r := lake.withProxy(t, "--probe", probe)
+		rigs, sessions = append(rigs, r), append(sessions, r.connect())
+	}
+	for _, step := range [][]string{
+		{"USE memory"},
+		{"USE ducklake", "CREATE TEMP TABLE tt (i int)", "CREATE TEMP TABLE @ (j int)"},
+		{"ATTACH ':memory:' AS ext", "CREATE SCHEMA ext.zz", "CREATE TABLE ext.zz.e2 (i int)", "CREATE TABLE ext.main.e1 (i int)"},
+		{"USE ext"},
+		{"USE ducklake", "CREATE SCHEMA memory.@", "CREATE TABLE memory.@.monly (i int)", "CREATE TABLE memory.@.orders (i int)"},
+	} {
+		lake.run(direct, step...)
+		for i, r := range rigs {
+			r.run(sessions[i], step...)
+			for _, n := range [][]string{{"@", "orders"}, {"main", "tt"}, {"public", "tt"}, {"public", "@"}, {"zz", "e2"}, {"ext", "e1"}, {"@", "monly"}} {
+				r.sameAs(direct, sessions[i], "select *"+fromTables, n...)
+			}
+			r.sameAs(direct, sessions[i], "select * from pg_tables where schemaname in ('@', 'public', 'zz')")
+			r.sameAs(direct, sessions[i], columnsSQL, "@", "orders")
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package cache
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+const readMetadata = "SELECT snapshot_id FROM __ducklake_metadata_ducklake.public.ducklake_snapshot WHERE snapshot_id = 0"
+
+// A script runs on a direct connection and on one through the proxy, side by side.
+// A step that begins with "other:" runs once, on another connection through the
+// proxy. After each step but those marked "quiet:", all of them read the catalog.
+type script struct {
+	name  string
+	steps []string
+}
+
+var (
+	commonScripts = []script{
+		{"commit", []string{"BEGIN", "other:CREATE TABLE @.t (i int)", "COMMIT"}},
+		{"pin at the first read", []string{"quiet:BEGIN", "quiet:other:CREATE TABLE @.t (i int)", "SELECT 1", "other:DROP TABLE @.t", "COMMIT"}},
+		{"pin by a table read", []string{"quiet:BEGIN", "quiet:SELECT * FROM @.orders", "other:CREATE TABLE @.t (i int)", "ROLLBACK"}},
+		{"START TRANSACTION", []string{"START TRANSACTION", "other:CREATE TABLE @.t (i int)", "COMMIT"}},
+		{"END", []string{"BEGIN", "other:CREATE TABLE @.t (i int)", "END", "other:DROP TABLE @.t"}},
+		{"ABORT", []string{"BEGIN", "other:CREATE TABLE @.t (i int)", "ABORT", "other:DROP TABLE @.t"}},
+		{"BEGIN after END", []string{"BEGIN", "END", "BEGIN", "other:CREATE TABLE @.t (i int)", "other:DROP TABLE @.t", "END"}},
+		{"second BEGIN", []string{"BEGIN", "other:CREATE TABLE @.t (i int)", "BEGIN", "other:DROP TABLE @.t", "COMMIT"}},
+		{"BEGIN among others", []string{"BEGIN; SELECT 1", "other:CREATE TABLE @.t (i int)", "COMMIT; BEGIN", "other:DROP TABLE @.t", "COMMIT"}},
+		{"one after another", []string{"BEGIN", "quiet:COMMIT", "quiet:other:CREATE TABLE @.t (i int)", "BEGIN", "COMMIT"}},
+		{"missing table", []string{"BEGIN", "SELECT * FROM @.orderz", "other:CREATE TABLE @.t (i int)", "ROLLBACK"}},
+		{"failed cast", []string{"BEGIN", "SELECT 'x'::int", "ROLLBACK"}},
+		{"savepoint", []string{"BEGIN", "SAVEPOINT s", "other:CREATE TABLE @.t (i int)", "SELECT 'x'::int", "ROLLBACK TO s", "ROLLBACK"}},
+		{"repeatable read", []string{"BEGIN ISOLATION LEVEL REPEATABLE READ", "other:CREATE TABLE @.t (i int)", "COMMIT"}},
+		{"isolation set later", []string{"quiet:BEGIN", "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", "other:CREATE TABLE @.t (i int)", "COMMIT"}},
+		{"isolation by default", []string{
+			"SET default_transaction_isolation = 'repeatable read'", "BEGIN", "other:CREATE TABLE @.t (i int)", "COMMIT",
+		}},
+	}
+	duckScripts = []script{
+		{"metadata pinned first", []string{"quiet:BEGIN", "quiet:" + readMetadata, "other:CREATE TABLE @.t (i int)", "COMMIT"}},
+		{"metadata pinned last", []string{
+			"quiet:BEGIN", "quiet:SELECT * FROM @.orders", "quiet:other:CREATE TABLE @.t (i int)", readMetadata, "COMMIT",
+		}},
+		{"DuckDB's syntax after BEGIN", []string{"BEGIN; FROM range(1)", "other:CREATE TABLE @.t (i int)", "END"}},
+	}
+)
+
+func TestTransactionSeesWhatADirectOneSees(t *testing.T) {
+	parallel(t)
+	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
+		r := newRig(t, up)
+		other := r.connect()
+		scripts := commonScripts
+		if up.IsDuck() {
+			scripts = append(duckScripts, scripts...)
+		}
+		s, direct := r.connect(), harness.NewSession(t, up.Endpoint)
+		for _, sc := range scripts {
+			for _, step := range sc.steps {
+				sql, quiet := strings.CutPrefix(step, "quiet:")
+				if sql, ok := strings.CutPrefix(sql, "other:"); ok {
+					r.run(other, sql)
+					r.same(other, columnsSQL, "@", "t") // so that the proxy knows of the newer snapshot
+				} else {
+					r.sameAs(direct, s, sql)
+				}
+				if !quiet {
+					r.sameAs(direct, s, existsSQL, "@", "t")
+					r.sameAs(direct, s, columnsSQL, "@", "t")
+					r.same(other, existsSQL, "@", "t")
+				}
+				if t.Failed() {
+					t.Fatalf("%s: after %s", sc.name, step)
+				}
+			}
+			r.run(other, "DROP TABLE IF EXISTS @.t")
+			for _, sql := range []string{"START TRANSACTION", "ROLLBACK"} { // after END, this puts duckgres's status right
+				r.sameAs(direct, s, sql)
+			}
+			r.wantExists(s, "t", false)
+			r.tap.Reset()
+			r.wantExists(s, "t", false)
+			r.wantSent(0, "warm statements after "+sc.name, anything)
+		}
+	})
+}
+
+func TestUncommittedDDLIsSeenByItsTransactionAlone(t *testing.T) {
+	parallel(t)
+	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
+		r := newRig(t, up)
+		writer, reader := r.connect(), r.connect()
+		for _, tx := range []struct {
+			begin, end string
+			commits    bool
+		}{{"BEGIN", "ROLLBACK", false}, {"BEGIN", "COMMIT", true}, {"START TRANSACTION", "COMMIT", true}, {"BEGIN", "END", true}} {
+			r.run(writer, tx.begin)
+			r.wantExists(writer, "t", false)
+			r.run(writer, "CREATE TABLE @.t (i int)")
+			r.wantExists(writer, "t", true)
+			r.wantColumns(writer, "t", "i")
+			r.wantExists(reader, "t", false)
+			r.wantColumns(reader, "t", "")
+			r.wantColumns(writer, "t", "i")
+			r.run(writer, tx.end)
+			r.wantExists(reader, "t", tx.commits)
+			r.wantExists(writer, "t", tx.commits)
+			if r.run(reader, "DROP TABLE IF EXISTS @.t"); t.Failed() {
+				t.Fatalf("with %+v", tx)
+			}
+		}
+	})
+}
+
+func TestNoNameMakesAProbeLoseATransactionsWrites(t *testing.T) {
+	parallel(t)
+	lake := newLake(t, harness.NewDuck(t))
+	for _, probe := range []string{"lookup", "limit0"} {
+		r := lake.withProxy(t, "--probe", probe)
+		s := r.connect()
+		for _, begin := range []string{"BEGIN", "START TRANSACTION"} {
+			r.flush()
+			r.run(s, begin, "INSERT INTO @.orders VALUES (1, 'kept')")
+			for _, table := range []string{"csv", "x.parquet", "missing", "", `a"b`, "'", `\`} {
+				r.wantExists(s, table, false)
+				r.must(r.try(s, "select 1 from pg_tables where schemaname = '@' and tablename = '"+strings.ReplaceAll(table, "'", "''")+"'").Err())
+			}
+			r.run(s, "COMMIT")
+		}
+		r.wantSent(0, "LIMIT 0 probes", limit0Probe)
+	}
+	if got := lake.direct.Value(lake.expand("SELECT count(*) FROM @.orders")); got != "4" {
+		t.Errorf("%s of 4 rows were kept", got)
+	}
+}
+
+func TestTransactionPinsOnceAndThenReadsFromTheCache(t *testing.T) {
+	parallel(t)
+	r := newRig(t, harness.NewDuck(t))
+	s := r.connect()
+	r.wantExists(s, "orders", true)
+	r.wantColumns(s, "orders", "id note")
+	r.tap.Reset()
+	r.run(s, "BEGIN")
+	for range 3 {
+		r.wantExists(s, "orders", true)
+		r.wantColumns(s, "orders", "id note")
+	}
+	r.wantSent(1, "pins", pinRead)
+	r.wantSent(2, "statements", anything)
+}
