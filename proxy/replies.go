@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"slices"
+
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -96,6 +98,9 @@ func (s *session) keeps(rec *recording, kind byte, size int) bool {
 }
 
 func (s *session) record(rec *recording, size int) error {
+	if len(rec.messages)+size > cap(rec.messages) { // append's smaller steps leave five times the answer as garbage
+		rec.messages = slices.Grow(rec.messages, max(size, min(len(rec.messages), rec.limit-len(rec.messages))))
+	}
 	for size > 0 {
 		chunk, err := s.fromUpstream.Chunk(size)
 		if err != nil {
