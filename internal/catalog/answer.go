@@ -16,6 +16,13 @@ type answer struct {
 	cost time.Duration // of getting it
 }
 
+// Size adds what tiny answers were measured to cost beyond their bytes, when
+// each new one evicts another.
+func (a answer) Size() int {
+	const slack = 128
+	return a.Result.Size() + slack
+}
+
 // A task is one Read on its way to an answer.
 type task struct {
 	*Read
