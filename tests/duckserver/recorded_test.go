@@ -30,7 +30,6 @@ func withFixture(t *testing.T, config duckserver.Config) *harness.Upstream {
 var unmatched = map[string]string{
 	"co12": "pg_attrdef is DuckDB's own and lacks DuckLake's NULL defaults",
 	"oc01": "returns a relation OID, which is arbitrary",
-	"oc02": "information_schema._pg_expandarray is not translated",
 	"nc01": "pg_stat_activity is an empty view",
 }
 
