@@ -90,7 +90,7 @@ func TestSQLTooLongOrDeepToParsePassesThrough(t *testing.T) {
 func TestDDLAtTheEndOfAHugeTextInvalidates(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		reader, writer := r.connect(t), r.connect(t)
-		long := strings.Repeat("x", 1<<20)
+		long := strings.Repeat("x", 200<<10) // more than any of catproxy's buffers
 		for i, batch := range []func(ddl string) messages{
 			func(ddl string) messages { return join(query("SELECT length('" + long + "'); " + ddl)) },
 			func(ddl string) messages { return join(query("/* " + long + " */ " + ddl)) },

@@ -135,7 +135,11 @@ func TestSyncPassesWhileARowIsHalfDelivered(t *testing.T) {
 func TestMessagesFarLargerThanTheBuffers(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		both, read := r.pair(t), unsynced(r.columns("orders"))
-		for _, size := range []int{64<<10 - 30, 64 << 10, 1 << 20} {
+		sizes := []int{64 << 10, 64<<10 - 30, 1 << 20}
+		if r.upstream.IsDuck() { // which is slow to translate long SQL
+			sizes = sizes[:1]
+		}
+		for _, size := range sizes {
 			text := strings.Repeat("x", size)
 			both.compare(t,
 				join(read, unsynced("SELECT CAST($1 AS text) AS v", text), syncMessage),

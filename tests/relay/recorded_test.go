@@ -53,7 +53,7 @@ func unmarshal[T any](t *testing.T, data []byte) (v T) {
 // replay sends recorded messages on s, or on a new connection to e if they are a login.
 func replay(t *testing.T, e harness.Endpoint, s *harness.Session, send []json.RawMessage) harness.Replies {
 	t.Helper()
-	var batch messages
+	var batch, cleanup messages
 	for _, data := range send {
 		switch m := unmarshal[recordedMessage](t, data); m.Type {
 		case "SSLRequest": // the endpoint sends it
@@ -75,7 +75,7 @@ func replay(t *testing.T, e harness.Endpoint, s *harness.Session, send []json.Ra
 				}
 				b.Parameters = append(b.Parameters, harness.Values(*value)...)
 			}
-			batch = append(batch, b)
+			batch, cleanup = append(batch, b), append(cleanup, closeMessage('P', m.Portal))
 		case "Describe":
 			batch = append(batch, describe(m.Kind[0], m.Name))
 		case "Execute":
@@ -90,7 +90,7 @@ func replay(t *testing.T, e harness.Endpoint, s *harness.Session, send []json.Ra
 	}
 	replies, err := s.Exchange(batch...)
 	must(t, err)
-	_, err = s.Exchange(query("BEGIN"), query("ROLLBACK")) // clears whatever status is left
+	_, err = s.Exchange(join(cleanup, syncMessage, query("BEGIN"), query("ROLLBACK"))...) // leaves no portal and no status
 	must(t, err)
 	return replies
 }
