@@ -90,7 +90,10 @@ func TestSQLTooLongOrDeepToParsePassesThrough(t *testing.T) {
 func TestDDLAtTheEndOfAHugeTextInvalidates(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		reader, writer := r.connect(t), r.connect(t)
-		long := strings.Repeat("x", 200<<10) // more than any of catproxy's buffers
+		long := strings.Repeat("x", 1<<20)
+		if r.upstream.IsDuck() { // which is slow to translate long SQL
+			long = long[:65<<10] // just more than catproxy holds at once
+		}
 		for i, batch := range []func(ddl string) messages{
 			func(ddl string) messages { return join(query("SELECT length('" + long + "'); " + ddl)) },
 			func(ddl string) messages { return join(query("/* " + long + " */ " + ddl)) },
