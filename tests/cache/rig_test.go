@@ -40,6 +40,9 @@ func newRig(t *testing.T, up *harness.Upstream, flags ...string) *rig {
 func newLake(t *testing.T, up *harness.Upstream) *rig {
 	t.Helper()
 	r := &rig{t: t, up: up, direct: harness.NewSession(t, up.Endpoint), schema: "test_" + strings.ToLower(rand.Text()[:10])}
+	if up.Kind == harness.TestServer {
+		r.outside("SET threads = 1") // more only cost time, on a catalog this small
+	}
 	r.outside("CREATE SCHEMA @", "CREATE TABLE @.orders (id bigint, note text)")
 	r.afterwards("DROP SCHEMA IF EXISTS @ CASCADE")
 	return r
