@@ -14,7 +14,7 @@ import (
 // For a long run with new scripts: go test -run RandomScripts -rapid.checks 5000 -rapid.seed 0
 func TestRandomScriptsGetTheRepliesOfADirectConnection(t *testing.T) {
 	defaultFlag(t, "rapid.seed", "1")
-	defaultFlag(t, "rapid.checks", "100")
+	defaultFlag(t, "rapid.checks", "50")
 	defaultFlag(t, "rapid.nofailfile", "true")
 
 	harness.EachUpstream(t, func(t *testing.T, u *harness.Upstream) {

@@ -120,7 +120,14 @@ func (s *sink) survive(t *testing.T) error {
 		close(struck)
 	}()
 	for {
-		if err := s.batch(); errors.Is(err, errInjected) {
+		err := s.batch()
+		if server, ok := errors.AsType[*harness.ServerError](err); ok && server.Code == "40001" {
+			// The COMMIT of the connection that it last abandoned was still on its way.
+			if _, err = s.exchange("ROLLBACK"); errors.As(err, &server) && server.Code == "25000" {
+				err = nil // the conflict has ended the transaction
+			}
+		}
+		if errors.Is(err, errInjected) {
 			<-struck
 			return nil
 		} else if err != nil {
