@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -36,6 +37,8 @@ func (s *sink) exchange(sql string, params ...string) (harness.Replies, error) {
 		return nil, fmt.Errorf("%s hangs: %w", sql, err)
 	case code == "57014", code == "08006", code == "" && err != nil:
 		return nil, errInjected
+	case code == "25000" && strings.Contains(replies.Err().Error(), "aborted"):
+		return nil, errInjected // duckgres reports a canceled Describe only at the Execute
 	}
 	return replies, replies.Err()
 }
@@ -128,8 +131,13 @@ func (s *sink) survive(t *testing.T) error {
 			}
 		}
 		if errors.Is(err, errInjected) {
-			<-struck
-			return nil
+			select {
+			case <-hold.Reached():
+				<-struck
+				return nil
+			default:
+				return errors.New("a batch failed before any fault was injected")
+			}
 		} else if err != nil {
 			return err
 		}
