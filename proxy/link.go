@@ -31,15 +31,19 @@ type link struct {
 	broken error
 }
 
-// begin starts a read. Earlier replies are delivered first: once other connections
-// wait for this read, it must not wait for a client that is slow to take them.
 func (l *link) begin(held *exchange) {
 	*l = link{session: l.session, held: held}
 	select {
 	case <-l.session.canceled: // meant for an earlier statement
 	default:
 	}
-	l.broken = l.session.flushClient()
+}
+
+// Deliver implements [catalog.Link].
+func (l *link) Deliver() {
+	if l.broken == nil {
+		l.broken = l.session.flushClient()
+	}
 }
 
 var errStopped = errors.New("the read has been canceled or has failed")

@@ -103,7 +103,7 @@ func (b *binder) remoteExpr(node *pg.Node, s *scope) kind {
 			return kindTexts
 		}
 	case *pg.Node_CollateClause:
-		b.partial = true
+		b.partial = b.partial || lastName(n.CollateClause.Collname) != "default"
 		return b.value(n.CollateClause.Arg, s)
 	case *pg.Node_MinMaxExpr:
 		return b.reveal(b.unifyAll(n.MinMaxExpr.Args, s))
@@ -203,6 +203,9 @@ func safePattern(op string, e *pg.A_Expr) bool {
 		return false
 	}
 	pattern := uncast(e.Rexpr)
+	if collated := pattern.GetCollateClause(); collated != nil { // as psql writes it
+		pattern = collated.Arg
+	}
 	text := pattern.GetAConst().GetSval()
 	if likes[op] { // only a last, lone escape character fails
 		return pattern.GetParamRef() != nil || text != nil && !strings.HasSuffix(text.Sval, `\`)

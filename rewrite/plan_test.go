@@ -95,8 +95,9 @@ func TestParseClassifies(t *testing.T) {
 		`select 1 from "PG_TABLES"`:                     "duckdb names probe",
 		"select column_name from (describe app.orders)": "duckdb",
 		"select 1 from pg_tables *":                     "names",
-		"table pg_tables":                               "names",
-		"select relnatts from pg_class":                 "",
+		"select relname" + join + "left join pg_am a on a.oid = relam where nspname operator(pg_catalog.~) '^(app)$' collate pg_catalog.default": "probe",
+		"table pg_tables":               "names",
+		"select relnatts from pg_class": "",
 
 		// A probe must not fail where it stands in a transaction.
 		"select 1 from pg_tables where tablename = 1":           "fallible names",

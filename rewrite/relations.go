@@ -64,11 +64,11 @@ const (
 var sourceColumns = map[Source]map[string]bool{
 	Tables:      nil,
 	PGTables:    nil,
-	PGClass:     wordSet(`relname relnamespace relkind relowner relpersistence relispartition`),
+	PGClass:     wordSet(`relname relnamespace relkind relowner relam relpersistence relispartition`),
 	PGNamespace: wordSet(`oid nspname nspowner`),
 }
 
 // companions may stand beside a source in a probe: duckgres reads them without
-// statistics, and they hold no OID.
+// statistics, and they hold no OID of the lake's.
 var companions = wordSet(`information_schema.columns information_schema.views information_schema.schemata
-	pg_catalog.pg_views pg_catalog.pg_matviews`)
+	pg_catalog.pg_views pg_catalog.pg_matviews pg_catalog.pg_am`)

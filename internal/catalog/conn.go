@@ -26,6 +26,9 @@ type Link interface {
 	// whatever happens, and is also returned if it is a plain, whole result of at
 	// most limit bytes. If it is longer, giveUp is called before it is sent on.
 	Forward(limit int, giveUp func()) (*wire.Result, error)
+	// Deliver sends the client its earlier replies. Once other connections wait
+	// for this one, it must not be held up by a client that is slow to take them.
+	Deliver()
 	// Wait waits for done, and reports whether that came within the timeout.
 	Wait(done <-chan struct{}, timeout time.Duration) bool
 }
@@ -112,6 +115,7 @@ func (c *Conn) ran(purpose string, began time.Time, err error) {
 // share returns the value under key, after waiting for any other connection
 // that is reading it. If there is none, the caller reads it and calls release.
 func (c *Conn) share(g snapshotcache.Generation, key string) (value snapshotcache.Value, release func()) {
+	c.link.Deliver()
 	done, release := c.cache.Join(g, key)
 	if done == nil {
 		return nil, release

@@ -52,6 +52,9 @@ func (c *Conn) description(t *task) *wire.Result {
 func (c *Conn) learnDescription(t *task, sql string) *wire.Result {
 	g := c.cache.Constant() // the columns of the catalog's relations never change
 	key := c.finishKey(c.startKey(keyDescription, t.view.Key, sql, t.Types))
+	if value, ok := c.cache.Get(g, key); ok {
+		return value.(*wire.Result)
+	}
 	value, release := c.share(g, key)
 	defer release()
 	if value != nil {

@@ -48,6 +48,8 @@ func (directLink) Forward(int, func()) (*wire.Result, error) {
 	return nil, errors.New("there is no client whose messages could be forwarded")
 }
 
+func (directLink) Deliver() {}
+
 // Wait does not wait: no other connection shares the cache.
 func (directLink) Wait(<-chan struct{}, time.Duration) bool { return false }
 

@@ -28,6 +28,7 @@ func (c *Conn) currentGeneration(can abilities) snapshotcache.Generation {
 	if g, ok := lake.Current(); ok {
 		return g
 	}
+	c.link.Deliver()
 	done, release := lake.Join()
 	if done == nil {
 		defer release()

@@ -25,6 +25,8 @@ func (*emptyUpstream) Run(wire.Call, int) (*wire.Result, error) {
 	return &wire.Result{Rows: wire.Encode(&pgproto3.DataRow{Values: settings}), Count: 1}, nil
 }
 
+func (*emptyUpstream) Deliver() {}
+
 func (u *emptyUpstream) Forward(int, func()) (*wire.Result, error) {
 	u.forwarded++
 	return &wire.Result{Complete: wire.SelectComplete(0)}, nil

@@ -61,7 +61,7 @@ func (s StandIn) Query(source rewrite.Source) string {
 		// Its oid only ever goes to pg_table_is_visible, which is true of any, and its
 		// relnamespace is only tested against the stand-in for pg_namespace.
 		return "SELECT 0 AS oid, relation_name AS relname, schema_id + 100 AS relnamespace, " +
-			"CASE WHEN is_view THEN 'v' ELSE 'r' END AS relkind, 0 AS relowner, 'p' AS relpersistence, false AS relispartition " +
+			"CASE WHEN is_view THEN 'v' ELSE 'r' END AS relkind, 0 AS relowner, 0 AS relam, 'p' AS relpersistence, false AS relispartition " +
 			"FROM (" + s.Names.all + ") AS n" + s.pgFilter()
 	case rewrite.PGNamespace: // it lists only schemas that hold something
 		return "SELECT DISTINCT schema_id + 100 AS oid, " + shownSchema + " AS nspname, " +
