@@ -13,6 +13,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/loginguard"
+	"github.com/catproxy/catproxy/internal/socket"
 	"github.com/catproxy/catproxy/internal/upstream"
 	"github.com/catproxy/catproxy/internal/wire"
 )
@@ -68,7 +69,7 @@ func New(opts Options) *Server {
 func (s *Server) Serve(l net.Listener) {
 	const firstPause, longestPause = 5 * time.Millisecond, time.Second
 	for pause := firstPause; ; {
-		socket, err := l.Accept()
+		client, err := l.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -79,20 +80,20 @@ func (s *Server) Serve(l net.Listener) {
 			continue
 		}
 		pause = firstPause
-		s.start(socket)
+		s.start(socket.Tune(client))
 	}
 }
 
-func (s *Server) start(socket net.Conn) {
+func (s *Server) start(client net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.conns) >= s.opts.MaxConnections+spareSockets {
 		s.opts.Catalog.Stats().Refused(s.full().reason)
-		_, _ = socket.Write(wire.Fatal(s.full().code, s.full().Error())) // fits any socket buffer
-		_ = socket.Close()
+		_, _ = client.Write(wire.Fatal(s.full().code, s.full().Error())) // fits any socket buffer
+		_ = client.Close()
 		return
 	}
-	c := newConn(s, socket)
+	c := newConn(s, client)
 	s.conns[c] = struct{}{}
 	s.finished.Go(func() {
 		defer s.forget(c)

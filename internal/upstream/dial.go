@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/catproxy/catproxy/internal/socket"
 )
 
 const defaultConnectTimeout = 10 * time.Second
@@ -50,7 +52,7 @@ func (t *Target) Dial(ctx context.Context, serverName string) (net.Conn, error) 
 
 func connect(ctx context.Context, config *pgconn.Config, serverName string) (net.Conn, error) {
 	network, address := pgconn.NetworkAddress(config.Host, config.Port)
-	raw, err := dialer.DialContext(ctx, network, address)
+	raw, err := dial(ctx, network, address)
 	if err != nil || config.TLSConfig == nil {
 		return raw, err
 	}
@@ -60,9 +62,17 @@ func connect(ctx context.Context, config *pgconn.Config, serverName string) (net
 	}
 	_ = raw.Close()
 	if errors.Is(err, errHandshake) && plaintextAllowed(config) {
-		return dialer.DialContext(ctx, network, address) // as libpq does
+		return dial(ctx, network, address) // as libpq does
 	}
 	return nil, err
+}
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := dialer.DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return socket.Tune(conn), nil
 }
 
 // plaintextAllowed reports whether sslmode is allow or prefer, the only source of a fallback with a single host.
