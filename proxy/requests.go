@@ -129,8 +129,18 @@ func (s *session) use(kind byte, name []byte) (definition, error) {
 	return def, err
 }
 
+// planned is SQL text that may be answered here, with what was found out about it.
+type planned struct {
+	sql    string
+	effect rewrite.Effect
+	plan   *rewrite.Plan
+}
+
 // define returns the definition that SQL text makes.
 func (s *session) define(sql []byte) definition {
+	if last := &s.lastPlanned; last.sql == string(sql) && last.plan != nil { // a poll, or a walk
+		return definition{effect: last.effect, statement: &statement{plan: last.plan}}
+	}
 	def := definition{effect: s.scanner.Scan(sql, nil)}
 	if def.effect.Has(rewrite.Sets | rewrite.Prepares) {
 		def.text = string(sql)
@@ -142,6 +152,9 @@ func (s *session) define(sql []byte) definition {
 	s.text, bypass = rewrite.Normalize(s.text[:0], sql)
 	plan := s.catalog.Plan(s.text)
 	def.statement = &statement{plan: plan, refusal: catalog.Refusal(plan, def.effect, bypass, s.traits)}
+	if def.statement.answerable() {
+		s.lastPlanned = planned{string(sql), def.effect, plan}
+	}
 	return def
 }
 

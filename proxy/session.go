@@ -21,9 +21,10 @@ type session struct {
 	catalog  *catalog.Conn
 	link     link
 
-	scanner rewrite.Scanner
-	text    []byte // scratch for normalized SQL
-	held    []byte // scratch for the messages of a catalog read
+	scanner     rewrite.Scanner
+	lastPlanned planned
+	text        []byte // scratch for normalized SQL
+	held        []byte // scratch for the messages of a catalog read
 
 	// batchOpen is set while the upstream has had messages that no Sync has followed.
 	batchOpen bool

@@ -57,10 +57,14 @@ type Conn struct {
 	prefix  string // of its cache keys
 	key     []byte // scratch
 
-	pin         pin
-	vouched     *ducklake.Stint // this connection has checked the watcher during it
-	nextProof   time.Time       // before which it does not try that again
-	walks       map[string]*walk
+	pin       pin
+	vouched   *ducklake.Stint // this connection has checked the watcher during it
+	nextProof time.Time       // before which it does not try that again
+	walks     map[string]*walk
+	lastHit   struct {
+		key string
+		gen snapshotcache.Generation
+	}
 	saidPrivate bool
 }
 

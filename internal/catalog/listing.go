@@ -19,7 +19,7 @@ const maxNameLength = 63
 
 // A listing is the answer to one Question for every table, by key.
 type listing struct {
-	groups map[string]group
+	groups map[string]*group
 	size   int
 }
 
@@ -123,7 +123,7 @@ func (c *Conn) list(t *task) (l *listing, asOfSnapshot bool, err error) {
 
 // newListing groups rows that end in the question's keys, in their order.
 func newListing(rows []byte, q *rewrite.Question) (*listing, error) {
-	l := &listing{groups: map[string]group{}}
+	l := &listing{groups: map[string]*group{}}
 	var (
 		values [][]byte
 		key    []byte
@@ -139,13 +139,16 @@ func newListing(rows []byte, q *rewrite.Question) (*listing, error) {
 			key = appendValue(key, name)
 		}
 		g := l.groups[string(key)]
+		if g == nil {
+			g = &group{}
+			l.groups[string(key)] = g
+		}
 		if q.Limit > 0 && g.count == q.Limit {
 			continue
 		}
 		if g.count++; q.Fold == rewrite.Rows {
 			g.rows = wire.Append(g.rows, &pgproto3.DataRow{Values: values[:own]})
 		}
-		l.groups[string(key)] = g
 	}
 	const perGroup = 128 // its share of the map
 	for key, g := range l.groups {
@@ -159,7 +162,10 @@ func (l *listing) cut(t *task, names []string, description []byte) *wire.Result 
 	for _, name := range names {
 		key = appendValue(key, append([]byte{}, name...))
 	}
-	g := l.groups[string(key)]
+	var g group
+	if found := l.groups[string(key)]; found != nil {
+		g = *found
+	}
 	if fold := t.Plan.Question.Fold; fold != rewrite.Rows {
 		value := foldValue(fold, g.count, wire.Format(t.ResultFormats, 0) == pgproto3.BinaryFormat)
 		g = group{rows: wire.Encode(&pgproto3.DataRow{Values: [][]byte{value}}), count: 1}

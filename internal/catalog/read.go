@@ -118,6 +118,9 @@ func (c *Conn) startKey(kind byte, viewKey, sql string, types []uint32) []byte {
 
 func (c *Conn) finishKey(key []byte) string {
 	c.key = key
+	if string(key) == c.lastHit.key {
+		return c.lastHit.key // which saves an allocation
+	}
 	return string(key)
 }
 

@@ -26,6 +26,10 @@ type walk struct {
 // noteHit counts a cached answer towards a walk, so that connections which walk
 // side by side reach their fourth table together.
 func (c *Conn) noteHit(t *task) {
+	if c.lastHit.key == t.key && c.lastHit.gen.Same(t.gen) {
+		return // it has been counted
+	}
+	c.lastHit.key, c.lastHit.gen = t.key, t.gen
 	if names, ok := t.names(); ok {
 		c.walking(t, names)
 	}
