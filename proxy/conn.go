@@ -140,7 +140,7 @@ func (c *conn) run() {
 		defer c.contain()
 		if err := c.relayReplies(); !c.clientDone.Load() && c.ctx.Err() == nil {
 			c.log.Debug("connection ended on the upstream's side", "error", err)
-			c.fatal("08006", "catproxy: lost the connection to the upstream: "+describe(err))
+			c.fatal("08006", "catproxy: lost the connection to the upstream: "+howLost(err))
 		}
 	})
 
@@ -161,159 +161,10 @@ func (c *conn) run() {
 	_ = c.upstream.SetReadDeadline(time.Now().Add(lingerTime))
 }
 
-func (c *conn) relayRequests() error {
-	if preparer, ok := c.relay.(interface{ prepare() }); ok {
-		preparer.prepare()
-	}
-	for {
-		c.betweenMessages = c.fromClient.Buffered() == 0
-		kind, size, err := c.nextRequest()
-		c.betweenMessages = false
-		if err == nil {
-			err = c.relay.request(kind, size)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// nextRequest returns the header of the client's next message.
-func (c *conn) nextRequest() (kind byte, size int, err error) {
-	if _, err := c.peekRequest(wire.HeaderSize); err != nil {
-		return 0, 0, err
-	}
-	return c.fromClient.Header()
-}
-
-// peekRequest returns the client's next n bytes. Writes are gathered for as long
-// as more can be read without waiting, so a burst of messages leaves as one.
-func (c *conn) peekRequest(n int) ([]byte, error) {
-	if c.fromClient.Buffered() < n {
-		if err := c.flush(); err != nil {
-			return nil, err
-		}
-	}
-	return c.fromClient.Peek(n)
-}
-
-// flush sends what the request goroutine has written to either side.
-func (c *conn) flush() error {
-	err := c.toUpstream.Flush()
-	// If the reply goroutine has the lock it will flush. It may be waiting for the
-	// rest of a row that the upstream holds back until the client's next message.
-	if c.wroteClient && c.clientMu.TryLock() {
-		defer c.clientMu.Unlock()
-		err = errors.Join(err, c.toClient.Flush())
-	}
-	c.wroteClient = false
-	return err
-}
-
-func (c *conn) relayReplies() error {
-	for {
-		if _, err := c.peekReply(wire.HeaderSize); err != nil {
-			return err
-		}
-		kind, size, err := c.fromUpstream.Header()
-		if err == nil {
-			err = c.relay.reply(kind, size)
-		}
-		if err != nil {
-			return err
-		}
-		if kind == wire.ReadyForQuery && c.draining.Load() {
-			c.wake()
-		}
-	}
-}
-
-// peekReply is peekRequest for the other direction.
-func (c *conn) peekReply(n int) ([]byte, error) {
-	if c.fromUpstream.Buffered() < n {
-		if err := c.flushClient(); err != nil {
-			return nil, err
-		}
-		if c.clientDone.Load() {
-			_ = c.upstream.SetReadDeadline(time.Now().Add(lingerTime))
-		}
-	}
-	return c.fromUpstream.Peek(n)
-}
-
-// passReply streams the upstream's next message to the client. The caller holds
-// clientMu.
-func (c *conn) passReply(size int) error {
-	if c.mute {
-		return net.ErrClosed
-	}
-	err := c.fromUpstream.CopyTo(c.toClient, size)
-	c.mute = err != nil
-	return err
-}
-
-var errFatal = errors.New("it sent a FATAL error")
-
-// passFatal passes on the upstream's last message, and returns why it is the last.
-func (c *conn) passFatal(size int) error {
-	c.clientMu.Lock()
-	defer c.clientMu.Unlock()
-	err := c.passReply(size)
-	c.mute = true
-	return errors.Join(errFatal, err, c.toClient.Flush())
-}
-
-// tell queues messages for the client, from the request goroutine.
-func (c *conn) tell(messages ...[]byte) {
-	c.clientMu.Lock()
-	defer c.clientMu.Unlock()
-	for _, m := range messages {
-		if !c.mute {
-			c.toClient.Write(m)
-		}
-	}
-	c.wroteClient = true
-}
-
-func (c *conn) flushClient() error {
-	c.clientMu.Lock()
-	defer c.clientMu.Unlock()
-	return c.toClient.Flush()
-}
-
-// fatal sends the client a last error, unless it has had one.
-func (c *conn) fatal(code, message string) {
-	defer time.AfterFunc(lingerTime, c.abort).Stop() // the lock's holder may be waiting for either side
-	_ = c.socket.SetWriteDeadline(time.Time{})       // that of the login may have passed
-	c.clientMu.Lock()
-	defer c.clientMu.Unlock()
-	if !c.mute {
-		c.toClient.Write(wire.Fatal(code, message))
-	}
-	c.mute = true
-	_ = c.toClient.Flush()
-}
-
-func describe(err error) string {
+// howLost words the error that ended a read from the upstream.
+func howLost(err error) string {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return "it closed the connection"
 	}
 	return err.Error()
 }
-
-// drain asks the connection to end once it is idle.
-func (c *conn) drain() {
-	c.draining.Store(true)
-	c.wake()
-}
-
-// terminate ends the connection now, with an error if the client can take one.
-func (c *conn) terminate() {
-	c.fatal(errShutdown.code, errShutdown.Error())
-	c.abort()
-}
-
-// wake interrupts the request goroutine's wait for the client.
-func (c *conn) wake() { _ = c.socket.SetReadDeadline(time.Unix(1, 0)) }
-
-var errShutdown = refuse("shutdown", "57P01", "shutting down")

@@ -4,7 +4,7 @@
 // To follow one statement from socket to socket, read
 //
 //	handshake.go, login.go  how a connection comes to be
-//	conn.go                 its two goroutines, one for each direction
+//	conn.go, conn_io.go     its two goroutines, one for each direction
 //	requests.go             a client's message on its way up
 //	pipeline.go             the queue of replies that are expected
 //	replies.go              a reply on its way down

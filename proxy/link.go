@@ -79,7 +79,11 @@ func (l *link) cancel(passedOn <-chan struct{}) {
 }
 
 func (l *link) call(c wire.Call) []pgproto3.Message {
-	return []pgproto3.Message{
+	var setup []pgproto3.Message
+	if c.Setup != "" {
+		setup = append(l.call(wire.Call{SQL: c.Setup}), &pgproto3.Close{ObjectType: wire.Statement, Name: ownName})
+	}
+	return append(setup,
 		&pgproto3.Parse{Name: ownName, Query: c.SQL, ParameterOIDs: c.Types},
 		&pgproto3.Bind{
 			DestinationPortal: ownName, PreparedStatement: ownName,
@@ -87,7 +91,7 @@ func (l *link) call(c wire.Call) []pgproto3.Message {
 		},
 		&pgproto3.Execute{Portal: ownName},
 		&pgproto3.Close{ObjectType: wire.Portal, Name: ownName},
-	}
+	)
 }
 
 // Run implements [catalog.Link].

@@ -143,7 +143,7 @@ func (l *login) fromServer() ([]byte, error) {
 	}
 	msg, err := l.fromUpstream.Next()
 	if err != nil {
-		return nil, refuse("upstream_unreachable", "08006", "lost the connection to the upstream during login: %s", describe(err))
+		return nil, refuse("upstream_unreachable", "08006", "lost the connection to the upstream during login: %s", howLost(err))
 	}
 	if msg[0] != wire.ErrorResponse {
 		return msg, nil

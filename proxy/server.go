@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -112,23 +111,6 @@ func (s *Server) forget(c *conn) {
 	delete(s.conns, c)
 	if s.byKey[c.cancelKey] == c {
 		delete(s.byKey, c.cancelKey)
-	}
-}
-
-// Shutdown ends each connection as soon as it is outside a transaction, and the
-// rest when ctx ends. It returns when all are closed. Serve must have returned.
-func (s *Server) Shutdown(ctx context.Context) {
-	s.each((*conn).drain)
-	stop := context.AfterFunc(ctx, func() { s.each(func(c *conn) { go c.terminate() }) })
-	defer stop()
-	s.finished.Wait()
-}
-
-func (s *Server) each(do func(*conn)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for c := range s.conns {
-		do(c)
 	}
 }
 

@@ -9,24 +9,25 @@ import (
 // A binder walks a query, resolves its names and notes what it finds. It is an
 // allow-list: a node that it has no case for is a refusal.
 type binder struct {
-	refusal       Refusal
-	readsCatalog  bool
-	duckDBOnly    bool
-	usesOIDs      bool
-	partial       bool // some row or parameter may make the statement fail
-	notNamesOnly  bool
-	notProbeable  bool
-	unusualOutput bool // its description cannot be learnt through a subquery
+	refusal      Refusal
+	readsCatalog bool
+	duckDBOnly   bool
+	usesOIDs     bool
+	fallible     bool // some row or parameter may make the statement fail
+	beyondNames  bool // it reads more than the names that a Source holds
+	// needsRealRelations is set if the statement could answer otherwise over stand-ins.
+	needsRealRelations bool
+	unusualOutput      bool // its description cannot be learnt through a subquery
 
 	sources    []foundSource
 	params     []*pg.ParamRef
 	aggregated map[*pg.SelectStmt]bool // has an aggregate or a window function
-	unread     map[*pg.SelectStmt]bool // stands in an EXISTS
+	inExists   map[*pg.SelectStmt]bool // so its columns are not read
 	roles      map[*pg.ColumnRef]Role  // of the catalog columns that hold names
 
-	// remote counts enclosing nodes in which duckgres does not map catalog
+	// unmapped counts enclosing nodes in which duckgres does not map catalog
 	// relations to its own views, so that a name there means something else.
-	remote int
+	unmapped int
 }
 
 type foundSource struct {
@@ -66,7 +67,7 @@ func (b *binder) paramCount() int {
 // statement binds the outermost query, whose columns reach the client.
 func (b *binder) statement(stmt *pg.SelectStmt) {
 	b.aggregated, b.roles = map[*pg.SelectStmt]bool{}, map[*pg.ColumnRef]Role{}
-	b.unread = map[*pg.SelectStmt]bool{}
+	b.inExists = map[*pg.SelectStmt]bool{}
 	seen := map[string]bool{}
 	for _, c := range b.query(stmt, nil) {
 		b.reveal(c.kind)
@@ -118,43 +119,45 @@ func (b *binder) query(stmt *pg.SelectStmt, outer *scope) []column {
 	}
 
 	for _, n := range stmt.GroupClause {
-		b.touch(b.outputOrExpr(n, out, s))
+		b.match(b.outputOrExpr(n, out, s))
 	}
-	b.inRemote(func() {
+	b.whereUnmapped(func() {
 		for _, n := range stmt.DistinctClause {
 			if n.Node != nil { // plain DISTINCT is one empty node
-				b.touch(b.outputOrExpr(n, out, s))
+				b.match(b.outputOrExpr(n, out, s))
 			}
 		}
 	})
 	if len(stmt.DistinctClause) > 0 || stmt.Op != pg.SetOperation_SETOP_NONE { // rows are compared whole
 		for _, c := range out {
-			b.touch(c.kind)
+			b.match(c.kind)
 		}
 	}
-	for _, n := range stmt.SortClause {
-		b.reveal(b.outputOrExpr(b.sortKey(n), out, s))
-	}
+	b.whereUnmapped(func() {
+		for _, n := range stmt.SortClause {
+			b.reveal(b.outputOrExpr(b.sortKey(n), out, s))
+		}
+	})
 	for _, n := range []*pg.Node{stmt.LimitCount, stmt.LimitOffset} {
 		if count, ok := integer(n); n != nil && (!ok || count < 0) {
-			b.value(n, s)
-			b.partial = true
+			b.whereUnmapped(func() { b.value(n, s) })
+			b.fallible = true
 		}
 	}
 	return out
 }
 
-// touch notes that a value is compared with others of its own column.
-func (b *binder) touch(k kind) {
+// match notes that a value is only tested for equality with others of its kind.
+func (b *binder) match(k kind) {
 	if k == kindData {
 		b.refuse(DataColumn)
 	}
 }
 
-func (b *binder) inRemote(walk func()) {
-	b.remote++
+func (b *binder) whereUnmapped(walk func()) {
+	b.unmapped++
 	walk()
-	b.remote--
+	b.unmapped--
 }
 
 func (b *binder) with(with *pg.WithClause, s *scope) {
@@ -188,7 +191,7 @@ func (b *binder) union(left, right []column) []column {
 
 func (b *binder) values(rows []*pg.Node, s *scope) []column {
 	var out []column
-	b.inRemote(func() {
+	b.whereUnmapped(func() {
 		for i, row := range rows {
 			var columns []column
 			for _, item := range row.GetList().GetItems() {
@@ -270,7 +273,7 @@ func (b *binder) outputOrExpr(n *pg.Node, out []column, s *scope) kind {
 				continue
 			}
 			if _, input, ok := s.find("", name); ok { // GROUP BY prefers this one
-				b.touch(input.kind)
+				b.match(input.kind)
 			}
 			return c.kind
 		}
@@ -286,9 +289,9 @@ func (b *binder) sortKey(n *pg.Node) *pg.Node {
 }
 
 func (b *binder) window(w *pg.WindowDef, s *scope) {
-	b.inRemote(func() {
+	b.whereUnmapped(func() {
 		for _, n := range w.GetPartitionClause() {
-			b.touch(b.expr(n, s))
+			b.match(b.expr(n, s))
 		}
 		for _, n := range w.GetOrderClause() {
 			b.value(b.sortKey(n), s)

@@ -1,18 +1,12 @@
 package rewrite
 
 import (
-	"regexp"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 )
 
 var (
-	comparisons = wordSet(`= <> < <= > >=`)
-	likes       = wordSet(`~~ ~~* !~~ !~~*`)
-	regexps     = wordSet(`~ ~* !~ !~*`)
-	arithmetic  = wordSet(`+ - * / % & | << >> || @> <@ && -> ->>`)
-
 	textTypes  = wordSet(`text varchar name`)
 	oidTypes   = wordSet(`regclass regnamespace`)
 	otherTypes = wordSet(`bool bpchar char int2 int4 int8 float4 float8 numeric oid regtype regproc json jsonb int2vector`)
@@ -24,9 +18,17 @@ func (b *binder) value(n *pg.Node, s *scope) kind { return b.reveal(b.expr(n, s)
 // condition binds an optional expression that has to be a boolean.
 func (b *binder) condition(n *pg.Node, s *scope) {
 	if n != nil && b.value(n, s) == kindText {
-		b.partial = true
+		b.converts()
 	}
 }
+
+// converts notes a conversion that fails for some values. Whether it meets one
+// depends on the order of filters, which a stand-in need not keep.
+func (b *binder) converts() { b.fallible, b.needsRealRelations = true, true }
+
+// looksUpOID notes that the statement finds an object by itself, whose OID no
+// stand-in shares.
+func (b *binder) looksUpOID() { b.beyondNames, b.needsRealRelations = true, true }
 
 // unify returns the kind of a column that is fed from two expressions.
 func (b *binder) unify(x, y kind) kind {
@@ -38,7 +40,7 @@ func (b *binder) unify(x, y kind) kind {
 	}
 	b.reveal(x)
 	b.reveal(y)
-	b.partial = true // one side is converted
+	b.converts()
 	return kindOther
 }
 
@@ -69,7 +71,7 @@ func (b *binder) expr(node *pg.Node, s *scope) kind {
 			b.condition(arg, s)
 		}
 	case *pg.Node_NullTest:
-		b.touch(b.expr(n.NullTest.Arg, s))
+		b.match(b.expr(n.NullTest.Arg, s))
 	case *pg.Node_TypeCast:
 		return b.cast(n.TypeCast, s)
 	case *pg.Node_FuncCall:
@@ -86,15 +88,15 @@ func (b *binder) expr(node *pg.Node, s *scope) kind {
 	case *pg.Node_SubLink:
 		return b.subLink(n.SubLink, s)
 	default:
-		return b.remoteExpr(node, s)
+		return b.unmappedExpr(node, s)
 	}
 	return kindOther
 }
 
-// remoteExpr binds the expressions that duckgres does not look into.
-func (b *binder) remoteExpr(node *pg.Node, s *scope) kind {
-	b.remote++
-	defer func() { b.remote-- }()
+// unmappedExpr binds the expressions that duckgres does not look into.
+func (b *binder) unmappedExpr(node *pg.Node, s *scope) kind {
+	b.unmapped++
+	defer func() { b.unmapped-- }()
 	switch n := node.GetNode().(type) {
 	case *pg.Node_BooleanTest:
 		b.condition(n.BooleanTest.Arg, s)
@@ -103,13 +105,15 @@ func (b *binder) remoteExpr(node *pg.Node, s *scope) kind {
 			return kindTexts
 		}
 	case *pg.Node_CollateClause:
-		b.partial = b.partial || lastName(n.CollateClause.Collname) != "default"
+		b.fallible = b.fallible || lastName(n.CollateClause.Collname) != "default"
 		return b.value(n.CollateClause.Arg, s)
 	case *pg.Node_MinMaxExpr:
 		return b.reveal(b.unifyAll(n.MinMaxExpr.Args, s))
 	case *pg.Node_RowExpr:
-		b.partial = true
-		b.reveal(b.unifyAll(n.RowExpr.Args, s))
+		if b.reveal(b.unifyAll(n.RowExpr.Args, s)) == kindText {
+			return kindTexts
+		}
+		b.converts()
 	case *pg.Node_AIndirection:
 		b.indirection(n.AIndirection, s)
 	default:
@@ -129,7 +133,7 @@ func constantKind(c *pg.A_Const) kind {
 }
 
 func (b *binder) indirection(n *pg.A_Indirection, s *scope) {
-	b.partial = true
+	b.fallible = true
 	b.value(n.Arg, s)
 	for i, step := range n.Indirection {
 		if index := step.GetAIndices(); index != nil {
@@ -143,75 +147,6 @@ func (b *binder) indirection(n *pg.A_Indirection, s *scope) {
 			b.refuse(Unsupported)
 		}
 	}
-}
-
-func (b *binder) operator(e *pg.A_Expr, s *scope) kind {
-	if !builtIn(e.Name) {
-		b.refuse(Volatile)
-	}
-	op := lastName(e.Name)
-	if e.Lexpr == nil { // a prefix operator
-		b.partial = true
-		if !arithmetic[op] {
-			b.refuse(Unsupported)
-		}
-		return b.value(e.Rexpr, s)
-	}
-
-	left := b.expr(e.Lexpr, s)
-	var right kind
-	switch list := e.Rexpr.GetList(); {
-	case list != nil: // IN, BETWEEN
-		right = b.unifyAll(list.Items, s)
-	case e.Kind == pg.A_Expr_Kind_AEXPR_OP_ANY, e.Kind == pg.A_Expr_Kind_AEXPR_OP_ALL:
-		if right = b.expr(e.Rexpr, s); right == kindTexts {
-			right = kindText
-		} else {
-			b.partial = true
-		}
-	default:
-		right = b.expr(e.Rexpr, s)
-	}
-
-	switch {
-	case op == "=", op == "<>":
-		if zero, ok := integer(e.Rexpr); !ok || zero != 0 || left != kindOID { // "no object" is 0 everywhere
-			b.touch(b.unify(left, right))
-		}
-		if e.Kind == pg.A_Expr_Kind_AEXPR_NULLIF {
-			return left
-		}
-	case comparisons[op], strings.Contains(op, "between"):
-		b.reveal(b.unify(left, right))
-	case likes[op], regexps[op]:
-		b.reveal(b.unify(left, right))
-		b.partial = b.partial || !safePattern(op, e)
-	case arithmetic[op]:
-		if b.reveal(b.unify(left, right)) == kindText && op == "||" {
-			return kindText
-		}
-		b.partial = true
-	default:
-		b.refuse(Unsupported)
-	}
-	return kindOther
-}
-
-// safePattern reports whether matching against the right side of e cannot fail.
-func safePattern(op string, e *pg.A_Expr) bool {
-	if e.Kind == pg.A_Expr_Kind_AEXPR_SIMILAR {
-		return false
-	}
-	pattern := uncast(e.Rexpr)
-	if collated := pattern.GetCollateClause(); collated != nil { // as psql writes it
-		pattern = collated.Arg
-	}
-	text := pattern.GetAConst().GetSval()
-	if likes[op] { // only a last, lone escape character fails
-		return pattern.GetParamRef() != nil || text != nil && !strings.HasSuffix(text.Sval, `\`)
-	}
-	_, err := regexp.Compile(text.GetSval()) // RE2, as in DuckDB
-	return text != nil && err == nil
 }
 
 // uncast looks through casts that leave text as it is.
@@ -240,14 +175,17 @@ func (b *binder) cast(c *pg.TypeCast, s *scope) kind {
 		b.reveal(from)
 		return kindText
 	}
-	b.partial = true
+	countAsInteger := lastName(c.Arg.GetFuncCall().GetFuncname()) == "count" && (name == "int4" || name == "int8")
+	if !countAsInteger || len(c.TypeName.ArrayBounds) > 0 {
+		b.converts()
+	}
 	switch {
 	case !builtIn(c.TypeName.Names):
 		b.refuse(Volatile)
 	case from == kindOID && (name == "oid" || oidTypes[name]):
 		return kindOID
 	case from == kindText && oidTypes[name]:
-		b.notNamesOnly = true
+		b.looksUpOID()
 		return kindOID
 	case !textTypes[name] && !oidTypes[name] && !otherTypes[name]:
 		b.refuse(Volatile) // 'now'::timestamp, or a type with a user's input function
@@ -265,22 +203,19 @@ func (b *binder) call(c *pg.FuncCall, s *scope) kind {
 	if !known || !builtIn(c.Funcname) || c.Funcname[len(c.Funcname)-1].GetString_().GetSval() != name {
 		b.refuse(Volatile)
 	}
-	b.partial = b.partial || !f.total
+	b.fallible = b.fallible || !f.total
 	if f.result == kindOID {
-		b.readsCatalog, b.notNamesOnly = true, true
+		b.readsCatalog = true
 	}
 	if f.aggregate || c.Over != nil {
 		b.aggregated[s.stmt] = true
 	}
 	if name == "pg_table_is_visible" && len(c.Args) == 1 && c.Args[0].GetColumnRef() != nil && c.Over == nil {
-		// On duckgres it is true of any OID, so a stand-in need not supply the real one.
-		notProbeable, notNamesOnly := b.notProbeable, b.notNamesOnly
-		b.touch(b.expr(c.Args[0], s))
-		b.notProbeable, b.notNamesOnly = notProbeable, notNamesOnly
+		b.ignoredArgument(c.Args[0], s) // on duckgres it is true of any OID
 		return f.result
 	}
-	if f.takesOID {
-		b.notProbeable, b.notNamesOnly = true, true
+	if f.takesOID || f.result == kindOID {
+		b.looksUpOID()
 	}
 
 	for i, arg := range c.Args {
@@ -289,12 +224,12 @@ func (b *binder) call(c *pg.FuncCall, s *scope) kind {
 		case k == kindOID && (f.takesOID || name == "count"):
 		case i == 0 && f.takesOID && !strings.HasPrefix(name, "has_") && arg.GetColumnRef() == nil:
 			b.usesOIDs = true // it is given one
-			b.touch(k)
+			b.match(k)
 		default:
 			b.reveal(k)
 		}
 	}
-	b.inRemote(func() {
+	b.whereUnmapped(func() {
 		b.condition(c.AggFilter, s)
 		for _, n := range c.AggOrder {
 			b.value(b.sortKey(n), s)
@@ -302,6 +237,13 @@ func (b *binder) call(c *pg.FuncCall, s *scope) kind {
 	})
 	b.window(c.Over, s)
 	return f.result
+}
+
+// ignoredArgument binds a column for which a stand-in need not supply the real value.
+func (b *binder) ignoredArgument(n *pg.Node, s *scope) {
+	needsRealRelations, beyondNames := b.needsRealRelations, b.beyondNames
+	b.match(b.expr(n, s))
+	b.needsRealRelations, b.beyondNames = needsRealRelations, beyondNames
 }
 
 func (b *binder) caseExpr(c *pg.CaseExpr, s *scope) kind {
@@ -315,7 +257,7 @@ func (b *binder) caseExpr(c *pg.CaseExpr, s *scope) kind {
 		if c.Arg == nil {
 			b.condition(when.Expr, s)
 		} else {
-			b.touch(b.unify(subject, b.expr(when.Expr, s)))
+			b.match(b.unify(subject, b.expr(when.Expr, s)))
 		}
 		results = append(results, when.Result)
 	}
@@ -327,10 +269,10 @@ func (b *binder) caseExpr(c *pg.CaseExpr, s *scope) kind {
 
 func (b *binder) subLink(l *pg.SubLink, s *scope) kind {
 	stmt := l.Subselect.GetSelectStmt()
-	b.unread[stmt] = l.SubLinkType == pg.SubLinkType_EXISTS_SUBLINK
+	b.inExists[stmt] = l.SubLinkType == pg.SubLinkType_EXISTS_SUBLINK
 	unusual := b.unusualOutput
 	columns := b.query(stmt, s)
-	if b.unread[stmt] {
+	if b.inExists[stmt] {
 		b.unusualOutput = unusual // its columns go nowhere
 		return kindOther
 	}
@@ -341,12 +283,12 @@ func (b *binder) subLink(l *pg.SubLink, s *scope) kind {
 	switch l.SubLinkType {
 	case pg.SubLinkType_EXPR_SUBLINK:
 		oneRow := len(stmt.GetFromClause()) == 0 || b.aggregated[stmt] && len(stmt.GroupClause) == 0
-		b.partial = b.partial || !oneRow || stmt.GetOp() != pg.SetOperation_SETOP_NONE || len(stmt.ValuesLists) > 1
+		b.fallible = b.fallible || !oneRow || stmt.GetOp() != pg.SetOperation_SETOP_NONE || len(stmt.ValuesLists) > 1
 		return k
 	case pg.SubLinkType_ANY_SUBLINK, pg.SubLinkType_ALL_SUBLINK:
 		k = b.unify(b.expr(l.Testexpr, s), k)
 		if op := lastName(l.OperName); op == "" || op == "=" { // IN, = ANY
-			b.touch(k)
+			b.match(k)
 			return kindOther
 		} else if !comparisons[op] || !builtIn(l.OperName) {
 			b.refuse(Unsupported)

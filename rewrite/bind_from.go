@@ -65,12 +65,12 @@ func (b *binder) relation(v *pg.RangeVar, s *scope) {
 	b.duckDBOnly = b.duckDBOnly || name != spelled // only DuckDB folds quoted names
 	b.catalogRelation(name, strings.ToLower(v.Relname), v.Alias, s)
 
-	if _, ok := sourceColumns[Source(name)]; ok && v.Inh && b.remote == 0 {
+	if _, ok := sourceColumns[Source(name)]; ok && v.Inh && b.unmapped == 0 {
 		b.sources = append(b.sources, foundSource{Source(name), v})
 		return
 	}
-	b.notNamesOnly = true
-	b.notProbeable = b.notProbeable || !companions[name]
+	b.beyondNames = true
+	b.needsRealRelations = b.needsRealRelations || !companions[name]
 }
 
 func (b *binder) catalogRelation(relation, name string, alias *pg.Alias, s *scope) {
@@ -94,7 +94,7 @@ func (b *binder) join(j *pg.JoinExpr, s *scope) {
 		name := lastName(j.UsingClause[i : i+1])
 		left, _ := b.column("", name, &scope{ranges: s.ranges[first:middle]})
 		right, _ := b.column("", name, &scope{ranges: s.ranges[middle:]})
-		b.touch(b.unify(left, right))
+		b.match(b.unify(left, right))
 	}
 }
 
@@ -107,11 +107,11 @@ func (b *binder) tableFunction(f *pg.RangeFunction, s *scope) {
 	call := node.GetFuncCall()
 	name := lastName(call.GetFuncname())
 	if relations[name+"()"] != nil && len(call.Funcname) == 1 && len(call.Args) == 0 {
-		b.duckDBOnly, b.notNamesOnly, b.notProbeable = true, true, true
+		b.duckDBOnly, b.beyondNames, b.needsRealRelations = true, true, true
 		b.catalogRelation(name+"()", name, f.Alias, s)
 		return
 	}
-	b.inRemote(func() { b.value(node, s) })
+	b.whereUnmapped(func() { b.value(node, s) })
 	if f.Alias != nil {
 		name = strings.ToLower(f.Alias.Aliasname)
 	}
@@ -159,7 +159,7 @@ func (b *binder) column(qualifier, name string, s *scope) (kind, Role) {
 // use notes a read of one column of a FROM item.
 func (b *binder) use(item *rangeItem, c column) {
 	if supplied := sourceColumns[Source(item.relation)]; supplied != nil && !supplied[c.name] {
-		b.notProbeable, b.notNamesOnly = true, true
+		b.needsRealRelations, b.beyondNames = true, true
 	}
 }
 
@@ -176,7 +176,7 @@ func (b *binder) star(ref *pg.ColumnRef, s *scope) []column {
 	for i := range s.ranges {
 		if item := &s.ranges[i]; qualifier == "" || qualifier == item.name {
 			for _, c := range item.columns {
-				if !b.unread[s.stmt] {
+				if !b.inExists[s.stmt] {
 					b.use(item, c)
 				}
 			}

@@ -8,8 +8,8 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 )
 
-// MaxLength is the longest statement that [Parse] reads.
-const MaxLength = 60 << 10
+// maxLength is the longest statement that Parse reads.
+const maxLength = 60 << 10
 
 // The parser is C code that recurses once per operator, and running out of
 // stack there ends the process. These bounds keep it far from that.
@@ -74,7 +74,7 @@ type sourceRef struct {
 // Parse returns the plan for one statement, which [Normalize] has been through.
 func Parse(sql string) *Plan {
 	p := &Plan{SQL: sql}
-	if len(sql) > MaxLength {
+	if len(sql) > maxLength {
 		p.Refusal = TooComplex
 		return p
 	}
@@ -90,14 +90,14 @@ func Parse(sql string) *Plan {
 		return p
 	}
 	p.Params = b.paramCount()
-	p.DuckDBOnly, p.UsesOIDs, p.Total = b.duckDBOnly, b.usesOIDs, !b.partial
+	p.DuckDBOnly, p.UsesOIDs, p.Total = b.duckDBOnly, b.usesOIDs, !b.fallible
 	if described {
 		return p // the tree's locations are not those of sql
 	}
-	p.NamesOnly = !b.notNamesOnly
+	p.NamesOnly = !b.beyondNames
 	if p.Describable = !b.unusualOutput; p.Describable {
 		p.Question = findQuestion(sql, words, stmt, b)
-		if p.Total && !p.UsesOIDs && !b.notProbeable {
+		if !p.UsesOIDs && !b.needsRealRelations {
 			p.sources = locateSources(words, b.sources)
 		}
 	}
@@ -171,7 +171,8 @@ func wordAt(words []word, location int32) int {
 	return i
 }
 
-// Probeable reports whether [Plan.Substitute] gives a statement with the same rows.
+// Probeable reports whether [Plan.Substitute] gives a statement with the same
+// rows. Unless the plan is Total, that statement may fail.
 func (p *Plan) Probeable() bool { return len(p.sources) > 0 }
 
 // OnlySource returns the statement's relation if it has just one, a Source.

@@ -96,17 +96,23 @@ func TestParseClassifies(t *testing.T) {
 		"select column_name from (describe app.orders)": "duckdb",
 		"select 1 from pg_tables *":                     "names",
 		"select relname" + join + "left join pg_am a on a.oid = relam where nspname operator(pg_catalog.~) '^(app)$' collate pg_catalog.default": "probe",
-		"table pg_tables":               "names",
-		"select relnatts from pg_class": "",
+		"table pg_tables": "names",
+		"select 1 from pg_tables where (schemaname, tablename) in (('a', 'b'), ($1, $2))": "names probe",
+		"select count(*)::int from pg_tables":                                             "names probe",
+		"select 1 from pg_class where relnamespace = 'app'::regnamespace":                 "fallible",
+		"select 1 from pg_class where relnamespace = to_regnamespace('app')":              "fallible",
+		"select 1 from pg_views order by (select count(*) from pg_tables)":                "",
+		"select oid from duckdb_schemas()":                                                "duckdb oids",
+		"select relchecks from pg_class":                                                  "",
 
-		// A probe must not fail where it stands in a transaction.
+		// These can fail, so a transaction is not probed with them.
 		"select 1 from pg_tables where tablename = 1":           "fallible names",
 		"select tablename::int from pg_tables":                  "fallible names",
 		"select 1 from pg_tables where hasindexes = $1":         "fallible names",
-		"select 1 from pg_tables where tablename ~ $1":          "fallible names",
-		"select 1 from pg_tables where tablename ~ '('":         "fallible names",
-		"select 1 from pg_tables limit $1":                      "fallible names",
-		"select (select tablename from pg_tables)":              "fallible names",
+		"select 1 from pg_tables where tablename ~ $1":          "fallible names probe",
+		"select 1 from pg_tables where tablename ~ '('":         "fallible names probe",
+		"select 1 from pg_tables limit $1":                      "fallible names probe",
+		"select (select tablename from pg_tables)":              "fallible names probe",
 		"select 1 from pg_tables where tablename = $1::char(3)": "fallible names",
 
 		// Its description has to be learnt through a subquery.

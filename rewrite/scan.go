@@ -98,9 +98,9 @@ func (s *Scanner) statement() {
 		s.advance()
 	}
 	switch string(s.keyword()) {
-	case "select", "with", "table", "values":
+	case "select", "with", "table", "values", "from":
 		s.query(MentionsCatalog)
-	case "insert", "update", "delete", "merge", "from", "summarize", "pivot", "unpivot", "declare":
+	case "insert", "update", "delete", "merge", "summarize", "pivot", "unpivot", "declare":
 		s.query(0)
 	case "describe", "desc":
 		if s.advance(); s.tok.isName() && !beginsQuery[string(s.keyword())] {

@@ -96,6 +96,7 @@ var scanCases = []struct {
 	{`(select 1 from "pg_class");`, MentionsCatalog},
 	{"select to_regclass('t')", MentionsCatalog},
 	{"select * from duckdb_columns()", MentionsCatalog},
+	{"from pg_tables", MentionsCatalog},
 	{"show tables", MentionsCatalog},
 	{"SHOW catproxy.stats", MentionsCatalog},
 	{"describe app.orders", MentionsCatalog},

@@ -47,7 +47,7 @@ func (c *Conn) fromListing(t *task) *wire.Result {
 	value, found := c.cache.Get(t.gen, key)
 	if !found {
 		_, hopeless := c.cache.Get(c.cache.Constant(), key)
-		if !c.walking(t, names) || hopeless || t.inTx && !t.Plan.Total {
+		if !c.walking(t, names) || hopeless || t.inTx && (!t.Plan.Total || c.traits.ListingSetup != "") {
 			return nil
 		}
 	}
@@ -96,7 +96,7 @@ func (c *Conn) list(t *task) (l *listing, asOfSnapshot bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	call := wire.Call{SQL: sql}
+	call := wire.Call{SQL: sql, Setup: c.traits.ListingSetup}
 	for _, p := range params {
 		call.Types, call.Params = append(call.Types, t.Type(p-1)), append(call.Params, t.Params[p-1])
 	}

@@ -10,7 +10,8 @@ import (
 // names by the first probe that will do, and has the upstream run the client's
 // statement over them. The result, if any, belongs to t.gen.
 func (c *Conn) probe(t *task) *wire.Result {
-	if !t.Plan.Probeable() || !t.isPlain() {
+	// Outside a transaction a probe may fail, and the client's statement then says why.
+	if !t.Plan.Probeable() || !t.isWellFormed() || t.inTx && (!t.Plan.Total || !t.isPlain()) {
 		return nil
 	}
 	standIn, canLookUp := c.lookup(t)
@@ -74,7 +75,7 @@ func (c *Conn) limit0(t *task) (ducklake.Relation, bool) {
 func onlyRelation(t *task) (ducklake.Relation, bool) {
 	source, _ := t.Plan.OnlySource()
 	names, ok := t.names()
-	if !ok || source != rewrite.Tables && source != rewrite.PGTables {
+	if !ok || !t.Plan.Total || source != rewrite.Tables && source != rewrite.PGTables {
 		return ducklake.Relation{}, false
 	}
 	schemas := named(t.Plan.Question, names, rewrite.SchemaKey)

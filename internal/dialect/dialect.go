@@ -21,6 +21,10 @@ type Traits struct {
 	Lake bool
 	// Changes are the effects that may change the catalog.
 	Changes rewrite.Effect
+	// ListingSetup is set if a listing can wait for a lock on a table that the
+	// client did not ask about, or outlast the client's timeout. It is a statement
+	// that sets other timeouts for one transaction, which must not be the client's.
+	ListingSetup string
 
 	// AtomicBatches is set if the messages up to a Sync run in one transaction,
 	// and an error skips even a Query among them.
@@ -49,6 +53,8 @@ var (
 	}
 	Postgres = &Traits{
 		Name: "PostgreSQL", Changes: rewrite.DDL | rewrite.Opaque,
+		ListingSetup: "SELECT WHERE pg_catalog.set_config('lock_timeout', '20ms', true) IS NULL " +
+			"OR pg_catalog.set_config('statement_timeout', '0', true) IS NULL",
 		AtomicBatches: true, QueryDropsUnnamed: true, SharedStatementNames: true,
 	}
 )

@@ -38,10 +38,6 @@ var (
 		threads memory_limit max_memory temp_directory enable_progress_bar`)
 	neutralPrefixes = []string{"s3_", "http_", "azure_", "duckgres."}
 
-	// plain variables leave the comparison of names alone.
-	plain = strings.Fields(`all role authorization session_authorization time timezone datestyle intervalstyle
-		names client_encoding standard_conforming_strings bytea_output row_security variable`)
-
 	// computed matches a call, a subquery or a parameter, which DuckDB takes as a value.
 	computed = regexp.MustCompile(`[(?]|\$\d`)
 )
@@ -71,10 +67,8 @@ func (s *settings) apply(set rewrite.Setting) {
 		}
 	case "variable", "pragma": // one name for many settings
 		replaces = func(old setting) bool { return old == next }
-		fallthrough
-	default:
-		s.collates = s.collates || !slices.Contains(plain, set.Name)
 	}
+	s.collates = s.collates || strings.Contains(strings.ToLower(set.Text), "collation")
 
 	s.history = append(slices.DeleteFunc(s.history, replaces), next)
 	if len(s.history) > maxSettings {

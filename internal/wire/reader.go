@@ -150,7 +150,10 @@ func (r *Reader) fill(need int) error {
 		largeBuffers.Put(r.large)
 		r.large, r.buf = nil, r.small[:]
 	}
-	r.start, r.end = 0, copy(r.buf, unread)
+	if len(unread) > 0 && &unread[0] != &r.buf[0] {
+		copy(r.buf, unread)
+	}
+	r.start, r.end = 0, len(unread)
 
 	n, err := r.src.Read(r.buf[r.end:])
 	r.end += n

@@ -69,7 +69,7 @@ func ParseResult(replies []byte) (*Result, error) {
 		case DataRow:
 			r.Count, rowsEnd, rowsSize = r.Count+1, offset, rowsSize+len(msg)
 		case CommandComplete:
-			r.Complete = append(r.Complete, msg...)
+			r.Complete = append(r.Complete[:0], msg...)
 		case ErrorResponse:
 			return nil, ParseError(msg)
 		case ParseComplete, BindComplete, CloseComplete, ReadyForQuery:
@@ -86,6 +86,8 @@ func ParseResult(replies []byte) (*Result, error) {
 
 // A Call is a statement with its arguments.
 type Call struct {
+	// Setup, if set, is a statement without rows to run first in the same batch.
+	Setup         string
 	SQL           string
 	Types         []uint32
 	Params        [][]byte // nil for NULL

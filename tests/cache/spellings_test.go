@@ -38,7 +38,12 @@ var spellings = map[treatment][]string{
 		"select count(*)" + fromTables,
 		"select count(table_name) as n" + fromTables,
 		"select count(*) > 0" + fromTables,
+		"select count(*)::int" + fromTables,
 		"select distinct table_type" + fromTables,
+		"select 1 from information_schema.tables where (table_schema, table_name) = ($1, $2)",
+		"select table_name from information_schema.tables where (table_schema, table_name) in (($1, $2), ($1, 'v'))",
+		"select c.relname, a.amname from pg_class c join pg_namespace n on n.oid = c.relnamespace left join pg_am a on a.oid = c.relam " +
+			"where n.nspname = $1 and c.relname <> $2 and c.relname operator(pg_catalog.~) '^(v|a_b)$' collate pg_catalog.default",
 		"select exists (select 1" + fromTables + ")",
 		"select exists (select *" + fromTables + " limit 1) as found",
 		"select not exists (select 1" + fromTables + ")",
@@ -68,11 +73,10 @@ var spellings = map[treatment][]string{
 		"select table_name, table_name" + fromTables,
 		"select a.relname, b.relname as twin from pg_class a join pg_class b on a.oid = b.oid join pg_namespace n on n.oid = a.relnamespace " +
 			"where n.nspname = $1 and b.relname <> $2",
-		"select max(table_name)" + fromTables,
+		"select relname" + fromClass + " and relname = $2 and relnamespace <> 0 and obj_description(c.oid, 'pg_class') is null",
 		"select * from information_schema.columns where table_schema = $1 and table_name = $2 order by ordinal_position",
 		"select view_definition from information_schema.views where table_schema = $1 and table_name <> $2",
-		"select c.relnatts" + fromClass + " and c.relname = $2",
-		"select 1 from information_schema.tables where (table_schema, table_name) = ($1, $2)",
+		"select c.relchecks" + fromClass + " and c.relname = $2",
 	},
 	passed: {
 		"select c.reltuples" + fromClass + " and c.relname = $2",
@@ -149,4 +153,24 @@ func TestUnusualParametersGetTheUpstreamsMessages(t *testing.T) {
 				bound([]uint32{0}, []int16{1}))
 		}
 	})
+}
+
+func TestStatementThatMayFailIsProbedOnlyOutsideTransactions(t *testing.T) {
+	parallel(t)
+	r := newRig(t, harness.NewDuck(t))
+	s := r.connect()
+	for _, sql := range []string{
+		"select max(table_name)" + fromTables,
+		"select table_name from information_schema.tables where table_schema = $1 and table_name ~ $2",
+	} {
+		r.compare(s, comparison{sql: sql, params: []string{"@", "orders"}, want: probed}, simple, extended)
+		r.compare(s, comparison{sql: sql, params: []string{"@", "orders"}, want: cached}, inTransaction(inBinary))
+	}
+
+	const sql = "select 1 from information_schema.tables where table_schema = $1 and table_name ~ $2"
+	want := r.direct.Try(sql, r.schema, "(")
+	if want.Err() == nil {
+		t.Fatal("the upstream takes the pattern")
+	}
+	r.equal("after a probe that failed", s.Try(sql, r.schema, "("), want)
 }

@@ -43,8 +43,12 @@ func TestWalkCostsThreeQuestionsAndOneListing(t *testing.T) {
 		if up.IsDuck() {
 			shapes = append(shapes, "select column_name from duckdb_columns() where schema_name = $1 and table_name = $2")
 		}
+		ways := []way{simple, extended, inBinary}
+		if up.IsDuck() {
+			ways[2] = inTransaction(inBinary)
+		}
 		for _, sql := range shapes {
-			for _, w := range []way{simple, extended, inTransaction(inBinary)} {
+			for _, w := range ways {
 				name := sql + " (" + w.name + ")"
 				want := r.walk(r.direct, w, sql)
 				r.flush()
@@ -162,4 +166,27 @@ func TestWalkFindsNamesThatPostgreSQLShortens(t *testing.T) {
 	r.walk(s, extended, columnsSQL)
 	r.wantColumns(s, longName, "i")
 	r.wantColumns(s, longName[:63], "i")
+}
+
+func TestWalkOnPostgreSQLIsNotHeldUpByALockOnAnotherTable(t *testing.T) {
+	parallel(t)
+	const sql = "select column_name, column_default from information_schema.columns where table_schema = $1 and table_name = $2 order by 1"
+	r := newRig(t, harness.NewPostgres(t))
+	r.createTables(walkTables)
+	r.outside("CREATE TABLE @.locked (i int DEFAULT 1)")
+	want := r.walk(r.direct, extended, sql)
+	wantInTransaction := r.walk(r.direct, inTransaction(extended), sql)
+	r.direct.Run("BEGIN; LOCK TABLE " + r.schema + ".locked")
+	defer r.direct.Run("ROLLBACK")
+
+	s := r.connect()
+	s.Run("SET statement_timeout = '59s'")
+	r.equal("in transactions", r.walk(s, inTransaction(extended), sql), wantInTransaction)
+	r.wantSent(0, "listings in transactions", listing)
+	r.flush()
+	r.equal("outside", r.walk(s, extended, sql), want)
+	r.wantSent(1, "listings", listing)
+	if got := s.Value("SELECT current_setting('lock_timeout') || ' ' || current_setting('statement_timeout')"); got != "0 59s" {
+		t.Errorf("the listing left the timeouts at %s", got)
+	}
 }

@@ -126,6 +126,7 @@ func (s *sink) survive(t *testing.T) error {
 		err := s.batch()
 		if server, ok := errors.AsType[*harness.ServerError](err); ok && server.Code == "40001" {
 			// The COMMIT of the connection that it last abandoned was still on its way.
+			t.Logf("%s, batch %d: %v", s.table, s.batches, server)
 			if _, err = s.exchange("ROLLBACK"); errors.As(err, &server) && server.Code == "25000" {
 				err = nil // the conflict has ended the transaction
 			}

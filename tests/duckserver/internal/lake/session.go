@@ -69,6 +69,8 @@ func (l *Lake) Connect(ctx context.Context, schemas []string) (*Session, error) 
 
 // Close rolls back an open transaction and drops what only this session saw.
 func (s *Session) Close() error {
+	// Closing alone rolls back only once nothing refers to the connection any more.
+	_ = s.conn.exec(context.Background(), "ROLLBACK") // it fails if there is no transaction
 	return errors.Join(s.conn.Close(), s.dropPrivate())
 }
 
@@ -95,6 +97,9 @@ func (s *Session) Run(ctx context.Context, sql string, args []any, wantRows bool
 func (s *Session) dispatch(ctx context.Context, st statement, args []any, wantRows bool) (*Result, error) {
 	// Transaction control is never interrupted, so that its outcome is known.
 	firm := context.WithoutCancel(ctx)
+	if st.alters { // nor is an ALTER, which DuckDB's own tables apply in several steps
+		ctx = firm
+	}
 	switch {
 	case st.effect == addsExtension:
 		// Nothing can be downloaded, and what is built in is loaded already.
