@@ -21,6 +21,8 @@ const lingerTime = 3 * time.Second
 // A relay moves one connection's messages after login. Each call of request or
 // reply consumes at least the message whose header it is given.
 type relay interface {
+	// prepare is called before the client is told that it may send statements.
+	prepare()
 	request(kind byte, size int) error
 	reply(kind byte, size int) error
 	// idle reports whether the connection can end without the client losing
@@ -43,6 +45,7 @@ type conn struct {
 	client, upstream net.Conn
 	serverName       string // sent upstream as SNI
 	cancelKey        string
+	loginStatus      byte // of the upstream's first ReadyForQuery
 	relay            relay
 
 	// The request goroutine's.
@@ -143,6 +146,11 @@ func (c *conn) run() {
 			c.fatal("08006", "catproxy: lost the connection to the upstream: "+howLost(err))
 		}
 	})
+
+	// A client that has not had its ReadyForQuery has no statement to cancel, so no
+	// cancel request is spent on the relay's own.
+	c.relay.prepare()
+	c.tell(wire.Ready(c.loginStatus))
 
 	err := c.relayRequests()
 	if refused, ok := errors.AsType[*refusal](err); ok {

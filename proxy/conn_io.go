@@ -9,9 +9,6 @@ import (
 )
 
 func (c *conn) relayRequests() error {
-	if preparer, ok := c.relay.(interface{ prepare() }); ok {
-		preparer.prepare()
-	}
 	for {
 		c.betweenMessages = c.fromClient.Buffered() == 0
 		kind, size, err := c.nextRequest()

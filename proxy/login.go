@@ -45,8 +45,8 @@ func (c *conn) login(ctx context.Context, startup wire.Startup) error {
 	defer l.verdict(loginguard.Unknown)
 
 	c.toUpstream.Write(startup)
-	status, err := l.exchange(ctx)
-	if err != nil {
+	var err error
+	if c.loginStatus, err = l.exchange(ctx); err != nil {
 		return err
 	}
 	c.server.notDuckgres.Store(!l.traits.Lake)
@@ -59,9 +59,9 @@ func (c *conn) login(ctx context.Context, startup wire.Startup) error {
 	case replicates(params["replication"]):
 		c.relay = &plainRelay{conn: c, cache: c.server.opts.Catalog.Cache()}
 	default:
-		c.relay = newSession(c, l.id, l.traits, status)
+		c.relay = newSession(c, l.id, l.traits, c.loginStatus)
 	}
-	return c.flush()
+	return nil
 }
 
 func identify(tenant string, params map[string]string) catalog.Identity {
@@ -105,7 +105,8 @@ func sameHost(remote, local net.Addr) bool {
 	return !ok || from.IP.IsLoopback() || to != nil && from.IP.Equal(to.IP)
 }
 
-// exchange relays the login, and returns the status of its ReadyForQuery.
+// exchange relays the login, and returns the status of its ReadyForQuery, which
+// it does not pass on.
 func (l *login) exchange(ctx context.Context) (status byte, err error) {
 	for {
 		msg, err := l.fromServer()
@@ -126,7 +127,6 @@ func (l *login) exchange(ctx context.Context) (status byte, err error) {
 		case wire.BackendKeyData:
 			l.server.register(l.conn, string(body))
 		case wire.ReadyForQuery:
-			l.tell(msg)
 			return statusOf(body), nil
 		}
 		l.tell(msg)

@@ -23,6 +23,8 @@ type plainRelay struct {
 	inTx       atomic.Bool
 }
 
+func (p *plainRelay) prepare() {}
+
 func (p *plainRelay) request(kind byte, size int) error {
 	switch kind {
 	case wire.Query, wire.FunctionCall:

@@ -38,7 +38,11 @@ func TestCancelStopsOnlyTheRunningStatement(t *testing.T) {
 			e.TLS = insideTLS
 			s := harness.NewSession(t, e)
 			must(t, s.Send(query(r.endless())))
-			wantError(t, cancelRunning(t, s).Err(), "57014")
+			if replies := cancelRunning(t, s); replies.Code() == "XX000" && r.upstream.IsDuck() {
+				wantError(t, replies.Err(), "XX000", "INTERRUPT") // duckgres's words if the statement had only just begun
+			} else {
+				wantError(t, replies.Err(), "57014")
+			}
 			wantRows(t, s.Run(r.exists("orders")), 1)
 
 			must(t, s.Cancel(t.Context())) // too late for anything

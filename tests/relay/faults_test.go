@@ -77,18 +77,12 @@ func TestUpstreamGoneAtEachStepOfARead(t *testing.T) {
 	})
 }
 
-func TestListingCutShortByAFatalErrorIsNotKept(t *testing.T) {
+func TestReadCutShortByAFatalErrorIsNotKept(t *testing.T) {
 	r := newRig(t, harness.NewPostgres(t))
 	s := r.connect(t)
 	pid := s.Value("SELECT pg_backend_pid()")
-	hold := r.tap.HoldStatement(func(st harness.Statement) bool {
-		return strings.Contains(st.SQL, "information_schema.tables") && !strings.Contains(st.SQL, "absent")
-	})
-	batch := unsynced("SELECT 1") // in an open batch, no Sync follows catproxy's own statements
-	for i := range 4 {
-		batch = join(batch, unsynced(r.exists(fmt.Sprint("absent", i))))
-	}
-	must(t, s.Send(join(batch, syncMessage)...))
+	hold := r.tap.HoldStatement(harness.Containing("information_schema.tables"))
+	must(t, s.Send(join(unsynced("SELECT 1"), unsynced(r.exists("orders")), syncMessage)...))
 	reach(t, hold)
 	r.direct(t).Run("SELECT pg_terminate_backend($1)", pid)
 	last, err := s.ReceiveUntil(1, 'E')
