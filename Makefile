@@ -67,7 +67,7 @@ bench:
 
 bench-memory:
 	scripts/need-packages postgresql
-	go test -run '^$$' -bench . -benchtime 1x -timeout 20m ./snapshotcache ./tests/cache ./tests/relay
+	go test -run '^$$' -bench . -benchtime 1x -timeout 20m ./snapshotcache ./tests/relay
 
 clean:
 	rm -rf bin dist
