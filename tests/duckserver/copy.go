@@ -80,7 +80,7 @@ func (s *session) copyIn(ctx context.Context, c *dialect.Copy) error {
 		return err
 	}
 	shape.Close()
-	file, err := os.CreateTemp(s.tempDir, "copy-*.csv")
+	file, err := os.CreateTemp(s.server.dir, "copy-*.csv")
 	if err != nil {
 		return err
 	}

@@ -30,14 +30,11 @@ func (s *session) execute(ctx context.Context, p *portal, maxRows uint32) error 
 	if len(plan.Steps) > 0 && s.hasSuspended() {
 		return errWouldBlock
 	}
-	if err := s.fault.Load().strike(p.statement.sql); err != nil {
-		return s.noteFailure(err)
-	}
 	args, err := s.arguments(p)
 	if err != nil {
 		return err
 	}
-	result, err := s.runSteps(ctx, plan.Steps, args, plan.Rows)
+	result, err := s.outcome(ctx, p.statement, args)
 	if err != nil {
 		return s.noteFailure(err)
 	}
@@ -53,22 +50,15 @@ func (s *session) execute(ctx context.Context, p *portal, maxRows uint32) error 
 	return s.noteFailure(s.sendRows(p, maxRows))
 }
 
-// runSteps runs statements in turn and returns the result of the last.
-func (s *session) runSteps(ctx context.Context, steps []string, args []any, wantRows bool) (*lake.Result, error) {
-	if len(steps) == 0 {
-		return &lake.Result{}, nil
+// outcome runs a statement, unless a fault strikes it.
+func (s *session) outcome(ctx context.Context, st *statement, args []any) (*lake.Result, error) {
+	switch f := s.server.fault.Load(); {
+	case f.strikes(st.sql):
+		return s.suffer(ctx, f, st.plan, args)
+	case st.plan.Rows:
+		return s.query(ctx, st.plan.Steps, args)
 	}
-	last := len(steps) - 1
-	for _, step := range steps[:last] {
-		if _, err := s.db.Run(ctx, step, nil, false); err != nil {
-			return nil, err
-		}
-	}
-	result, err := s.db.Run(ctx, steps[last], args, wantRows)
-	if sql, ok := dialect.RetryOnView(steps[last], err); ok {
-		return s.db.Run(ctx, sql, args, wantRows)
-	}
-	return result, err
+	return s.update(ctx, st.plan.Steps, args)
 }
 
 func (s *session) noteFailure(err error) error {

@@ -89,7 +89,7 @@ func (s *session) parse(ctx context.Context, m *pgproto3.Parse) error {
 		return err
 	}
 	if err := s.check(ctx, plan); err != nil {
-		return dialect.Errorf("42601", "syntax error: %v", err)
+		return dialect.Errorf("42601", "syntax error: %v", s.fromWorker(dialect.AtUpdate, err))
 	}
 	s.statements[m.Name] = &statement{sql: m.Query, plan: plan, paramOIDs: m.ParameterOIDs}
 	s.send(&pgproto3.ParseComplete{})
@@ -144,7 +144,7 @@ func (s *session) describe(ctx context.Context, p *portal, args []any) error {
 	if len(steps) > 0 && s.hasSuspended() {
 		return errWouldBlock
 	}
-	result, _ := s.runSteps(ctx, steps, args, true)
+	result, _ := s.query(ctx, steps, args)
 	defer result.Close()
 	if result == nil || len(result.Columns) == 0 {
 		s.send(&pgproto3.NoData{})

@@ -11,7 +11,8 @@ const (
 	banLength     = 15 * time.Minute
 )
 
-// Login is one password that the server has checked.
+// Login is one attempt to log in that the server has counted. A cancel request
+// that a control plane took for one has only an Address.
 type Login struct {
 	User       string
 	Database   string
@@ -20,7 +21,8 @@ type Login struct {
 	OK         bool
 }
 
-// Logins returns every login attempt that got as far as a password, in order.
+// Logins returns, in order, every login attempt that got as far as a password,
+// and whatever else a control plane counts as a failed one.
 func (s *Server) Logins() []Login {
 	s.logins.mu.Lock()
 	defer s.logins.mu.Unlock()

@@ -41,12 +41,15 @@ import (
 type Config struct {
 	// Listen is the address to listen on; a free loopback port by default.
 	Listen string
+	// ControlPlane gives the server the manner of duckgres in control-plane
+	// mode instead of standalone mode.
+	ControlPlane bool
 	// Users are the logins by name; postgres with password postgres by default.
 	Users map[string]User
 	// Tenants are the TLS server names that each get a lake of their own.
 	// Any other name, or none, gets the default lake.
 	Tenants []string
-	// MaxFailedLogins is how many wrong passwords in a row ban an address: 5 by
+	// MaxFailedLogins is how many failed logins in a row ban an address: 5 by
 	// default. A negative number never bans.
 	MaxFailedLogins int
 	// MirrorDSN names a PostgreSQL database in which to keep a copy of the

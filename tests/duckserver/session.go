@@ -26,12 +26,11 @@ const readAhead = 64
 // session answers one logged-in client.
 type session struct {
 	*wire
-	db      *lake.Session
-	user    User
-	tempDir string
-	codec   *pgvalue.Codec
-	fault   *atomic.Pointer[fault]
-	frames  chan frame // closed when the client is gone
+	server *Server
+	db     *lake.Session
+	user   User
+	codec  *pgvalue.Codec
+	frames chan frame // closed when the client is gone
 
 	// status follows command tags, as in duckgres, so it can disagree with db.
 	status     byte
@@ -42,10 +41,10 @@ type session struct {
 	interrupt atomic.Pointer[context.CancelFunc] // of the latest message
 }
 
-func newSession(w *wire, db *lake.Session, user User, tempDir string, fault *atomic.Pointer[fault]) *session {
+func newSession(server *Server, w *wire, db *lake.Session, user User) *session {
 	return &session{
-		wire: w, db: db, user: user, tempDir: tempDir, codec: pgvalue.NewCodec(), frames: make(chan frame, readAhead),
-		status: idle, statements: map[string]*statement{}, portals: map[string]*portal{}, fault: fault,
+		wire: w, server: server, db: db, user: user, codec: pgvalue.NewCodec(), frames: make(chan frame, readAhead),
+		status: idle, statements: map[string]*statement{}, portals: map[string]*portal{},
 	}
 }
 

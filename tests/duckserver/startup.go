@@ -51,6 +51,9 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) error {
 			return errors.New("startup packet is too short")
 		}
 		switch code := binary.BigEndian.Uint32(packet); {
+		case code == cancelRequestCode && secured != nil && s.config.ControlPlane:
+			// Inside TLS a control plane takes any packet for a startup message.
+			return s.admit(ctx, newWire(conn), Login{Address: address})
 		case code == cancelRequestCode:
 			s.cancel(packet[4:])
 			return nil
@@ -100,7 +103,7 @@ func (s *Server) cancel(key []byte) {
 // admit checks the password and runs the session.
 func (s *Server) admit(ctx context.Context, w *wire, login Login) error {
 	if login.User == "" {
-		return w.fatal("28000", "no user specified")
+		return s.refuse(w, login, "no user specified")
 	}
 	w.send(&pgproto3.AuthenticationCleartextPassword{})
 	w.flush()
@@ -109,7 +112,7 @@ func (s *Server) admit(ctx context.Context, w *wire, login Login) error {
 		return err // Hanging up at the prompt, as psql does, is not a failed login.
 	}
 	if reply.kind != 'p' {
-		return w.fatal("28000", "expected password message")
+		return s.refuse(w, login, "expected password message")
 	}
 	user, known := s.config.Users[login.User]
 	login.OK = known && string(bytes.TrimRight(reply.body, "\x00")) == user.Password
@@ -122,7 +125,7 @@ func (s *Server) admit(ctx context.Context, w *wire, login Login) error {
 	if err != nil {
 		return w.fatal("XX000", err.Error())
 	}
-	sess := newSession(w, db, user, s.dir, &s.fault)
+	sess := newSession(s, w, db, user)
 	var key cancelKey
 	_, _ = rand.Read(key[:]) // documented never to fail
 	key[0] = 0               // Process ids are positive.
@@ -135,4 +138,12 @@ func (s *Server) admit(ctx context.Context, w *wire, login Login) error {
 	}
 	w.send(&pgproto3.BackendKeyData{ProcessID: binary.BigEndian.Uint32(key[:]), SecretKey: key[4:]})
 	return sess.run(ctx)
+}
+
+// refuse ends a login that brought no password. A control plane counts it as failed.
+func (s *Server) refuse(w *wire, login Login, message string) error {
+	if s.config.ControlPlane {
+		s.logins.record(login, time.Now())
+	}
+	return w.fatal("28000", message)
 }

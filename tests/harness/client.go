@@ -198,15 +198,18 @@ func (c *Client) ExchangeSplit(positions []int, messages ...Message) (Replies, e
 // Query exchanges one simple query.
 func (c *Client) Query(sql string) (Replies, error) { return c.Exchange(Query(sql)) }
 
-// Cancel sends a cancel request for this connection. It returns once the server
-// has dealt with the request.
+// Cancel sends a cancel request for this connection, inside TLS if the endpoint
+// has TLS and not PlainCancel. It returns once the server has dealt with the
+// request. A refusal is returned as a *ServerError.
 func (c *Client) Cancel(ctx context.Context) error {
 	i := slices.IndexFunc(c.Greeting, func(r Reply) bool { return r.Type() == 'K' })
 	if i < 0 {
 		return errors.New("the server sent no cancel key")
 	}
 	key := c.Greeting[i].frame[frameHeader:]
-	other, err := c.endpoint.Open(ctx)
+	e := c.endpoint
+	e.TLS = e.TLS && !e.PlainCancel
+	other, err := e.Open(ctx)
 	if err != nil {
 		return err
 	}
@@ -214,12 +217,31 @@ func (c *Client) Cancel(ctx context.Context) error {
 	if err := other.SendBytes(startupPacket(cancelRequestCode, key)); err != nil {
 		return err
 	}
-	// The server answers by hanging up, which TLS may report in several ways.
-	_, err = other.Receive()
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+	return other.awaitHangUp()
+}
+
+// Terminate ends the session and returns once the server has hung up. By then
+// duckgres has freed the session's worker for the next one.
+func (c *Client) Terminate() error {
+	defer func() { _ = c.Close() }()
+	if err := c.Send(&pgproto3.Terminate{}); err != nil {
 		return err
 	}
-	return nil
+	return c.awaitHangUp()
+}
+
+// awaitHangUp reads until the server hangs up, and returns any error that it sent.
+func (c *Client) awaitHangUp() error {
+	var replies Replies
+	for {
+		r, err := c.Receive()
+		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+			return err
+		} else if err != nil { // TLS reports a hang-up in several ways.
+			return replies.Err()
+		}
+		replies = append(replies, r)
+	}
 }
 
 // Close drops the connection without a Terminate message.

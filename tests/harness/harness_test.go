@@ -135,3 +135,16 @@ func TestFillIsRepeatable(t *testing.T) {
 	expect(t, "columns", harness.NewSession(t, u.Endpoint).Value(
 		"select count(*) from information_schema.columns where table_schema like 'fill%'"), fmt.Sprint(210*22))
 }
+
+func TestModeSetsTheMannerOfTestServers(t *testing.T) {
+	for mode, want := range map[string]string{"": "42703", "standalone": "42703", "control-plane": "XX000"} {
+		t.Setenv(harness.ModeEnv, mode)
+		u := harness.NewTestServer(t, duckserver.Config{})
+		expect(t, "control plane", u.ControlPlane, mode == "control-plane")
+		expect(t, "SQLSTATE", harness.NewSession(t, u.Endpoint).Try("select absent").Code(), want)
+	}
+	t.Setenv(harness.ModeEnv, "cluster")
+	if _, err := harness.StartDuck(t.Context()); err == nil || !strings.Contains(err.Error(), harness.ModeEnv) {
+		t.Errorf("got %v, want an error that names the variable", err)
+	}
+}

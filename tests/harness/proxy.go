@@ -84,6 +84,7 @@ func StartProxy(ctx context.Context, upstream Endpoint, flags ...string) (*Proxy
 		_, killErr := process.end(os.Kill)
 		return nil, errors.Join(err, killErr)
 	}
+	upstream.PlainCancel = false // catproxy takes cancel requests either way.
 	return &Proxy{Endpoint: upstream.At(listening.Listen), Process: process, AdminAddr: listening.Admin}, nil
 }
 

@@ -34,6 +34,23 @@ const (
 	CatalogEnv  = "CATPROXY_TEST_CATALOG_DSN"
 )
 
+// ModeEnv names the environment variable that says in which mode duckgres runs:
+// standalone, the default, or control-plane. Every test server takes that
+// manner, and a real duckgres must have been started in it.
+const ModeEnv = "CATPROXY_TEST_MODE"
+
+// inControlPlaneMode reads ModeEnv.
+func inControlPlaneMode() (bool, error) {
+	switch mode := os.Getenv(ModeEnv); mode {
+	case "", "standalone":
+		return false, nil
+	case "control-plane":
+		return true, nil
+	default:
+		return false, fmt.Errorf("%s is %q: want standalone or control-plane", ModeEnv, mode)
+	}
+}
+
 // Endpoint is a place to connect to and a login for it.
 type Endpoint struct {
 	Addr       string // host:port
@@ -42,6 +59,9 @@ type Endpoint struct {
 	Database   string
 	TLS        bool   // required if set, else unused; certificates are not verified
 	ServerName string // the SNI to send; a DSN cannot carry it
+	// PlainCancel makes a Client send cancel requests without TLS, as libpq did
+	// before version 17. It is set for a control plane, which takes no others.
+	PlainCancel bool
 }
 
 // At returns the same login at another address, such as a proxy's.
@@ -116,6 +136,8 @@ const (
 type Upstream struct {
 	Endpoint
 	Kind Kind
+	// ControlPlane is set for duckgres, or a test server, in control-plane mode.
+	ControlPlane bool
 	// CatalogDSN names the lake's metadata database, if it has one.
 	CatalogDSN string
 	// Server is set for a TestServer, and Postgres for PostgreSQL.
@@ -138,8 +160,14 @@ func (u *Upstream) Close() error {
 }
 
 // StartTestServer starts the DuckDB test server. The endpoint's login is
-// postgres, which is added to config.Users if it is missing.
+// postgres, which is added to config.Users if it is missing. It is a control
+// plane if either config or ModeEnv says so.
 func StartTestServer(ctx context.Context, config duckserver.Config) (*Upstream, error) {
+	controlPlane, err := inControlPlaneMode()
+	if err != nil {
+		return nil, err
+	}
+	config.ControlPlane = config.ControlPlane || controlPlane
 	users := map[string]duckserver.User{"postgres": {Password: "postgres"}}
 	for name, user := range config.Users {
 		users[name] = user
@@ -150,8 +178,11 @@ func StartTestServer(ctx context.Context, config duckserver.Config) (*Upstream, 
 		return nil, err
 	}
 	return &Upstream{
-		Endpoint: Endpoint{Addr: server.Addr(), User: "postgres", Password: users["postgres"].Password, Database: "ducklake", TLS: true},
-		Kind:     TestServer, CatalogDSN: config.MirrorDSN, Server: server, close: server.Close,
+		Endpoint: Endpoint{
+			Addr: server.Addr(), User: "postgres", Password: users["postgres"].Password, Database: "ducklake",
+			TLS: true, PlainCancel: config.ControlPlane,
+		},
+		Kind: TestServer, ControlPlane: config.ControlPlane, CatalogDSN: config.MirrorDSN, Server: server, close: server.Close,
 	}, nil
 }
 
@@ -162,6 +193,10 @@ func StartDuck(ctx context.Context) (*Upstream, error) {
 	if dsn == "" {
 		return StartTestServer(ctx, duckserver.Config{})
 	}
+	controlPlane, err := inControlPlaneMode()
+	if err != nil {
+		return nil, err
+	}
 	config, err := pgconn.ParseConfig(dsn)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", DuckgresEnv, err)
@@ -169,8 +204,9 @@ func StartDuck(ctx context.Context) (*Upstream, error) {
 	return &Upstream{
 		Endpoint: Endpoint{
 			Addr: net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))),
-			User: config.User, Password: config.Password, Database: cmp.Or(config.Database, "ducklake"), TLS: true,
+			User: config.User, Password: config.Password, Database: cmp.Or(config.Database, "ducklake"),
+			TLS: true, PlainCancel: controlPlane,
 		},
-		Kind: Duckgres, CatalogDSN: os.Getenv(CatalogEnv),
+		Kind: Duckgres, ControlPlane: controlPlane, CatalogDSN: os.Getenv(CatalogEnv),
 	}, nil
 }

@@ -26,7 +26,8 @@ func main() {
 func parseFlags() duckserver.Config {
 	config := duckserver.Config{Logger: slog.Default()}
 	flag.StringVar(&config.Listen, "listen", "127.0.0.1:0", "`address` to listen on")
-	flag.IntVar(&config.MaxFailedLogins, "max-failed-logins", 5, "wrong passwords that ban an address; negative for no ban")
+	flag.BoolVar(&config.ControlPlane, "control-plane", false, "imitate duckgres in control-plane mode")
+	flag.IntVar(&config.MaxFailedLogins, "max-failed-logins", 5, "failed logins that ban an address; negative for no ban")
 	flag.StringVar(&config.MirrorDSN, "mirror-dsn", "", "PostgreSQL `DSN` that gets a copy of the metadata tables")
 	flag.StringVar(&config.MirrorSchema, "mirror-schema", "public", "`schema` for that copy")
 	flag.Func("tenant", "TLS server `name` with a lake of its own (repeatable)", func(name string) error {

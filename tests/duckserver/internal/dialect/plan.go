@@ -172,27 +172,34 @@ func highestParam(tokens sqltext.Tokens) int {
 }
 
 // DescribeSteps returns what to run to learn the plan's columns, or nothing if
-// it is described as having none. Like duckgres it appends LIMIT 0 only to
-// text that lacks "limit", and even behind a trailing comment.
+// it is described as having none.
 func (p *Plan) DescribeSteps() ([]string, error) {
-	if !p.Rows {
+	switch {
+	case !p.Rows:
 		return nil, nil
+	case p.Command == "SELECT":
+		return ShapeSteps(p.Steps), nil
+	case sqltext.Scan(p.Steps[0]).Has("RETURNING"):
+		return nil, Errorf("0A000", "a statement with RETURNING cannot be described without running it")
 	}
-	steps := slices.Clone(p.Steps)
+	return nil, nil
+}
+
+// ShapeSteps returns what duckgres runs to learn the columns of steps. It
+// appends LIMIT 0 only to a query whose text lacks "limit", and even behind a
+// trailing comment. Anything else but EXPLAIN runs in full.
+func ShapeSteps(steps []string) []string {
 	first := sqltext.Scan(steps[0])
 	switch {
-	case p.Command != "SELECT" && first.Has("RETURNING"):
-		return nil, Errorf("0A000", "a statement with RETURNING cannot be described without running it")
-	case p.Command != "SELECT":
-		return nil, nil
 	case first.At(0).Is("EXPLAIN") && first.Has("ANALYZE"):
-		return []string{"SELECT '' AS analyzed_plan"}, nil
+		return []string{"SELECT '' AS analyzed_plan"}
 	case first.At(0).Is("EXPLAIN"):
-		return []string{"SELECT '' AS physical_plan"}, nil
+		return []string{"SELECT '' AS physical_plan"}
 	}
+	steps = slices.Clone(steps)
 	limited := strings.Contains(strings.ToUpper(strings.Join(steps, ";")), "LIMIT")
 	if !limited && first.At(0).Start == 0 && first.At(0).Is("SELECT", "WITH", "VALUES", "TABLE", "FROM") {
 		steps[len(steps)-1] += " LIMIT 0"
 	}
-	return steps, nil
+	return steps
 }

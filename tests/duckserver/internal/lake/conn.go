@@ -79,12 +79,19 @@ type Result struct {
 	Changed int64 // rows written, if no rows were asked for
 
 	rows driver.Rows
+	err  error
+}
+
+// Fail drops the remaining rows, so that Next returns err.
+func (r *Result) Fail(err error) {
+	r.Close()
+	r.err = err
 }
 
 // Next returns the next row, or nil after the last.
 func (r *Result) Next() ([]driver.Value, error) {
 	if r.rows == nil {
-		return nil, nil
+		return nil, r.err
 	}
 	row := make([]driver.Value, len(r.Columns))
 	switch err := r.rows.Next(row); {

@@ -1,0 +1,68 @@
+package duckserver
+
+import (
+	"context"
+
+	"github.com/catproxy/catproxy/tests/duckserver/internal/dialect"
+	"github.com/catproxy/catproxy/tests/duckserver/internal/lake"
+)
+
+// query runs steps for the rows of the last.
+//
+// A control plane asks its worker twice, for the columns and then for the rows.
+// An error in the second run therefore comes after the RowDescription.
+func (s *session) query(ctx context.Context, steps []string, args []any) (*lake.Result, error) {
+	if !s.server.config.ControlPlane || len(steps) == 0 {
+		return s.runSteps(ctx, steps, args, true)
+	}
+	steps = dialect.Inline(steps, args)
+	shape, err := s.runSteps(ctx, dialect.ShapeSteps(steps), nil, true)
+	if err != nil {
+		return nil, dialect.AtPrepare.Wrap(err)
+	}
+	shape.Close()
+	result, err := s.runSteps(ctx, steps, nil, true)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil, err
+		}
+		result = shape
+		result.Fail(dialect.InResult.Wrap(err))
+	}
+	return result, nil
+}
+
+// update runs steps for the number of rows that the last one changes.
+func (s *session) update(ctx context.Context, steps []string, args []any) (*lake.Result, error) {
+	if s.server.config.ControlPlane {
+		steps, args = dialect.Inline(steps, args), nil
+	}
+	result, err := s.runSteps(ctx, steps, args, false)
+	return result, s.fromWorker(dialect.AtUpdate, err)
+}
+
+// fromWorker returns one of DuckDB's errors as the client gets it.
+func (s *session) fromWorker(stage dialect.Stage, err error) error {
+	if err == nil || !s.server.config.ControlPlane {
+		return err
+	}
+	return stage.Wrap(err)
+}
+
+// runSteps runs statements in turn and returns the result of the last.
+func (s *session) runSteps(ctx context.Context, steps []string, args []any, wantRows bool) (*lake.Result, error) {
+	if len(steps) == 0 {
+		return &lake.Result{}, nil
+	}
+	last := len(steps) - 1
+	for _, step := range steps[:last] {
+		if _, err := s.db.Run(ctx, step, nil, false); err != nil {
+			return nil, err
+		}
+	}
+	result, err := s.db.Run(ctx, steps[last], args, wantRows)
+	if sql, ok := dialect.RetryOnView(steps[last], err); ok {
+		return s.db.Run(ctx, sql, args, wantRows)
+	}
+	return result, err
+}
