@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // A change is a statement, and what it does to DuckLake's schema version.
@@ -59,8 +60,8 @@ var changes = []change{
 
 // catalogReads has one of each way in which the shapes read the catalog.
 var catalogReads = [][]string{
-	{existsSQL, "@", "t"},
-	{columnsSQL, "@", "t"},
+	{rig.ExistsSQL, "@", "t"},
+	{rig.ColumnsSQL, "@", "t"},
 	{"select exists (select 1 from pg_tables where schemaname = '@_2' and tablename = 't')"},
 	{"select table_schema, table_name, table_type from information_schema.tables where table_schema in ('@', '@_2')"},
 	{"select table_name, column_name, data_type, is_nullable, column_default from information_schema.columns where table_schema = '@'"},
@@ -73,33 +74,33 @@ var catalogReads = [][]string{
 }
 
 func TestReadsFollowEveryKindOfChange(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	for _, where := range []string{"through the proxy", "elsewhere"} {
 		t.Run(where, func(t *testing.T) {
 			harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-				r := newLake(t, up)
-				r.afterwards("DROP SCHEMA IF EXISTS @_2 CASCADE")
-				writer := r.direct
+				r := rig.NewLake(t, up)
+				r.Afterwards("DROP SCHEMA IF EXISTS @_2 CASCADE")
+				writer := r.Direct
 				if where == "elsewhere" {
-					r = r.withProxy(t, "--max-staleness", "0")
+					r = r.WithProxy(t, "--max-staleness", "0")
 				} else {
-					r = r.withProxy(t)
-					writer = r.connect()
+					r = r.WithProxy(t)
+					writer = r.Connect()
 				}
-				reader := r.connect()
+				reader := r.Connect()
 				readAll := func() (work int) {
-					r.tap.Reset()
+					r.Tap.Reset()
 					for _, read := range catalogReads {
-						r.same(reader, read[0], read[1:]...)
+						r.Same(reader, read[0], read[1:]...)
 					}
-					return r.tap.Count(anything) - r.tap.Count(generationRead)
+					return r.Tap.Count(rig.Anything) - r.Tap.Count(rig.GenerationRead)
 				}
 				readAll()
 				for _, c := range changes {
 					if c.duckOnly && !up.IsDuck() {
 						continue
 					}
-					r.run(writer, c.sql)
+					r.Run(writer, c.sql)
 					if work := readAll(); up.IsDuck() && c.keepsVersion != (work == 0) {
 						t.Errorf("%d reads went upstream", work)
 					}
@@ -113,19 +114,19 @@ func TestReadsFollowEveryKindOfChange(t *testing.T) {
 }
 
 func TestClientShapesFollowChangesToTheirTables(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		r.loadFixture()
-		writer, reader := r.connect(), r.connect()
+		r := rig.New(t, up)
+		loadFixture(r)
+		writer, reader := r.Connect(), r.Connect()
 		for _, sql := range []string{
 			"ALTER TABLE app.orders ADD COLUMN extra int",
 			"DROP VIEW app.order_view; ALTER TABLE app.orders RENAME TO missing",
 		} {
-			r.run(writer, sql)
+			r.Run(writer, sql)
 			for _, shape := range readingShapes() {
 				if !slices.Contains(volatileShapes, shape.ID) {
-					r.same(reader, shape.SQL, shape.Params...)
+					r.Same(reader, shape.SQL, shape.Params...)
 				}
 			}
 		}
@@ -133,15 +134,15 @@ func TestClientShapesFollowChangesToTheirTables(t *testing.T) {
 }
 
 func TestInvalidationReadsNothing(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		writer, reader := r.connect(), r.connect()
-		r.wantExists(reader, "t", false)
-		r.wantColumns(reader, "orders", "id note")
-		r.tap.Reset()
-		r.run(writer, "CREATE TABLE @.t (i int)", "BEGIN", "ALTER TABLE @.orders ADD COLUMN x int", "COMMIT")
-		r.run(reader, "SELECT 1")
-		r.wantSent(5, "statements", anything)
+		r := rig.New(t, up)
+		writer, reader := r.Connect(), r.Connect()
+		r.WantExists(reader, "t", false)
+		r.WantColumns(reader, "orders", "id note")
+		r.Tap.Reset()
+		r.Run(writer, "CREATE TABLE @.t (i int)", "BEGIN", "ALTER TABLE @.orders ADD COLUMN x int", "COMMIT")
+		r.Run(reader, "SELECT 1")
+		r.WantSent(5, "statements", rig.Anything)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgproto3/v2"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // A treatment is what catproxy does with a statement, as seen from the upstream.
@@ -84,25 +85,25 @@ type comparison struct {
 	volatile bool
 }
 
-func (r *rig) compare(s *harness.Session, c comparison, ways ...way) {
-	r.t.Helper()
-	sql, params := r.expand(c.sql), r.expandAll(c.params)
+func compare(r *rig.Rig, s *harness.Session, c comparison, ways ...way) {
+	r.T.Helper()
+	sql, params := r.Expand(c.sql), r.ExpandAll(c.params)
 	own := func(s harness.Statement) bool { return s.SQL == sql || s.SQL == inline(sql, params) }
 	for _, w := range ways {
 		name := fmt.Sprintf("%s %q (%s)", sql, params, w.name)
 		run := func(s *harness.Session) harness.Replies {
 			return slices.DeleteFunc(s.Do(w.messages(sql, params)...), func(m harness.Reply) bool { return c.volatile && m.Type() == 'D' })
 		}
-		direct := run(r.direct)
+		direct := run(r.Direct)
 
-		r.flush()
-		r.tap.Reset()
-		r.equal("cold: "+name, run(s), direct)
-		cold, scans := r.tap.Count(own), r.tap.Count(scan)
-		r.tap.Reset()
-		r.equal("warm: "+name, run(s), direct)
-		warm := r.tap.Count(own)
-		extra := r.tap.Count(func(s harness.Statement) bool { return !pinRead(s) && s.SQL != "BEGIN" && s.SQL != "ROLLBACK" })
+		r.Flush()
+		r.Tap.Reset()
+		r.Equal("cold: "+name, run(s), direct)
+		cold, scans := r.Tap.Count(own), r.Tap.Count(rig.Scan)
+		r.Tap.Reset()
+		r.Equal("warm: "+name, run(s), direct)
+		warm := r.Tap.Count(own)
+		extra := r.Tap.Count(func(s harness.Statement) bool { return !rig.PinRead(s) && s.SQL != "BEGIN" && s.SQL != "ROLLBACK" })
 
 		got := treatment(fmt.Sprintf("sent %d times cold with %d scans, and %d times warm among %d statements", cold, scans, warm, extra))
 		switch {
@@ -114,7 +115,7 @@ func (r *rig) compare(s *harness.Session, c comparison, ways ...way) {
 			got = passed
 		}
 		if c.want != "" && got != c.want && direct.Err() == nil {
-			r.t.Errorf("%s: %s, want %s", name, got, c.want)
+			r.T.Errorf("%s: %s, want %s", name, got, c.want)
 		}
 	}
 }

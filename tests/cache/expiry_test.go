@@ -5,102 +5,103 @@ import (
 
 	"github.com/catproxy/catproxy/tests/duckserver"
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 func TestChangeMadeElsewhereShowsAlthoughTheEntryIsPolled(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up, "--max-staleness", "300ms")
-		s := r.connect()
-		r.wantExists(s, "t", false)
-		r.outside("CREATE TABLE @.t (i int)")
-		r.eventually("the table shows", func() bool { return len(r.try(s, existsSQL, "@", "t").Rows()) == 1 })
+		r := rig.New(t, up, "--max-staleness", "300ms")
+		s := r.Connect()
+		r.WantExists(s, "t", false)
+		r.Outside("CREATE TABLE @.t (i int)")
+		r.Eventually("the table shows", func() bool { return len(r.Try(s, rig.ExistsSQL, "@", "t").Rows()) == 1 })
 	})
 }
 
 func TestPolledEntryExpiresAtMaxAge(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up, "--max-age", "300ms")
-		s := r.connect()
-		r.eventually("the columns are read again", func() bool {
-			r.wantColumns(s, "orders", "id note")
-			return r.tap.Count(columnRead) > 1
+		r := rig.New(t, up, "--max-age", "300ms")
+		s := r.Connect()
+		r.Eventually("the columns are read again", func() bool {
+			r.WantColumns(s, "orders", "id note")
+			return r.Tap.Count(rig.ColumnRead) > 1
 		})
 	})
 }
 
 func TestWithoutStalenessAWarmReadSendsOnlyTheGenerationCheck(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewDuck(t), "--max-staleness", "0")
-	s := r.connect()
-	r.wantColumns(s, "orders", "id note")
-	r.tap.Reset()
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t), "--max-staleness", "0")
+	s := r.Connect()
+	r.WantColumns(s, "orders", "id note")
+	r.Tap.Reset()
 	for range 5 {
-		r.wantColumns(s, "orders", "id note")
+		r.WantColumns(s, "orders", "id note")
 	}
-	r.wantSent(5, "generation reads", generationRead)
-	r.wantSent(5, "statements", anything)
+	r.WantSent(5, "generation reads", rig.GenerationRead)
+	r.WantSent(5, "statements", rig.Anything)
 }
 
 func TestRestoreDiscardsAnswersUnderTheSameVersion(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewTestServer(t, duckserver.Config{}), "--max-staleness", "0")
-	s := r.connect()
-	seen := r.up.Server.Snapshot()
-	r.wantExists(s, "t", false)
-	r.wantColumns(s, "t", "")
-	r.outside("CREATE TABLE @.t (i int)")
-	r.must(r.up.Server.Restore(t.Context(), seen))
-	r.wantExists(s, "t", true)
-	r.wantColumns(s, "t", "i")
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{}), "--max-staleness", "0")
+	s := r.Connect()
+	seen := r.Upstream.Server.Snapshot()
+	r.WantExists(s, "t", false)
+	r.WantColumns(s, "t", "")
+	r.Outside("CREATE TABLE @.t (i int)")
+	r.Must(r.Upstream.Server.Restore(t.Context(), seen))
+	r.WantExists(s, "t", true)
+	r.WantColumns(s, "t", "i")
 }
 
 func TestExpiryOfTheLastSnapshotSeenDiscardsAnswersOnce(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewTestServer(t, duckserver.Config{}), "--max-staleness", "0")
-	s := r.connect()
-	r.wantColumns(s, "orders", "id note")
-	r.outside("INSERT INTO @.orders VALUES (1, 'a')")
-	r.must(r.up.Server.ExpireSnapshots(t.Context(), r.up.Server.Snapshot().ID))
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{}), "--max-staleness", "0")
+	s := r.Connect()
+	r.WantColumns(s, "orders", "id note")
+	r.Outside("INSERT INTO @.orders VALUES (1, 'a')")
+	r.Must(r.Upstream.Server.ExpireSnapshots(t.Context(), r.Upstream.Server.Snapshot().ID))
 	for range 3 {
-		r.wantColumns(s, "orders", "id note")
-		r.wantExists(s, "orders", true)
+		r.WantColumns(s, "orders", "id note")
+		r.WantExists(s, "orders", true)
 	}
-	r.wantSent(2, "column reads", columnRead)
-	r.wantSent(0, "scans", scan)
+	r.WantSent(2, "column reads", rig.ColumnRead)
+	r.WantSent(0, "scans", rig.Scan)
 }
 
 func TestTransactionOnAnExpiredSnapshotKeepsItsTables(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewTestServer(t, duckserver.Config{}))
-	s, direct := r.connect(), harness.NewSession(t, r.up.Endpoint)
-	r.run(s, "BEGIN", "SELECT * FROM @.orders")
-	r.run(direct, "BEGIN", "SELECT * FROM @.orders")
-	r.outside("DROP TABLE @.orders")
-	r.must(r.up.Server.ExpireSnapshots(t.Context(), r.up.Server.Snapshot().ID))
-	r.sameAs(direct, s, existsSQL, "@", "orders")
-	r.wantExists(s, "orders", true)
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{}))
+	s, direct := r.Connect(), harness.NewSession(t, r.Upstream.Endpoint)
+	r.Run(s, "BEGIN", "SELECT * FROM @.orders")
+	r.Run(direct, "BEGIN", "SELECT * FROM @.orders")
+	r.Outside("DROP TABLE @.orders")
+	r.Must(r.Upstream.Server.ExpireSnapshots(t.Context(), r.Upstream.Server.Snapshot().ID))
+	r.SameAs(direct, s, rig.ExistsSQL, "@", "orders")
+	r.WantExists(s, "orders", true)
 }
 
 func TestReplicasFollowEachOtherWithNothingBetweenThem(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		lake := newLake(t, up)
+		lake := rig.NewLake(t, up)
 		for _, staleness := range []string{"0", "200ms"} {
 			var replicas []*harness.Session
 			for range 3 {
-				replicas = append(replicas, lake.withProxy(t, "--max-staleness", staleness).connect())
+				replicas = append(replicas, lake.WithProxy(t, "--max-staleness", staleness).Connect())
 			}
 			for _, writer := range replicas {
 				for _, step := range [][2]string{{"CREATE TABLE @.t (i int)", "i"}, {"DROP TABLE @.t", ""}} {
-					lake.run(writer, step[0])
-					lake.wantColumns(writer, "t", step[1])
+					lake.Run(writer, step[0])
+					lake.WantColumns(writer, "t", step[1])
 					for _, s := range replicas {
 						if staleness != "0" {
-							lake.eventually("a replica follows", func() bool { return firstColumn(lake.try(s, columnsSQL, "@", "t")) == step[1] })
+							lake.Eventually("a replica follows", func() bool { return rig.FirstColumn(lake.Try(s, rig.ColumnsSQL, "@", "t")) == step[1] })
 						}
-						lake.wantColumns(s, "t", step[1])
+						lake.WantColumns(s, "t", step[1])
 					}
 				}
 			}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/catproxy/catproxy/tests/duckserver"
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 const (
@@ -13,14 +14,14 @@ const (
 )
 
 func TestFaultInAnOwnStatementOutsideATransactionOnlySlowsTheRead(t *testing.T) {
-	parallel(t)
-	lake := newLake(t, harness.NewTestServer(t, duckserver.Config{}))
+	rig.Parallel(t)
+	lake := rig.NewLake(t, harness.NewTestServer(t, duckserver.Config{}))
 	for probe, statements := range map[string][]string{
 		"lookup": {"ducklake_snapshot WHERE", "ducklake_table WHERE"},
 		"limit0": {"ducklake_snapshot WHERE", `SELECT 1 FROM "ducklake"`, "information_schema.views", "information_schema.columns"},
 	} {
-		r := lake.withProxy(t, "--probe", probe, "--max-staleness", "0")
-		s := r.connect()
+		r := lake.WithProxy(t, "--probe", probe, "--max-staleness", "0")
+		s := r.Connect()
 		for _, statement := range statements {
 			for _, message := range []string{
 				outage,
@@ -29,76 +30,76 @@ func TestFaultInAnOwnStatementOutsideATransactionOnlySlowsTheRead(t *testing.T) 
 				"Catalog Error: Table with name orders_2 does not exist!",
 				`Invalid Input Error: Secret with name "orders" does not exist`,
 			} {
-				r.flush()
-				stop := r.up.Server.Fail(statement, message)
-				r.wantExists(s, "orders", true)
+				r.Flush()
+				stop := r.Upstream.Server.Fail(statement, message)
+				r.WantExists(s, "orders", true)
 				if stop() == 0 {
 					t.Errorf("--probe %s ran no statement with %s", probe, statement)
 				}
-				r.wantExists(s, "orders", true)
+				r.WantExists(s, "orders", true)
 			}
 		}
 	}
 }
 
 func TestFaultInAnOwnStatementInsideATransactionReachesTheClient(t *testing.T) {
-	parallel(t)
-	r := newLake(t, harness.NewTestServer(t, duckserver.Config{})).withProxy(t, "--max-staleness", "0")
-	s := r.connect()
+	rig.Parallel(t)
+	r := rig.NewLake(t, harness.NewTestServer(t, duckserver.Config{})).WithProxy(t, "--max-staleness", "0")
+	s := r.Connect()
 	for _, statement := range []string{"ducklake_current_snapshot", "ducklake_snapshot WHERE", "ducklake_table WHERE"} {
 		for _, w := range []way{simple, extended} {
 			for _, begin := range []string{"BEGIN", "START TRANSACTION"} {
-				r.flush()
-				r.run(s, begin, "INSERT INTO @.orders VALUES (1, 'lost')")
-				stop := r.up.Server.Fail(statement, outage)
-				replies := s.Do(w.messages(existsSQL, []string{r.schema, "orders"})...)
+				r.Flush()
+				r.Run(s, begin, "INSERT INTO @.orders VALUES (1, 'lost')")
+				stop := r.Upstream.Server.Fail(statement, outage)
+				replies := s.Do(w.messages(rig.ExistsSQL, []string{r.Schema, "orders"})...)
 				if stop(); replies.Types() != "EZ" || replies.Code() != "XX000" {
 					t.Errorf("%s, %s, %s failed; the client got:\n%s", begin, w.name, statement, replies)
 				}
-				r.run(s, "ROLLBACK")
-				r.wantExists(s, "orders", true)
+				r.Run(s, "ROLLBACK")
+				r.WantExists(s, "orders", true)
 			}
 		}
 	}
-	if got := r.direct.Value(r.expand("SELECT count(*) FROM @.orders")); got != "0" {
+	if got := r.Direct.Value(r.Expand("SELECT count(*) FROM @.orders")); got != "0" {
 		t.Errorf("%s rows were kept", got)
 	}
 }
 
 func TestCancelDuringAnOwnStatementInsideATransactionReachesTheClient(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewDuck(t), "--max-staleness", "0")
-	s := r.connect()
-	for _, own := range []harness.Matcher{pinRead, generationRead} {
-		r.flush()
-		r.run(s, "BEGIN")
-		hold := r.tap.HoldReply(own)
-		finish := r.start(s, existsSQL, "@", "orders")
-		r.await(hold)
-		r.must(s.Cancel(t.Context()))
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t), "--max-staleness", "0")
+	s := r.Connect()
+	for _, own := range []harness.Matcher{rig.PinRead, rig.GenerationRead} {
+		r.Flush()
+		r.Run(s, "BEGIN")
+		hold := r.Tap.HoldReply(own)
+		finish := r.Start(s, rig.ExistsSQL, "@", "orders")
+		r.Await(hold)
+		r.Must(s.Cancel(t.Context()))
 		hold.Release()
 		if replies := finish(); replies.Code() != canceled || replies.Status() != 'E' {
 			t.Errorf("the client got:\n%s", replies)
 		}
-		r.run(s, "ROLLBACK")
-		r.wantExists(s, "orders", true)
+		r.Run(s, "ROLLBACK")
+		r.WantExists(s, "orders", true)
 	}
 }
 
 func TestCancelEndsAWaitForAnotherConnectionsRead(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewPostgres(t))
-	leader, waiter := r.connect(), r.connect()
-	hold := r.tap.HoldReply(columnRead)
-	finishLeader := r.start(leader, columnsSQL, "@", "orders")
-	r.await(hold)
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewPostgres(t))
+	leader, waiter := r.Connect(), r.Connect()
+	hold := r.Tap.HoldReply(rig.ColumnRead)
+	finishLeader := r.Start(leader, rig.ColumnsSQL, "@", "orders")
+	r.Await(hold)
 
-	r.run(waiter, "BEGIN", "INSERT INTO @.orders VALUES (1, 'lost')")
-	settings := r.tap.HoldReply(harness.Containing("current_schemas"))
-	finish := r.start(waiter, columnsSQL, "@", "orders")
-	r.await(settings) // the read has begun, so the cancel is meant for it
+	r.Run(waiter, "BEGIN", "INSERT INTO @.orders VALUES (1, 'lost')")
+	settings := r.Tap.HoldReply(harness.Containing("current_schemas"))
+	finish := r.Start(waiter, rig.ColumnsSQL, "@", "orders")
+	r.Await(settings) // the read has begun, so the cancel is meant for it
 	settings.Release()
-	r.must(waiter.Cancel(t.Context()))
+	r.Must(waiter.Cancel(t.Context()))
 	if replies := finish(); replies.Code() != canceled || replies.Status() != 'E' {
 		t.Errorf("the waiter got:\n%s", replies)
 	}
@@ -106,5 +107,5 @@ func TestCancelEndsAWaitForAnotherConnectionsRead(t *testing.T) {
 		t.Errorf("COMMIT after the cancel gave %q", tags)
 	}
 	hold.Release()
-	r.must(finishLeader().Err())
+	r.Must(finishLeader().Err())
 }

@@ -6,28 +6,29 @@ import (
 	"github.com/jackc/pgproto3/v2"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 func TestPreparedDDLIsSeenEachTimeItRuns(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		writer, reader := r.connect(), r.connect()
-		r.must(writer.Do(
-			&pgproto3.Parse{Name: "create", Query: r.expand("CREATE TABLE @.t (i int)")},
-			&pgproto3.Parse{Name: "drop", Query: r.expand("DROP TABLE @.t")}, &pgproto3.Sync{}).Err())
+		r := rig.New(t, up)
+		writer, reader := r.Connect(), r.Connect()
+		r.Must(writer.Do(
+			&pgproto3.Parse{Name: "create", Query: r.Expand("CREATE TABLE @.t (i int)")},
+			&pgproto3.Parse{Name: "drop", Query: r.Expand("DROP TABLE @.t")}, &pgproto3.Sync{}).Err())
 		for _, limit := range []uint32{0, 1, 0} {
 			for _, name := range []string{"create", "drop"} {
-				r.wantExists(reader, "t", name == "drop")
-				r.must(writer.Do(&pgproto3.Bind{PreparedStatement: name}, &pgproto3.Execute{MaxRows: limit}, &pgproto3.Sync{}).Err())
+				r.WantExists(reader, "t", name == "drop")
+				r.Must(writer.Do(&pgproto3.Bind{PreparedStatement: name}, &pgproto3.Execute{MaxRows: limit}, &pgproto3.Sync{}).Err())
 			}
 		}
-		r.wantExists(reader, "t", false)
+		r.WantExists(reader, "t", false)
 	})
 }
 
 func TestHiddenDDLIsSeen(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	hiding := map[bool][]string{
 		false: {
 			"SELECT 1; CREATE TABLE @.t (i int)",
@@ -51,109 +52,109 @@ func TestHiddenDDLIsSeen(t *testing.T) {
 		},
 	}
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		writer, reader := r.connect(), r.connect()
+		r := rig.New(t, up)
+		writer, reader := r.Connect(), r.Connect()
 		if !up.IsDuck() {
-			r.run(writer, "CREATE PROCEDURE @.p() LANGUAGE sql AS 'CREATE TABLE @.t (i int)'",
+			r.Run(writer, "CREATE PROCEDURE @.p() LANGUAGE sql AS 'CREATE TABLE @.t (i int)'",
 				"CREATE FUNCTION @.f() RETURNS int LANGUAGE plpgsql AS 'BEGIN CREATE TABLE @.t (i int); RETURN 1; END'",
 				"PREPARE made AS SELECT @.f()")
 		}
 		for _, sql := range hiding[up.IsDuck()] {
-			r.wantExists(reader, "t", false)
-			r.try(writer, sql)
-			if r.wantExists(reader, "t", true); t.Failed() {
+			r.WantExists(reader, "t", false)
+			r.Try(writer, sql)
+			if r.WantExists(reader, "t", true); t.Failed() {
 				t.Fatalf("after %s", sql)
 			}
-			r.run(writer, "DROP TABLE @.t")
+			r.Run(writer, "DROP TABLE @.t")
 		}
 	})
 }
 
 func TestReadBeforeACommitDoesNotOutliveIt(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		writer, reader := r.connect(), r.connect()
+		r := rig.New(t, up)
+		writer, reader := r.Connect(), r.Connect()
 		for _, commit := range []string{"COMMIT", "CREATE TABLE @.t (i int)"} {
 			if commit == "COMMIT" {
-				r.run(writer, "BEGIN", "CREATE TABLE @.t (i int)")
-				r.wantExists(reader, "t", false)
+				r.Run(writer, "BEGIN", "CREATE TABLE @.t (i int)")
+				r.WantExists(reader, "t", false)
 			}
-			hold := r.tap.HoldStatement(harness.Containing(r.expand(commit)))
-			finish := r.start(writer, commit)
-			r.await(hold)
-			r.wantExists(reader, "t", false)
-			r.wantColumns(reader, "t", "")
+			hold := r.Tap.HoldStatement(harness.Containing(r.Expand(commit)))
+			finish := r.Start(writer, commit)
+			r.Await(hold)
+			r.WantExists(reader, "t", false)
+			r.WantColumns(reader, "t", "")
 			hold.Release()
-			r.must(finish().Err())
-			r.wantExists(reader, "t", true)
-			r.wantColumns(reader, "t", "i")
-			r.run(writer, "DROP TABLE @.t")
+			r.Must(finish().Err())
+			r.WantExists(reader, "t", true)
+			r.WantColumns(reader, "t", "i")
+			r.Run(writer, "DROP TABLE @.t")
 		}
 	})
 }
 
 func TestReadInFlightDuringAChangeIsNotStoredAfterIt(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		slow, other := r.connect(), r.connect()
-		hold := r.tap.HoldReply(columnRead)
-		finish := r.start(slow, columnsSQL, "@", "orders")
-		r.await(hold)
-		r.run(other, "ALTER TABLE @.orders ADD COLUMN x int")
-		r.wantColumns(other, "orders", "id note x") // without waiting for the older read
+		r := rig.New(t, up)
+		slow, other := r.Connect(), r.Connect()
+		hold := r.Tap.HoldReply(rig.ColumnRead)
+		finish := r.Start(slow, rig.ColumnsSQL, "@", "orders")
+		r.Await(hold)
+		r.Run(other, "ALTER TABLE @.orders ADD COLUMN x int")
+		r.WantColumns(other, "orders", "id note x") // without waiting for the older read
 		hold.Release()
-		if got := firstColumn(finish()); got != "id note" {
+		if got := rig.FirstColumn(finish()); got != "id note" {
 			t.Errorf("the overtaken read gave %q", got)
 		}
-		r.wantColumns(slow, "orders", "id note x")
-		r.wantColumns(other, "orders", "id note x")
+		r.WantColumns(slow, "orders", "id note x")
+		r.WantColumns(other, "orders", "id note x")
 	})
 }
 
 func TestReadThatAChangeOvertakesIsNotServedToAnOlderSnapshot(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewDuck(t))
-	pinned, reader := r.connect(), r.connect()
-	r.run(pinned, "BEGIN", "SELECT * FROM @.orders")
-	r.wantExists(reader, "orders", true)
-	r.outside("ALTER TABLE @.orders ADD COLUMN x int")
-	r.wantColumns(reader, "orders", "id note x")
-	r.wantColumns(pinned, "orders", "id note")
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t))
+	pinned, reader := r.Connect(), r.Connect()
+	r.Run(pinned, "BEGIN", "SELECT * FROM @.orders")
+	r.WantExists(reader, "orders", true)
+	r.Outside("ALTER TABLE @.orders ADD COLUMN x int")
+	r.WantColumns(reader, "orders", "id note x")
+	r.WantColumns(pinned, "orders", "id note")
 }
 
 func TestCommitWhoseClientIsCutOffIsSeen(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		writer, reader := r.connect(), r.connect()
-		r.run(writer, "BEGIN", "CREATE TABLE @.t (i int)")
-		r.wantExists(reader, "t", false)
-		hold := r.tap.HoldReply(harness.Containing("COMMIT"))
-		r.must(writer.Send(harness.Query("COMMIT")))
-		r.await(hold)
+		r := rig.New(t, up)
+		writer, reader := r.Connect(), r.Connect()
+		r.Run(writer, "BEGIN", "CREATE TABLE @.t (i int)")
+		r.WantExists(reader, "t", false)
+		hold := r.Tap.HoldReply(harness.Containing("COMMIT"))
+		r.Must(writer.Send(harness.Query("COMMIT")))
+		r.Await(hold)
 		hold.Cut()
-		r.wantExists(reader, "t", true)
-		r.eventually("the cache is in use again", func() bool {
-			r.tap.Reset()
-			r.wantExists(reader, "t", true)
-			return r.tap.Count(anything) == 0
+		r.WantExists(reader, "t", true)
+		r.Eventually("the cache is in use again", func() bool {
+			r.Tap.Reset()
+			r.WantExists(reader, "t", true)
+			return r.Tap.Count(rig.Anything) == 0
 		})
 	})
 }
 
 func TestErrorIsNotCached(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		s := r.connect()
+		r := rig.New(t, up)
+		s := r.Connect()
 		sql := "select table_name::int from information_schema.tables where table_schema = '@'"
 		for range 3 {
-			if r.same(s, sql).Err() == nil {
+			if r.Same(s, sql).Err() == nil {
 				t.Fatal("the statement did not fail")
 			}
 		}
-		r.wantSent(3, "runs", harness.Containing("table_name::int"))
+		r.WantSent(3, "runs", harness.Containing("table_name::int"))
 	})
 }

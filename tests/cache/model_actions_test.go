@@ -6,12 +6,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // Check runs after each action. It looks for leaks to another login.
 func (m *model) Check(t *rapid.T) {
 	if m.stranger != nil {
-		if replies := m.try(m.stranger, columnsSQL, "@", "a"); len(replies.Rows()) > 0 || replies.Err() != nil {
+		if replies := m.Try(m.stranger, rig.ColumnsSQL, "@", "a"); len(replies.Rows()) > 0 || replies.Err() != nil {
 			t.Fatalf("a login without access got:\n%s", replies)
 		}
 	}
@@ -30,19 +31,19 @@ func (m *model) Walk(t *rapid.T) {
 
 func (m *model) Begin(t *rapid.T) {
 	c := m.pick(t, idle)
-	m.run(c.Session, "BEGIN")
+	m.Run(c.Session, "BEGIN")
 	c.inTx = true
 	switch rapid.SampledFrom([]string{"change", "read", "nothing"}).Draw(t, "first") {
 	case "change":
 		m.change(t, c)
 	case "read":
 		m.touch(c)
-		m.run(c.Session, "SELECT * FROM @.orders")
+		m.Run(c.Session, "SELECT * FROM @.orders")
 	}
 }
 
 func (m *model) Insert(t *rapid.T) {
-	m.run(m.pick(t, idle).Session, "INSERT INTO @.orders VALUES (1, 'a')", "CREATE SCHEMA IF NOT EXISTS @")
+	m.Run(m.pick(t, idle).Session, "INSERT INTO @.orders VALUES (1, 'a')", "CREATE SCHEMA IF NOT EXISTS @")
 }
 
 func (m *model) Change(t *rapid.T) { m.change(t, m.pick(t, anyClient)) }
@@ -51,7 +52,7 @@ func (m *model) change(t *rapid.T, c *client) {
 	e := m.drawEdit(t, c.table, c.edits)
 	m.look(t, c.table, nil)
 	m.touch(c)
-	if m.run(c.Session, e.sql); c.inTx {
+	if m.Run(c.Session, e.sql); c.inTx {
 		c.edits = append(c.edits, e)
 	} else {
 		m.commit(true, e)
@@ -61,7 +62,7 @@ func (m *model) change(t *rapid.T, c *client) {
 
 func (m *model) ChangeElsewhere(t *rapid.T) {
 	e := m.drawEdit(t, "elsewhere", nil)
-	m.outside(e.sql)
+	m.Outside(e.sql)
 	m.commit(false, e)
 	m.look(t, e.table, nil)
 }
@@ -71,13 +72,13 @@ func (m *model) End(t *rapid.T) {
 	c := m.pick(t, func(c *client) bool { return c.inTx })
 	sql := rapid.SampledFrom([]string{"COMMIT", "ROLLBACK"}).Draw(t, "end")
 	m.look(t, c.table, c)
-	hold := m.tap.HoldStatement(harness.Containing(sql))
-	finish := m.start(c.Session, sql)
-	m.await(hold)
+	hold := m.Tap.HoldStatement(harness.Containing(sql))
+	finish := m.Start(c.Session, sql)
+	m.Await(hold)
 	func() {
 		defer func() { // also after a failure, since rapid goes on with these connections
 			hold.Release()
-			m.must(finish().Err())
+			m.Must(finish().Err())
 			if sql == "COMMIT" {
 				m.commit(true, c.edits...)
 			}
@@ -91,18 +92,18 @@ func (m *model) End(t *rapid.T) {
 // LoseCommit cuts a client off just before or just after its COMMIT has run.
 func (m *model) LoseCommit(t *rapid.T) {
 	c := m.pick(t, func(c *client) bool { return len(c.edits) > 0 })
-	commits, holdAt := rapid.Bool().Draw(t, "commits"), m.tap.HoldStatement
+	commits, holdAt := rapid.Bool().Draw(t, "commits"), m.Tap.HoldStatement
 	if commits {
-		holdAt = m.tap.HoldReply
+		holdAt = m.Tap.HoldReply
 	}
 	hold := holdAt(harness.Containing("COMMIT"))
-	m.must(c.Send(harness.Query("COMMIT")))
-	m.await(hold)
+	m.Must(c.Send(harness.Query("COMMIT")))
+	m.Await(hold)
 	if hold.Cut(); commits {
 		m.commit(false, c.edits...)
 	}
 	c.endTransaction()
-	c.Session = m.connect()
+	c.Session = m.Connect()
 	m.look(t, c.table, nil)
 }
 
@@ -111,11 +112,11 @@ func (m *model) LoseCommit(t *rapid.T) {
 func (m *model) Overtake(t *rapid.T) {
 	slow, floor := m.pick(t, idle), m.floor
 	e := m.drawEdit(t, "elsewhere", nil)
-	sql := fmt.Sprintf("%s and %d > 0", columnsSQL, m.columns) // which nobody has asked
-	hold := m.tap.HoldStatement(harness.Containing(sql))
-	finish := m.start(slow.Session, sql, "@", e.table)
-	m.await(hold)
-	m.outside(e.sql)
+	sql := fmt.Sprintf("%s and %d > 0", rig.ColumnsSQL, m.columns) // which nobody has asked
+	hold := m.Tap.HoldStatement(harness.Containing(sql))
+	finish := m.Start(slow.Session, sql, "@", e.table)
+	m.Await(hold)
+	m.Outside(e.sql)
 	m.commit(false, e)
 	hold.Release()
 	m.verify(t, slow, floor, sql, e.table, finish())
@@ -128,14 +129,14 @@ func (m *model) Overtake(t *rapid.T) {
 func (m *model) Race(t *rapid.T) {
 	writer, sql, floor := m.pick(t, idle), drawRead(t), m.floor
 	e := m.drawEdit(t, writer.table, nil)
-	finishChange := m.start(writer.Session, e.sql)
+	finishChange := m.Start(writer.Session, e.sql)
 	finishes := map[*client]func() harness.Replies{}
 	for _, c := range m.clients {
 		if c != writer && (!c.inTx || c.pinned >= 0) {
-			finishes[c] = m.start(c.Session, sql, "@", e.table)
+			finishes[c] = m.Start(c.Session, sql, "@", e.table)
 		}
 	}
-	m.must(finishChange().Err())
+	m.Must(finishChange().Err())
 	m.commit(true, e)
 	replies := map[*client]harness.Replies{}
 	for c, finish := range finishes {

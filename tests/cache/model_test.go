@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/catproxy/catproxy/tests/duckserver"
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // A state maps each table to its columns, in alphabetical order.
@@ -39,7 +39,7 @@ type client struct {
 
 // A model knows every committed state, and which of them a read may show.
 type model struct {
-	*rig
+	*rig.Rig
 	strict   bool // --max-staleness is 0
 	clients  []*client
 	stranger *harness.Session // a login that may see nothing; nil if there is none
@@ -52,8 +52,8 @@ type model struct {
 var modelTables = []string{"a", "b", "c", "elsewhere", "never"}
 
 func TestRandomHistoriesKeepThePromises(t *testing.T) {
-	parallel(t)
-	rapidDefaults(t, map[string]string{"seed": "1", "checks": "4", "steps": "30", "nofailfile": "true", "shrinktime": "5s"})
+	rig.Parallel(t)
+	rig.RapidDefaults(t, map[string]string{"checks": "4", "steps": "30", "shrinktime": "5s"})
 	upstreams := map[string]func(*testing.T) *harness.Upstream{
 		"postgres": func(t *testing.T) *harness.Upstream { return harness.NewPostgres(t) },
 		"duck": func(t *testing.T) *harness.Upstream {
@@ -66,7 +66,7 @@ func TestRandomHistoriesKeepThePromises(t *testing.T) {
 	for name, upstream := range upstreams {
 		for _, staleness := range []string{"1h", "0"} {
 			t.Run(name+"/staleness "+staleness, func(t *testing.T) {
-				m := newModel(newRig(t, upstream(t), "--max-staleness", staleness), staleness == "0")
+				m := newModel(rig.New(t, upstream(t), "--max-staleness", staleness), staleness == "0")
 				rapid.Check(t, func(t *rapid.T) {
 					m.reset()
 					t.Repeat(rapid.StateMachineActions(m))
@@ -76,29 +76,16 @@ func TestRandomHistoriesKeepThePromises(t *testing.T) {
 	}
 }
 
-// rapidDefaults sets those of rapid's flags that the command line has not.
-func rapidDefaults(t *testing.T, defaults map[string]string) {
-	given := map[string]bool{}
-	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	for name, value := range defaults {
-		if name = "rapid." + name; !given[name] {
-			if err := flag.Set(name, value); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
-}
-
-func newModel(r *rig, strict bool) *model {
-	m := &model{rig: r, strict: strict}
+func newModel(r *rig.Rig, strict bool) *model {
+	m := &model{Rig: r, strict: strict}
 	for _, table := range modelTables[:3] {
-		m.clients = append(m.clients, &client{Session: r.connect(), table: table})
+		m.clients = append(m.clients, &client{Session: r.Connect(), table: table})
 	}
-	switch r.up.Kind {
+	switch r.Upstream.Kind {
 	case harness.PostgreSQL:
-		m.stranger = r.connectTo(r.newRole(r.proxy.Endpoint))
+		m.stranger = r.ConnectTo(newRole(r, r.Proxy.Endpoint))
 	case harness.TestServer:
-		m.stranger = r.connectScoped()
+		m.stranger = connectScoped(r)
 	}
 	return m
 }
@@ -106,14 +93,14 @@ func newModel(r *rig, strict bool) *model {
 func (m *model) reset() {
 	for _, c := range m.clients {
 		if c.inTx {
-			m.run(c.Session, "ROLLBACK")
+			m.Run(c.Session, "ROLLBACK")
 		}
 		c.endTransaction()
 	}
 	for _, table := range modelTables {
-		m.outside("DROP TABLE IF EXISTS @." + table)
+		m.Outside("DROP TABLE IF EXISTS @." + table)
 	}
-	m.flush()
+	m.Flush()
 	m.history, m.floor, m.columns = []state{{}}, 0, 0
 }
 
@@ -132,7 +119,7 @@ func (m *model) commit(told bool, edits ...edit) {
 
 // touch notes that c is about to use the lake, which pins a transaction's snapshot.
 func (m *model) touch(c *client) {
-	if c.inTx && c.pinned < 0 && m.up.IsDuck() {
+	if c.inTx && c.pinned < 0 && m.Upstream.IsDuck() {
 		c.pinned = m.newest()
 	}
 }
@@ -176,13 +163,13 @@ func (m *model) verify(t *rapid.T, c *client, floor int, sql, table string, repl
 	var allowed []string
 	for _, s := range states {
 		answer := s.with(c.edits...)[table]
-		if sql == existsSQL && answer != "" {
+		if sql == rig.ExistsSQL && answer != "" {
 			answer = "1"
 		}
 		allowed = append(allowed, answer)
 	}
 	status := map[bool]byte{false: 'I', true: 'T'}[c.inTx]
-	if got := firstColumn(replies); !slices.Contains(allowed, got) || replies.Status() != status ||
+	if got := rig.FirstColumn(replies); !slices.Contains(allowed, got) || replies.Status() != status ||
 		!slices.Equal(replies.Tags(), []string{fmt.Sprint("SELECT ", len(replies.Rows()))}) {
 		t.Fatalf("client %s (in a transaction: %t) asked about %s and got %q, want one of %q:\n%s", c.table, c.inTx, table, got, allowed, replies)
 	}
@@ -190,22 +177,22 @@ func (m *model) verify(t *rapid.T, c *client, floor int, sql, table string, repl
 
 func (m *model) read(t *rapid.T, c *client, sql, table string) {
 	m.touch(c)
-	m.verify(t, c, m.floor, sql, table, m.try(c.Session, sql, "@", table))
+	m.verify(t, c, m.floor, sql, table, m.Try(c.Session, sql, "@", table))
 }
 
 // look has every client that can do so without taking a snapshot read a table.
 func (m *model) look(t *rapid.T, table string, except *client) {
 	for _, c := range m.clients {
-		if c != except && (!c.inTx || c.pinned >= 0 || !m.up.IsDuck()) {
-			m.read(t, c, existsSQL, table)
-			m.read(t, c, columnsSQL, table)
+		if c != except && (!c.inTx || c.pinned >= 0 || !m.Upstream.IsDuck()) {
+			m.read(t, c, rig.ExistsSQL, table)
+			m.read(t, c, rig.ColumnsSQL, table)
 		}
 	}
 }
 
 func drawRead(t *rapid.T) string {
 	if rapid.Bool().Draw(t, "existence") {
-		return existsSQL
+		return rig.ExistsSQL
 	}
-	return columnsSQL
+	return rig.ColumnsSQL
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 var longName = strings.Repeat("long_name_", 7)
@@ -40,18 +41,18 @@ var trickyNames = []name{
 	{"@_nope", "orders", false, false},
 }
 
-func (r *rig) createTrickyNames() {
-	r.outside("BEGIN", `CREATE SCHEMA "@_UP"`, `CREATE TABLE "@_UP".t (i int)`, "CREATE TABLE public.@ (i int)",
+func createTrickyNames(r *rig.Rig) {
+	r.Outside("BEGIN", `CREATE SCHEMA "@_UP"`, `CREATE TABLE "@_UP".t (i int)`, "CREATE TABLE public.@ (i int)",
 		`CREATE SCHEMA IF NOT EXISTS ducklake."temp"`, `CREATE TABLE ducklake."temp".@ (i int)`)
-	r.afterwards(`DROP SCHEMA "@_UP" CASCADE`, "DROP TABLE ducklake.main.@", `DROP TABLE ducklake."temp".@`)
+	r.Afterwards(`DROP SCHEMA "@_UP" CASCADE`, "DROP TABLE ducklake.main.@", `DROP TABLE ducklake."temp".@`)
 	for _, table := range []string{
 		"MixedCase", "Ünï", `a""b`, "a'b", "a.b", "sp ace", "q?m", "$1", "表", longName, "duckdb_x", "duckdbx", "sqlitefoo",
 		"pragmatic", "pg_namespace", "pg_tables", "duckdb", "DuckDB_y", "pg_class", "pg_type", "tables", "base", "narrowed",
 	} {
 		// Syntax that only DuckDB has keeps duckgres from shortening or mapping the name.
-		r.outside(`CREATE OR REPLACE TABLE @."` + table + `" (i int, j int)`)
+		r.Outside(`CREATE OR REPLACE TABLE @."` + table + `" (i int, j int)`)
 	}
-	r.outside(`CREATE TABLE "@_UP".namesake (i int)`, "COMMIT",
+	r.Outside(`CREATE TABLE "@_UP".namesake (i int)`, "COMMIT",
 		"CREATE VIEW @.order_view AS SELECT id FROM @.orders",
 		"CREATE VIEW @.no_base AS SELECT i FROM @.base", "DROP TABLE @.base",
 		"CREATE VIEW @.no_column AS SELECT j FROM @.narrowed", "ALTER TABLE @.narrowed DROP COLUMN j",
@@ -59,64 +60,64 @@ func (r *rig) createTrickyNames() {
 }
 
 func TestEveryProbeAgreesWithTheUpstreamOnTrickyNames(t *testing.T) {
-	parallel(t)
-	lake := newLake(t, harness.NewDuck(t))
-	lake.createTrickyNames()
+	rig.Parallel(t)
+	lake := rig.NewLake(t, harness.NewDuck(t))
+	createTrickyNames(lake)
 	for _, probe := range []string{"lookup", "limit0", "off"} {
 		t.Run(probe, func(t *testing.T) {
-			r := lake.withProxy(t, "--probe", probe, "--cache-size", "0") // so that each read is a probe of its own
-			s := r.connect()
+			r := lake.WithProxy(t, "--probe", probe, "--cache-size", "0") // so that each read is a probe of its own
+			s := r.Connect()
 			for _, n := range trickyNames {
-				r.tap.Reset()
-				if rows := r.same(s, "select table_type"+fromTables, n.schema, n.table).Rows(); len(rows) == 1 != n.listed {
+				r.Tap.Reset()
+				if rows := r.Same(s, "select table_type"+fromTables, n.schema, n.table).Rows(); len(rows) == 1 != n.listed {
 					t.Errorf("%+v: got %q", n, rows)
 				}
-				r.same(s, inline("select exists (select 1 from pg_tables where schemaname = $1 and tablename = $2)", []string{n.schema, n.table}))
+				r.Same(s, inline("select exists (select 1 from pg_tables where schemaname = $1 and tablename = $2)", []string{n.schema, n.table}))
 				scans := 0
 				if probe == "off" || probe == "limit0" && n.beyondLimit0 {
 					scans = 2
 				}
-				r.wantSent(scans, "scans for "+n.schema+"."+n.table, scan)
+				r.WantSent(scans, "scans for "+n.schema+"."+n.table, rig.Scan)
 				if probe != "lookup" {
-					r.wantSent(0, "lookups", lookupProbe)
+					r.WantSent(0, "lookups", rig.LookupProbe)
 				}
 				if probe != "limit0" {
-					r.wantSent(0, "LIMIT 0 probes", limit0Probe)
+					r.WantSent(0, "LIMIT 0 probes", rig.Limit0Probe)
 				}
 			}
 		})
 	}
 
 	t.Run("listings", func(t *testing.T) {
-		r := lake.withProxy(t)
-		s := r.connect()
-		for _, sql := range []string{"select table_type" + fromTables, "select c.relkind" + fromClass + " and c.relname = $2", columnsSQL} {
+		r := lake.WithProxy(t)
+		s := r.Connect()
+		for _, sql := range []string{"select table_type" + fromTables, "select c.relkind" + fromClass + " and c.relname = $2", rig.ColumnsSQL} {
 			for _, n := range trickyNames {
-				r.same(s, sql, n.schema, n.table)
+				r.Same(s, sql, n.schema, n.table)
 			}
 		}
-		r.wantSent(3, "listings", listing)
+		r.WantSent(3, "listings", rig.Listing)
 		for _, sql := range []string{
 			"select * from information_schema.tables", "select * from pg_tables", "select nspname, nspowner from pg_namespace",
 			"select n.nspname, c.relname, c.relkind from pg_class c left join pg_namespace n on n.oid = c.relnamespace",
 		} {
-			r.same(s, sql)
+			r.Same(s, sql)
 		}
-		r.wantSent(0, "scans", scan)
+		r.WantSent(0, "scans", rig.Scan)
 	})
 }
 
 func TestEveryProbeAgreesWithTheUpstreamBesidePrivateObjects(t *testing.T) {
-	parallel(t)
-	lake := newLake(t, harness.NewDuck(t))
-	lake.outside("CREATE TABLE public.@ (i int)")
-	lake.afterwards("DROP TABLE ducklake.main.@")
-	direct := harness.NewSession(t, lake.up.Endpoint)
-	var rigs []*rig
+	rig.Parallel(t)
+	lake := rig.NewLake(t, harness.NewDuck(t))
+	lake.Outside("CREATE TABLE public.@ (i int)")
+	lake.Afterwards("DROP TABLE ducklake.main.@")
+	direct := harness.NewSession(t, lake.Upstream.Endpoint)
+	var rigs []*rig.Rig
 	var sessions []*harness.Session
 	for _, probe := range []string{"lookup", "limit0", "off"} {
-		r := lake.withProxy(t, "--probe", probe)
-		rigs, sessions = append(rigs, r), append(sessions, r.connect())
+		r := lake.WithProxy(t, "--probe", probe)
+		rigs, sessions = append(rigs, r), append(sessions, r.Connect())
 	}
 	for _, step := range [][]string{
 		{"USE memory"},
@@ -125,14 +126,14 @@ func TestEveryProbeAgreesWithTheUpstreamBesidePrivateObjects(t *testing.T) {
 		{"USE ext"},
 		{"USE ducklake", "CREATE SCHEMA memory.@", "CREATE TABLE memory.@.monly (i int)", "CREATE TABLE memory.@.orders (i int)"},
 	} {
-		lake.run(direct, step...)
+		lake.Run(direct, step...)
 		for i, r := range rigs {
-			r.run(sessions[i], step...)
+			r.Run(sessions[i], step...)
 			for _, n := range [][]string{{"@", "orders"}, {"main", "tt"}, {"public", "tt"}, {"public", "@"}, {"zz", "e2"}, {"ext", "e1"}, {"@", "monly"}} {
-				r.sameAs(direct, sessions[i], "select *"+fromTables, n...)
+				r.SameAs(direct, sessions[i], "select *"+fromTables, n...)
 			}
-			r.sameAs(direct, sessions[i], "select * from pg_tables where schemaname in ('@', 'public', 'zz')")
-			r.sameAs(direct, sessions[i], columnsSQL, "@", "orders")
+			r.SameAs(direct, sessions[i], "select * from pg_tables where schemaname in ('@', 'public', 'zz')")
+			r.SameAs(direct, sessions[i], rig.ColumnsSQL, "@", "orders")
 		}
 	}
 }

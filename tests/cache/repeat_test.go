@@ -8,44 +8,45 @@ import (
 
 	"github.com/catproxy/catproxy/tests/duckserver"
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 func TestStatementIsParsedOnceWhateverItsComments(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		for _, s := range r.connectMany(2) {
+		r := rig.New(t, up)
+		for _, s := range connectMany(r, 2) {
 			for i := range 10 {
-				r.same(s, fmt.Sprintf("/* job %d */ %s", i, columnsSQL), "@", "orders")
-				r.run(s, fmt.Sprintf("SELECT %d FROM @.orders", i))
+				r.Same(s, fmt.Sprintf("/* job %d */ %s", i, rig.ColumnsSQL), "@", "orders")
+				r.Run(s, fmt.Sprintf("SELECT %d FROM @.orders", i))
 			}
 		}
-		r.wantMetric("parses_total", 1)
-		r.wantSent(1, "column reads", columnRead)
+		r.WantMetric("catproxy_parses_total", 1)
+		r.WantSent(1, "column reads", rig.ColumnRead)
 	})
 }
 
 func TestPreparedStatementWithAWarmAnswerSendsNothing(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		s := r.connect()
-		for i, sql := range []string{existsSQL, columnsSQL} {
+		r := rig.New(t, up)
+		s := r.Connect()
+		for i, sql := range []string{rig.ExistsSQL, rig.ColumnsSQL} {
 			name := fmt.Sprint("s", i)
 			prepare := []harness.Message{
 				&pgproto3.Parse{Name: name, Query: sql}, &pgproto3.Describe{ObjectType: 'S', Name: name}, &pgproto3.Sync{},
 			}
 			execute := []harness.Message{
-				&pgproto3.Bind{PreparedStatement: name, Parameters: harness.Values(r.schema, "orders")}, &pgproto3.Execute{}, &pgproto3.Sync{},
+				&pgproto3.Bind{PreparedStatement: name, Parameters: harness.Values(r.Schema, "orders")}, &pgproto3.Execute{}, &pgproto3.Sync{},
 			}
-			r.equal(sql, s.Do(prepare...), r.direct.Do(prepare...))
-			want := r.direct.Do(execute...)
-			r.equal(sql, s.Do(execute...), want)
-			r.tap.Reset()
+			r.Equal(sql, s.Do(prepare...), r.Direct.Do(prepare...))
+			want := r.Direct.Do(execute...)
+			r.Equal(sql, s.Do(execute...), want)
+			r.Tap.Reset()
 			for range 10 {
-				r.equal(sql, s.Do(execute...), want)
+				r.Equal(sql, s.Do(execute...), want)
 			}
-			sent := r.tap.Traffic().Sent
+			sent := r.Tap.Traffic().Sent
 			if delete(sent, 'S'); len(sent) > 0 { // a Sync keeps an idle connection open
 				t.Errorf("messages went upstream, by type: %v", sent)
 			}
@@ -54,7 +55,7 @@ func TestPreparedStatementWithAWarmAnswerSendsNothing(t *testing.T) {
 }
 
 func TestHundredEqualMissesMakeOneRead(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	eachUpstreamWithRoom := map[string]func(*testing.T) *harness.Upstream{
 		"postgres": func(t *testing.T) *harness.Upstream {
 			return harness.NewPostgresServer(t, harness.PostgresOptions{Settings: map[string]string{"max_connections": "120"}})
@@ -63,34 +64,34 @@ func TestHundredEqualMissesMakeOneRead(t *testing.T) {
 	}
 	for name, upstream := range eachUpstreamWithRoom {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, upstream(t))
-			sessions := r.connectMany(100)
-			want := r.try(r.direct, columnsSQL, "@", "orders")
-			hold := r.tap.HoldReply(columnRead)
+			r := rig.New(t, upstream(t))
+			sessions := connectMany(r, 100)
+			want := r.Try(r.Direct, rig.ColumnsSQL, "@", "orders")
+			hold := r.Tap.HoldReply(rig.ColumnRead)
 			var finishes []func() harness.Replies
 			for _, s := range sessions {
-				finishes = append(finishes, r.start(s, columnsSQL, "@", "orders"))
+				finishes = append(finishes, r.Start(s, rig.ColumnsSQL, "@", "orders"))
 			}
-			r.await(hold)
+			r.Await(hold)
 			hold.Release()
 			for _, finish := range finishes {
-				r.equal(columnsSQL, finish(), want)
+				r.Equal(rig.ColumnsSQL, finish(), want)
 			}
-			r.wantSent(1, "column reads", columnRead)
+			r.WantSent(1, "column reads", rig.ColumnRead)
 		})
 	}
 }
 
 func TestWaitersDoNotShareTheLeadersFate(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		leader, waiter := r.connect(), r.connect()
-		hold := r.tap.HoldReply(columnRead)
-		r.start(leader, columnsSQL, "@", "orders")
-		r.await(hold)
-		finish := r.start(waiter, columnsSQL, "@", "orders")
+		r := rig.New(t, up)
+		leader, waiter := r.Connect(), r.Connect()
+		hold := r.Tap.HoldReply(rig.ColumnRead)
+		r.Start(leader, rig.ColumnsSQL, "@", "orders")
+		r.Await(hold)
+		finish := r.Start(waiter, rig.ColumnsSQL, "@", "orders")
 		hold.Cut()
-		r.equal(columnsSQL, finish(), r.try(r.direct, columnsSQL, "@", "orders"))
+		r.Equal(rig.ColumnsSQL, finish(), r.Try(r.Direct, rig.ColumnsSQL, "@", "orders"))
 	})
 }

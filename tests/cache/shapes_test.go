@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 	"github.com/catproxy/catproxy/tests/testdata"
 )
 
@@ -30,7 +31,7 @@ func shapeComparison(shape testdata.Shape, up *harness.Upstream) comparison {
 	return c
 }
 
-func (r *rig) loadFixture() { r.outside(testdata.Fixture, "DROP TABLE IF EXISTS app.missing") }
+func loadFixture(r *rig.Rig) { r.Outside(testdata.Fixture, "DROP TABLE IF EXISTS app.missing") }
 
 func readingShapes() []testdata.Shape {
 	shapes := testdata.Shapes()
@@ -38,38 +39,38 @@ func readingShapes() []testdata.Shape {
 }
 
 func TestClientShapesGetTheUpstreamsMessagesColdAndWarm(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		r.loadFixture()
-		s := r.connect()
+		r := rig.New(t, up)
+		loadFixture(r)
+		s := r.Connect()
 		for _, shape := range readingShapes() {
 			c := shapeComparison(shape, up)
 			if shape.ID == "nc01" { // even the number of rows varies
 				c.sql += " limit 0"
 			}
-			r.compare(s, c, everyWay...)
+			compare(r, s, c, everyWay...)
 		}
 	})
 }
 
 func TestShapesThatWriteReachTheUpstreamAndAreSeenAfterwards(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		r.loadFixture()
+		r := rig.New(t, up)
+		loadFixture(r)
 		tidy := []string{"DROP TABLE IF EXISTS app.table_list", "DROP TABLE IF EXISTS app.missing"}
-		r.afterwards(tidy...)
-		s := r.connect()
+		r.Afterwards(tidy...)
+		s := r.Connect()
 		for _, shape := range testdata.Shapes()[len(readingShapes()):] {
-			want := r.direct.Try(shape.SQL)
-			r.outside(tidy...)
-			r.same(s, existsSQL, "app", "table_list")
-			r.same(s, existsSQL, "app", "missing")
-			r.equal(shape.SQL, s.Try(shape.SQL), want)
-			r.same(s, existsSQL, "app", "table_list")
-			r.same(s, existsSQL, "app", "missing")
-			r.run(s, tidy...)
+			want := r.Direct.Try(shape.SQL)
+			r.Outside(tidy...)
+			r.Same(s, rig.ExistsSQL, "app", "table_list")
+			r.Same(s, rig.ExistsSQL, "app", "missing")
+			r.Equal(shape.SQL, s.Try(shape.SQL), want)
+			r.Same(s, rig.ExistsSQL, "app", "table_list")
+			r.Same(s, rig.ExistsSQL, "app", "missing")
+			r.Run(s, tidy...)
 		}
 	})
 }

@@ -5,51 +5,52 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // sinkBatch is one batch of a data sink, which adds newColumn unless that is empty.
-func (r *rig) sinkBatch(s *harness.Session, table, columns, newColumn string) {
-	r.t.Helper()
-	r.run(s, "INSTALL ducklake", "LOAD ducklake", "CREATE OR REPLACE SECRET @ (TYPE http, BEARER_TOKEN 'x')",
+func sinkBatch(r *rig.Rig, s *harness.Session, table, columns, newColumn string) {
+	r.T.Helper()
+	r.Run(s, "INSTALL ducklake", "LOAD ducklake", "CREATE OR REPLACE SECRET @ (TYPE http, BEARER_TOKEN 'x')",
 		"CREATE SCHEMA IF NOT EXISTS @", "CREATE TABLE IF NOT EXISTS @.marks (batch bigint)",
 		"SELECT max(batch) FROM @.marks", "DESCRIBE SELECT * FROM unnest([1, 2]) LIMIT 0")
-	r.wantExists(s, table, true)
-	r.run(s, "BEGIN")
-	r.wantColumns(s, table, columns)
+	r.WantExists(s, table, true)
+	r.Run(s, "BEGIN")
+	r.WantColumns(s, table, columns)
 	if newColumn != "" {
-		r.run(s, "ALTER TABLE @."+table+" ADD COLUMN "+newColumn+" int")
+		r.Run(s, "ALTER TABLE @."+table+" ADD COLUMN "+newColumn+" int")
 	}
-	r.run(s, "INSERT INTO @."+table+" BY NAME SELECT * FROM unnest([1, 2]) AS u(id)", "INSERT INTO @.marks VALUES (1)", "COMMIT")
+	r.Run(s, "INSERT INTO @."+table+" BY NAME SELECT * FROM unnest([1, 2]) AS u(id)", "INSERT INTO @.marks VALUES (1)", "COMMIT")
 }
 
 func TestSinkNeverScansAndReadsColumnsOncePerTableAndGeneration(t *testing.T) {
-	parallel(t)
-	r := newLake(t, harness.NewDuck(t))
-	r.createTables(2)
-	r.outside("CREATE TABLE @.marks (batch bigint)")
-	r = r.withProxy(t, "--max-staleness", "1s")
+	rig.Parallel(t)
+	r := rig.NewLake(t, harness.NewDuck(t))
+	r.CreateTables(2)
+	r.Outside("CREATE TABLE @.marks (batch bigint)")
+	r = r.WithProxy(t, "--max-staleness", "1s")
 
 	var s *harness.Session
 	columns := []string{"c0 id", "c1 id"}
 	for batch := range 100 {
 		if batch%10 == 0 {
-			s = harness.NewSession(t, r.proxy.Endpoint)
+			s = harness.NewSession(t, r.Proxy.Endpoint)
 		}
-		finishInsert := r.start(r.direct, "INSERT INTO @.orders VALUES (1, 'busy')") // another writer, meanwhile
+		finishInsert := r.Start(r.Direct, "INSERT INTO @.orders VALUES (1, 'busy')") // another writer, meanwhile
 		table := batch % 2
 		if batch == 50 {
-			r.sinkBatch(s, "t0", columns[0], "x")
+			sinkBatch(r, s, "t0", columns[0], "x")
 			columns[0] += " x"
 		} else {
-			r.sinkBatch(s, fmt.Sprint("t", table), columns[table], "")
+			sinkBatch(r, s, fmt.Sprint("t", table), columns[table], "")
 		}
-		r.must(finishInsert().Err())
+		r.Must(finishInsert().Err())
 	}
 
-	r.wantSent(0, "scans", scan)
-	r.wantSent(4, "column reads for 2 tables in 2 generations", columnRead)
-	r.wantSent(4, "probes", func(s harness.Statement) bool { return lookupProbe(s) && len(s.Params) > 0 })
-	if got := r.direct.Value(r.expand("SELECT (SELECT count(*) FROM @.t0) + (SELECT count(*) FROM @.t1)")); got != "200" {
+	r.WantSent(0, "scans", rig.Scan)
+	r.WantSent(4, "column reads for 2 tables in 2 generations", rig.ColumnRead)
+	r.WantSent(4, "probes", func(s harness.Statement) bool { return rig.LookupProbe(s) && len(s.Params) > 0 })
+	if got := r.Direct.Value(r.Expand("SELECT (SELECT count(*) FROM @.t0) + (SELECT count(*) FROM @.t1)")); got != "200" {
 		t.Errorf("%s of 200 rows were stored", got)
 	}
 }

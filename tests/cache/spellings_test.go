@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 const (
@@ -89,29 +90,29 @@ var spellings = map[treatment][]string{
 }
 
 func TestOtherSpellingsGetTheUpstreamsMessagesColdAndWarm(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		r.outside(`CREATE TABLE @."Mixed" (id int)`, "CREATE TABLE @.a_b (id int)", "CREATE TABLE @.axb (id int)",
+		r := rig.New(t, up)
+		r.Outside(`CREATE TABLE @."Mixed" (id int)`, "CREATE TABLE @.a_b (id int)", "CREATE TABLE @.axb (id int)",
 			"CREATE VIEW @.v AS SELECT id FROM @.orders")
-		s := r.connect()
+		s := r.Connect()
 		for want, statements := range spellings {
 			if want == probed && !up.IsDuck() {
 				want = cached
 			}
 			for _, sql := range statements {
-				r.compare(s, comparison{sql: sql, params: []string{"@", "orders"}, want: want}, simple, inTransaction(inBinary))
-				r.compare(s, comparison{sql: sql, params: []string{"@", "nope"}, want: want}, extended)
+				compare(r, s, comparison{sql: sql, params: []string{"@", "orders"}, want: want}, simple, inTransaction(inBinary))
+				compare(r, s, comparison{sql: sql, params: []string{"@", "nope"}, want: want}, extended)
 			}
 		}
 	})
 }
 
 func TestDuckDBsOwnCatalogReadsAreCached(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewDuck(t))
-	r.outside("CREATE VIEW @.v AS SELECT id FROM @.orders")
-	s := r.connect()
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t))
+	r.Outside("CREATE VIEW @.v AS SELECT id FROM @.orders")
+	s := r.Connect()
 	for _, c := range []comparison{
 		{sql: "SHOW TABLES", want: cached},
 		{sql: "DESCRIBE @.orders", want: cached},
@@ -124,15 +125,15 @@ func TestDuckDBsOwnCatalogReadsAreCached(t *testing.T) {
 		{sql: "select attname from pg_attribute where attrelid = 1", want: passed},
 		{sql: "DESCRIBE SELECT 1", want: passed},
 	} {
-		r.compare(s, c, everyWay...)
+		compare(r, s, c, everyWay...)
 	}
 }
 
 func TestUnusualParametersGetTheUpstreamsMessages(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		s := r.connect()
+		r := rig.New(t, up)
+		s := r.Connect()
 		bound := func(types []uint32, formats []int16) way {
 			return way{"typed", func(sql string, params []string) []harness.Message {
 				return []harness.Message{
@@ -146,7 +147,7 @@ func TestUnusualParametersGetTheUpstreamsMessages(t *testing.T) {
 			{"@", "orders"}, {"@", harness.Null}, {"@", ""}, {"@", "orders "}, {"@", `orders\`}, {"@", "orders\x00"},
 			{"@", "\xff"}, {"@", "' or ''='"}, {"@"}, {"@", "orders", "extra"},
 		} {
-			r.compare(s, comparison{sql: existsSQL, params: params}, extended, inTransaction(extended),
+			compare(r, s, comparison{sql: rig.ExistsSQL, params: params}, extended, inTransaction(extended),
 				bound([]uint32{pgtype.NameOID, pgtype.TextOID}, []int16{1}),
 				bound([]uint32{pgtype.UnknownOID, pgtype.VarcharOID}, nil),
 				bound([]uint32{pgtype.TextOID, pgtype.BPCharOID}, nil),
@@ -156,21 +157,21 @@ func TestUnusualParametersGetTheUpstreamsMessages(t *testing.T) {
 }
 
 func TestStatementThatMayFailIsProbedOnlyOutsideTransactions(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewDuck(t))
-	s := r.connect()
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t))
+	s := r.Connect()
 	for _, sql := range []string{
 		"select max(table_name)" + fromTables,
 		"select table_name from information_schema.tables where table_schema = $1 and table_name ~ $2",
 	} {
-		r.compare(s, comparison{sql: sql, params: []string{"@", "orders"}, want: probed}, simple, extended)
-		r.compare(s, comparison{sql: sql, params: []string{"@", "orders"}, want: cached}, inTransaction(inBinary))
+		compare(r, s, comparison{sql: sql, params: []string{"@", "orders"}, want: probed}, simple, extended)
+		compare(r, s, comparison{sql: sql, params: []string{"@", "orders"}, want: cached}, inTransaction(inBinary))
 	}
 
 	const sql = "select 1 from information_schema.tables where table_schema = $1 and table_name ~ $2"
-	want := r.direct.Try(sql, r.schema, "(")
+	want := r.Direct.Try(sql, r.Schema, "(")
 	if want.Err() == nil {
 		t.Fatal("the upstream takes the pattern")
 	}
-	r.equal("after a probe that failed", s.Try(sql, r.schema, "("), want)
+	r.Equal("after a probe that failed", s.Try(sql, r.Schema, "("), want)
 }

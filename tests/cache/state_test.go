@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // stateReads have answers that depend on a connection's state.
@@ -17,31 +18,31 @@ var stateReads = []string{
 
 // followState runs each step on a direct connection and on one through the proxy,
 // while a third, which keeps its first state, competes for the cache.
-func (r *rig) followState(bystander *harness.Session, reads []string, steps ...string) {
-	r.t.Helper()
-	s, direct := r.connect(), harness.NewSession(r.t, r.up.Endpoint)
+func followState(r *rig.Rig, bystander *harness.Session, reads []string, steps ...string) {
+	r.T.Helper()
+	s, direct := r.Connect(), harness.NewSession(r.T, r.Upstream.Endpoint)
 	var unchanged []harness.Replies
 	for _, sql := range reads {
-		unchanged = append(unchanged, r.try(r.direct, sql))
+		unchanged = append(unchanged, r.Try(r.Direct, sql))
 	}
 	for _, step := range steps {
-		r.sameAs(direct, s, step)
+		r.SameAs(direct, s, step)
 		for i, sql := range reads {
-			r.sameAs(direct, s, sql)
-			r.equal("bystander: "+sql, r.try(bystander, sql), unchanged[i])
+			r.SameAs(direct, s, sql)
+			r.Equal("bystander: "+sql, r.Try(bystander, sql), unchanged[i])
 		}
-		if r.t.Failed() {
-			r.t.Fatalf("after %s in %q", step, steps)
+		if r.T.Failed() {
+			r.T.Fatalf("after %s in %q", step, steps)
 		}
 	}
 }
 
 func TestPostgreSQLConnectionStateIsFollowed(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewPostgres(t))
-	r.outside(`CREATE TABLE @."Ünï" (at timestamptz DEFAULT '2020-01-02 03:04+00')`, "CREATE ROLE @",
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewPostgres(t))
+	r.Outside(`CREATE TABLE @."Ünï" (at timestamptz DEFAULT '2020-01-02 03:04+00')`, "CREATE ROLE @",
 		"CREATE FUNCTION @.go() RETURNS text LANGUAGE sql AS $$SELECT set_config('search_path', '@', false)$$")
-	bystander := r.connect()
+	bystander := r.Connect()
 	reads := append([]string{"select column_default from information_schema.columns where table_schema = '@'"}, stateReads...)
 	for _, steps := range [][]string{
 		{"SET search_path = @", "RESET search_path", "SET search_path TO @", "RESET ALL", "SET SCHEMA '@'", "DISCARD ALL"},
@@ -53,16 +54,16 @@ func TestPostgreSQLConnectionStateIsFollowed(t *testing.T) {
 		{"SET ROLE @", "RESET ROLE", "SET SESSION AUTHORIZATION @", "DISCARD ALL"},
 		{"SET client_encoding = 'LATIN1'", "SET TIME ZONE 'Asia/Tokyo'", "SET DateStyle = 'German'", "RESET ALL"},
 	} {
-		r.followState(bystander, reads, steps...)
+		followState(r, bystander, reads, steps...)
 	}
-	r.wantMetric(`connections_uncached_total{reason="private_state"}`, 0)
+	r.WantMetric(`catproxy_connections_uncached_total{reason="private_state"}`, 0)
 }
 
 func TestDuckConnectionStateIsFollowed(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewDuck(t))
-	r.outside("CREATE TABLE @.zebra (i int)")
-	bystander := r.connect()
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t))
+	r.Outside("CREATE TABLE @.zebra (i int)")
+	bystander := r.Connect()
 	for _, steps := range [][]string{
 		{"SET search_path = @", "RESET ALL", "DISCARD ALL", "SET search_path = nope", "SET search_path = main", "USE ducklake.@"},
 		{"BEGIN", "SET search_path = @", "ROLLBACK", "SET LOCAL search_path = main", "RESET search_path"},
@@ -71,72 +72,72 @@ func TestDuckConnectionStateIsFollowed(t *testing.T) {
 		{"CREATE TEMP TABLE tt (i int)", "DISCARD ALL", "DROP TABLE tt"},
 		{"USE memory", "CREATE TABLE tt (i int)", "USE ducklake"},
 	} {
-		r.followState(bystander, append([]string{"SHOW TABLES"}, stateReads...), steps...)
+		followState(r, bystander, append([]string{"SHOW TABLES"}, stateReads...), steps...)
 	}
 }
 
 func TestStartupOptionsAreFollowed(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewPostgres(t))
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewPostgres(t))
 	login := func(e harness.Endpoint, params map[string]string) *harness.Client {
 		c, err := e.Open(t.Context())
-		r.must(err)
-		t.Cleanup(func() { r.must(c.Close()) })
-		r.must(c.Login(0, params))
+		r.Must(err)
+		t.Cleanup(func() { r.Must(c.Close()) })
+		r.Must(c.Login(0, params))
 		return c
 	}
-	for _, params := range []map[string]string{nil, {"options": "-c search_path=" + r.schema}, {"search_path": r.schema}, {"application_name": "x"}} {
-		got, err := login(r.proxy.Endpoint, params).Query(stateReads[0])
-		r.must(err)
-		want, err := login(r.up.Endpoint, params).Query(stateReads[0])
-		r.must(err)
-		r.equal(stateReads[0], got, want)
+	for _, params := range []map[string]string{nil, {"options": "-c search_path=" + r.Schema}, {"search_path": r.Schema}, {"application_name": "x"}} {
+		got, err := login(r.Proxy.Endpoint, params).Query(stateReads[0])
+		r.Must(err)
+		want, err := login(r.Upstream.Endpoint, params).Query(stateReads[0])
+		r.Must(err)
+		r.Equal(stateReads[0], got, want)
 	}
-	r.wantMetric(`reads_total{outcome="hit"}`, 1)
+	r.WantMetric(`catproxy_reads_total{outcome="hit"}`, 1)
 }
 
 func TestSearchPathsThatDifferOnlyInFutureSchemasDoNotShareAnswers(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewPostgres(t))
-	writer, a, b := r.connect(), r.connect(), r.connect()
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewPostgres(t))
+	writer, a, b := r.Connect(), r.Connect(), r.Connect()
 	const sql = "select current_schema() from pg_namespace limit 1"
-	r.run(a, "SET search_path = a, public", sql)
-	r.run(b, "SET search_path = b, public", sql)
-	r.run(writer, "CREATE SCHEMA a")
+	r.Run(a, "SET search_path = a, public", sql)
+	r.Run(b, "SET search_path = b, public", sql)
+	r.Run(writer, "CREATE SCHEMA a")
 	if inA, inB := a.Value(sql), b.Value(sql); inA != "a" || inB != "public" {
 		t.Errorf("the current schemas are %s and %s, want a and public", inA, inB)
 	}
 }
 
 func TestHarmlessOrRejectedStatementsKeepAConnectionOnTheSharedCache(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		first, s := r.connect(), r.connect()
-		r.wantColumns(first, "orders", "id note")
-		r.run(s, "SET application_name = 'sink'", "SET statement_timeout = 0")
+		r := rig.New(t, up)
+		first, s := r.Connect(), r.Connect()
+		r.WantColumns(first, "orders", "id note")
+		r.Run(s, "SET application_name = 'sink'", "SET statement_timeout = 0")
 		if up.IsDuck() {
-			r.run(s, "INSTALL ducklake", "LOAD ducklake", "CREATE SECRET @ (TYPE http, BEARER_TOKEN 'x')")
+			r.Run(s, "INSTALL ducklake", "LOAD ducklake", "CREATE SECRET @ (TYPE http, BEARER_TOKEN 'x')")
 		}
-		if r.try(s, "SET no_such_setting = 1").Err() == nil {
+		if r.Try(s, "SET no_such_setting = 1").Err() == nil {
 			t.Fatal("the SET was not rejected")
 		}
-		r.wantColumns(s, "orders", "id note")
-		r.wantSent(1, "column reads", columnRead)
+		r.WantColumns(s, "orders", "id note")
+		r.WantSent(1, "column reads", rig.ColumnRead)
 	})
 }
 
 func TestTemporaryTableTakesAConnectionOffTheSharedCacheVisibly(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		s := r.connect()
-		r.run(s, "CREATE TEMP TABLE tt (i int)")
-		r.wantColumns(s, "orders", "id note")
-		r.wantColumns(s, "orders", "id note")
-		r.wantSent(2, "column reads", columnRead)
-		r.wantLog("connection is off the shared cache")
-		r.wantMetric(`connections_uncached_total{reason="private_state"}`, 1)
+		r := rig.New(t, up)
+		s := r.Connect()
+		r.Run(s, "CREATE TEMP TABLE tt (i int)")
+		r.WantColumns(s, "orders", "id note")
+		r.WantColumns(s, "orders", "id note")
+		r.WantSent(2, "column reads", rig.ColumnRead)
+		r.WantLog("connection is off the shared cache")
+		r.WantMetric(`catproxy_connections_uncached_total{reason="private_state"}`, 1)
 		if got := showStats(s)["passed_private_state"]; got != "2" {
 			t.Errorf("passed_private_state is %q, want 2", got)
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 const readMetadata = "SELECT snapshot_id FROM __ducklake_metadata_ducklake.public.ducklake_snapshot WHERE snapshot_id = 0"
@@ -48,66 +49,66 @@ var (
 )
 
 func TestTransactionSeesWhatADirectOneSees(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		other := r.connect()
+		r := rig.New(t, up)
+		other := r.Connect()
 		scripts := commonScripts
 		if up.IsDuck() {
 			scripts = append(duckScripts, scripts...)
 		}
-		s, direct := r.connect(), harness.NewSession(t, up.Endpoint)
+		s, direct := r.Connect(), harness.NewSession(t, up.Endpoint)
 		for _, sc := range scripts {
 			for _, step := range sc.steps {
 				sql, quiet := strings.CutPrefix(step, "quiet:")
 				if sql, ok := strings.CutPrefix(sql, "other:"); ok {
-					r.run(other, sql)
-					r.same(other, columnsSQL, "@", "t") // so that the proxy knows of the newer snapshot
+					r.Run(other, sql)
+					r.Same(other, rig.ColumnsSQL, "@", "t") // so that the proxy knows of the newer snapshot
 				} else {
-					r.sameAs(direct, s, sql)
+					r.SameAs(direct, s, sql)
 				}
 				if !quiet {
-					r.sameAs(direct, s, existsSQL, "@", "t")
-					r.sameAs(direct, s, columnsSQL, "@", "t")
-					r.same(other, existsSQL, "@", "t")
+					r.SameAs(direct, s, rig.ExistsSQL, "@", "t")
+					r.SameAs(direct, s, rig.ColumnsSQL, "@", "t")
+					r.Same(other, rig.ExistsSQL, "@", "t")
 				}
 				if t.Failed() {
 					t.Fatalf("%s: after %s", sc.name, step)
 				}
 			}
-			r.run(other, "DROP TABLE IF EXISTS @.t")
+			r.Run(other, "DROP TABLE IF EXISTS @.t")
 			for _, sql := range []string{"START TRANSACTION", "ROLLBACK"} { // after END, this puts duckgres's status right
-				r.sameAs(direct, s, sql)
+				r.SameAs(direct, s, sql)
 			}
-			r.wantExists(s, "t", false)
-			r.tap.Reset()
-			r.wantExists(s, "t", false)
-			r.wantSent(0, "warm statements after "+sc.name, anything)
+			r.WantExists(s, "t", false)
+			r.Tap.Reset()
+			r.WantExists(s, "t", false)
+			r.WantSent(0, "warm statements after "+sc.name, rig.Anything)
 		}
 	})
 }
 
 func TestUncommittedDDLIsSeenByItsTransactionAlone(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		writer, reader := r.connect(), r.connect()
+		r := rig.New(t, up)
+		writer, reader := r.Connect(), r.Connect()
 		for _, tx := range []struct {
 			begin, end string
 			commits    bool
 		}{{"BEGIN", "ROLLBACK", false}, {"BEGIN", "COMMIT", true}, {"START TRANSACTION", "COMMIT", true}, {"BEGIN", "END", true}} {
-			r.run(writer, tx.begin)
-			r.wantExists(writer, "t", false)
-			r.run(writer, "CREATE TABLE @.t (i int)")
-			r.wantExists(writer, "t", true)
-			r.wantColumns(writer, "t", "i")
-			r.wantExists(reader, "t", false)
-			r.wantColumns(reader, "t", "")
-			r.wantColumns(writer, "t", "i")
-			r.run(writer, tx.end)
-			r.wantExists(reader, "t", tx.commits)
-			r.wantExists(writer, "t", tx.commits)
-			if r.run(reader, "DROP TABLE IF EXISTS @.t"); t.Failed() {
+			r.Run(writer, tx.begin)
+			r.WantExists(writer, "t", false)
+			r.Run(writer, "CREATE TABLE @.t (i int)")
+			r.WantExists(writer, "t", true)
+			r.WantColumns(writer, "t", "i")
+			r.WantExists(reader, "t", false)
+			r.WantColumns(reader, "t", "")
+			r.WantColumns(writer, "t", "i")
+			r.Run(writer, tx.end)
+			r.WantExists(reader, "t", tx.commits)
+			r.WantExists(writer, "t", tx.commits)
+			if r.Run(reader, "DROP TABLE IF EXISTS @.t"); t.Failed() {
 				t.Fatalf("with %+v", tx)
 			}
 		}
@@ -115,39 +116,39 @@ func TestUncommittedDDLIsSeenByItsTransactionAlone(t *testing.T) {
 }
 
 func TestNoNameMakesAProbeLoseATransactionsWrites(t *testing.T) {
-	parallel(t)
-	lake := newLake(t, harness.NewDuck(t))
+	rig.Parallel(t)
+	lake := rig.NewLake(t, harness.NewDuck(t))
 	for _, probe := range []string{"lookup", "limit0"} {
-		r := lake.withProxy(t, "--probe", probe)
-		s := r.connect()
+		r := lake.WithProxy(t, "--probe", probe)
+		s := r.Connect()
 		for _, begin := range []string{"BEGIN", "START TRANSACTION"} {
-			r.flush()
-			r.run(s, begin, "INSERT INTO @.orders VALUES (1, 'kept')")
+			r.Flush()
+			r.Run(s, begin, "INSERT INTO @.orders VALUES (1, 'kept')")
 			for _, table := range []string{"csv", "x.parquet", "missing", "", `a"b`, "'", `\`} {
-				r.wantExists(s, table, false)
-				r.must(r.try(s, "select 1 from pg_tables where schemaname = '@' and tablename = '"+strings.ReplaceAll(table, "'", "''")+"'").Err())
+				r.WantExists(s, table, false)
+				r.Must(r.Try(s, "select 1 from pg_tables where schemaname = '@' and tablename = '"+strings.ReplaceAll(table, "'", "''")+"'").Err())
 			}
-			r.run(s, "COMMIT")
+			r.Run(s, "COMMIT")
 		}
-		r.wantSent(0, "LIMIT 0 probes", limit0Probe)
+		r.WantSent(0, "LIMIT 0 probes", rig.Limit0Probe)
 	}
-	if got := lake.direct.Value(lake.expand("SELECT count(*) FROM @.orders")); got != "4" {
+	if got := lake.Direct.Value(lake.Expand("SELECT count(*) FROM @.orders")); got != "4" {
 		t.Errorf("%s of 4 rows were kept", got)
 	}
 }
 
 func TestTransactionPinsOnceAndThenReadsFromTheCache(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewDuck(t))
-	s := r.connect()
-	r.wantExists(s, "orders", true)
-	r.wantColumns(s, "orders", "id note")
-	r.tap.Reset()
-	r.run(s, "BEGIN")
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t))
+	s := r.Connect()
+	r.WantExists(s, "orders", true)
+	r.WantColumns(s, "orders", "id note")
+	r.Tap.Reset()
+	r.Run(s, "BEGIN")
 	for range 3 {
-		r.wantExists(s, "orders", true)
-		r.wantColumns(s, "orders", "id note")
+		r.WantExists(s, "orders", true)
+		r.WantColumns(s, "orders", "id note")
 	}
-	r.wantSent(1, "pins", pinRead)
-	r.wantSent(2, "statements", anything)
+	r.WantSent(1, "pins", rig.PinRead)
+	r.WantSent(2, "statements", rig.Anything)
 }

@@ -6,31 +6,32 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 const walkTables = 12
 
 // walk asks one question about each table and about one that is absent.
-func (r *rig) walk(s *harness.Session, w way, sql string) (all harness.Replies) {
+func walk(r *rig.Rig, s *harness.Session, w way, sql string) (all harness.Replies) {
 	for i := range walkTables + 1 {
-		all = append(all, s.Do(w.messages(sql, []string{r.schema, fmt.Sprint("t", i)})...)...)
+		all = append(all, s.Do(w.messages(sql, []string{r.Schema, fmt.Sprint("t", i)})...)...)
 	}
 	return all
 }
 
 // question matches a client's catalog read, and what is run in its place.
 func question(s harness.Statement) bool {
-	return !listing(s) && (scan(s) || columnRead(s) || lookupProbe(s) || harness.Containing("duckdb_columns")(s))
+	return !rig.Listing(s) && (rig.Scan(s) || rig.ColumnRead(s) || rig.LookupProbe(s) || harness.Containing("duckdb_columns")(s))
 }
 
 func TestWalkCostsThreeQuestionsAndOneListing(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		r.createTables(walkTables)
-		s := r.connect()
+		r := rig.New(t, up)
+		r.CreateTables(walkTables)
+		s := r.Connect()
 		shapes := []string{
-			existsSQL, columnsSQL, "select *" + fromTables, "select count(*)" + fromTables, "select exists (select 1" + fromTables + ")",
+			rig.ExistsSQL, rig.ColumnsSQL, "select *" + fromTables, "select count(*)" + fromTables, "select exists (select 1" + fromTables + ")",
 			"select column_name, data_type, ordinal_position from information_schema.columns " +
 				"where table_name = $2 and table_schema = $1 order by ordinal_position desc",
 			"select column_name from information_schema.columns where table_name = $2 and table_schema = $1 order by 1 limit 1",
@@ -50,142 +51,142 @@ func TestWalkCostsThreeQuestionsAndOneListing(t *testing.T) {
 		for _, sql := range shapes {
 			for _, w := range ways {
 				name := sql + " (" + w.name + ")"
-				want := r.walk(r.direct, w, sql)
-				r.flush()
-				r.tap.Reset()
-				r.equal("cold: "+name, r.walk(s, w, sql), want)
-				r.equal("warm: "+name, r.walk(s, w, sql), want)
-				r.wantSent(3, "single questions: "+name, question)
-				r.wantSent(1, "listings: "+name, listing)
+				want := walk(r, r.Direct, w, sql)
+				r.Flush()
+				r.Tap.Reset()
+				r.Equal("cold: "+name, walk(r, s, w, sql), want)
+				r.Equal("warm: "+name, walk(r, s, w, sql), want)
+				r.WantSent(3, "single questions: "+name, question)
+				r.WantSent(1, "listings: "+name, rig.Listing)
 			}
 		}
 	})
 }
 
 func TestThirtyTwoConnectionsShareOneListing(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		r.createTables(walkTables)
-		sessions := r.connectMany(32)
-		for _, sql := range []string{columnsSQL, existsSQL} {
+		r := rig.New(t, up)
+		r.CreateTables(walkTables)
+		sessions := connectMany(r, 32)
+		for _, sql := range []string{rig.ColumnsSQL, rig.ExistsSQL} {
 			var messages []harness.Message
 			for i := range walkTables + 1 {
-				messages = append(messages, harness.Extended(sql, r.schema, fmt.Sprint("t", i))...)
+				messages = append(messages, harness.Extended(sql, r.Schema, fmt.Sprint("t", i))...)
 			}
-			want := r.direct.Do(messages...)
-			r.tap.Reset()
+			want := r.Direct.Do(messages...)
+			r.Tap.Reset()
 			for _, s := range sessions {
-				r.must(s.Send(messages...))
+				r.Must(s.Send(messages...))
 			}
 			for _, s := range sessions {
 				got, err := s.ReceiveUntil(walkTables+1, 'Z')
-				r.must(err)
-				r.equal(sql, got, want)
+				r.Must(err)
+				r.Equal(sql, got, want)
 			}
-			r.wantSent(3, "single questions", question)
-			r.wantSent(1, "listings", listing)
+			r.WantSent(3, "single questions", question)
+			r.WantSent(1, "listings", rig.Listing)
 		}
 	})
 }
 
-func (r *rig) connectMany(n int) []*harness.Session {
+func connectMany(r *rig.Rig, n int) []*harness.Session {
 	sessions := make([]*harness.Session, n)
 	for i := range sessions {
-		sessions[i] = r.connect()
+		sessions[i] = r.Connect()
 	}
 	return sessions
 }
 
 func TestTableCreatedDuringOrAfterAWalkIsFound(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		r.createTables(walkTables)
-		walker, writer := r.connect(), r.connect()
-		for i, sql := range []string{existsSQL, columnsSQL} {
+		r := rig.New(t, up)
+		r.CreateTables(walkTables)
+		walker, writer := r.Connect(), r.Connect()
+		for i, sql := range []string{rig.ExistsSQL, rig.ColumnsSQL} {
 			during, after := fmt.Sprint("during", i), fmt.Sprint("after", i)
 			for _, table := range []string{"t0", "t1", "t2"} {
-				r.same(walker, sql, "@", table)
+				r.Same(walker, sql, "@", table)
 			}
-			hold := r.tap.HoldReply(listing)
-			finish := r.start(walker, sql, "@", "t3")
-			r.await(hold)
-			r.run(writer, "CREATE TABLE @."+during+" (i int)")
+			hold := r.Tap.HoldReply(rig.Listing)
+			finish := r.Start(walker, sql, "@", "t3")
+			r.Await(hold)
+			r.Run(writer, "CREATE TABLE @."+during+" (i int)")
 			hold.Release()
-			r.equal(sql, finish(), r.try(r.direct, sql, "@", "t3"))
-			r.same(walker, sql, "@", during)
+			r.Equal(sql, finish(), r.Try(r.Direct, sql, "@", "t3"))
+			r.Same(walker, sql, "@", during)
 
-			r.walk(walker, extended, sql)
-			r.same(walker, sql, "@", after)
-			r.run(writer, "CREATE TABLE @."+after+" (i int)")
-			r.same(walker, sql, "@", after)
+			walk(r, walker, extended, sql)
+			r.Same(walker, sql, "@", after)
+			r.Run(writer, "CREATE TABLE @."+after+" (i int)")
+			r.Same(walker, sql, "@", after)
 		}
 	})
 }
 
 func TestClientsThatEachAskAboutOneTableCauseNoListing(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up)
-		r.createTables(5)
-		for i, s := range r.connectMany(5) {
+		r := rig.New(t, up)
+		r.CreateTables(5)
+		for i, s := range connectMany(r, 5) {
 			table := fmt.Sprint("t", i)
 			for column := range 6 {
-				r.wantExists(s, table, true)
-				r.same(s, "select count(*) from information_schema.columns where table_schema = $1 and table_name = $2 and column_name = $3",
+				r.WantExists(s, table, true)
+				r.Same(s, "select count(*) from information_schema.columns where table_schema = $1 and table_name = $2 and column_name = $3",
 					"@", table, fmt.Sprint("c", column))
 			}
 		}
-		r.wantSent(0, "listings", listing)
+		r.WantSent(0, "listings", rig.Listing)
 	})
 }
 
 func TestListingTooLargeForTheCacheIsTriedOnce(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := newRig(t, up, "--cache-size", "1MiB")
-		r.createTables(walkTables)
+		r := rig.New(t, up, "--cache-size", "1MiB")
+		r.CreateTables(walkTables)
 		sql := "select column_name, '" + strings.Repeat("x", 12<<10) + "' as padding from information_schema.columns " +
 			"where table_schema = $1 and table_name = $2"
-		want := r.walk(r.direct, extended, sql)
-		for i, s := range r.connectMany(2) {
-			r.equal("a walk", r.walk(s, extended, sql), want)
-			r.run(s, fmt.Sprintf("CREATE TABLE @.new%d (i int)", i))
+		want := walk(r, r.Direct, extended, sql)
+		for i, s := range connectMany(r, 2) {
+			r.Equal("a walk", walk(r, s, extended, sql), want)
+			r.Run(s, fmt.Sprintf("CREATE TABLE @.new%d (i int)", i))
 		}
-		r.wantSent(1, "listings", listing)
+		r.WantSent(1, "listings", rig.Listing)
 	})
 }
 
 func TestWalkFindsNamesThatPostgreSQLShortens(t *testing.T) {
-	parallel(t)
-	r := newRig(t, harness.NewPostgres(t))
-	r.createTables(walkTables)
-	r.outside("CREATE TABLE @." + longName + " (i int)")
-	s := r.connect()
-	r.walk(s, extended, columnsSQL)
-	r.wantColumns(s, longName, "i")
-	r.wantColumns(s, longName[:63], "i")
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewPostgres(t))
+	r.CreateTables(walkTables)
+	r.Outside("CREATE TABLE @." + longName + " (i int)")
+	s := r.Connect()
+	walk(r, s, extended, rig.ColumnsSQL)
+	r.WantColumns(s, longName, "i")
+	r.WantColumns(s, longName[:63], "i")
 }
 
 func TestWalkOnPostgreSQLIsNotHeldUpByALockOnAnotherTable(t *testing.T) {
-	parallel(t)
+	rig.Parallel(t)
 	const sql = "select column_name, column_default from information_schema.columns where table_schema = $1 and table_name = $2 order by 1"
-	r := newRig(t, harness.NewPostgres(t))
-	r.createTables(walkTables)
-	r.outside("CREATE TABLE @.locked (i int DEFAULT 1)")
-	want := r.walk(r.direct, extended, sql)
-	wantInTransaction := r.walk(r.direct, inTransaction(extended), sql)
-	r.direct.Run("BEGIN; LOCK TABLE " + r.schema + ".locked")
-	defer r.direct.Run("ROLLBACK")
+	r := rig.New(t, harness.NewPostgres(t))
+	r.CreateTables(walkTables)
+	r.Outside("CREATE TABLE @.locked (i int DEFAULT 1)")
+	want := walk(r, r.Direct, extended, sql)
+	wantInTransaction := walk(r, r.Direct, inTransaction(extended), sql)
+	r.Direct.Run("BEGIN; LOCK TABLE " + r.Schema + ".locked")
+	defer r.Direct.Run("ROLLBACK")
 
-	s := r.connect()
+	s := r.Connect()
 	s.Run("SET statement_timeout = '59s'")
-	r.equal("in transactions", r.walk(s, inTransaction(extended), sql), wantInTransaction)
-	r.wantSent(0, "listings in transactions", listing)
-	r.flush()
-	r.equal("outside", r.walk(s, extended, sql), want)
-	r.wantSent(1, "listings", listing)
+	r.Equal("in transactions", walk(r, s, inTransaction(extended), sql), wantInTransaction)
+	r.WantSent(0, "listings in transactions", rig.Listing)
+	r.Flush()
+	r.Equal("outside", walk(r, s, extended, sql), want)
+	r.WantSent(1, "listings", rig.Listing)
 	if got := s.Value("SELECT current_setting('lock_timeout') || ' ' || current_setting('statement_timeout')"); got != "0 59s" {
 		t.Errorf("the listing left the timeouts at %s", got)
 	}

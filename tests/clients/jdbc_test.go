@@ -14,6 +14,6 @@ func TestJDBC(t *testing.T) {
 		output, counted := compare(t, u, command("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
 			"-cp", "/usr/share/java/postgresql.jar", "JdbcJob.java"))
 		requireStory(t, output)
-		counted.requireHits(t, 12)
+		requireHits(t, counted, 12)
 	})
 }

@@ -4,7 +4,6 @@ package clients
 
 import (
 	"context"
-	"crypto/rand"
 	"net"
 	"os"
 	"os/exec"
@@ -13,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -51,9 +51,7 @@ func (on target) run(t *testing.T, name string, args ...string) string {
 func (on target) environment(t *testing.T) []string {
 	t.Helper()
 	host, port, err := net.SplitHostPort(on.Addr)
-	if err != nil {
-		t.Fatal(err)
-	}
+	rig.Must(t, err)
 	sslMode, dialect := "disable", "postgres"
 	if on.TLS {
 		sslMode = "require"
@@ -72,9 +70,9 @@ func (on target) environment(t *testing.T) []string {
 
 // compare runs a job directly and then through a new catproxy, and requires the
 // same output. It returns that output and what catproxy counted.
-func compare(t *testing.T, u *harness.Upstream, run job) (string, counters) {
+func compare(t *testing.T, u *harness.Upstream, run job) (string, rig.Metrics) {
 	t.Helper()
-	on := target{Endpoint: u.Endpoint, schema: "job_" + strings.ToLower(rand.Text()[:10]), duck: u.IsDuck()}
+	on := target{Endpoint: u.Endpoint, schema: rig.SchemaName(), duck: u.IsDuck()}
 	t.Cleanup(func() {
 		if t.Failed() && u.Kind == harness.Duckgres {
 			ctx, cancel := context.WithTimeout(context.Background(), harness.Timeout)
@@ -86,15 +84,21 @@ func compare(t *testing.T, u *harness.Upstream, run job) (string, counters) {
 	})
 	direct := run(t, on)
 
-	// Nothing expires: hits do not depend on the machine's speed, and only
-	// catproxy's own invalidation can make a job see its changes.
-	proxy := harness.NewProxy(t, u.Endpoint, "--max-staleness", "1h", "--max-age", "1h")
+	proxy := rig.NewProxy(t, u.Endpoint)
 	on.Endpoint = proxy.Endpoint
 	requireSame(t, direct, run(t, on))
 
-	counted := scrape(t, proxy)
-	t.Log(counted)
+	counted := rig.Scrape(t, proxy)
+	t.Log(counted.Reads())
 	return direct, counted
+}
+
+// requireHits checks that at least n reads were answered from the cache.
+func requireHits(t *testing.T, counted rig.Metrics, n int) {
+	t.Helper()
+	if hits := counted.Hits(t); hits < n {
+		t.Errorf("%d cache hits, want at least %d; all reads: %v", hits, n, counted.Reads())
+	}
 }
 
 func requireSame(t *testing.T, direct, proxied string) {
@@ -151,9 +155,7 @@ func eachUpstream(t *testing.T, test func(*testing.T, *harness.Upstream)) {
 	t.Helper()
 	onPostgres(t, test)
 	t.Run("duck", func(t *testing.T) {
-		if os.Getenv(harness.DuckgresEnv) == "" {
-			t.Parallel()
-		}
+		rig.Parallel(t)
 		test(t, harness.NewDuck(t))
 	})
 }

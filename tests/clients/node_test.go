@@ -14,7 +14,7 @@ func TestNodePostgres(t *testing.T) {
 			eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 				output, counted := compare(t, u, command("node", "node_job.mjs", mode))
 				requireStory(t, output)
-				counted.requireHits(t, 6)
+				requireHits(t, counted, 6)
 			})
 		})
 	}

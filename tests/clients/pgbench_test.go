@@ -36,7 +36,7 @@ func TestPgbench(t *testing.T) {
 				requireShown(t, output, "created", "processed: 10/10", true)
 				requireShown(t, output, "altered", "processed: 10/10", true)
 				requireShown(t, output, "stored", "[[2 10] [3 10]]", true)
-				counted.requireHits(t, c.hits)
+				requireHits(t, counted, c.hits)
 			})
 		})
 	}

@@ -25,7 +25,7 @@ func TestPgx(t *testing.T) {
 				if mode == "simple_protocol" {
 					hits = 6
 				}
-				counted.requireHits(t, hits)
+				requireHits(t, counted, hits)
 			})
 		})
 	}

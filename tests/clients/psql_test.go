@@ -26,6 +26,6 @@ func TestPsql(t *testing.T) {
 		if u.IsDuck() {
 			hits = 4 // Only \dt and \dv: \d goes by OID.
 		}
-		counted.requireHits(t, hits)
+		requireHits(t, counted, hits)
 	})
 }

@@ -19,7 +19,7 @@ func TestPsycopg3(t *testing.T) {
 				output, counted := compare(t, u, command(python, "psycopg3_job.py", mode))
 				requireStory(t, output)
 				requireRollback(t, output)
-				counted.requireHits(t, hits)
+				requireHits(t, counted, hits)
 			})
 		})
 	}
@@ -30,7 +30,7 @@ func TestPsycopg2(t *testing.T) {
 		output, counted := compare(t, u, command(python, "psycopg2_job.py"))
 		requireStory(t, output)
 		requireRollback(t, output)
-		counted.requireHits(t, 8)
+		requireHits(t, counted, 8)
 	})
 }
 
@@ -42,7 +42,7 @@ func TestSQLAlchemy(t *testing.T) {
 		if u.IsDuck() {
 			hits = 12 // Only the four reads by name, in three stages: the rest go by OID.
 		}
-		counted.requireHits(t, hits)
+		requireHits(t, counted, hits)
 	})
 }
 
@@ -50,6 +50,6 @@ func TestAsyncpg(t *testing.T) {
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		output, counted := compare(t, u, command(python, "asyncpg_job.py"))
 		requireStory(t, output)
-		counted.requireHits(t, 24)
+		requireHits(t, counted, 24)
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/catproxy/catproxy/tests/duckserver"
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // Always on the test server: a failure would ban this host from a real duckgres.
@@ -17,7 +18,7 @@ func TestWrongPasswordsDoNotLockOutOtherClients(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := harness.NewTestServer(t, duckserver.Config{Users: map[string]duckserver.User{"alice": {Password: "right"}}})
-			proxy := newProxy(t, u.Endpoint)
+			proxy := rig.NewProxy(t, u.Endpoint)
 
 			errs := make([]error, 20)
 			var attempts sync.WaitGroup
@@ -49,13 +50,13 @@ func TestWrongPasswordsDoNotLockOutOtherClients(t *testing.T) {
 // psql connects once without a password, to learn whether to prompt for one.
 func TestClientsThatLeaveAtThePasswordPromptLockNobodyOut(t *testing.T) {
 	u := harness.NewTestServer(t, duckserver.Config{})
-	proxy := newProxy(t, u.Endpoint)
+	proxy := rig.NewProxy(t, u.Endpoint)
 	for range 8 {
 		c := open(t, proxy.Endpoint)
-		must(t, c.Send(startupMessage(u.Endpoint)))
+		rig.Must(t, c.Send(startupMessage(u.Endpoint)))
 		_, err := c.ReceiveUntil(1, 'R')
-		must(t, err)
-		must(t, c.Close())
+		rig.Must(t, err)
+		rig.Must(t, c.Close())
 	}
 	harness.NewSession(t, proxy.Endpoint).Run("SELECT 1")
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // cancelRunning cancels until s gets its reply: a request that comes before the
@@ -12,7 +13,7 @@ func cancelRunning(t *testing.T, s *harness.Session) harness.Replies {
 	t.Helper()
 	reply := receiveLater(s)
 	for {
-		must(t, s.Cancel(t.Context()))
+		rig.Must(t, s.Cancel(t.Context()))
 		select {
 		case replies := <-reply:
 			return replies
@@ -32,39 +33,39 @@ func receiveLater(s *harness.Session) <-chan harness.Replies {
 }
 
 func TestCancelStopsOnlyTheRunningStatement(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		for _, insideTLS := range []bool{false, true} {
-			e := r.proxy.Endpoint
+			e := r.Proxy.Endpoint
 			e.TLS = insideTLS
 			s := harness.NewSession(t, e)
-			must(t, s.Send(query(r.endless())))
-			if replies := cancelRunning(t, s); replies.Code() == "XX000" && r.upstream.IsDuck() {
+			rig.Must(t, s.Send(query(endless(r))))
+			if replies := cancelRunning(t, s); replies.Code() == "XX000" && r.Upstream.IsDuck() {
 				wantError(t, replies.Err(), "XX000", "INTERRUPT") // duckgres's words if the statement had only just begun
 			} else {
 				wantError(t, replies.Err(), "57014")
 			}
-			wantRows(t, s.Run(r.exists("orders")), 1)
+			wantRows(t, s.Run(existsSQL(r.Schema, "orders")), 1)
 
-			must(t, s.Cancel(t.Context())) // too late for anything
-			wantRows(t, s.Run(r.exists("orders")), 1)
-			wantRows(t, s.Run(r.columns("orders")), 2)
+			rig.Must(t, s.Cancel(t.Context())) // too late for anything
+			wantRows(t, s.Run(existsSQL(r.Schema, "orders")), 1)
+			wantRows(t, s.Run(columnsSQL(r.Schema, "orders")), 2)
 		}
 	})
 }
 
 func TestCancelDuringAStatementOfCatproxysOwn(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		for _, inTransaction := range []bool{false, true} {
-			s, status := r.connect(t), byte('I')
-			s.Run(r.sql("CREATE TABLE IF NOT EXISTS @.orders (id bigint)")) // so that the next read has something to ask
+			s, status := r.Dial(t), byte('I')
+			s.Run(r.Expand("CREATE TABLE IF NOT EXISTS @.orders (id bigint)")) // so that the next read has something to ask
 			if inTransaction {
 				s.Run("BEGIN")
 				status = 'E'
 			}
-			hold := r.tap.HoldReply(harness.Containing(""))
-			must(t, s.Send(harness.Extended(r.exists("orders"))...))
-			reach(t, hold)
-			must(t, s.Cancel(t.Context()))
+			hold := r.Tap.HoldReply(harness.Containing(""))
+			rig.Must(t, s.Send(harness.Extended(existsSQL(r.Schema, "orders"))...))
+			rig.Await(t, hold)
+			rig.Must(t, s.Cancel(t.Context()))
 			hold.Release()
 
 			replies := receive(t, s, 1, 'Z')
@@ -74,54 +75,54 @@ func TestCancelDuringAStatementOfCatproxysOwn(t *testing.T) {
 			if inTransaction {
 				s.Run("ROLLBACK")
 			}
-			wantRows(t, s.Run(r.columns("orders")), 2)
+			wantRows(t, s.Run(columnsSQL(r.Schema, "orders")), 2)
 		}
 	})
 }
 
 // After a Parse that got no ParseComplete, PostgreSQL has no unnamed statement.
 func TestCanceledReadDoesNotReviveTheStatementBeforeIt(t *testing.T) {
-	r := newRig(t, harness.NewPostgres(t))
-	s := r.connect(t)
-	s.Do(harness.Extended(r.sql("INSERT INTO @.orders VALUES (1)"))...)
-	hold := r.tap.HoldReply(harness.Containing("current_schemas"))
-	must(t, s.Send(harness.Extended(r.exists("orders"))...))
-	reach(t, hold)
-	must(t, s.Cancel(t.Context()))
+	r := rig.New(t, harness.NewPostgres(t))
+	s := r.Dial(t)
+	s.Do(harness.Extended(r.Expand("INSERT INTO @.orders VALUES (1)"))...)
+	hold := r.Tap.HoldReply(harness.Containing("current_schemas"))
+	rig.Must(t, s.Send(harness.Extended(existsSQL(r.Schema, "orders"))...))
+	rig.Await(t, hold)
+	rig.Must(t, s.Cancel(t.Context()))
 	hold.Release()
 	wantTypes(t, receive(t, s, 1, 'Z'), "EZ")
 	wantError(t, s.Do(bind("", ""), execute("", 0), syncMessage).Err(), "26000")
 }
 
 // startSharedMiss has a leader's read held upstream, and sends the same on a second connection.
-func (r *rig) startSharedMiss(t *testing.T, sql string) (leader, waiter *harness.Session, hold *harness.Hold) {
+func startSharedMiss(t *testing.T, r *rig.Rig, sql string) (leader, waiter *harness.Session, hold *harness.Hold) {
 	t.Helper()
-	leader, waiter = r.connect(t), r.connect(t)
-	leader.Run(r.exists("warm"))
-	waiter.Run(r.exists("warm"))
-	hold = r.tap.HoldReply(harness.Containing(sql))
-	must(t, leader.Send(query(sql)))
-	reach(t, hold)
+	leader, waiter = r.Dial(t), r.Dial(t)
+	leader.Run(existsSQL(r.Schema, "warm"))
+	waiter.Run(existsSQL(r.Schema, "warm"))
+	hold = r.Tap.HoldReply(harness.Containing(sql))
+	rig.Must(t, leader.Send(query(sql)))
+	rig.Await(t, hold)
 	// The proxy delivers the first reply as it begins the second read.
-	must(t, waiter.Send(query(r.exists("warm")), query(sql)))
+	rig.Must(t, waiter.Send(query(existsSQL(r.Schema, "warm")), query(sql)))
 	receive(t, waiter, 1, 'Z')
 	return leader, waiter, hold
 }
 
 func TestCancelWhileWaitingForAnotherConnectionsRead(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
-		leader, waiter, hold := r.startSharedMiss(t, r.columns("orders"))
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		leader, waiter, hold := startSharedMiss(t, r, columnsSQL(r.Schema, "orders"))
 		reply := receiveLater(waiter)
 		canceled := make(chan error, 1)
 		go func() { canceled <- waiter.Cancel(t.Context()) }()
 		wantError(t, (<-reply).Err(), "57014")
 		// A client that has its error sends the next statement, which a cancel still on its way would kill.
-		if r.tap.Traffic().Cancels != 1 {
+		if r.Tap.Traffic().Cancels != 1 {
 			t.Error("the client was told before the upstream had the cancel request")
 		}
-		must(t, <-canceled)
+		rig.Must(t, <-canceled)
 		hold.Release()
 		wantRows(t, receive(t, leader, 1, 'Z'), 2)
-		wantRows(t, waiter.Run(r.columns("orders")), 2)
+		wantRows(t, waiter.Run(columnsSQL(r.Schema, "orders")), 2)
 	})
 }

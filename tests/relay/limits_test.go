@@ -7,38 +7,39 @@ import (
 
 	"github.com/catproxy/catproxy/tests/duckserver"
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 func TestConnectionLimit(t *testing.T) {
-	r := newRig(t, harness.NewPostgres(t), "--max-connections", "2")
-	first, second := r.connect(t), r.connect(t)
-	_, err := r.proxy.Dial(t.Context())
+	r := rig.New(t, harness.NewPostgres(t), "--max-connections", "2")
+	first, second := r.Dial(t), r.Dial(t)
+	_, err := r.Proxy.Dial(t.Context())
 	wantError(t, err, "53300", "--max-connections")
 
-	must(t, first.Send(query(r.endless())))
+	rig.Must(t, first.Send(query(endless(r))))
 	wantError(t, cancelRunning(t, first).Err(), "57014") // a full proxy still takes cancel requests
 
-	must(t, second.Close())
-	eventually(t, "there is room again", func() bool {
-		c, err := r.proxy.Dial(t.Context())
+	rig.Must(t, second.Close())
+	rig.Eventually(t, "there is room again", func() bool {
+		c, err := r.Proxy.Dial(t.Context())
 		return err == nil && c.Close() == nil
 	})
 }
 
 func TestLoginTimeLimit(t *testing.T) {
 	u := harness.NewTestServer(t, duckserver.Config{})
-	proxy := newProxy(t, u.Endpoint, "--login-timeout", "200ms")
+	proxy := rig.NewProxy(t, u.Endpoint, "--login-timeout", "200ms")
 	plain := proxy.Endpoint
 	plain.TLS = false
 	silent, noPassword := open(t, plain), open(t, plain)
-	must(t, noPassword.Send(startupMessage(plain)))
+	rig.Must(t, noPassword.Send(startupMessage(plain)))
 	for _, c := range []*harness.Client{silent, noPassword} {
 		wantError(t, untilClosed(t, c).Err(), "57014", "--login-timeout")
 	}
 }
 
 func TestPreparedStatementLimit(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		prepare := func(s *harness.Session, names ...string) harness.Replies {
 			var batch messages
 			for _, name := range names {
@@ -46,7 +47,7 @@ func TestPreparedStatementLimit(t *testing.T) {
 			}
 			return s.Do(join(batch, syncMessage)...)
 		}
-		s := r.connect(t)
+		s := r.Dial(t)
 		replies := prepare(s, "a", "b", "c", "d", "e")
 		wantTypes(t, replies, "111EZ")
 		wantError(t, replies.Err(), "54000", "--max-prepared-statements")
@@ -57,7 +58,7 @@ func TestPreparedStatementLimit(t *testing.T) {
 		wantTypes(t, s.Do(closeMessage('S', "a"), parse("f", "SELECT 1"), syncMessage), "31Z")
 		s.Run("DEALLOCATE b")
 		wantTypes(t, prepare(s, "g", "h"), "1EZ")
-		if !r.upstream.IsDuck() {
+		if !r.Upstream.IsDuck() {
 			s.Run("DEALLOCATE ALL")
 			wantTypes(t, prepare(s, "i", "j", "k"), "111Z")
 		}
@@ -65,15 +66,15 @@ func TestPreparedStatementLimit(t *testing.T) {
 }
 
 func TestRefusedStatementFailsItsTransaction(t *testing.T) {
-	r := newRig(t, harness.NewPostgres(t), "--max-prepared-statements", "1")
-	s := r.connect(t)
-	wantError(t, s.Do(join(unsynced(r.sql("INSERT INTO @.orders VALUES (1)")), parse("a", ""), parse("b", ""), syncMessage)...).Err(), "54000")
-	wantRows(t, s.Run(r.sql("SELECT * FROM @.orders")), 0)
+	r := rig.New(t, harness.NewPostgres(t), "--max-prepared-statements", "1")
+	s := r.Dial(t)
+	wantError(t, s.Do(join(unsynced(r.Expand("INSERT INTO @.orders VALUES (1)")), parse("a", ""), parse("b", ""), syncMessage)...).Err(), "54000")
+	wantRows(t, s.Run(r.Expand("SELECT * FROM @.orders")), 0)
 }
 
 func TestSQLTooLongOrDeepToParsePassesThrough(t *testing.T) {
-	r := newRig(t, harness.NewPostgres(t))
-	direct, s := r.direct(t), r.connect(t)
+	r := rig.New(t, harness.NewPostgres(t))
+	direct, s := r.DialDirect(t), r.Dial(t)
 	const from = " FROM pg_tables WHERE tablename = 'orders'"
 	for _, n := range []int{200, 3000, 29000, 100000} {
 		for _, sql := range []string{
@@ -88,10 +89,10 @@ func TestSQLTooLongOrDeepToParsePassesThrough(t *testing.T) {
 }
 
 func TestDDLAtTheEndOfAHugeTextInvalidates(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
-		reader, writer := r.connect(t), r.connect(t)
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		reader, writer := r.Dial(t), r.Dial(t)
 		long := strings.Repeat("x", 1<<20)
-		if r.upstream.IsDuck() { // which is slow to translate long SQL
+		if r.Upstream.IsDuck() { // which is slow to translate long SQL
 			long = long[:65<<10] // just more than catproxy holds at once
 		}
 		for i, batch := range []func(ddl string) messages{
@@ -100,9 +101,9 @@ func TestDDLAtTheEndOfAHugeTextInvalidates(t *testing.T) {
 			func(ddl string) messages { return harness.Extended("-- " + long + "\n" + ddl) },
 		} {
 			table := fmt.Sprint("late", i)
-			wantRows(t, reader.Run(r.exists(table)), 0)
-			must(t, writer.Do(batch(r.sql("CREATE TABLE @."+table+" (i integer)"))...).Err())
-			wantRows(t, reader.Run(r.exists(table)), 1)
+			wantRows(t, reader.Run(existsSQL(r.Schema, table)), 0)
+			rig.Must(t, writer.Do(batch(r.Expand("CREATE TABLE @."+table+" (i integer)"))...).Err())
+			wantRows(t, reader.Run(existsSQL(r.Schema, table)), 1)
 		}
 	})
 }

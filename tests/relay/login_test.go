@@ -12,15 +12,16 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // psql runs "SELECT current_user" with libpq's defaults, but for the given options.
 func psql(t *testing.T, e harness.Endpoint, options string) (string, error) {
 	t.Helper()
 	bin, err := harness.PostgresBin()
-	must(t, err)
+	rig.Must(t, err)
 	host, port, err := net.SplitHostPort(e.Addr)
-	must(t, err)
+	rig.Must(t, err)
 	cmd := exec.CommandContext(t.Context(), filepath.Join(bin, "psql"), "-XAtw", "-c", "SELECT current_user",
 		"host="+host+" port="+port+" user="+e.User+" dbname="+e.Database+" connect_timeout=60 "+options)
 	cmd.Env = []string{"PGPASSWORD=" + e.Password, "HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH")}
@@ -33,13 +34,13 @@ func TestLoginMethods(t *testing.T) {
 		"host all by_trust 127.0.0.1/32 trust", "host all by_password 127.0.0.1/32 password", "host all by_md5 127.0.0.1/32 md5",
 	}})
 	const password = "pässwort\u00ad 1" // SASLprep changes it
-	must(t, u.Exec(t.Context(), "CREATE USER by_trust", "CREATE USER by_password PASSWORD '"+password+"'",
+	rig.Must(t, u.Exec(t.Context(), "CREATE USER by_trust", "CREATE USER by_password PASSWORD '"+password+"'",
 		"CREATE USER by_scram PASSWORD '"+password+"'", "SET password_encryption = md5", "CREATE USER by_md5 PASSWORD '"+password+"'"))
 	plain := u.Endpoint
 	plain.TLS = false
-	overTLS := newProxy(t, u.Endpoint)
+	overTLS := rig.NewProxy(t, u.Endpoint)
 
-	for link, proxy := range map[string]*harness.Proxy{"TLS upstream": overTLS, "plain upstream": newProxy(t, plain)} {
+	for link, proxy := range map[string]*harness.Proxy{"TLS upstream": overTLS, "plain upstream": rig.NewProxy(t, plain)} {
 		for _, user := range []string{"by_trust", "by_password", "by_md5", "by_scram"} {
 			t.Run(link+"/"+user, func(t *testing.T) {
 				for _, options := range []string{"", "sslmode=disable"} {
@@ -68,7 +69,7 @@ func TestLoginMethods(t *testing.T) {
 			t.Errorf("%v: %s", err, out)
 		}
 		_, err := overTLS.WaitForLog(t.Context(), "use channel_binding=prefer")
-		must(t, err)
+		rig.Must(t, err)
 	})
 
 	t.Run("unknown database", func(t *testing.T) {

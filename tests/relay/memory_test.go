@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 const megabyte = 1_000_000
@@ -14,13 +15,13 @@ const megabyte = 1_000_000
 // Run with: go test ./tests/relay -run '^$' -bench PeakMemory -benchtime 1x
 func BenchmarkPeakMemory(b *testing.B) {
 	u := harness.NewPostgres(b)
-	must(b, u.Exec(b.Context(), "CREATE TABLE discarded (line text)"))
+	rig.Must(b, u.Exec(b.Context(), "CREATE TABLE discarded (line text)"))
 	// drain counts the replies of one type without keeping any.
 	drain := func(b *testing.B, s *harness.Session, kind byte, want int) {
 		for n := 0; ; {
 			reply, err := s.Receive()
-			must(b, err)
-			must(b, harness.Replies{reply}.Err())
+			rig.Must(b, err)
+			rig.Must(b, harness.Replies{reply}.Err())
 			if reply.Type() == kind {
 				n++
 			}
@@ -43,24 +44,24 @@ func BenchmarkPeakMemory(b *testing.B) {
 		run   func(*testing.B, *harness.Session)
 	}{
 		{"CopyIn1GB", 1000 * megabyte, func(b *testing.B, s *harness.Session) {
-			must(b, s.Send(query("COPY discarded FROM STDIN WHERE false")))
+			rig.Must(b, s.Send(query("COPY discarded FROM STDIN WHERE false")))
 			chunk := copyData(strings.Repeat(strings.Repeat("x", 999)+"\n", 50))
 			for range 20000 {
-				must(b, s.Send(chunk))
+				rig.Must(b, s.Send(chunk))
 			}
-			must(b, s.Send(copyDone))
+			rig.Must(b, s.Send(copyDone))
 			drain(b, s, 'C', 1)
 		}},
 		{"CopyOut1GB", 1000 * megabyte, func(b *testing.B, s *harness.Session) {
-			must(b, s.Send(query("COPY (SELECT repeat('x', 999) FROM generate_series(1, 1000000)) TO STDOUT")))
+			rig.Must(b, s.Send(query("COPY (SELECT repeat('x', 999) FROM generate_series(1, 1000000)) TO STDOUT")))
 			drain(b, s, 'd', 1000000)
 		}},
 		{"Result500MB", 500 * megabyte, func(b *testing.B, s *harness.Session) {
-			must(b, s.Send(query("SELECT repeat('x', 1000) FROM generate_series(1, 500000)")))
+			rig.Must(b, s.Send(query("SELECT repeat('x', 1000) FROM generate_series(1, 500000)")))
 			drain(b, s, 'D', 500000)
 		}},
 		{"CatalogResult500MB", 500 * megabyte, func(b *testing.B, s *harness.Session) {
-			must(b, s.Send(query("SELECT '"+strings.Repeat("x", 10000)+"' FROM pg_type a, pg_type b LIMIT 50000")))
+			rig.Must(b, s.Send(query("SELECT '"+strings.Repeat("x", 10000)+"' FROM pg_type a, pg_type b LIMIT 50000")))
 			drain(b, s, 'D', 50000)
 		}},
 		{"Statement100MB", 100 * megabyte, func(b *testing.B, s *harness.Session) {
@@ -94,6 +95,6 @@ func peakMegabytes(b *testing.B, pid int) float64 {
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	var kibibytes float64
 	_, err = fmt.Sscan(rest, &kibibytes)
-	must(b, err)
+	rig.Must(b, err)
 	return kibibytes * 1024 / megabyte
 }

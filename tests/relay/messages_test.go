@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgproto3/v2"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 type messages = []harness.Message
@@ -60,7 +61,7 @@ func join(parts ...any) messages {
 func receive(t testing.TB, s *harness.Session, n int, types ...byte) harness.Replies {
 	t.Helper()
 	replies, err := s.ReceiveUntil(n, types...)
-	must(t, err)
+	rig.Must(t, err)
 	return replies
 }
 

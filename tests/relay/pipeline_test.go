@@ -9,17 +9,26 @@ import (
 	"github.com/jackc/pgproto3/v2"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // A pair is a direct connection and one through the proxy.
 type pair struct {
-	*rig
+	*rig.Rig
 	plain, proxied *harness.Session
 }
 
-func (r *rig) pair(t *testing.T) pair {
+func newPair(t *testing.T, r *rig.Rig) pair {
 	t.Helper()
-	return pair{r, r.direct(t), r.connect(t)}
+	return pair{r, r.DialDirect(t), r.Dial(t)}
+}
+
+func emptyCache(t *testing.T, p *harness.Proxy) {
+	t.Helper()
+	rig.Flush(t, p)
+	if n := rig.Scrape(t, p).Value(t, "catproxy_cache_entries"); n > 0 {
+		t.Fatalf("the cache has %v entries after a flush", n)
+	}
 }
 
 // compare plays bursts on both connections, with a cold cache and then with a
@@ -30,35 +39,35 @@ func (p pair) compare(t *testing.T, bursts ...messages) (want harness.Replies) {
 	for _, m := range bursts {
 		s = append(s, burst{messages: m})
 	}
-	emptyCache(t, p.proxy)
-	before := hits(t, p.proxy)
+	emptyCache(t, p.Proxy)
+	before := rig.Hits(t, p.Proxy)
 	for range 2 {
 		var err error
-		want, err = s.play(p.plain.Client, p.upstream.IsDuck())
-		must(t, err)
-		got, err := s.play(p.proxied.Client, p.upstream.IsDuck())
-		must(t, err)
+		want, err = s.play(p.plain.Client, p.Upstream.IsDuck())
+		rig.Must(t, err)
+		got, err := s.play(p.proxied.Client, p.Upstream.IsDuck())
+		rig.Must(t, err)
 		wantSame(t, got, want)
 	}
-	if hits(t, p.proxy) == before {
+	if rig.Hits(t, p.Proxy) == before {
 		t.Fatal("nothing was answered from the cache")
 	}
 	return want
 }
 
 func TestLocalAnswersKeepTheirPlace(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
-		read, probed := unsynced(r.columns("orders")), unsynced(r.exists("orders"))
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		read, probed := unsynced(columnsSQL(r.Schema, "orders")), unsynced(existsSQL(r.Schema, "orders"))
 		plain, failing := unsynced("SELECT 42 AS n"), unsynced("SELECT CAST('x' AS integer)")
-		suspended := join(parse("", r.columns("orders")), bind("", ""), describe('P', ""), execute("", 1))
-		both := r.pair(t)
+		suspended := join(parse("", columnsSQL(r.Schema, "orders")), bind("", ""), describe('P', ""), execute("", 1))
+		both := newPair(t, r)
 		var long messages
 		for i := range 100 {
 			long = join(long, unsynced(fmt.Sprintf("SELECT %d AS n", i)), read)
 		}
 		for name, bursts := range map[string][]messages{
 			"between ordinary statements": {join(plain, read, plain, probed, plain, syncMessage)},
-			"between simple queries":      {join(query("SELECT 1"), query(r.columns("orders")), query("SELECT 2"), query(r.exists("orders")))},
+			"between simple queries":      {join(query("SELECT 1"), query(columnsSQL(r.Schema, "orders")), query("SELECT 2"), query(existsSQL(r.Schema, "orders")))},
 			"in a long pipeline":          {join(long, syncMessage)},
 			"skipped after an error":      {join(read, failing, read, probed, syncMessage, read, syncMessage)},
 			"skipped after an error that has arrived": {
@@ -71,16 +80,16 @@ func TestLocalAnswersKeepTheirPlace(t *testing.T) {
 			"of a portal that is resumed": {join(read, syncMessage, suspended, execute("", 1), execute("", 1), execute("", 0), syncMessage)},
 			// Were the tail cached, the last read would lack its first row.
 			"after the tail of a suspended portal": {join(
-				parse("", r.columns("orders")+" LIMIT 9"), bind("", ""), describe('P', ""), execute("", 1), execute("", 0), syncMessage,
-				unsynced(r.columns("orders")+" LIMIT 9"), syncMessage)},
+				parse("", columnsSQL(r.Schema, "orders")+" LIMIT 9"), bind("", ""), describe('P', ""), execute("", 1), execute("", 0), syncMessage,
+				unsynced(columnsSQL(r.Schema, "orders")+" LIMIT 9"), syncMessage)},
 			"after the upstream's own portal was left suspended": {
 				join(parse("", "SELECT n FROM (VALUES (1), (2), (3)) AS v(n)"), bind("", ""), execute("", 1), syncMessage),
-				join(parse("", r.exists("never_asked")), bind("", ""), execute("", 0), syncMessage), join(query("SELECT 1"))},
+				join(parse("", existsSQL(r.Schema, "never_asked")), bind("", ""), execute("", 0), syncMessage), join(query("SELECT 1"))},
 			"after DISCARD ALL and DEALLOCATE": {join(
-				parse("s", r.columns("orders")), bind("", "s"), execute("", 0), syncMessage,
+				parse("s", columnsSQL(r.Schema, "orders")), bind("", "s"), execute("", 0), syncMessage,
 				query("DEALLOCATE s"), bind("", "s"), execute("", 0), syncMessage,
-				parse("s", r.columns("orders")), syncMessage, query("DEALLOCATE ALL"), bind("", "s"), execute("", 0), syncMessage,
-				parse("s", r.columns("orders")), syncMessage, query("DISCARD ALL"), bind("", "s"), execute("", 0), syncMessage,
+				parse("s", columnsSQL(r.Schema, "orders")), syncMessage, query("DEALLOCATE ALL"), bind("", "s"), execute("", 0), syncMessage,
+				parse("s", columnsSQL(r.Schema, "orders")), syncMessage, query("DISCARD ALL"), bind("", "s"), execute("", 0), syncMessage,
 				parse("s", "SELECT 7"), bind("", "s"), execute("", 0), syncMessage, read, syncMessage, read, syncMessage)},
 			"of a portal that outlives an empty query": {join(
 				query("BEGIN"), parse("", "SELECT 7"), bind("", ""), read, syncMessage, query(""), execute("", 0), syncMessage, query("ROLLBACK"))},
@@ -88,7 +97,7 @@ func TestLocalAnswersKeepTheirPlace(t *testing.T) {
 				unsynced("BEGIN"), syncMessage, read, bind("", "unknown"), syncMessage, query("SELECT 1"),
 				describe('P', ""), syncMessage, query("ROLLBACK"))},
 			"without the client's unnamed statement being lost": {
-				join(parse("", "SELECT 7"), parse("s", r.exists("other")), bind("", "s"), execute("", 0), syncMessage),
+				join(parse("", "SELECT 7"), parse("s", existsSQL(r.Schema, "other")), bind("", "s"), execute("", 0), syncMessage),
 				join(bind("", ""), execute("", 0), syncMessage)},
 		} {
 			t.Run(name, func(t *testing.T) { both.compare(t, bursts...) })
@@ -98,45 +107,45 @@ func TestLocalAnswersKeepTheirPlace(t *testing.T) {
 
 // A Sync of catproxy's own would commit the INSERT.
 func TestCatalogReadDoesNotSplitAnImplicitTransaction(t *testing.T) {
-	r := newRig(t, harness.NewPostgres(t))
-	s := r.connect(t)
-	replies := s.Do(join(unsynced(r.sql("INSERT INTO @.orders VALUES (1)")), unsynced(r.exists("orders")), unsynced("SELECT 1/0"), syncMessage)...)
+	r := rig.New(t, harness.NewPostgres(t))
+	s := r.Dial(t)
+	replies := s.Do(join(unsynced(r.Expand("INSERT INTO @.orders VALUES (1)")), unsynced(existsSQL(r.Schema, "orders")), unsynced("SELECT 1/0"), syncMessage)...)
 	if replies.Code() != "22012" || len(replies.Rows()) != 1 {
 		t.Fatalf("got:\n%s", replies)
 	}
-	wantRows(t, s.Run(r.sql("SELECT * FROM @.orders")), 0)
+	wantRows(t, s.Run(r.Expand("SELECT * FROM @.orders")), 0)
 }
 
 // PostgreSQL sends as much of a long row as fills its buffer, and the rest at Sync.
 func TestSyncPassesWhileARowIsHalfDelivered(t *testing.T) {
 	u := harness.NewPostgres(t)
-	schema := newOrders(t, u)
-	s := harness.NewSession(t, newProxy(t, u.Endpoint).Endpoint)
+	schema := rig.NewLake(t, u).Schema
+	s := harness.NewSession(t, rig.NewProxy(t, u.Endpoint).Endpoint)
 	read := unsynced(existsSQL(schema, "orders"))
 	s.Do(join(read, syncMessage)...)
 
 	// With a message half sent, the proxy has yet to flush its own answer.
 	stray, err := harness.Encode(copyData("ignored"))
-	must(t, err)
+	rig.Must(t, err)
 	start, err := harness.Encode(join(read, unsynced("SELECT 'first'"), unsynced("SELECT repeat('x', 100000)"))...)
-	must(t, err)
+	rig.Must(t, err)
 	marker, err := harness.Encode(unsynced("SELECT 'marker'")...)
-	must(t, err)
-	must(t, s.SendBytes(slices.Concat(start, stray[:6])))
+	rig.Must(t, err)
+	rig.Must(t, s.SendBytes(slices.Concat(start, stray[:6])))
 	receive(t, s, 2, 'C')
-	must(t, s.SendBytes(slices.Concat(stray[6:], marker)))
+	rig.Must(t, s.SendBytes(slices.Concat(stray[6:], marker)))
 	observer := harness.NewSession(t, u.Endpoint)
-	eventually(t, "the upstream has the last statement", func() bool {
+	rig.Eventually(t, "the upstream has the last statement", func() bool {
 		return observer.Value("SELECT count(*) FROM pg_stat_activity WHERE query = $1", "SELECT 'marker'") == "1"
 	})
 	wantRows(t, s.Do(syncMessage), 2)
 }
 
 func TestMessagesFarLargerThanTheBuffers(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
-		both, read := r.pair(t), unsynced(r.columns("orders"))
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		both, read := newPair(t, r), unsynced(columnsSQL(r.Schema, "orders"))
 		sizes := []int{64 << 10, 64<<10 - 30, 1 << 20}
-		if r.upstream.IsDuck() { // which is slow to translate long SQL
+		if r.Upstream.IsDuck() { // which is slow to translate long SQL
 			sizes = sizes[:1]
 		}
 		for _, size := range sizes {
@@ -151,25 +160,25 @@ func TestMessagesFarLargerThanTheBuffers(t *testing.T) {
 }
 
 func TestMessagesSplitAtEveryByte(t *testing.T) {
-	eachRig(t, func(t *testing.T, r *rig) {
-		batch := join(unsynced(r.exists("orders")), unsynced("SELECT 1"), syncMessage, query(r.columns("orders")))
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		batch := join(unsynced(existsSQL(r.Schema, "orders")), unsynced("SELECT 1"), syncMessage, query(columnsSQL(r.Schema, "orders")))
 		positions := make([]int, 1000)
 		for i := range positions {
 			positions[i] = i
 		}
-		want, s := r.direct(t).Do(batch...), r.connect(t)
+		want, s := r.DialDirect(t).Do(batch...), r.Dial(t)
 		for range 2 {
 			got, err := s.ExchangeSplit(positions, batch...)
-			must(t, err)
+			rig.Must(t, err)
 			wantSame(t, got, want)
 		}
 	})
 }
 
 func TestBrokenFramingEndsOnlyThatConnection(t *testing.T) {
-	r := newRig(t, harness.NewPostgres(t))
-	bystander, s := r.connect(t), r.connect(t)
-	must(t, s.SendBytes([]byte{'Q', 0, 0, 0, 1}))
+	r := rig.New(t, harness.NewPostgres(t))
+	bystander, s := r.Dial(t), r.Dial(t)
+	rig.Must(t, s.SendBytes([]byte{'Q', 0, 0, 0, 1}))
 	wantError(t, untilClosed(t, s.Client).Err(), "08P01", "invalid message length")
 	bystander.Run("SELECT 1")
 }
@@ -187,8 +196,8 @@ func (m *raw) Encode(dst []byte) ([]byte, error) {
 
 func TestMalformedMessagesGetTheUpstreamsError(t *testing.T) {
 	u := harness.NewPostgres(t)
-	schema := newOrders(t, u)
-	direct, proxied := harness.NewSession(t, u.Endpoint), harness.NewSession(t, newProxy(t, u.Endpoint).Endpoint)
+	schema := rig.NewLake(t, u).Schema
+	direct, proxied := harness.NewSession(t, u.Endpoint), harness.NewSession(t, rig.NewProxy(t, u.Endpoint).Endpoint)
 	read := unsynced(existsSQL(schema, "orders"))
 	for _, kind := range []byte("PBDEC") {
 		for _, body := range []string{"", "\x00", "\x00\x00", "P", "P\x00x", "X\x00", "\x00\x00\xff\xff", "\x00\x00\x00\x00\x00\x00x"} {

@@ -1,7 +1,6 @@
 package relay_test
 
 import (
-	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -9,17 +8,16 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // For a long run with new scripts: go test -run RandomScripts -rapid.checks 5000 -rapid.seed 0
 func TestRandomScriptsGetTheRepliesOfADirectConnection(t *testing.T) {
-	defaultFlag(t, "rapid.seed", "1")
-	defaultFlag(t, "rapid.checks", "50")
-	defaultFlag(t, "rapid.nofailfile", "true")
+	rig.RapidDefaults(t, map[string]string{"checks": "50"})
 
 	harness.EachUpstream(t, func(t *testing.T, u *harness.Upstream) {
-		schema := newOrders(t, u)
-		proxy := newProxy(t, u.Endpoint)
+		schema := rig.NewLake(t, u).Schema
+		proxy := rig.NewProxy(t, u.Endpoint)
 		// Through the proxy, so that it also hears of what the direct connection did.
 		janitor := harness.NewSession(t, proxy.Endpoint)
 		// A login to duckgres costs many scripts, so connections are kept until one fails.
@@ -80,20 +78,10 @@ func TestRandomScriptsGetTheRepliesOfADirectConnection(t *testing.T) {
 			outcomes = append(outcomes, "probed")
 		}
 		for _, outcome := range outcomes {
-			n := metric(t, proxy, `catproxy_reads_total{outcome="`+outcome+`"}`)
-			if t.Logf("%s: %d reads", outcome, n); n == 0 {
+			n := rig.Scrape(t, proxy).Value(t, `catproxy_reads_total{outcome="`+outcome+`"}`)
+			if t.Logf("%s: %v reads", outcome, n); n == 0 {
 				t.Errorf("no read had the outcome %q", outcome)
 			}
 		}
 	})
-}
-
-// defaultFlag sets a flag that the command line does not.
-func defaultFlag(t *testing.T, name, value string) {
-	t.Helper()
-	var given []string
-	flag.Visit(func(f *flag.Flag) { given = append(given, f.Name) })
-	if !slices.Contains(given, name) {
-		must(t, flag.Set(name, value))
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgproto3/v2"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 	"github.com/catproxy/catproxy/tests/testdata"
 )
 
@@ -24,8 +25,8 @@ type recordedMessage struct {
 
 func TestRecordedExchangesColdAndWarm(t *testing.T) {
 	u := harness.NewDuck(t)
-	must(t, u.Exec(t.Context(), testdata.Fixture))
-	proxy := newProxy(t, u.Endpoint)
+	rig.Must(t, u.Exec(t.Context(), testdata.Fixture))
+	proxy := rig.NewProxy(t, u.Endpoint)
 	direct, proxied := harness.NewSession(t, u.Endpoint), harness.NewSession(t, proxy.Endpoint)
 	for _, exchange := range testdata.Exchanges() {
 		t.Run(exchange.Name, func(t *testing.T) {
@@ -39,14 +40,14 @@ func TestRecordedExchangesColdAndWarm(t *testing.T) {
 			}
 		})
 	}
-	if n := hits(t, proxy); n < len(testdata.Exchanges())/2 {
+	if n := rig.Hits(t, proxy); n < len(testdata.Exchanges())/2 {
 		t.Errorf("only %d reads were answered from the cache", n)
 	}
 }
 
 func unmarshal[T any](t *testing.T, data []byte) (v T) {
 	t.Helper()
-	must(t, json.Unmarshal(data, &v))
+	rig.Must(t, json.Unmarshal(data, &v))
 	return v
 }
 
@@ -89,9 +90,9 @@ func replay(t *testing.T, e harness.Endpoint, s *harness.Session, send []json.Ra
 		}
 	}
 	replies, err := s.Exchange(batch...)
-	must(t, err)
+	rig.Must(t, err)
 	_, err = s.Exchange(join(cleanup, syncMessage, query("BEGIN"), query("ROLLBACK"))...) // leaves no portal and no status
-	must(t, err)
+	rig.Must(t, err)
 	return replies
 }
 
@@ -99,7 +100,7 @@ func replay(t *testing.T, e harness.Endpoint, s *harness.Session, send []json.Ra
 func greeting(t *testing.T, e harness.Endpoint, version uint32, params map[string]string) harness.Replies {
 	t.Helper()
 	c := open(t, e)
-	must(t, c.Login(version, params))
+	rig.Must(t, c.Login(version, params))
 	for i, reply := range c.Greeting {
 		if reply.Type() == 'K' {
 			c.Greeting[i] = c.Greeting[0] // the key is random
@@ -113,7 +114,7 @@ func greeting(t *testing.T, e harness.Endpoint, version uint32, params map[strin
 func open(t *testing.T, e harness.Endpoint) *harness.Client {
 	t.Helper()
 	c, err := e.Open(t.Context())
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { _ = c.Close() })
 	return c
 }

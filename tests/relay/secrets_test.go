@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/catproxy/catproxy/tests/duckserver"
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 func TestSecretsReachNoLogMetricOrPage(t *testing.T) {
@@ -19,8 +21,8 @@ func TestSecretsReachNoLogMetricOrPage(t *testing.T) {
 	u := harness.NewTestServer(t, duckserver.Config{Users: map[string]duckserver.User{"alice": {Password: secret + "-login"}}})
 	tap := harness.NewTap(t, u.Endpoint)
 	nowhere, err := harness.FreeAddr()
-	must(t, err)
-	proxy := newProxy(t, tap.Endpoint, "--log-level", "debug", "--verify", "1",
+	rig.Must(t, err)
+	proxy := rig.NewProxy(t, tap.Endpoint, "--log-level", "debug", "--verify", "1",
 		"--upstream", tap.As("alice", secret+"-upstream").DSN(), "--catalog-dsn", "postgres://reader:"+secret+"-catalog@"+nowhere+"/meta")
 
 	_, err = proxy.As("alice", secret+"-wrong").Dial(t.Context())
@@ -44,23 +46,24 @@ func TestSecretsReachNoLogMetricOrPage(t *testing.T) {
 		s.Try("SELECT 1 FROM information_schema.tables WHERE table_name = $1", secret)
 	}
 	shown := s.Run("SHOW catproxy.stats").String()
-	must(t, s.Cancel(t.Context()))
+	rig.Must(t, s.Cancel(t.Context()))
 	tap.Refuse(true)
-	must(t, s.Cancel(t.Context()))
+	rig.Must(t, s.Cancel(t.Context()))
 	_, err = proxy.Dial(t.Context())
 	wantError(t, err, "08001")
 	_, logErr := proxy.WaitForLog(t.Context(), "metadata database is down")
-	must(t, logErr)
+	rig.Must(t, logErr)
 
-	page := adminPage(t, proxy, "/")
+	page := rig.Page(t, proxy, "/")
 	if !strings.Contains(page, "information_schema") {
 		t.Error("the status page shows no statements, so this proves nothing")
 	}
+	_, readiness := rig.Request(t, proxy, http.MethodGet, "/readyz")
 	places := map[string]string{
-		"the page": page, "the metrics": adminPage(t, proxy, "/metrics"), "/readyz": adminPage(t, proxy, "/readyz"),
+		"the page": page, "the metrics": rig.Page(t, proxy, "/metrics"), "/readyz": readiness,
 		"SHOW": shown, "an error": err.Error(),
 	}
-	must(t, proxy.Stop())
+	rig.Must(t, proxy.Stop())
 	places["the log"] = proxy.Log()
 
 	key := s.Greeting[slices.IndexFunc(s.Greeting, func(r harness.Reply) bool { return r.Type() == 'K' })].Message().(*pgproto3.BackendKeyData)

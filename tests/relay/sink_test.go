@@ -11,12 +11,13 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // A sink writes numbered batches to a table of its own, now and then adds a
 // column, and reconnects after any fault.
 type sink struct {
-	*rig
+	*rig.Rig
 	table   string
 	random  *rand.Rand
 	client  *harness.Client
@@ -45,9 +46,9 @@ func (s *sink) exchange(sql string, params ...string) (harness.Replies, error) {
 
 func (s *sink) batch() error {
 	s.batches++
-	id, name := strconv.Itoa(s.batches), s.schema+"."+s.table
+	id, name := strconv.Itoa(s.batches), s.Schema+"."+s.table
 	for table, want := range map[string]int{s.table: 1, "absent" + id: 0} {
-		replies, err := s.exchange("SELECT 1 FROM information_schema.tables WHERE table_schema = $1 AND table_name = $2 LIMIT 1", s.schema, table)
+		replies, err := s.exchange("SELECT 1 FROM information_schema.tables WHERE table_schema = $1 AND table_name = $2 LIMIT 1", s.Schema, table)
 		if err != nil {
 			return err
 		}
@@ -58,7 +59,7 @@ func (s *sink) batch() error {
 	if _, err := s.exchange("BEGIN"); err != nil {
 		return err
 	}
-	replies, err := s.exchange(s.rig.columns(s.table))
+	replies, err := s.exchange(columnsSQL(s.Schema, s.table))
 	if err != nil {
 		return err
 	}
@@ -88,7 +89,7 @@ func (s *sink) batch() error {
 // of this sink's, be that its own or catproxy's.
 func (s *sink) survive(t *testing.T) error {
 	var err error
-	if s.client, err = s.proxy.Dial(t.Context()); err != nil {
+	if s.client, err = s.Proxy.Dial(t.Context()); err != nil {
 		return err
 	}
 	defer func() { _ = s.client.Close() }()
@@ -102,7 +103,7 @@ func (s *sink) survive(t *testing.T) error {
 		}
 		return left == 0
 	}
-	hold := []func(harness.Matcher) *harness.Hold{s.tap.HoldStatement, s.tap.HoldReply}[s.random.IntN(2)](match)
+	hold := []func(harness.Matcher) *harness.Hold{s.Tap.HoldStatement, s.Tap.HoldReply}[s.random.IntN(2)](match)
 	fault := []func(){
 		hold.Cut,
 		func() { _ = client.Close() },
@@ -152,14 +153,14 @@ func (s *sink) survive(t *testing.T) error {
 
 func TestSinksSurvive200Faults(t *testing.T) {
 	const sinks, faultsEach = 2, 100
-	eachRig(t, func(t *testing.T, r *rig) {
-		direct := r.direct(t)
-		goroutines, descriptors := metric(t, r.proxy, "go_goroutines"), metric(t, r.proxy, "process_open_fds")
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		direct := r.DialDirect(t)
+		goroutines, descriptors := r.Metric("go_goroutines"), r.Metric("process_open_fds")
 
 		var all []*sink
 		for i := range uint64(sinks) {
-			s := &sink{rig: r, table: fmt.Sprint("sink", i), random: rand.New(rand.NewPCG(i, 0)), columns: 2}
-			direct.Run(r.sql("CREATE TABLE @." + s.table + " (id bigint, c1 integer)"))
+			s := &sink{Rig: r, table: fmt.Sprint("sink", i), random: rand.New(rand.NewPCG(i, 0)), columns: 2}
+			direct.Run(r.Expand("CREATE TABLE @." + s.table + " (id bigint, c1 integer)"))
 			all = append(all, s)
 		}
 		var running sync.WaitGroup
@@ -175,10 +176,10 @@ func TestSinksSurvive200Faults(t *testing.T) {
 		}
 		running.Wait()
 
-		awaitConnections(t, r.proxy, 0)
+		r.AwaitConnections(0)
 		for _, s := range all {
 			stored := map[string]bool{}
-			for _, row := range direct.Run(r.sql("SELECT id FROM @." + s.table)).Rows() {
+			for _, row := range direct.Run(r.Expand("SELECT id FROM @." + s.table)).Rows() {
 				if stored[row[0]] {
 					t.Errorf("%s: batch %s is stored twice", s.table, row[0])
 				}
@@ -192,16 +193,16 @@ func TestSinksSurvive200Faults(t *testing.T) {
 			if t.Logf("%s: %d batches, %d acknowledged, %d stored", s.table, s.batches, len(s.acknowledged), len(stored)); len(s.acknowledged) < faultsEach/2 {
 				t.Error("too few batches got through to prove anything")
 			}
-			c := r.connect(t)
-			wantSame(t, c.Run(r.columns(s.table)), direct.Run(r.columns(s.table)))
-			must(t, c.Close())
+			c := r.Dial(t)
+			wantSame(t, c.Run(columnsSQL(r.Schema, s.table)), direct.Run(columnsSQL(r.Schema, s.table)))
+			rig.Must(t, c.Close())
 		}
-		if hits(t, r.proxy) == 0 {
+		if rig.Hits(t, r.Proxy) == 0 {
 			t.Error("nothing was answered from the cache")
 		}
-		eventually(t, "no goroutine is left", func() bool { return metric(t, r.proxy, "go_goroutines") <= goroutines })
+		rig.Eventually(t, "no goroutine is left", func() bool { return r.Metric("go_goroutines") <= goroutines })
 		if runtime.GOOS == "linux" {
-			eventually(t, "no descriptor is left", func() bool { return metric(t, r.proxy, "process_open_fds") <= descriptors })
+			rig.Eventually(t, "no descriptor is left", func() bool { return r.Metric("process_open_fds") <= descriptors })
 		}
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgproto3/v2"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 func startupMessage(e harness.Endpoint) harness.Message {
@@ -22,9 +23,9 @@ func startupMessage(e harness.Endpoint) harness.Message {
 func dial(t *testing.T, addr string) net.Conn {
 	t.Helper()
 	socket, err := (&net.Dialer{}).DialContext(t.Context(), "tcp", addr)
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
-	must(t, socket.SetDeadline(time.Now().Add(harness.Timeout)))
+	rig.Must(t, socket.SetDeadline(time.Now().Add(harness.Timeout)))
 	return socket
 }
 
@@ -32,45 +33,45 @@ func dial(t *testing.T, addr string) net.Conn {
 func firstByte(t *testing.T, socket net.Conn, m ...harness.Message) byte {
 	t.Helper()
 	data, err := harness.Encode(m...)
-	must(t, err)
+	rig.Must(t, err)
 	_, err = socket.Write(data)
-	must(t, err)
+	rig.Must(t, err)
 	var answer [1]byte
 	_, err = io.ReadFull(socket, answer[:])
-	must(t, err)
+	rig.Must(t, err)
 	return answer[0]
 }
 
 func TestStartup(t *testing.T) {
 	u := harness.NewPostgres(t)
-	proxy := newProxy(t, u.Endpoint)
+	proxy := rig.NewProxy(t, u.Endpoint)
 
 	t.Run("split at every byte", func(t *testing.T) {
 		c, positions := open(t, proxy.Endpoint), make([]int, 100)
 		for i := range positions {
 			positions[i] = i
 		}
-		must(t, c.SendSplit(positions, startupMessage(u.Endpoint)))
+		rig.Must(t, c.SendSplit(positions, startupMessage(u.Endpoint)))
 		_, err := c.ReceiveUntil(1, 'Z')
-		must(t, err)
+		rig.Must(t, err)
 	})
 	t.Run("with the first query in the same write", func(t *testing.T) {
 		c := open(t, proxy.Endpoint)
-		must(t, c.Send(startupMessage(u.Endpoint), query("SELECT 1")))
+		rig.Must(t, c.Send(startupMessage(u.Endpoint), query("SELECT 1")))
 		replies, err := c.ReceiveUntil(2, 'Z')
-		must(t, err)
+		rig.Must(t, err)
 		wantRows(t, replies, 1)
 	})
 	t.Run("large", func(t *testing.T) {
 		c, value := open(t, proxy.Endpoint), strings.Repeat("x", 9000)
-		must(t, c.Login(0, map[string]string{"options": "-c my.setting=" + value}))
+		rig.Must(t, c.Login(0, map[string]string{"options": "-c my.setting=" + value}))
 		if replies, err := c.Query("SHOW my.setting"); err != nil || replies.Rows()[0][0] != value {
 			t.Errorf("got %.100s, %v", replies, err)
 		}
 	})
 	t.Run("too large", func(t *testing.T) {
 		c := open(t, proxy.Endpoint)
-		must(t, c.SendBytes(binary.BigEndian.AppendUint32(nil, 1<<30)))
+		rig.Must(t, c.SendBytes(binary.BigEndian.AppendUint32(nil, 1<<30)))
 		wantError(t, untilClosed(t, c).Err(), "08P01", "10004")
 	})
 	t.Run("protocol 2", func(t *testing.T) {
@@ -91,7 +92,7 @@ func TestStartup(t *testing.T) {
 
 func TestProtocolVersionsAreNegotiatedByTheUpstream(t *testing.T) {
 	harness.EachUpstream(t, func(t *testing.T, u *harness.Upstream) {
-		proxy := newProxy(t, u.Endpoint)
+		proxy := rig.NewProxy(t, u.Endpoint)
 		for _, minor := range []uint32{0, 2, 9999} {
 			for _, params := range []map[string]string{nil, {"_pq_.unknown": "on"}} {
 				wantSame(t, greeting(t, proxy.Endpoint, 3<<16+minor, params), greeting(t, u.Endpoint, 3<<16+minor, params))
@@ -102,8 +103,8 @@ func TestProtocolVersionsAreNegotiatedByTheUpstream(t *testing.T) {
 
 func TestUnreachableUpstreamIsNamedInTheError(t *testing.T) {
 	addr, err := harness.FreeAddr()
-	must(t, err)
-	proxy := newProxy(t, harness.Endpoint{Addr: addr, User: "someone"})
+	rig.Must(t, err)
+	proxy := rig.NewProxy(t, harness.Endpoint{Addr: addr, User: "someone"})
 	_, err = proxy.Dial(t.Context())
 	wantError(t, err, "08001", addr, "connection refused")
 }
@@ -116,9 +117,9 @@ func TestBadFlagGivesOneLineAndStatus2(t *testing.T) {
 		"absent.pem":      {"--upstream", "127.0.0.1:1", "--tls-cert", "absent.pem", "--tls-key", "absent.pem"},
 	} {
 		process, err := harness.RunBinary(t.Context(), nil, args...)
-		must(t, err)
+		rig.Must(t, err)
 		status, err := process.Wait()
-		must(t, err)
+		rig.Must(t, err)
 		if out := process.Log(); status != 2 || strings.Count(out, "\n") != 1 || !strings.Contains(out, mention) {
 			t.Errorf("%q: status %d, output %q", args, status, out)
 		}

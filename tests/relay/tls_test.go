@@ -14,33 +14,34 @@ import (
 	"github.com/catproxy/catproxy/tests/duckserver"
 	"github.com/catproxy/catproxy/tests/harness"
 	"github.com/catproxy/catproxy/tests/harness/selfsigned"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 func writeFile(t *testing.T, dir, name string, content []byte) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
-	must(t, os.WriteFile(path, content, 0o600))
+	rig.Must(t, os.WriteFile(path, content, 0o600))
 	return path
 }
 
 func newCertificate(t *testing.T) *selfsigned.Certificate {
 	t.Helper()
 	certificate, err := selfsigned.New()
-	must(t, err)
+	rig.Must(t, err)
 	return certificate
 }
 
 func hangUp(t *testing.T, p *harness.Proxy, logged string) {
 	t.Helper()
-	must(t, p.Signal(syscall.SIGHUP))
+	rig.Must(t, p.Signal(syscall.SIGHUP))
 	_, err := p.WaitForLog(t.Context(), logged)
-	must(t, err)
+	rig.Must(t, err)
 }
 
 func TestVerifyFullUpstreamWithAnAuthorityThatIsReloaded(t *testing.T) {
 	u, dir := harness.NewTestServer(t, duckserver.Config{}), t.TempDir()
 	root := writeFile(t, dir, "root.pem", newCertificate(t).CertPEM)
-	proxy := newProxy(t, u.Endpoint, "--upstream", "postgres://"+u.Addr+"?sslmode=verify-full&sslrootcert="+root)
+	proxy := rig.NewProxy(t, u.Endpoint, "--upstream", "postgres://"+u.Addr+"?sslmode=verify-full&sslrootcert="+root)
 	named := proxy.Endpoint
 	named.ServerName = "any.example"
 
@@ -63,7 +64,7 @@ func TestCertificateIsReloadedOnSIGHUP(t *testing.T) {
 	install := func(c *selfsigned.Certificate) []string {
 		return []string{"--tls-cert", writeFile(t, dir, "cert.pem", c.CertPEM), "--tls-key", writeFile(t, dir, "key.pem", c.KeyPEM)}
 	}
-	proxy := newProxy(t, harness.NewPostgres(t).Endpoint, install(old)...)
+	proxy := rig.NewProxy(t, harness.NewPostgres(t).Endpoint, install(old)...)
 	shows := func(c *selfsigned.Certificate) bool {
 		_, err := psql(t, proxy.Endpoint, "sslmode=verify-full sslrootcert="+writeFile(t, dir, "root.pem", c.CertPEM))
 		return err == nil
@@ -86,7 +87,7 @@ func TestCertificateIsReloadedOnSIGHUP(t *testing.T) {
 func TestServerNameSelectsTheTenantAndItsAnswers(t *testing.T) {
 	tenants := []string{"a.example", "b.example"}
 	u := harness.NewTestServer(t, duckserver.Config{Tenants: tenants})
-	proxy := newProxy(t, u.Endpoint)
+	proxy := rig.NewProxy(t, u.Endpoint)
 	var sessions []*harness.Session
 	for _, tenant := range tenants {
 		e := proxy.Endpoint
@@ -103,7 +104,7 @@ func TestServerNameSelectsTheTenantAndItsAnswers(t *testing.T) {
 			}
 		}
 	}
-	if n := hits(t, proxy); n != 2 {
+	if n := rig.Hits(t, proxy); n != 2 {
 		t.Errorf("got %d cache hits, want one for each tenant", n)
 	}
 	var names []string
@@ -117,7 +118,7 @@ func TestServerNameSelectsTheTenantAndItsAnswers(t *testing.T) {
 
 func TestDirectTLS(t *testing.T) {
 	u, dir, certificate := harness.NewPostgres(t), t.TempDir(), newCertificate(t)
-	proxy := newProxy(t, u.Endpoint,
+	proxy := rig.NewProxy(t, u.Endpoint,
 		"--tls-cert", writeFile(t, dir, "cert.pem", certificate.CertPEM), "--tls-key", writeFile(t, dir, "key.pem", certificate.KeyPEM))
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certificate.CertPEM)

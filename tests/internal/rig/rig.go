@@ -1,0 +1,121 @@
+// Package rig is the one setup of the end-to-end tests: catproxy in front of a
+// tap in front of an upstream, a schema of the test's own, and a direct
+// connection that gives the right answers.
+//
+// In the SQL and the parameters given to a Rig, @ stands for that schema. Every
+// function fails the test by itself, so call them from the test's goroutine.
+package rig
+
+import (
+	"context"
+	"crypto/rand"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+// A Rig is catproxy, a tap behind it, and a direct connection to the upstream.
+type Rig struct {
+	T        *testing.T
+	Upstream *harness.Upstream
+	Direct   *harness.Session
+	Schema   string
+	Tap      *harness.Tap
+	Proxy    *harness.Proxy
+}
+
+// New returns the rig of [NewLake] with a proxy as by [NewProxy].
+func New(t *testing.T, up *harness.Upstream, flags ...string) *Rig {
+	t.Helper()
+	return NewLake(t, up).WithProxy(t, flags...)
+}
+
+// Each runs test on a new rig for each of [harness.EachUpstream]'s upstreams.
+func Each(t *testing.T, test func(*testing.T, *Rig), flags ...string) {
+	t.Helper()
+	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) { test(t, New(t, up, flags...)) })
+}
+
+// NewLake creates the table @.orders (id, note), and returns a rig that has no
+// tap and no proxy yet.
+func NewLake(t *testing.T, up *harness.Upstream) *Rig {
+	t.Helper()
+	r := &Rig{T: t, Upstream: up, Direct: harness.NewSession(t, up.Endpoint), Schema: SchemaName()}
+	if up.Kind == harness.TestServer {
+		r.Outside("SET threads = 1") // more only cost time, on a catalog this small
+	}
+	r.Outside("CREATE SCHEMA @", "CREATE TABLE @.orders (id bigint, note text)")
+	r.Afterwards("DROP SCHEMA IF EXISTS @ CASCADE")
+	return r
+}
+
+// SchemaName returns a name that no other test uses.
+func SchemaName() string { return "test_" + strings.ToLower(rand.Text()[:10]) }
+
+// WithProxy returns a copy of the rig with a new tap and a new proxy.
+func (r *Rig) WithProxy(t *testing.T, flags ...string) *Rig {
+	t.Helper()
+	next := *r
+	next.T, next.Tap = t, harness.NewTap(t, r.Upstream.Endpoint)
+	next.Proxy = NewProxy(t, next.Tap.Endpoint, flags...)
+	return &next
+}
+
+// NewProxy starts a catproxy. Unless flags say otherwise nothing expires there,
+// so counts do not depend on the machine's speed, and only catproxy's own
+// invalidation can make a client see a change.
+func NewProxy(t testing.TB, upstream harness.Endpoint, flags ...string) *harness.Proxy {
+	t.Helper()
+	return harness.NewProxy(t, upstream, append([]string{"--max-staleness", "1h", "--max-age", "1h"}, flags...)...)
+}
+
+// Afterwards tidies up a real duckgres, which outlives the test.
+func (r *Rig) Afterwards(sql ...string) {
+	if r.Upstream.Kind != harness.Duckgres {
+		return
+	}
+	r.T.Cleanup(func() {
+		// The direct connection may be in a transaction, or closed for being idle.
+		_ = r.Direct.Close()
+		ctx, cancel := context.WithTimeout(context.Background(), harness.Timeout)
+		defer cancel()
+		r.Must(r.Upstream.Exec(ctx, r.ExpandAll(sql)...))
+	})
+}
+
+// Dial logs in through the proxy and sends nothing more.
+func (r *Rig) Dial(t testing.TB) *harness.Session {
+	t.Helper()
+	return harness.NewSession(t, r.Proxy.Endpoint)
+}
+
+// DialDirect opens another direct connection.
+func (r *Rig) DialDirect(t testing.TB) *harness.Session {
+	t.Helper()
+	return harness.NewSession(t, r.Upstream.Endpoint)
+}
+
+// Connect logs in through the proxy, and has the tap forget the traffic so far.
+func (r *Rig) Connect() *harness.Session {
+	r.T.Helper()
+	return r.ConnectTo(r.Proxy.Endpoint)
+}
+
+// ConnectTo is [Rig.Connect] with another login.
+func (r *Rig) ConnectTo(e harness.Endpoint) *harness.Session {
+	r.T.Helper()
+	s := harness.NewSession(r.T, e)
+	s.Run("SELECT 1") // by now the proxy has found out what the login may run
+	r.Tap.Reset()
+	return s
+}
+
+// Parallel is t.Parallel, except on a real duckgres, where all tests share one
+// lake and so one generation.
+func Parallel(t *testing.T) {
+	if os.Getenv(harness.DuckgresEnv) == "" {
+		t.Parallel()
+	}
+}

@@ -1,0 +1,55 @@
+package rig
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+// The kinds of statement that reach the upstream.
+var (
+	Anything       = harness.Containing()
+	ColumnRead     = harness.Containing("information_schema.columns")
+	Listing        = harness.Containing("catproxy_key")
+	GenerationRead = harness.Containing("ducklake_snapshot where")
+	PinRead        = harness.Containing("ducklake_current_snapshot")
+	LookupProbe    = harness.Containing("ducklake_table where")
+	Limit0Probe    = harness.Containing(`select 1 from "ducklake".`, "limit 0")
+)
+
+// Scan matches what makes duckgres fetch every table's statistics.
+func Scan(s harness.Statement) bool {
+	sql := strings.ReplaceAll(strings.ToLower(s.SQL), `"`, "")
+	return slices.ContainsFunc([]string{"information_schema.tables", "pg_tables", "pg_class", "pg_namespace"}, func(relation string) bool {
+		return strings.Contains(sql, "from "+relation) || strings.Contains(sql, "from pg_catalog."+relation)
+	})
+}
+
+// WantSent checks how many statements of a kind the tap has seen.
+func (r *Rig) WantSent(want int, what string, match harness.Matcher) {
+	r.T.Helper()
+	if got := r.Tap.Count(match); got != want {
+		var seen strings.Builder
+		statements := r.Tap.Statements()
+		for _, s := range statements[:min(len(statements), 30)] {
+			fmt.Fprintf(&seen, "\n  %d: %.140s %q", s.Conn, s.SQL, s.Params)
+		}
+		r.T.Errorf("%s: the upstream got %d, want %d; the first of all statements:%s", what, got, want, &seen)
+	}
+}
+
+// Await waits until a hold is reached.
+func Await(t testing.TB, hold *harness.Hold) {
+	t.Helper()
+	_, err := hold.Wait(t.Context())
+	Must(t, err)
+}
+
+// Await is [Await] for the rig's test.
+func (r *Rig) Await(hold *harness.Hold) {
+	r.T.Helper()
+	Await(r.T, hold)
+}

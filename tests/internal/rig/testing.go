@@ -1,0 +1,71 @@
+package rig
+
+import (
+	"flag"
+	"maps"
+	"testing"
+	"time"
+
+	"github.com/catproxy/catproxy/tests/harness"
+)
+
+// Must ends the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Must is [Must] for the rig's test.
+func (r *Rig) Must(err error) {
+	r.T.Helper()
+	Must(r.T, err)
+}
+
+// Eventually waits for a condition that nothing signals.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	poll, deadline := time.NewTicker(5*time.Millisecond), time.After(harness.Timeout)
+	defer poll.Stop()
+	for !holds() {
+		select {
+		case <-poll.C:
+		case <-deadline:
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// Eventually is [Eventually] for the rig's test.
+func (r *Rig) Eventually(what string, holds func() bool) {
+	r.T.Helper()
+	Eventually(r.T, what, holds)
+}
+
+// WantLog waits until the proxy has logged text.
+func (r *Rig) WantLog(text string) {
+	r.T.Helper()
+	_, err := r.Proxy.WaitForLog(r.T.Context(), text)
+	r.Must(err)
+}
+
+// RapidDefaults gives rapid a fixed seed, no failure files and the given flags,
+// named without "rapid.", until the test ends. The command line wins over them.
+// Flags are global, so only one parallel test of a package may call it.
+func RapidDefaults(t testing.TB, flags map[string]string) {
+	t.Helper()
+	defaults := map[string]string{"seed": "1", "nofailfile": "true"}
+	maps.Copy(defaults, flags)
+	given := map[string]bool{}
+	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	for name, value := range defaults {
+		f := flag.Lookup("rapid." + name)
+		if f == nil {
+			t.Fatalf("rapid has no flag %q", name)
+		} else if !given[f.Name] {
+			Must(t, f.Value.Set(value))
+			t.Cleanup(func() { Must(t, f.Value.Set(f.DefValue)) })
+		}
+	}
+}
