@@ -2,17 +2,23 @@ package proxy
 
 import (
 	"context"
-	"io"
 
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
+// A cancelTarget is the connection that a cancel key names.
+type cancelTarget struct {
+	*conn
+	// notDuckgres lets the key travel inside TLS, which duckgres would count as a failed login.
+	notDuckgres bool
+}
+
 // register files a connection under the upstream's own cancel key. Since clients
 // get that key unchanged, any replica can pass on their cancel requests.
-func (s *Server) register(c *conn, key string) {
+func (s *Server) register(c *conn, key string, notDuckgres bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.cancelKey, s.byKey[key] = key, c
+	c.cancelKey, s.byKey[key] = key, cancelTarget{c, notDuckgres}
 }
 
 // cancel stops whatever catproxy is doing for the connection that request names,
@@ -23,7 +29,7 @@ func (s *Server) cancel(ctx context.Context, request wire.Startup, serverName st
 	s.mu.Lock()
 	target := s.byKey[string(request.Payload())]
 	s.mu.Unlock()
-	if target != nil {
+	if target.conn != nil {
 		serverName = target.serverName
 		passedOn := make(chan struct{})
 		defer close(passedOn)
@@ -33,14 +39,11 @@ func (s *Server) cancel(ctx context.Context, request wire.Startup, serverName st
 		}
 	}
 
-	upstream, err := s.opts.Upstream.Dial(ctx, serverName)
-	if err != nil {
-		s.opts.Log.Warn("cannot pass on a cancel request", "error", err)
-		return
+	send := s.opts.Upstream.Cancel
+	if target.notDuckgres {
+		send = s.opts.Upstream.CancelInsideTLS
 	}
-	defer func() { _ = upstream.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = upstream.Close() })()
-	if _, err := upstream.Write(request); err == nil {
-		_, _ = io.Copy(io.Discard, upstream) // the only answer is the end of the connection
+	if err := send(ctx, request, serverName); err != nil {
+		s.opts.Log.Warn("cannot pass on a cancel request", "error", err)
 	}
 }

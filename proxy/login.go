@@ -28,18 +28,20 @@ type login struct {
 	id     catalog.Identity
 	traits *dialect.Traits
 	report func(loginguard.Verdict) // set while the guard awaits one
+	// notDuckgres is set once the upstream has shown that it is not.
+	notDuckgres bool
 }
 
 // login connects to the upstream, has it authenticate the client, and sets c.relay.
 func (c *conn) login(ctx context.Context, startup wire.Startup) error {
 	params := startup.Parameters()
-	if params["user"] == "" { // duckgres would count it towards its ban
-		return refuse("bad_startup", "28000", "the startup packet names no user")
+	if err := checkStartup(startup.Payload(), params["user"]); err != nil {
+		return err
 	}
 	l := login{conn: c, id: identify(c.serverName, params), traits: dialect.Postgres}
 	c.log = c.log.With("user", l.id.User, "database", l.id.Database)
 	c.fromClient = wire.NewReader(clientSource{c})
-	if err := c.dial(ctx); err != nil {
+	if err := l.attend(ctx, c.dial); err != nil {
 		return err
 	}
 	defer l.verdict(loginguard.Unknown)
@@ -49,7 +51,6 @@ func (c *conn) login(ctx context.Context, startup wire.Startup) error {
 	if c.loginStatus, err = l.exchange(ctx); err != nil {
 		return err
 	}
-	c.server.notDuckgres.Store(!l.traits.Lake)
 	_ = c.socket.SetDeadline(time.Time{})
 	_ = c.upstream.SetDeadline(time.Time{})
 
@@ -109,7 +110,7 @@ func sameHost(remote, local net.Addr) bool {
 // it does not pass on.
 func (l *login) exchange(ctx context.Context) (status byte, err error) {
 	for {
-		msg, err := l.fromServer()
+		msg, err := l.fromServer(ctx)
 		if err != nil {
 			return 0, err
 		}
@@ -123,9 +124,10 @@ func (l *login) exchange(ctx context.Context) (status byte, err error) {
 		case wire.ParameterStatus:
 			if name, rest := wire.CString(body); string(name) == "server_version" {
 				l.traits = dialect.Detect(string(rest))
+				l.notDuckgres = l.server.postgres.learn(l.id, string(rest))
 			}
 		case wire.BackendKeyData:
-			l.server.register(l.conn, string(body))
+			l.server.register(l.conn, string(body), l.notDuckgres)
 		case wire.ReadyForQuery:
 			return statusOf(body), nil
 		}
@@ -135,34 +137,18 @@ func (l *login) exchange(ctx context.Context) (status byte, err error) {
 
 // fromServer returns the upstream's next message, unless that is an error, which
 // goes to the client.
-func (l *login) fromServer() ([]byte, error) {
-	if l.fromUpstream.Buffered() == 0 {
-		if err := l.flush(); err != nil {
-			return nil, err
-		}
+func (l *login) fromServer(ctx context.Context) ([]byte, error) {
+	if err := l.awaitUpstream(ctx); err != nil {
+		return nil, err
 	}
 	msg, err := l.fromUpstream.Next()
-	if err != nil {
-		return nil, refuse("upstream_unreachable", "08006", "lost the connection to the upstream during login: %s", howLost(err))
-	}
-	if msg[0] != wire.ErrorResponse {
-		return msg, nil
+	if err != nil || msg[0] != wire.ErrorResponse {
+		return msg, err
 	}
 	refused := wire.ParseError(msg)
-	if refused.Code == "28P01" {
-		l.verdict(loginguard.Rejected)
-	} else if refused.Code != "28000" {
-		l.verdict(loginguard.Unrelated)
-	}
+	l.verdict(loginguard.Refusal(refused.Code))
 	l.tell(msg)
 	return nil, fmt.Errorf("%w with SQLSTATE %s", errTold, refused.Code)
-}
-
-func (l *login) verdict(v loginguard.Verdict) {
-	if l.report != nil {
-		l.report(v)
-		l.report = nil
-	}
 }
 
 // ask sends the client a request for credentials, and returns its answer.
@@ -192,7 +178,7 @@ func (l *login) authenticate(ctx context.Context, request []byte) error {
 		l.tell(request)
 		return nil
 	case pgproto3.AuthTypeSASL:
-		return l.sasl(request)
+		return l.sasl(ctx, request)
 	case pgproto3.AuthTypeCleartextPassword, pgproto3.AuthTypeMD5Password, pgproto3.AuthTypeSASLContinue:
 	default:
 		return refuse("unsupported_login", "0A000", "the upstream asks for GSSAPI or SSPI, which cannot pass a proxy: "+
@@ -200,7 +186,8 @@ func (l *login) authenticate(ctx context.Context, request []byte) error {
 	}
 
 	answer, err := l.ask(request)
-	if err == nil && method == pgproto3.AuthTypeCleartextPassword && !l.server.notDuckgres.Load() {
+	if err == nil && method == pgproto3.AuthTypeCleartextPassword {
+		answer = slices.Clone(answer) // the client is read from while the guard decides
 		err = l.consultGuard(ctx, wire.Body(answer))
 	}
 	if err == nil {
@@ -209,24 +196,10 @@ func (l *login) authenticate(ctx context.Context, request []byte) error {
 	return err
 }
 
-func (l *login) consultGuard(ctx context.Context, password []byte) (err error) {
-	host, _, _ := net.SplitHostPort(l.socket.RemoteAddr().String())
-	name := fmt.Sprintf("%q %q %q", l.id.Tenant, l.id.Database, l.id.User)
-	l.report, err = l.server.guard.Admit(ctx, loginguard.Attempt{Host: host, Login: name, Password: password})
-	switch {
-	case errors.Is(err, loginguard.ErrRejected):
-		return refuse("failed_logins", "28P01", "password authentication failed for user %q", l.id.User)
-	case errors.Is(err, loginguard.ErrThrottled):
-		return refuse("failed_logins", "28P01", "too many failed logins; this one is held back so that the upstream "+
-			"does not ban every client of the proxy: check the password, and try again within five minutes")
-	}
-	return err
-}
-
 // failLogin tells the client, the log and the metrics why there is no connection.
 func (c *conn) failLogin(ctx context.Context, err error) {
 	refused, ok := errors.AsType[*refusal](err)
-	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) && (!ok || refused.code == "08006") {
+	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) && (!ok || refused.reason == "upstream_unreachable") {
 		refused, ok = refuse("login_timeout", "57014", "login took longer than %v (--login-timeout)", c.server.opts.LoginTimeout), true
 	} else if !ok && c.draining.Load() {
 		refused, ok = errShutdown, true

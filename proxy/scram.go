@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -16,7 +17,7 @@ const scramPlus = "SCRAM-SHA-256-PLUS"
 
 // sasl starts a SASL exchange. Channel binding ties SCRAM to one TLS session, and
 // a proxy has two, so an offer of it cannot simply be relayed.
-func (l *login) sasl(request []byte) error {
+func (l *login) sasl(ctx context.Context, request []byte) error {
 	var offer pgproto3.AuthenticationSASL
 	if err := offer.Decode(wire.Body(request)); err != nil {
 		return refuse("upstream_unreachable", "08P01", "the upstream sent a malformed SASL offer")
@@ -25,7 +26,7 @@ func (l *login) sasl(request []byte) error {
 		// Hiding the offer is no way out over TLS: the client would say that it could
 		// have bound the channel, and the upstream would take that for an attack.
 		if upstream, ok := l.upstream.(*tls.Conn); ok && l.encrypted() {
-			return l.scramForClient(upstream)
+			return l.scramForClient(ctx, upstream)
 		}
 		offer.AuthMechanisms = slices.DeleteFunc(offer.AuthMechanisms, func(m string) bool { return m == scramPlus })
 		request = wire.Encode(&offer)
@@ -50,7 +51,7 @@ func (l *login) askWithoutBinding(request []byte) ([]byte, error) {
 
 // scramForClient asks the client for its password inside TLS, and proves it to
 // the upstream with channel binding. The password is not kept.
-func (l *login) scramForClient(upstream *tls.Conn) error {
+func (l *login) scramForClient(ctx context.Context, upstream *tls.Conn) error {
 	state := upstream.ConnectionState()
 	binding, err := scram.NewTLSServerEndpointBinding(&state)
 	if err != nil {
@@ -74,7 +75,7 @@ func (l *login) scramForClient(upstream *tls.Conn) error {
 		return scramFailed(err)
 	}
 	var challenge pgproto3.AuthenticationSASLContinue
-	if err := l.scramStep(&pgproto3.SASLInitialResponse{AuthMechanism: scramPlus, Data: []byte(first)}, &challenge); err != nil {
+	if err := l.scramStep(ctx, &pgproto3.SASLInitialResponse{AuthMechanism: scramPlus, Data: []byte(first)}, &challenge); err != nil {
 		return err
 	}
 	proof, err := conversation.Step(string(challenge.Data))
@@ -82,7 +83,7 @@ func (l *login) scramForClient(upstream *tls.Conn) error {
 		return scramFailed(err)
 	}
 	var final pgproto3.AuthenticationSASLFinal
-	if err := l.scramStep(&pgproto3.SASLResponse{Data: []byte(proof)}, &final); err != nil {
+	if err := l.scramStep(ctx, &pgproto3.SASLResponse{Data: []byte(proof)}, &final); err != nil {
 		return err
 	}
 	if _, err := conversation.Step(string(final.Data)); err != nil {
@@ -91,9 +92,9 @@ func (l *login) scramForClient(upstream *tls.Conn) error {
 	return nil
 }
 
-func (l *login) scramStep(send, receive pgproto3.Message) error {
+func (l *login) scramStep(ctx context.Context, send, receive pgproto3.Message) error {
 	l.toUpstream.Write(wire.Encode(send))
-	msg, err := l.fromServer()
+	msg, err := l.fromServer(ctx)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,8 @@ type Options struct {
 	// TLS is offered to clients.
 	TLS *tls.Config
 	Log *slog.Logger
+	// Guard counts failed logins, which the watcher has to share. The default is a new one.
+	Guard *loginguard.Guard
 
 	// Off makes the server a plain relay.
 	Off bool
@@ -45,22 +47,23 @@ const spareSockets = 256
 
 // A Server relays Postgres connections.
 type Server struct {
-	opts  Options
-	guard *loginguard.Guard
-	// notDuckgres is set once the upstream is known to need no login guard.
-	notDuckgres atomic.Bool
-	clients     atomic.Int64 // past their startup packet
-	serial      atomic.Uint64
+	opts     Options
+	postgres postgresDatabases
+	clients  atomic.Int64 // past their startup packet
+	serial   atomic.Uint64
 
 	mu       sync.Mutex
 	conns    map[*conn]struct{}
-	byKey    map[string]*conn // by cancel key
+	byKey    map[string]cancelTarget // by cancel key
 	finished sync.WaitGroup
 }
 
 // New returns a Server that is ready to Serve.
 func New(opts Options) *Server {
-	return &Server{opts: opts, guard: loginguard.New(time.Now), conns: map[*conn]struct{}{}, byKey: map[string]*conn{}}
+	if opts.Guard == nil {
+		opts.Guard = loginguard.New(time.Now)
+	}
+	return &Server{opts: opts, postgres: newPostgresDatabases(), conns: map[*conn]struct{}{}, byKey: map[string]cancelTarget{}}
 }
 
 // Serve accepts clients until the listener is closed. Their connections go on:
@@ -109,7 +112,7 @@ func (s *Server) forget(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.conns, c)
-	if s.byKey[c.cancelKey] == c {
+	if s.byKey[c.cancelKey].conn == c {
 		delete(s.byKey, c.cancelKey)
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/catproxy/catproxy/internal/config"
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/loginguard"
+	"github.com/catproxy/catproxy/internal/upstream"
 )
 
 // check logs in with the DSN's own credentials, and reports what catproxy could
@@ -24,10 +26,13 @@ func check(ctx context.Context, cfg *config.Config, stdout io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, cfg.LoginTimeout+time.Minute)
 	defer cancel()
 	login := cfg.Upstream.Config()
-	conn, err := pgconn.ConnectConfig(ctx, login)
+	conn, err := cfg.Upstream.Login(ctx)
 	if err != nil {
+		const hint = "check takes the user, password and database from --upstream or PGUSER, PGPASSWORD and PGDATABASE"
 		if server, ok := errors.AsType[*pgconn.PgError](err); ok {
-			err = fmt.Errorf("%w; check takes the user, password and database from --upstream or PGUSER, PGPASSWORD and PGDATABASE", server)
+			err = fmt.Errorf("%w; %s", server, hint)
+		} else if errors.Is(err, upstream.ErrNoPassword) {
+			err = fmt.Errorf("%w; %s", err, hint)
 		} else if cause := errors.Unwrap(err); cause != nil {
 			err = cause
 		}
@@ -70,7 +75,7 @@ func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *
 	var watcher *ducklake.Watcher
 	var watcherErr error
 	if cfg.CatalogDSN != "" {
-		if watcher, watcherErr = ducklake.NewWatcher(cfg.CatalogDSN, cfg.CatalogSchema, log); watcherErr != nil {
+		if watcher, watcherErr = ducklake.NewWatcher(cfg.CatalogDSN, cfg.CatalogSchema, loginguard.New(time.Now), log); watcherErr != nil {
 			return usageError{watcherErr}
 		}
 		defer watcher.Close()

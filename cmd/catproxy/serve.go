@@ -20,6 +20,7 @@ import (
 	"github.com/catproxy/catproxy/internal/certs"
 	"github.com/catproxy/catproxy/internal/config"
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/loginguard"
 	"github.com/catproxy/catproxy/proxy"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
@@ -44,9 +45,10 @@ func serve(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
 	signal.Notify(hangUps, syscall.SIGHUP)
 	defer signal.Stop(hangUps)
 
+	guard := loginguard.New(time.Now)
 	var watcher *ducklake.Watcher
 	if cfg.CatalogDSN != "" && cfg.Mode != "off" {
-		if watcher, err = ducklake.NewWatcher(cfg.CatalogDSN, cfg.CatalogSchema, log); err != nil {
+		if watcher, err = ducklake.NewWatcher(cfg.CatalogDSN, cfg.CatalogSchema, guard, log); err != nil {
 			return usageError{err}
 		}
 		background.Go(func() { watcher.Run(ctx) })
@@ -73,7 +75,7 @@ func serve(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
 	}
 
 	server := proxy.New(proxy.Options{
-		Upstream: cfg.Upstream, Catalog: service, TLS: certificates.TLSConfig(), Log: log,
+		Upstream: cfg.Upstream, Catalog: service, TLS: certificates.TLSConfig(), Log: log, Guard: guard,
 		Off: cfg.Mode == "off", ForwardSNI: cfg.SNI == "client", AllowPlaintext: cfg.AllowPlaintext,
 		MaxConnections: cfg.MaxConnections, MaxStatements: cfg.MaxStatements, LoginTimeout: cfg.LoginTimeout,
 	})

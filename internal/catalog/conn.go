@@ -58,8 +58,8 @@ type Conn struct {
 	key     []byte // scratch
 
 	pin       pin
-	vouched   *ducklake.Stint // this connection has checked the watcher during it
-	nextProof time.Time       // before which it does not try that again
+	vouched   *ducklake.Uptime // this connection has checked the watcher during it
+	nextProof time.Time        // before which it does not try that again
 	walks     map[string]*walk
 	lastHit   struct {
 		key string

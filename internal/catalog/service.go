@@ -131,7 +131,7 @@ func (s *Service) gauges() stats.Gauges {
 		g.HasGeneration, g.Generation, g.GenerationAge = true, cache.SchemaVersion, s.now().Sub(cache.Confirmed)
 	}
 	if w := s.opts.Watcher; w != nil {
-		if g.Watcher = "down"; w.Stint() != nil {
+		if g.Watcher = "down"; w.Uptime() != nil {
 			g.Watcher = "up"
 		}
 	}

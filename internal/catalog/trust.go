@@ -19,7 +19,7 @@ const reproveAfter = 10 * time.Second
 // catproxy watched. Each new connection compares them once more, because a
 // duckgres that is pointed at another database has been restarted.
 type trust struct {
-	stint    *ducklake.Stint // what follows holds during this one
+	uptime   *ducklake.Uptime // what follows holds during this one
 	agreed   bool
 	baseline int64 // if agreed: a snapshot that proves nothing yet
 	proven   bool
@@ -27,11 +27,11 @@ type trust struct {
 	warned   bool
 }
 
-func (c *Conn) stint() *ducklake.Stint {
+func (c *Conn) uptime() *ducklake.Uptime {
 	if c.opts.Watcher == nil {
 		return nil
 	}
-	return c.opts.Watcher.Stint()
+	return c.opts.Watcher.Uptime()
 }
 
 func (c *Conn) loadTrust() trust {
@@ -41,26 +41,26 @@ func (c *Conn) loadTrust() trust {
 }
 
 func (c *Conn) watcherTrusted() bool {
-	stint := c.stint()
-	if stint == nil || c.vouched != stint {
+	uptime := c.uptime()
+	if uptime == nil || c.vouched != uptime {
 		return false
 	}
 	t := c.loadTrust()
-	return t.stint == stint && t.proven && c.now().Sub(t.checked) < reproveAfter
+	return t.uptime == uptime && t.proven && c.now().Sub(t.checked) < reproveAfter
 }
 
-func (c *Conn) wantsProof() bool { return c.stint() != nil && !c.watcherTrusted() }
+func (c *Conn) wantsProof() bool { return c.uptime() != nil && !c.watcherTrusted() }
 
 // proveBySnapshot looks in the watcher's database for a snapshot that the
 // upstream has shown.
 func (c *Conn) proveBySnapshot(s snapshotcache.Snapshot) {
-	stint := c.stint()
-	if stint == nil {
+	uptime := c.uptime()
+	if uptime == nil {
 		return
 	}
 	found, _, err := c.opts.Watcher.History(s.ID, s.ID)
 	if err == nil || errors.Is(err, snapshotcache.ErrNoSnapshot) {
-		c.judge(stint, err == nil && found == s, s.ID, stint.First)
+		c.judge(uptime, err == nil && found == s, s.ID, uptime.First)
 	}
 }
 
@@ -68,33 +68,33 @@ func (c *Conn) proveBySnapshot(s snapshotcache.Snapshot) {
 // lie between the watcher's newest before and after the question, and has to do
 // so for two different IDs.
 func (c *Conn) beginProofByID() (finish func(id int64)) {
-	stint := c.stint()
+	uptime := c.uptime()
 	_, before, err := c.opts.Watcher.History(0, math.MaxInt64)
 	return func(id int64) {
 		// A transaction may have pinned its snapshot earlier, which shows nothing either way.
-		if stint == nil || err != nil || id < before.ID && c.inTransaction() {
+		if uptime == nil || err != nil || id < before.ID && c.inTransaction() {
 			return
 		}
 		if _, after, err := c.opts.Watcher.History(0, math.MaxInt64); err == nil {
-			c.judge(stint, before.ID <= id && id <= after.ID, id, id)
+			c.judge(uptime, before.ID <= id && id <= after.ID, id, id)
 		}
 	}
 }
 
 // judge records one comparison, made at snapshot id.
-func (c *Conn) judge(stint *ducklake.Stint, agree bool, id, baseline int64) {
+func (c *Conn) judge(uptime *ducklake.Uptime, agree bool, id, baseline int64) {
 	c.login.mu.Lock()
 	defer c.login.mu.Unlock()
 	t := &c.login.trust
-	if t.stint != stint {
-		*t = trust{stint: stint}
+	if t.uptime != uptime {
+		*t = trust{uptime: uptime}
 	}
 	if !agree {
 		if !t.warned {
 			c.log.Warn("--catalog-dsn is not this upstream's lake, and is not used for it: "+
 				"check the database and --catalog-schema", "upstream_snapshot", id)
 		}
-		*t = trust{stint: stint, warned: true}
+		*t = trust{uptime: uptime, warned: true}
 		return
 	}
 	if !t.agreed {
@@ -104,5 +104,5 @@ func (c *Conn) judge(stint *ducklake.Stint, agree bool, id, baseline int64) {
 		t.proven = true
 		c.log.Info("--catalog-dsn follows this upstream's lake, and now supplies its generation")
 	}
-	t.checked, c.vouched = c.now(), stint
+	t.checked, c.vouched = c.now(), uptime
 }

@@ -3,125 +3,199 @@ package ducklake
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"math"
+	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/catproxy/catproxy/internal/loginguard"
+	"github.com/catproxy/catproxy/internal/upstream"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
 const (
-	watchTimeout  = time.Second // for one read; the client's own connection is the fallback
-	watchInterval = time.Second // between checks of the connection
-	watchConns    = 4
+	readTimeout  = time.Second // the client's own connection is the fallback
+	checkTimeout = 5 * time.Second
+	// loginTimeout outlasts the 10 s that duckgres's metadata endpoint may take to give
+	// its verdict on a password. A login without one is counted as failed.
+	loginTimeout = 15 * time.Second
+
+	checkInterval = time.Second
+	longestPause  = 30 * time.Second
+	// rejectedPause lets duckgres forget one failed login before the next can come.
+	rejectedPause = loginguard.Window + time.Minute
 )
+
+var errDown = errors.New("the metadata database is down")
 
 // A Watcher reads the lake's snapshots straight from the metadata database. It
 // does not know whether that is the upstream's lake.
+//
+// The DSN may lead to duckgres's metadata endpoint, where failed logins count towards
+// a ban. So only Check logs in, one connection at a time, and through the guard.
 type Watcher struct {
-	pool  *pgxpool.Pool
-	query string
-	log   *slog.Logger
-	stint atomic.Pointer[Stint] // nil while the database is down
+	config *pgconn.Config
+	schema string // empty if it has to be found
+	guard  *loginguard.Guard
+	log    *slog.Logger
+
+	uptime  atomic.Pointer[Uptime] // nil while the database is down
+	closing sync.WaitGroup         // of all connections
+
+	// These belong to the caller of Check.
+	nextLogin time.Time
+	pause     time.Duration // after the last failed login
+	loginErr  error         // of that login
 }
 
-// A Stint is a stretch of time without a fault. After one, the same address may
-// lead to another database.
-type Stint struct {
-	// First is the newest snapshot at its start.
-	First int64
-}
-
-// NewWatcher returns a Watcher that is down until Run has reached the database.
-func NewWatcher(dsn, schema string, log *slog.Logger) (*Watcher, error) {
-	config, err := pgxpool.ParseConfig(dsn)
+// NewWatcher returns a Watcher that is down until Run has reached the database. With
+// an empty schema it finds the one that holds DuckLake's tables. guard should be the
+// one that the clients' logins pass.
+func NewWatcher(dsn, schema string, guard *loginguard.Guard, log *slog.Logger) (*Watcher, error) {
+	parsed, err := pgxpool.ParseConfig(dsn) // pgconn would send pgx's own settings to the server
 	if err != nil {
 		return nil, errors.New("the catalog DSN is not valid") // pgx's message may quote it
 	}
-	config.MaxConns = watchConns
-	config.ConnConfig.RuntimeParams["default_transaction_read_only"] = "on"
-	config.ConnConfig.RuntimeParams["application_name"] = "catproxy"
-	pool, err := pgxpool.NewWithConfig(context.Background(), config)
-	if err != nil {
-		return nil, fmt.Errorf("prepare the catalog connection: %w", err)
-	}
-	edge := "(SELECT snapshot_id, schema_version, (extract(epoch FROM snapshot_time) * 1000000)::bigint FROM " +
-		pgx.Identifier{schema, "ducklake_snapshot"}.Sanitize() + " WHERE snapshot_id BETWEEN $1 AND $2 ORDER BY snapshot_id"
-	return &Watcher{pool: pool, log: log, query: "SELECT * FROM " + edge + " LIMIT 1) AS f, " + edge + " DESC LIMIT 1) AS l"}, nil
+	config := &parsed.ConnConfig.Config
+	config.RuntimeParams["application_name"] = "catproxy" // PgBouncer refuses nearly every other parameter
+	return &Watcher{config: config, schema: schema, guard: guard, log: log}, nil
 }
 
-// Stint returns the current stint, or nil while the database is down.
-func (w *Watcher) Stint() *Stint { return w.stint.Load() }
+// Uptime returns the current uptime, or nil while the database is down.
+func (w *Watcher) Uptime() *Uptime { return w.uptime.Load() }
 
-// Run keeps the connection checked until ctx ends, and then closes it.
+// Run keeps the database checked until ctx ends, and then closes the Watcher.
 func (w *Watcher) Run(ctx context.Context) {
-	defer w.pool.Close()
-	ticker := time.NewTicker(watchInterval)
-	defer ticker.Stop()
-	for first := true; ; first = false {
-		err := w.Check(ctx)
-		if ctx.Err() != nil {
-			w.stint.Store(nil)
-			return
-		}
-		if err != nil {
-			w.fail(err, first)
-		}
+	defer w.Close()
+	for tick := time.Tick(checkInterval); ctx.Err() == nil; {
+		_ = w.Check(ctx) // it logs what an operator has to know
 		select {
 		case <-ctx.Done():
-		case <-ticker.C:
+		case <-tick:
 		}
 	}
 }
 
-// Check begins a stint, unless one is under way, if the database is fit to be watched.
+// Check begins an uptime, unless one is under way, if the database is fit to be
+// watched. It must not be called while Run or another Check runs.
 func (w *Watcher) Check(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*watchTimeout)
-	defer cancel()
-	var replica bool
-	if err := w.pool.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&replica); err != nil {
+	u := w.Uptime()
+	if u == nil {
+		return w.connect(ctx, nil)
+	}
+	err := u.use(ctx, checkTimeout, func(ctx context.Context, conn *pgconn.PgConn) error {
+		_, _, err := inspect(ctx, conn, u.Schema)
 		return err
-	}
-	if replica {
-		return errors.New("it is a replica, which can lag: point --catalog-dsn at the primary")
-	}
-	_, newest, err := w.read(ctx, 0, math.MaxInt64)
-	if err == nil && w.stint.CompareAndSwap(nil, &Stint{First: newest.ID}) {
-		w.log.Info("metadata database is up", "snapshot", newest.ID)
+	})
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		w.fail(u, err)
+	case u.wantsConn():
+		_ = w.connect(ctx, u) // the connections that it has will do
 	}
 	return err
 }
 
-// Close releases a Watcher that is not run.
-func (w *Watcher) Close() { w.pool.Close() }
+// connect adds a connection to u, or begins an uptime with one if u is nil. After a
+// failure it returns the same error until a pause is over.
+func (w *Watcher) connect(ctx context.Context, u *Uptime) error {
+	if time.Now().Before(w.nextLogin) {
+		return w.loginErr
+	}
+	err := w.join(ctx, u)
+	if err == nil {
+		w.pause, w.loginErr = 0, nil
+	} else if ctx.Err() == nil {
+		w.backOff(err)
+	}
+	return err
+}
 
-// History is a [snapshotcache.History]. A fault ends the stint.
-func (w *Watcher) History(from, to int64) (first, last snapshotcache.Snapshot, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), watchTimeout)
+func (w *Watcher) join(ctx context.Context, u *Uptime) error {
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
-	first, last, err = w.read(ctx, from, to)
+	conn, err := upstream.Login(ctx, w.config, w.guard)
+	if err != nil {
+		return err
+	}
+	schema, newest, err := inspect(ctx, conn, w.schema)
+	if err != nil {
+		hangUp(conn)
+		return err
+	}
+	if u != nil {
+		u.add(conn, &w.closing)
+		return nil
+	}
+	u = newUptime(schema, newest.ID)
+	u.add(conn, &w.closing)
+	w.uptime.Store(u)
+	w.log.Info("metadata database is up", "schema", schema, "snapshot", newest.ID)
+	return nil
+}
+
+// backOff puts off the next login, and logs a fault that is news.
+func (w *Watcher) backOff(err error) {
+	w.pause = min(max(2*w.pause, checkInterval), longestPause)
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case refused && loginguard.Refusal(refusal.Code) == loginguard.Rejected:
+		w.pause = rejectedPause
+		w.log.Warn("metadata database has rejected the password of --catalog-dsn; the next try waits, "+
+			"since duckgres bans an address for failed logins", "wait", w.pause.String(), "error", err)
+	case w.loginErr != nil && fault(w.loginErr) == fault(err):
+	case w.Uptime() == nil:
+		w.logDown(err)
+	default:
+		w.log.Warn("metadata database takes no further connection", "error", err)
+	}
+	w.nextLogin, w.loginErr = time.Now().Add(w.pause), err
+}
+
+// fault tells kinds of error apart. The text of a network error changes with each try.
+func fault(err error) string {
+	if _, network := errors.AsType[net.Error](err); network {
+		return "network"
+	}
+	return err.Error()
+}
+
+// Close releases a Watcher that is not run. It does not wait for the database.
+func (w *Watcher) Close() {
+	if u := w.uptime.Swap(nil); u != nil {
+		u.end()
+	}
+	w.closing.Wait()
+}
+
+// History is a [snapshotcache.History]. A fault ends the uptime.
+func (w *Watcher) History(from, to int64) (first, last snapshotcache.Snapshot, err error) {
+	u := w.Uptime()
+	if u == nil {
+		return first, last, errDown
+	}
+	err = u.use(context.Background(), readTimeout, func(ctx context.Context, conn *pgconn.PgConn) (err error) {
+		first, last, err = readHistory(ctx, conn, u.Schema, from, to)
+		return err
+	})
 	if err != nil && !errors.Is(err, snapshotcache.ErrNoSnapshot) {
-		w.fail(err, false)
+		w.fail(u, err)
 	}
 	return first, last, err
 }
 
-func (w *Watcher) read(ctx context.Context, from, to int64) (first, last snapshotcache.Snapshot, err error) {
-	err = w.pool.QueryRow(ctx, w.query, from, to).
-		Scan(&first.ID, &first.SchemaVersion, &first.Time, &last.ID, &last.SchemaVersion, &last.Time)
-	if errors.Is(err, pgx.ErrNoRows) {
-		err = snapshotcache.ErrNoSnapshot
+func (w *Watcher) fail(u *Uptime, err error) {
+	if w.uptime.CompareAndSwap(u, nil) {
+		u.end()
+		w.logDown(err)
 	}
-	return first, last, err
 }
 
-func (w *Watcher) fail(err error, logAnyway bool) {
-	if w.stint.Swap(nil) != nil || logAnyway {
-		w.log.Warn("metadata database is down; generations are read through the upstream until it is back", "error", err)
-	}
+func (w *Watcher) logDown(err error) {
+	w.log.Warn("metadata database is down; generations are read through the upstream until it is back", "error", err)
 }

@@ -2,7 +2,9 @@
 //
 // duckgres bans an address at its fifth failed login within five minutes, and a
 // successful login clears the count. Behind a proxy all clients have one address.
-// A Guard keeps the same count and holds back the attempts that could reach five.
+// A Guard keeps the same count and admits no attempt that could be the fifth
+// failure. The likelier an attempt is to fail, the sooner it is held back, which
+// keeps the last places for the logins that will clear the count.
 //
 // It never lets anybody in: only the upstream does. To recognize a password that
 // it has seen before, it keeps a digest under a key that lives and dies with the
@@ -17,25 +19,25 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
-
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-const (
-	window = 5 * time.Minute
-	// budget is how many failures the upstream takes without a ban.
-	budget = 4
-	// sourceBudget is how many of them one source may use, which leaves one for others.
-	sourceBudget = 3
-	// maxGuesses is how many wrong passwords a source may try in a window before
-	// even a right one is refused. Else it could guess without end at no cost.
-	maxGuesses = 32
-	// retryAfter is when a rejected password may be tried upstream again.
-	retryAfter = 10 * time.Second
+// Window is how long the upstream counts a failure.
+const Window = 5 * time.Minute
 
-	maxRemembered = 10000
+// An attempt is admitted only while fewer failures than its limit stand or could
+// come of the attempts under way.
+const (
+	// suspectLimit is for a login that has failed lately from the same host, and for
+	// a password that has been rejected or has probably expired.
+	suspectLimit = 2
+	// failedHostLimit is for the other logins of a host that has failed lately.
+	failedHostLimit = 3
+	// budget is all that the upstream takes without a ban. It is the limit for the
+	// other hosts, and for a lasting password that has worked.
+	budget = 4
 )
 
 // The reasons for holding back an attempt.
@@ -55,29 +57,36 @@ const (
 	Unrelated // it refused for a reason other than the password
 )
 
-// An Attempt is one try at a login.
-type Attempt struct {
-	Host, Login string // together its source
-	Password    []byte
+// Refusal returns the verdict that an error with this SQLSTATE gives. duckgres also
+// counts a startup packet without a user and a reply that is not a password, both
+// 28000, but catproxy sends it neither.
+func Refusal(sqlState string) Verdict {
+	if sqlState == "28P01" {
+		return Rejected
+	}
+	return Unrelated
 }
 
-type (
-	digest [sha256.Size]byte
-	source struct{ host, login string }
-)
+// An Attempt is one try at a login.
+type Attempt struct {
+	// Host is the client's.
+	Host                   string
+	Tenant, Database, User string
+	Password               []byte
+	// Own marks a login of catproxy's own. It leaves most of the budget to clients,
+	// and its success clears nothing, since it may have gone to another server.
+	Own bool
+}
 
 // A charge is an attempt that the upstream counts, or soon may.
 type charge struct {
-	source source
-	failed time.Time // zero while under way
+	source       source
+	password     digest
+	service, own bool
+	failed       time.Time // zero while under way
 }
 
-// A guess is a password that did not get a source in.
-type guess struct {
-	password digest
-	at       time.Time
-	rejected bool // by the upstream
-}
+func (c *charge) underWay() bool { return c.failed.IsZero() }
 
 // A Guard is safe for concurrent use.
 type Guard struct {
@@ -87,30 +96,28 @@ type Guard struct {
 	mu      sync.Mutex
 	charges []*charge
 	changed chan struct{} // closed and replaced when an attempt ends
-	good    *simplelru.LRU[digest, struct{}]
-	guesses *simplelru.LRU[source, []guess]
+	history history
 }
 
 // New returns a Guard that has seen no attempt.
 func New(now func() time.Time) *Guard {
-	g := &Guard{key: []byte(rand.Text()), now: now, changed: make(chan struct{})}
-	// The only error is for a size below 1.
-	g.good, _ = simplelru.NewLRU[digest, struct{}](maxRemembered, nil)
-	g.guesses, _ = simplelru.NewLRU[source, []guess](maxRemembered, nil)
-	return g
+	return &Guard{key: []byte(rand.Text()), now: now, changed: make(chan struct{}), history: newHistory()}
 }
 
 // Admit waits until the attempt can safely go upstream. The caller must then
 // report the verdict, once.
 func (g *Guard) Admit(ctx context.Context, a Attempt) (report func(Verdict), err error) {
-	mac := hmac.New(sha256.New, g.key)
-	_, _ = fmt.Fprintf(mac, "%q%s", a.Login, a.Password)
-	password, from := digest(mac.Sum(nil)), source{a.Host, a.Login}
+	c := &charge{
+		source:   source{a.Host, g.digest(a, nil)},
+		password: g.digest(a, a.Password),
+		service:  strings.HasPrefix(a.User, servicePrefix),
+		own:      a.Own,
+	}
 	for {
 		g.mu.Lock()
-		admitted, err := g.decide(from, password)
+		admitted, err := g.decide(c)
 		if admitted {
-			report = g.begin(from, password)
+			report = g.begin(c)
 		}
 		changed := g.changed
 		g.mu.Unlock()
@@ -125,77 +132,92 @@ func (g *Guard) Admit(ctx context.Context, a Attempt) (report func(Verdict), err
 	}
 }
 
-// decide returns neither true nor an error if the attempt has to wait for others.
-func (g *Guard) decide(from source, password digest) (admit bool, err error) {
-	now := g.now()
-	g.charges = slices.DeleteFunc(g.charges, func(c *charge) bool { return !c.failed.IsZero() && now.Sub(c.failed) > window })
-	failed, own := 0, 0
-	for _, c := range g.charges {
-		if !c.failed.IsZero() {
-			failed++
-		}
-		if c.source == from {
-			own++
-		}
-	}
-	underWay := len(g.charges) - failed
-
-	guesses := g.recentGuesses(from)
-	i := slices.IndexFunc(guesses, func(old guess) bool { return old.password == password })
-	switch {
-	case len(guesses) >= maxGuesses:
-		return false, ErrThrottled
-	case i >= 0 && guesses[i].rejected && (len(g.charges) > 0 || now.Sub(guesses[i].at) < retryAfter):
-		return false, ErrRejected
-	case g.good.Contains(password):
-		// With the budget spent this risks the ban, but nothing else can clear the count.
-		return len(g.charges) < budget && own < sourceBudget || underWay == 0, nil
-	case len(g.charges) < budget && own < sourceBudget:
-		// A pool that starts with a wrong password must not spend three failures on it.
-		return own == 0 || underWay == 0, nil
-	case underWay > 0:
-		return false, nil
-	}
-	g.remember(from, guess{password: password, at: now})
-	return false, ErrThrottled
+// digest stands for a's login together with a password.
+func (g *Guard) digest(a Attempt, password []byte) digest {
+	mac := hmac.New(sha256.New, g.key)
+	_, _ = fmt.Fprintf(mac, "%q%q%q%s", a.Tenant, a.Database, a.User, password)
+	return digest(mac.Sum(nil))
 }
 
-func (g *Guard) begin(from source, password digest) (report func(Verdict)) {
+// decide returns neither true nor an error if the attempt has to wait for others.
+func (g *Guard) decide(c *charge) (admit bool, err error) {
+	now := g.now()
+	g.charges = slices.DeleteFunc(g.charges, func(old *charge) bool { return !old.underWay() && now.Sub(old.failed) > Window })
+	password := g.history.password(c.password)
+	switch {
+	case g.history.guessing(c.source, now):
+		return false, ErrThrottled
+	case password.justRejected(now, len(g.charges) > 0):
+		return false, ErrRejected
+	}
+
+	lasting := password.worked() && !c.service
+	limit := budget
+	switch {
+	case c.own:
+		limit = suspectLimit
+	case lasting:
+	case password.rejections > 0, c.service && password.expired(now), g.history.failedLately(c.source, now):
+		limit = suspectLimit
+	case g.history.failedLately(c.source.wholeHost(), now):
+		limit = failedHostLimit
+	}
+
+	busy := slices.ContainsFunc(g.charges, (*charge).underWay)
+	switch {
+	case !busy && len(g.charges) >= limit:
+		g.history.guessed(c.source, c.password, now)
+		return false, ErrThrottled
+	case !busy:
+		return true, nil
+	case !lasting && slices.ContainsFunc(g.charges, c.awaits):
+		return false, nil
+	}
+	// The last place is given only once all other verdicts are in, so that neither a
+	// burst from one host nor a crash of the upstream can spend the whole budget.
+	return len(g.charges) < min(limit, budget-1), nil
+}
+
+// awaits reports whether the verdict on other will tell how c is likely to fare.
+// Waiting for it keeps a pool with a wrong password to one failure.
+func (c *charge) awaits(other *charge) bool {
+	return other.underWay() && (other.source == c.source || other.password == c.password)
+}
+
+func (g *Guard) begin(c *charge) (report func(Verdict)) {
 	// Only failures that were over before a success began are sure to be cleared by it.
-	earlier := slices.DeleteFunc(slices.Clone(g.charges), func(c *charge) bool { return c.failed.IsZero() })
-	own := &charge{source: from}
-	g.charges = append(g.charges, own)
+	var cleared []*charge
+	if !c.own {
+		cleared = slices.DeleteFunc(slices.Clone(g.charges), (*charge).underWay)
+	}
+	g.charges = append(g.charges, c)
 	return func(v Verdict) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		own.failed = g.now()
-		switch v {
-		case Accepted:
-			g.good.Add(password, struct{}{})
-			g.guesses.Add(from, g.guessesWithout(from, password))
-			g.charges = slices.DeleteFunc(g.charges, func(c *charge) bool { return c == own || slices.Contains(earlier, c) })
-		case Unrelated:
-			g.charges = slices.DeleteFunc(g.charges, func(c *charge) bool { return c == own })
-		case Rejected:
-			g.good.Remove(password)
-			g.remember(from, guess{password: password, at: own.failed, rejected: true})
-		case Unknown:
-		}
+		g.end(c, v, cleared)
 		close(g.changed)
 		g.changed = make(chan struct{})
 	}
 }
 
-func (g *Guard) recentGuesses(from source) []guess {
-	guesses, _ := g.guesses.Get(from)
+func (g *Guard) end(c *charge, v Verdict, cleared []*charge) {
 	now := g.now()
-	return slices.DeleteFunc(slices.Clone(guesses), func(old guess) bool { return now.Sub(old.at) > window })
-}
-
-func (g *Guard) guessesWithout(from source, password digest) []guess {
-	return slices.DeleteFunc(g.recentGuesses(from), func(old guess) bool { return old.password == password })
-}
-
-func (g *Guard) remember(from source, latest guess) {
-	g.guesses.Add(from, append(g.guessesWithout(from, latest.password), latest))
+	switch v {
+	case Accepted:
+		g.charges = slices.DeleteFunc(g.charges, func(old *charge) bool { return old == c || slices.Contains(cleared, old) })
+		g.history.accepted(c.source, c.password, now)
+		if !slices.ContainsFunc(g.charges, func(old *charge) bool { return !old.underWay() && old.source.host == c.source.host }) {
+			g.history.forgive(c.source)
+		}
+	case Unrelated:
+		g.charges = slices.DeleteFunc(g.charges, func(old *charge) bool { return old == c })
+	case Rejected:
+		c.failed = now
+		g.history.rejected(c.source, c.password, now)
+	case Unknown:
+		c.failed = now
+		if !g.history.password(c.password).worked() { // else the upstream is the likelier culprit
+			g.history.failed(c.source, now)
+		}
+	}
 }

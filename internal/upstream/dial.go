@@ -30,12 +30,14 @@ var sslRequest = []byte{0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f}
 var errHandshake = errors.New("TLS handshake")
 
 // Dial connects and negotiates TLS as the DSN's sslmode asks, all within its connect_timeout. The connection is a
-// *tls.Conn if TLS is in use, and is ready for a startup message or a cancel request. Once Dial has returned, ctx has
-// no hold on it.
+// *tls.Conn if TLS is in use, and is ready for a startup message. Once Dial has returned, ctx has no hold on it.
 //
 // A non-empty serverName is sent as SNI in place of the DSN's host. It never changes whose certificate is accepted.
 func (t *Target) Dial(ctx context.Context, serverName string) (net.Conn, error) {
-	config := t.config.Load()
+	return t.dialWith(ctx, t.config.Load(), serverName)
+}
+
+func (t *Target) dialWith(ctx context.Context, config *pgconn.Config, serverName string) (net.Conn, error) {
 	timeout := cmp.Or(config.ConnectTimeout, defaultConnectTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timeoutError(timeout))
 	defer cancel()
@@ -81,7 +83,7 @@ func plaintextAllowed(config *pgconn.Config) bool {
 }
 
 func negotiate(ctx context.Context, raw net.Conn, config *pgconn.Config, serverName string) (net.Conn, error) {
-	direct := config.SSLNegotiation == "direct"
+	direct := directTLS(config)
 	if !direct {
 		switch accepted, err := requestTLS(ctx, raw); {
 		case err != nil:

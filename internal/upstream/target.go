@@ -1,7 +1,8 @@
 // Package upstream turns the DSN that an operator typed into connections to the server behind catproxy.
 //
-// It stops where the login begins: Dial returns a connection on which no startup message has been sent, because the
-// login belongs to the client. No error or String from this package contains a password.
+// Dial returns a connection on which no startup message has been sent, because the login belongs to the client. Login
+// and Cancel send what catproxy sends by itself, in ways that cannot get its address banned by duckgres. No error or
+// String from this package contains a password.
 package upstream
 
 import (
@@ -82,7 +83,7 @@ func (t *Target) String() string {
 	return address
 }
 
-// Config returns a copy of the whole configuration, credentials included, for logging in with pgconn.
+// Config returns a copy of the whole configuration, credentials included.
 func (t *Target) Config() *pgconn.Config {
 	return t.config.Load().Copy()
 }

@@ -1,0 +1,165 @@
+package loginguard
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+// A world is a Guard in front of a model of duckgres. An attempt is admitted, judged
+// and reported in three steps, between which anything else can happen.
+type world struct {
+	t     *rapid.T
+	guard *Guard
+	now   time.Time
+
+	failures []time.Time
+	secrets  map[string]secret // by user
+	issued   []Attempt         // every password that has ever been right
+	flights  []*flight
+}
+
+type secret struct {
+	password string
+	expires  time.Time
+}
+
+type flight struct {
+	attempt Attempt
+	report  func(Verdict)
+	verdict Verdict // Unknown until it is judged
+}
+
+func checkWorlds(t *testing.T, step func(*world)) {
+	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
+		_ = seed.Value.Set("1")
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		w := &world{t: t, now: time.Unix(1000, 0), secrets: map[string]secret{}}
+		w.guard = New(func() time.Time { return w.now })
+		for range 300 {
+			switch pick(w, "attempt", "attempt", "attempt", "advance", "advance", "advance", "pause") {
+			case "attempt":
+				step(w)
+			case "advance":
+				w.advance()
+			case "pause":
+				w.now = w.now.Add(pick(w, time.Second, time.Second, retryAfter, time.Minute, Window, serviceLifetime))
+			}
+		}
+	})
+}
+
+func pick[T any](w *world, choices ...T) T { return rapid.SampledFrom(choices).Draw(w.t, "choice") }
+
+// issue gives a user a new password, in place of any earlier one.
+func (w *world) issue(user string, lifetime time.Duration) Attempt {
+	s := secret{fmt.Sprint("secret", len(w.issued)), w.now.Add(lifetime)}
+	a := Attempt{User: user, Password: []byte(s.password)}
+	w.secrets[user], w.issued = s, append(w.issued, a)
+	return a
+}
+
+func (w *world) mint() Attempt {
+	return w.issue(fmt.Sprint(servicePrefix, len(w.issued)), pick(w, time.Minute, serviceLifetime, time.Hour))
+}
+
+func (w *world) wrong() Attempt {
+	return Attempt{User: pick(w, "a", "b", "c", "svc_x", "svc_y", fmt.Sprint(w.now.Unix())), Password: []byte(pick(w, "1", "2", "3"))}
+}
+
+// try returns context.Canceled if the attempt would have to wait.
+func (w *world) try(host string, a Attempt) error {
+	impatient, cancel := context.WithCancel(context.Background())
+	cancel()
+	a.Host = host
+	report, err := w.guard.Admit(impatient, a)
+	if err == nil {
+		w.flights = append(w.flights, &flight{attempt: a, report: report})
+	}
+	return err
+}
+
+// advance takes one of the attempts under way a step further.
+func (w *world) advance() {
+	if len(w.flights) == 0 {
+		return
+	}
+	f := pick(w, w.flights...)
+	if f.verdict == Unknown {
+		f.verdict = w.judge(f.attempt)
+		return
+	}
+	w.flights = slices.DeleteFunc(w.flights, func(other *flight) bool { return other == f })
+	if f.attempt.Host == flakyHost && pick(w, true, false) {
+		f.verdict = Unknown
+	}
+	f.report(f.verdict)
+}
+
+// flakyHost loses half of its verdicts.
+const flakyHost = "flaky"
+
+func (w *world) judge(a Attempt) Verdict {
+	if s := w.secrets[a.User]; s.password == string(a.Password) && w.now.Before(s.expires) {
+		if !a.Own || pick(w, true, false) { // else it has gone to another server
+			w.failures = nil
+		}
+		return Accepted
+	}
+	w.failures = slices.DeleteFunc(append(w.failures, w.now), func(at time.Time) bool { return w.now.Sub(at) >= 5*time.Minute })
+	if len(w.failures) >= 5 {
+		w.t.Fatal("banned")
+	}
+	return Rejected
+}
+
+const forEver = 1000 * time.Hour
+
+func TestUpstreamNeverReachesItsBan(t *testing.T) {
+	checkWorlds(t, func(w *world) {
+		a := w.wrong()
+		switch kind := pick(w, "wrong", "wrong", "earlier", "earlier", "earlier", "service", "changed", "revoked"); {
+		case kind == "service":
+			a = w.mint()
+		case kind == "changed":
+			a = w.issue(pick(w, "a", "b", "c"), forEver)
+		case kind == "revoked":
+			clear(w.secrets)
+		case kind == "earlier" && len(w.issued) > 0:
+			a = pick(w, w.issued...)
+		}
+		host := pick(w, "h1", "h2", "h3", "h4", "h5", "h6", flakyHost, "")
+		a.Own = host == ""
+		_ = w.try(host, a)
+	})
+}
+
+func TestOneHostLocksNoOtherOut(t *testing.T) {
+	checkWorlds(t, func(w *world) {
+		switch kind := rapid.IntRange(0, 19).Draw(w.t, "kind"); {
+		case kind < 12 || len(w.issued) == 0:
+			_ = w.try("bad", w.wrong())
+		case kind < 16:
+			_ = w.try("bad", pick(w, w.issued...)) // it may have expired
+		case kind < 18:
+			_ = w.try("bad", w.mint())
+		default:
+			fresh := w.issue(fmt.Sprint(pick(w, servicePrefix, "user"), len(w.issued)), forEver)
+			err := w.try("good", fresh)
+			for errors.Is(err, context.Canceled) && len(w.flights) > 0 {
+				w.advance()
+				err = w.try("good", fresh)
+			}
+			if err != nil {
+				w.t.Fatalf("a fresh login from another host: %v", err)
+			}
+		}
+	})
+}
