@@ -2,31 +2,37 @@ package cache
 
 import (
 	"testing"
+	"time"
 
 	"github.com/catproxy/catproxy/tests/duckserver"
 	"github.com/catproxy/catproxy/tests/harness"
 	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
+// bound is the limit that the tests give to --max-staleness or --max-age.
+const bound = 300 * time.Millisecond
+
 func TestChangeMadeElsewhereShowsAlthoughTheEntryIsPolled(t *testing.T) {
 	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := rig.New(t, up, "--max-staleness", "300ms")
+		r := rig.New(t, up, "--max-staleness", bound.String())
 		s := r.Connect()
 		r.WantExists(s, "t", false)
 		r.Outside("CREATE TABLE @.t (i int)")
-		r.Eventually("the table shows", func() bool { return len(r.Try(s, rig.ExistsSQL, "@", "t").Rows()) == 1 })
+		r.WantWithin(bound, time.Now(), "the table shows", func() bool { return len(r.Try(s, rig.ExistsSQL, "@", "t").Rows()) == 1 })
 	})
 }
 
 func TestPolledEntryExpiresAtMaxAge(t *testing.T) {
 	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
-		r := rig.New(t, up, "--max-age", "300ms")
+		r := rig.New(t, up, "--max-age", bound.String())
 		s := r.Connect()
-		r.Eventually("the columns are read again", func() bool {
+		r.WantColumns(s, "orders", "id note")
+		sent := r.Tap.Count(rig.ColumnRead)
+		r.WantWithin(bound, time.Now(), "the columns are read again", func() bool {
 			r.WantColumns(s, "orders", "id note")
-			return r.Tap.Count(rig.ColumnRead) > 1
+			return r.Tap.Count(rig.ColumnRead) > sent
 		})
 	})
 }
@@ -88,19 +94,20 @@ func TestReplicasFollowEachOtherWithNothingBetweenThem(t *testing.T) {
 	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
 		lake := rig.NewLake(t, up)
-		for _, staleness := range []string{"0", "200ms"} {
+		for _, staleness := range []time.Duration{0, 200 * time.Millisecond} {
 			var replicas []*harness.Session
 			for range 3 {
-				replicas = append(replicas, lake.WithProxy(t, "--max-staleness", staleness).Connect())
+				replicas = append(replicas, lake.WithProxy(t, "--max-staleness", staleness.String()).Connect())
 			}
 			for _, writer := range replicas {
 				for _, step := range [][2]string{{"CREATE TABLE @.t (i int)", "i"}, {"DROP TABLE @.t", ""}} {
 					lake.Run(writer, step[0])
+					committed := time.Now()
 					lake.WantColumns(writer, "t", step[1])
 					for _, s := range replicas {
-						if staleness != "0" {
-							lake.Eventually("a replica follows", func() bool { return rig.FirstColumn(lake.Try(s, rig.ColumnsSQL, "@", "t")) == step[1] })
-						}
+						lake.WantWithin(staleness, committed, "a replica follows", func() bool {
+							return rig.FirstColumn(lake.Try(s, rig.ColumnsSQL, "@", "t")) == step[1]
+						})
 						lake.WantColumns(s, "t", step[1])
 					}
 				}

@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/duckserver"
@@ -42,27 +44,55 @@ func TestFaultInAnOwnStatementOutsideATransactionOnlySlowsTheRead(t *testing.T) 
 	}
 }
 
+// An ending is what a client was told of a transaction, and what became of its writes.
+type ending struct {
+	read     harness.Replies
+	insert   harness.Replies // a write after the read
+	commit   harness.Replies
+	keptRows string
+}
+
+// commitAfterRead commits a transaction that writes before and after an existence
+// check. During the check, the statements that contain failing suffer an outage.
+func commitAfterRead(r *rig.Rig, s *harness.Session, begin string, w way, failing string) (e ending) {
+	r.T.Helper()
+	r.Outside("DELETE FROM @.orders")
+	r.Flush()
+	r.Run(s, begin, "INSERT INTO @.orders VALUES (1, 'before')")
+	stop := r.Upstream.Server.Fail(failing, outage)
+	e.read = s.Do(w.messages(rig.ExistsSQL, []string{r.Schema, "orders"})...)
+	stop()
+	e.insert = r.Try(s, "INSERT INTO @.orders VALUES (2, 'after')")
+	e.commit = s.Try("COMMIT")
+	e.keptRows = rig.FirstColumn(r.Try(r.Direct, "SELECT id FROM @.orders"))
+	if errors.Join(e.read.Err(), e.insert.Err(), e.commit.Err()) == nil && e.keptRows != "1 2" {
+		r.T.Errorf("%s, %s, %s failed: the client was told only of success, but the rows are %q", begin, w.name, failing, e.keptRows)
+	}
+	return e
+}
+
 func TestFaultInAnOwnStatementInsideATransactionReachesTheClient(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.NewLake(t, harness.NewTestServer(t, duckserver.Config{})).WithProxy(t, "--max-staleness", "0")
-	s := r.Connect()
-	for _, statement := range []string{"ducklake_current_snapshot", "ducklake_snapshot WHERE", "ducklake_table WHERE"} {
-		for _, w := range []way{simple, extended} {
-			for _, begin := range []string{"BEGIN", "START TRANSACTION"} {
-				r.Flush()
-				r.Run(s, begin, "INSERT INTO @.orders VALUES (1, 'lost')")
-				stop := r.Upstream.Server.Fail(statement, outage)
-				replies := s.Do(w.messages(rig.ExistsSQL, []string{r.Schema, "orders"})...)
-				if stop(); replies.Types() != "EZ" || replies.Code() != "XX000" {
-					t.Errorf("%s, %s, %s failed; the client got:\n%s", begin, w.name, statement, replies)
+	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{}), "--max-staleness", "0")
+	s, direct := r.Connect(), r.DialDirect(t)
+	for _, w := range []way{simple, extended} {
+		for _, begin := range []string{"BEGIN", "START TRANSACTION"} {
+			r.Must(commitAfterRead(r, s, begin, w, "no statement").read.Err())
+			want := commitAfterRead(r, direct, begin, w, "information_schema.tables")
+			for _, statement := range []string{"ducklake_current_snapshot", "ducklake_snapshot WHERE", "ducklake_table WHERE"} {
+				round := fmt.Sprintf("%s, %s, %s failed", begin, w.name, statement)
+				got := commitAfterRead(r, s, begin, w, statement)
+				if got.read.Types() != "EZ" || got.read.Code() != "XX000" || got.read.Status() != want.read.Status() {
+					t.Errorf("%s; the client got:\n%s\ndirectly:\n%s", round, got.read, want.read)
 				}
-				r.Run(s, "ROLLBACK")
+				r.Equal(round+": the next INSERT", got.insert, want.insert)
+				r.Equal(round+": COMMIT", got.commit, want.commit)
+				if got.keptRows != want.keptRows {
+					t.Errorf("%s: the rows are %q, and %q on a direct connection", round, got.keptRows, want.keptRows)
+				}
 				r.WantExists(s, "orders", true)
 			}
 		}
-	}
-	if got := r.Direct.Value(r.Expand("SELECT count(*) FROM @.orders")); got != "0" {
-		t.Errorf("%s rows were kept", got)
 	}
 }
 

@@ -43,6 +43,22 @@ func (r *Rig) Eventually(what string, holds func() bool) {
 	Eventually(r.T, what, holds)
 }
 
+// WantWithin checks a promise that something holds from a moment on. It polls
+// until holds reports true, and fails only if a call that began at that moment
+// or later reports false. So a slow machine cannot make it fail.
+func (r *Rig) WantWithin(bound time.Duration, since time.Time, what string, holds func() bool) {
+	r.T.Helper()
+	r.Eventually(what, func() bool {
+		r.T.Helper()
+		waited := time.Since(since)
+		held := holds()
+		if !held && waited >= bound {
+			r.T.Fatalf("%s within %s, but not for a read that began after %s", what, bound, waited)
+		}
+		return held
+	})
+}
+
 // WantLog waits until the proxy has logged text.
 func (r *Rig) WantLog(text string) {
 	r.T.Helper()
