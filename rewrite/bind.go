@@ -15,6 +15,7 @@ type binder struct {
 	usesOIDs     bool
 	fallible     bool // some row or parameter may make the statement fail
 	beyondNames  bool // it reads more than the names that a Source holds
+	beyondKeys   bool // it reads more of a Source than its keyColumns
 	// needsRealRelations is set if the statement could answer otherwise over stand-ins.
 	needsRealRelations bool
 	unusualOutput      bool // its description cannot be learnt through a subquery
@@ -216,7 +217,7 @@ func (b *binder) targets(list []*pg.Node, s *scope) []column {
 			continue
 		}
 		before := len(b.params)
-		c := column{name: strings.ToLower(target.Name), kind: b.expr(target.Val, s)}
+		c := column{name: strings.ToLower(target.Name), kind: b.target(target, s)}
 		if len(b.params) > before && !yieldsFixedType(target.Val) {
 			b.unusualOutput = true // duckgres takes the column's type from the parameter's value
 		}
@@ -226,6 +227,27 @@ func (b *binder) targets(list []*pg.Node, s *scope) []column {
 		out = append(out, c)
 	}
 	return out
+}
+
+// ignoresColumns reports whether stmt is the query of an EXISTS whose answer
+// does not depend on the values in its select list.
+func (b *binder) ignoresColumns(stmt *pg.SelectStmt) bool {
+	return b.inExists[stmt] && len(stmt.DistinctClause)+len(stmt.GroupClause) == 0
+}
+
+// target binds one expression of a select list. Where its value is ignored, what
+// it reads counts against KeysOnly only if it can fail, as every function that
+// returns a set can, or if it has an alias, which DuckDB lets WHERE use.
+func (b *binder) target(target *pg.ResTarget, s *scope) kind {
+	beyondKeys, fallible := b.beyondKeys, b.fallible
+	sources := len(b.sources)
+	b.fallible = false
+	k := b.expr(target.Val, s)
+	if b.ignoresColumns(s.stmt) && !b.fallible && target.Name == "" && len(b.sources) == sources {
+		b.beyondKeys = beyondKeys
+	}
+	b.fallible = b.fallible || fallible
+	return k
 }
 
 // yieldsFixedType reports whether n has one type whatever its parameters are.
@@ -272,7 +294,8 @@ func (b *binder) outputOrExpr(n *pg.Node, out []column, s *scope) kind {
 			if c.name != name {
 				continue
 			}
-			if _, input, ok := s.find("", name); ok { // GROUP BY prefers this one
+			if item, input, ok := s.find("", name); ok { // GROUP BY prefers this one
+				b.use(item, input)
 				b.match(input.kind)
 			}
 			return c.kind

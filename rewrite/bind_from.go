@@ -67,6 +67,7 @@ func (b *binder) relation(v *pg.RangeVar, s *scope) {
 
 	if _, ok := sourceColumns[Source(name)]; ok && v.Inh && b.unmapped == 0 {
 		b.sources = append(b.sources, foundSource{Source(name), v})
+		b.beyondKeys = b.beyondKeys || keyColumns[Source(name)] == nil
 		return
 	}
 	b.beyondNames = true
@@ -161,6 +162,9 @@ func (b *binder) use(item *rangeItem, c column) {
 	if supplied := sourceColumns[Source(item.relation)]; supplied != nil && !supplied[c.name] {
 		b.needsRealRelations, b.beyondNames = true, true
 	}
+	if keys := keyColumns[Source(item.relation)]; keys != nil && !keys[c.name] {
+		b.beyondKeys = true
+	}
 }
 
 func (b *binder) columnRef(ref *pg.ColumnRef, s *scope) kind {
@@ -176,7 +180,7 @@ func (b *binder) star(ref *pg.ColumnRef, s *scope) []column {
 	for i := range s.ranges {
 		if item := &s.ranges[i]; qualifier == "" || qualifier == item.name {
 			for _, c := range item.columns {
-				if !b.inExists[s.stmt] {
+				if !b.ignoresColumns(s.stmt) {
 					b.use(item, c)
 				}
 			}

@@ -9,5 +9,6 @@
 //
 // Both passes err on one side: the scanner may report an effect that a
 // statement lacks, and the parser may refuse a statement that it could have
-// accepted. No input crashes either.
+// accepted. No text crashes either, and no method panics on a [Plan] that is
+// zero or was filled in by hand.
 package rewrite

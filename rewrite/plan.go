@@ -56,12 +56,18 @@ type Plan struct {
 	Total bool
 	// NamesOnly is set if every relation that the statement reads is a Source.
 	NamesOnly bool
+	// KeysOnly is set if the plan is Probeable, each Source is [Tables] or
+	// [PGTables], and the answer depends on no columns of theirs but those with
+	// the schema's name, the table's name and the table's type. The select list
+	// of an EXISTS may still name others.
+	KeysOnly bool
 	// Describable is set if the statement has the same columns as a subquery.
 	Describable bool
 	// Question is set if the statement asks about one table by name.
 	Question *Question
 
 	sources []sourceRef // in order; empty unless Probeable
+	located string      // the text that sources point into, should a caller replace SQL
 }
 
 // A sourceRef is the place where a statement names a Source.
@@ -73,35 +79,43 @@ type sourceRef struct {
 
 // Parse returns the plan for one statement, which [Normalize] has been through.
 func Parse(sql string) *Plan {
+	p, _, _ := analyze(sql)
+	return p
+}
+
+// analyze is the only way to the parser, so that no text escapes its bounds. It
+// also returns the tree and its binder, if the plan has a Question.
+func analyze(sql string) (*Plan, *pg.SelectStmt, *binder) {
 	p := &Plan{SQL: sql}
 	if len(sql) > maxLength {
 		p.Refusal = TooComplex
-		return p
+		return p, nil, nil
 	}
 	words := split(sql)
 	p.Label = label(sql, words)
 	if p.Refusal = screen(sql, words); p.Refusal != "" || p.recognizeUtility(words) {
-		return p
+		return p, nil, nil
 	}
 
 	text, described := replaceDescribes(sql, words)
 	stmt, b := bind(text)
 	if p.Refusal = b.refusal; p.Refusal != "" {
-		return p
+		return p, nil, nil
 	}
 	p.Params = b.paramCount()
 	p.DuckDBOnly, p.UsesOIDs, p.Total = b.duckDBOnly, b.usesOIDs, !b.fallible
 	if described {
-		return p // the tree's locations are not those of sql
+		return p, nil, nil // the tree's locations are not those of sql
 	}
 	p.NamesOnly = !b.beyondNames
 	if p.Describable = !b.unusualOutput; p.Describable {
 		p.Question = findQuestion(sql, words, stmt, b)
 		if !p.UsesOIDs && !b.needsRealRelations {
-			p.sources = locateSources(words, b.sources)
+			p.sources, p.located = locateSources(words, b.sources), sql
+			p.KeysOnly = p.Probeable() && !b.beyondKeys
 		}
 	}
-	return p
+	return p, stmt, b
 }
 
 // screen refuses text that is unsafe to give to the parser, or whose meaning
@@ -173,11 +187,11 @@ func wordAt(words []word, location int32) int {
 
 // Probeable reports whether [Plan.Substitute] gives a statement with the same
 // rows. Unless the plan is Total, that statement may fail.
-func (p *Plan) Probeable() bool { return len(p.sources) > 0 }
+func (p *Plan) Probeable() bool { return len(p.sources) > 0 && p.SQL == p.located }
 
 // OnlySource returns the statement's relation if it has just one, a Source.
 func (p *Plan) OnlySource() (Source, bool) {
-	if len(p.sources) != 1 || !p.NamesOnly {
+	if !p.Probeable() || len(p.sources) != 1 || !p.NamesOnly {
 		return "", false
 	}
 	return p.sources[0].source, true
@@ -185,8 +199,12 @@ func (p *Plan) OnlySource() (Source, bool) {
 
 // Substitute returns the statement with each Source replaced by the query that
 // standIn gives for it. Everything else stays the client's own text, so the
-// upstream still evaluates its predicates, casts, order and limit.
+// upstream still evaluates its predicates, casts, order and limit. If the plan
+// is not Probeable, or standIn is nil, the statement is returned as it is.
 func (p *Plan) Substitute(standIn func(Source) string) string {
+	if !p.Probeable() || standIn == nil {
+		return p.SQL
+	}
 	edits := make([]edit, len(p.sources))
 	for i, ref := range p.sources {
 		text := "(" + standIn(ref.source) + ")"

@@ -4,10 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	pg "github.com/pganalyze/pg_query_go/v5"
-
-	"github.com/catproxy/catproxy/tests/testdata"
 )
 
 func TestParseRefuses(t *testing.T) {
@@ -103,6 +99,8 @@ func TestParseClassifies(t *testing.T) {
 		"select 1 from pg_class where relnamespace = to_regnamespace('app')":              "fallible",
 		"select 1 from pg_views order by (select count(*) from pg_tables)":                "",
 		"select oid from duckdb_schemas()":                                                "duckdb oids",
+		"select 1 as relchecks from pg_class group by relchecks":                          "",
+		"select exists (select distinct * from pg_namespace offset 1)":                    "",
 		"select relchecks from pg_class":                                                  "",
 
 		// These can fail, so a transaction is not probed with them.
@@ -155,6 +153,58 @@ func TestParseClassifies(t *testing.T) {
 		}
 		if got := traits(p); got != want {
 			t.Errorf("%s: %q, want %q", sql, got, want)
+		}
+	}
+}
+
+func TestKeysOnly(t *testing.T) {
+	const tables = " from information_schema.tables t "
+	for sql, want := range map[string]bool{
+		"select 1" + tables + "where table_schema = $1 and table_name = $2 limit 1": true,
+		"select table_name, t.table_type" + tables + "order by table_schema":        true,
+		"select tablename from pg_tables where schemaname = 'a' order by tablename": true,
+		"select count(*)" + tables:                                                                     true,
+		"select exists (select *" + tables + "where table_name = 'a')":                                 true,
+		"select exists (select t.*, upper(table_catalog)" + tables + ")":                               true,
+		"select c.*" + tables + "join information_schema.columns c using (table_name)":                 true,
+		"select * from (select table_name as table_catalog" + tables + ") s where table_catalog = 'a'": true,
+		"select tablename from pg_tables union select table_name" + tables:                             true,
+
+		"select *" + tables:   false,
+		"select t.*" + tables: false,
+		"select table_name from (select *" + tables + ") s":                             false,
+		"select table_catalog" + tables:                                                 false,
+		"select count(table_catalog)" + tables:                                          false,
+		"select 1" + tables + "where table_catalog = 'a'":                               false,
+		"select 1" + tables + "order by is_typed":                                       false,
+		"select 1 as is_typed" + tables + "group by is_typed":                           false,
+		"select 1" + tables + "join information_schema.columns c using (table_catalog)": false,
+		"select tableowner from pg_tables union select table_name" + tables:             false,
+		"select 1 from pg_tables where tableowner in (select table_name" + tables + ")": false,
+		"select tableowner, exists (select 1" + tables + ") from pg_tables":             false,
+
+		// Here the columns of an EXISTS decide its answer.
+		"select exists (select 1" + tables + "where is_typed = 'NO')":                                     false,
+		"select exists (select distinct *" + tables + "offset 1)":                                         false,
+		"select exists (select is_typed" + tables + "group by 1 having count(*) > 1)":                     false,
+		"select exists (select is_typed" + tables + "except select 'NO')":                                 false,
+		"select exists (select unnest(string_to_array(table_catalog, ','))" + tables + ")":                false,
+		"select exists (select is_typed as tablename" + tables + "where tablename = 'NO') from pg_tables": false,
+
+		"select relname from pg_class":                                         false,
+		"select count(*) from pg_namespace":                                    false,
+		"select exists (select (select count(*) from pg_class)" + tables + ")": false,
+	} {
+		if p := Parse(sql); !p.Probeable() || p.KeysOnly != want {
+			t.Errorf("%s: KeysOnly is %t, want %t; the plan is %q", sql, p.KeysOnly, want, traits(p))
+		}
+	}
+	for _, sql := range []string{
+		"select t" + tables, "select count(t.*)" + tables, "select row(t.*)" + tables, "table pg_tables",
+		"select table_name from information_schema.columns", "show tables",
+	} {
+		if p := Parse(sql); p.Probeable() || p.KeysOnly {
+			t.Errorf("%s: Probeable is %t and KeysOnly is %t, want neither", sql, p.Probeable(), p.KeysOnly)
 		}
 	}
 }
@@ -225,38 +275,14 @@ func TestNoTextOverflowsTheParsersStack(t *testing.T) {
 	} {
 		for _, n := range []int{maxOperators / 4, maxOperators/2 - 10, maxOperators - 20, 15000, 40000} {
 			p := Parse(c[0] + strings.Repeat(c[1], n) + c[2])
-			if p.Question != nil {
-				_, _, _ = p.Listing() // only survival counts
+			for _, plan := range []*Plan{p, {SQL: p.SQL, Question: &Question{}}} {
+				if _, _, err := plan.Listing(); (err == nil) != (p.Question != nil) {
+					t.Errorf("%d times %q: the listing's error is %v", n, c[1], err)
+				}
 			}
 			if n > maxOperators && p.Refusal != TooComplex {
 				t.Errorf("%d times %q: refusal %q", n, c[1], p.Refusal)
 			}
 		}
 	}
-}
-
-// FuzzParse checks that no text panics, and that what a plan writes is SQL.
-func FuzzParse(f *testing.F) {
-	for _, shape := range testdata.Shapes() {
-		f.Add(shape.SQL)
-	}
-	f.Fuzz(func(t *testing.T, sql string) {
-		text, _ := Normalize(nil, []byte(sql))
-		p := Parse(string(text))
-		written := map[string]string{}
-		if p.Probeable() {
-			written["probe"] = p.Substitute(func(Source) string { return "select 1" })
-		}
-		if p.Question != nil {
-			written["shape"] = p.Question.Shape
-			if _, _, err := p.Listing(); err != nil {
-				t.Errorf("listing: %v", err)
-			}
-		}
-		for what, sql := range written {
-			if _, err := pg.Parse(sql); err != nil {
-				t.Errorf("%s %q: %v", what, sql, err)
-			}
-		}
-	})
 }

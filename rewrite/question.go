@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -200,9 +201,16 @@ func asKey(term *pg.Node, b *binder) (keyTerm, bool) {
 
 // Listing returns the statement that asks the plan's Question about every table
 // at once. Its rows end in one column for each key; for a Fold other than Rows
-// they have no other. Its parameter i+1 is the statement's params[i].
+// they have no other. Its parameter i+1 is the statement's params[i]. It is
+// an error if [Parse] finds no Question in the plan's SQL.
 func (p *Plan) Listing() (sql string, params []int, err error) {
-	stmt, b := bind(p.SQL)
+	plan, stmt, b := analyze(p.SQL) // the tree is too large to keep in every Plan
+	if plan.Refusal != "" {
+		return "", nil, fmt.Errorf("no listing for a statement that is refused as %s", plan.Refusal)
+	}
+	if plan.Question == nil {
+		return "", nil, errors.New("no listing for a statement that does not ask about one table by name")
+	}
 	parts, _ := dissect(stmt, b)
 	core := parts.core
 	if parts.fold != Rows {

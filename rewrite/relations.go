@@ -68,6 +68,12 @@ var sourceColumns = map[Source]map[string]bool{
 	PGNamespace: wordSet(`oid nspname nspowner`),
 }
 
+// keyColumns lists the columns that a plan with KeysOnly may read.
+var keyColumns = map[Source]map[string]bool{
+	Tables:   wordSet(`table_schema table_name table_type`),
+	PGTables: wordSet(`schemaname tablename`),
+}
+
 // companions may stand beside a source in a probe: duckgres reads them without
 // statistics, and they hold no OID of the lake's.
 var companions = wordSet(`information_schema.columns information_schema.views information_schema.schemata

@@ -14,6 +14,7 @@
 package snapshotcache
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,7 +40,11 @@ type Value interface {
 	Size() int
 }
 
-// A Cache is safe for concurrent use.
+// maxSize keeps sums of sizes from overflowing.
+const maxSize = math.MaxInt / 4
+
+// A Cache is safe for concurrent use. The zero value has the zero Options, so it
+// stores nothing.
 type Cache struct {
 	opts Options
 
@@ -53,7 +58,7 @@ type Cache struct {
 	lastLake      atomic.Pointer[Lake]
 
 	mu      sync.Mutex
-	entries *sizedlru.Map[key, entry]
+	entries *sizedlru.Map[key, entry] // made by stored
 	flights map[key]*flight
 }
 
@@ -69,10 +74,22 @@ type entry struct {
 
 // New returns an empty Cache.
 func New(opts Options) *Cache {
-	if opts.Now == nil {
-		opts.Now = time.Now
+	return &Cache{opts: opts, flights: map[key]*flight{}}
+}
+
+func (c *Cache) now() time.Time {
+	if c.opts.Now == nil {
+		return time.Now()
 	}
-	return &Cache{opts: opts, entries: sizedlru.New[key, entry](opts.MaxBytes), flights: map[key]*flight{}}
+	return c.opts.Now()
+}
+
+// stored returns the entries. The caller holds c.mu.
+func (c *Cache) stored() *sizedlru.Map[key, entry] {
+	if c.entries == nil {
+		c.entries = sizedlru.New[key, entry](c.opts.MaxBytes)
+	}
+	return c.entries
 }
 
 // Get returns the value stored under name in g. A hit does not renew it.
@@ -83,7 +100,7 @@ func (c *Cache) Get(g Generation, name string) (Value, bool) {
 }
 
 func (c *Cache) get(g Generation, name string) (Value, bool) {
-	e, ok := c.entries.Get(key{g.id, name})
+	e, ok := c.stored().Get(key{g.id, name})
 	if !ok || !g.asked.Before(e.expires) {
 		return nil, false
 	}
@@ -91,23 +108,27 @@ func (c *Cache) get(g Generation, name string) (Value, bool) {
 }
 
 // Put stores a value that is known to belong to g, and whose read began after g
-// was handed out.
+// was handed out. A value that is nil or has a negative size is not stored.
 func (c *Cache) Put(g Generation, name string, value Value) {
-	if !g.Valid() {
+	if !g.Valid() || value == nil {
 		return
 	}
-	now := c.opts.Now()
+	size := value.Size()
+	if size < 0 || size > maxSize {
+		return
+	}
+	now := c.now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.entries.Trim(func(e entry) bool { return e.expires.Before(now) })
-	c.entries.Put(key{g.id, name}, entry{value, g.expires()}, len(name)+value.Size())
+	c.stored().Trim(func(e entry) bool { return e.expires.Before(now) })
+	c.stored().Put(key{g.id, name}, entry{value, g.expires()}, len(name)+size)
 }
 
 // Remove drops the value stored under name in g.
 func (c *Cache) Remove(g Generation, name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.entries.Remove(key{g.id, name})
+	c.stored().Remove(key{g.id, name})
 }
 
 // Flush drops every entry, those of loads under way included, and every
@@ -117,7 +138,7 @@ func (c *Cache) Flush() {
 	c.invalidations.Add(1)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.entries.Clear()
+	c.stored().Clear()
 }
 
 // Stats describe a Cache at one moment.
@@ -141,6 +162,6 @@ func (c *Cache) Stats() Stats {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.Bytes, s.Entries = c.entries.Bytes(), c.entries.Len()
+	s.Bytes, s.Entries = c.stored().Bytes(), c.stored().Len()
 	return s
 }

@@ -18,7 +18,7 @@ type flight struct {
 // for as long as you care to, and call Get again. Otherwise load it yourself,
 // Put it if you can, and then call release, which may be called more than once.
 func (c *Cache) Join(g Generation, name string) (done <-chan struct{}, release func()) {
-	if !g.Valid() || c.opts.MaxBytes == 0 {
+	if !g.Valid() || c.opts.MaxBytes <= 0 {
 		return nil, func() {}
 	}
 	k := key{g.id, name}

@@ -47,7 +47,7 @@ func (g Generation) expires() time.Time { return g.asked.Add(g.lifetime) }
 // Renew returns g as seen by a reader that asks now. It is for a transaction,
 // whose generation stays while time passes.
 func (c *Cache) Renew(g Generation) Generation {
-	g.asked, g.id.flushes = c.opts.Now(), c.flushes.Load()
+	g.asked, g.id.flushes = c.now(), c.flushes.Load()
 	return g
 }
 
@@ -69,7 +69,7 @@ func (c *Cache) changes() (begun uint64, quiet bool) {
 // Counted returns the generation for an upstream without a schema version. It
 // is the zero Generation while a change is under way.
 func (c *Cache) Counted() Generation {
-	now := c.opts.Now()
+	now := c.now()
 	begun, quiet := c.changes()
 	if !quiet || c.opts.MaxStaleness == 0 {
 		return Generation{}
@@ -83,4 +83,4 @@ func (c *Cache) Counted() Generation {
 }
 
 // Constant returns the generation of facts that no catalog change alters.
-func (c *Cache) Constant() Generation { return c.generation(eraConstant, 0, c.opts.Now()) }
+func (c *Cache) Constant() Generation { return c.generation(eraConstant, 0, c.now()) }

@@ -24,7 +24,13 @@ type History func(from, to int64) (first, last Snapshot, err error)
 // ErrNoSnapshot reports that a snapshot is not in a lake's history.
 var ErrNoSnapshot = errors.New("no such snapshot")
 
+var (
+	errNoCache   = errors.New("the Lake was not made by Cache.NewLake")
+	errNoHistory = errors.New("the History is nil")
+)
+
 // A Lake follows the schema version of one lake. It is safe for concurrent use.
+// The zero value belongs to no Cache, and never has a generation.
 type Lake struct {
 	cache *Cache
 
@@ -39,7 +45,7 @@ type lakeState struct {
 	since  int64    // snapshots from this ID to newest's have one schema version
 
 	confirmed time.Time // when the last read of the newest snapshot began
-	doubts    uint64    // as of then
+	events    uint64    // the count of changesAndFlushes then
 	quiet     bool      // whether no change was under way then
 }
 
@@ -48,11 +54,21 @@ func (c *Cache) NewLake() *Lake { return &Lake{cache: c, state: lakeState{era: c
 
 func (c *Cache) newEra() uint64 { return firstLakeEra + c.eras.Add(1) }
 
-// doubts counts the events after which a generation has to be confirmed again,
-// and reports whether no change is under way.
-func (c *Cache) doubts() (count uint64, quiet bool) {
+// changesAndFlushes counts the events after which a generation has to be
+// confirmed again, and reports whether no change is under way.
+func (c *Cache) changesAndFlushes() (count uint64, quiet bool) {
 	begun, quiet := c.changes()
 	return begun + c.flushes.Load(), quiet
+}
+
+func (l *Lake) canRead(history History) error {
+	switch {
+	case l.cache == nil:
+		return errNoCache
+	case history == nil:
+		return errNoHistory
+	}
+	return nil
 }
 
 func (l *Lake) load() lakeState {
@@ -74,10 +90,13 @@ func (l *Lake) fresh(s lakeState, now time.Time) bool {
 // Current returns the lake's generation if it has been confirmed within
 // MaxStaleness, by a read that began after the last possible change had ended.
 func (l *Lake) Current() (Generation, bool) {
-	now := l.cache.opts.Now()
-	doubts, _ := l.cache.doubts()
+	if l.cache == nil {
+		return Generation{}, false
+	}
+	now := l.cache.now()
+	events, _ := l.cache.changesAndFlushes()
 	s := l.load()
-	if !l.fresh(s, now) || !s.quiet || s.doubts != doubts {
+	if !l.fresh(s, now) || !s.quiet || s.events != events {
 		return Generation{}, false
 	}
 	return l.generation(s.era, s.newest, now), true
@@ -86,20 +105,26 @@ func (l *Lake) Current() (Generation, bool) {
 // Join lets readers for whom Current has failed share one Confirm, in the manner
 // of [Cache.Join]. A waiter calls Current again.
 func (l *Lake) Join() (done <-chan struct{}, release func()) {
+	if l.cache == nil {
+		return nil, func() {}
+	}
 	if _, ok := l.Current(); ok {
 		return closed, nil
 	}
-	doubts, quiet := l.cache.doubts()
+	events, quiet := l.cache.changesAndFlushes()
 	if !quiet {
 		return nil, func() {}
 	}
-	g := l.cache.generation(eraConfirming, int64(doubts), l.cache.opts.Now())
+	g := l.cache.generation(eraConfirming, int64(events), l.cache.now())
 	g.lifetime = l.cache.opts.MaxStaleness
 	return l.cache.Join(g, strconv.FormatUint(l.load().era, 10))
 }
 
 // Confirm reads the newest snapshot and returns its generation.
 func (l *Lake) Confirm(history History) (Generation, error) {
+	if err := l.canRead(history); err != nil {
+		return Generation{}, err
+	}
 	g, err := l.confirm(history)
 	if errors.Is(err, ErrNoSnapshot) { // a new era has begun, so this is a first read
 		return l.confirm(history)
@@ -108,8 +133,8 @@ func (l *Lake) Confirm(history History) (Generation, error) {
 }
 
 func (l *Lake) confirm(history History) (Generation, error) {
-	began := l.cache.opts.Now()
-	doubts, quiet := l.cache.doubts()
+	began := l.cache.now()
+	events, quiet := l.cache.changesAndFlushes()
 	before := l.load()
 	first, last, err := history(before.newest.ID, math.MaxInt64)
 	if errors.Is(err, ErrNoSnapshot) || err == nil && before.known && first != before.newest {
@@ -127,7 +152,7 @@ func (l *Lake) confirm(history History) (Generation, error) {
 	}
 	l.advance(last)
 	if !began.Before(l.state.confirmed) {
-		l.state.confirmed, l.state.doubts, l.state.quiet = began, doubts, quiet
+		l.state.confirmed, l.state.events, l.state.quiet = began, events, quiet
 	}
 	l.cache.lastLake.Store(l)
 	return l.generation(before.era, last, began), nil
@@ -136,7 +161,10 @@ func (l *Lake) confirm(history History) (Generation, error) {
 // Pinned returns the generation of the snapshot that a transaction reads. history
 // may itself be pinned, at another snapshot.
 func (l *Lake) Pinned(id int64, history History) (Generation, error) {
-	now := l.cache.opts.Now()
+	if err := l.canRead(history); err != nil {
+		return Generation{}, err
+	}
+	now := l.cache.now()
 	before := l.load()
 	if l.fresh(before, now) && before.since <= id && id <= before.newest.ID {
 		return l.generation(before.era, Snapshot{ID: id, SchemaVersion: before.newest.SchemaVersion}, now), nil
