@@ -4,6 +4,7 @@ package duckserver_test
 // which shows that their expectations are its behaviour.
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +16,8 @@ import (
 )
 
 const (
-	meta         = "__ducklake_metadata_ducklake.public"
+	metaCatalog  = "__ducklake_metadata_ducklake"
+	meta         = metaCatalog + ".public"
 	newestRow    = "select snapshot_id, schema_version from " + meta + ".ducklake_snapshot order by snapshot_id desc limit 1"
 	pinnedID     = "select id from ducklake_current_snapshot('ducklake')"
 	listedCount  = "select count(*) from information_schema.tables where table_schema = $1 and table_name = $2"
@@ -299,4 +301,55 @@ func TestCopyRoundTrip(t *testing.T) {
 			expect(t, "data", out.String(), data)
 		}
 	}
+}
+
+func TestOIDsArePrivateToAConnection(t *testing.T) {
+	l := newLake(t)
+	oid := func(s *harness.Session) string {
+		return s.Value(`select c.oid from pg_class c join pg_namespace n on n.oid = relnamespace join pg_attribute on attrelid = c.oid
+			where nspname = $1 and relname = 't'`, l.schema)
+	}
+	s := l.session("create table @.t (i int)")
+	first := oid(s)
+	s.Run(l.sql("insert into @.t select range from range(1000)"))
+	expect(t, "after an INSERT", oid(s), first)
+
+	other := l.session()
+	s.Run("BEGIN")
+	oid(s)
+	other.Run(l.sql("create table @.u (i int)"))
+	expect(t, "in a transaction that began before DDL", oid(s), first)
+	s.Run("COMMIT")
+	expect(t, "same after DDL", oid(s) == first, false)
+	expect(t, "relations with the old OID", s.Value("select count(*) from pg_class where oid = "+first), "0")
+	if l.ControlPlane && l.Kind == harness.Duckgres {
+		return // Its workers have a past that the test does not know.
+	}
+	fresh := oid(l.session())
+	expect(t, "same on a fresh connection", fresh == oid(s), false)
+	expect(t, "on another fresh one", oid(l.session()), fresh)
+}
+
+func TestMetadataCatalogIsHiddenAndDefaultsToPublic(t *testing.T) {
+	s := newLake(t).session()
+	for _, kind := range strings.Fields("databases schemas tables columns") {
+		expect(t, kind, s.Value("select count(*) from duckdb_"+kind+"() where database_name = '"+metaCatalog+"'"), "0")
+	}
+	const count = "select count(*) from %s.ducklake_snapshot"
+	expect(t, "two-part name", s.Value(fmt.Sprintf(count, metaCatalog)), s.Value(fmt.Sprintf(count, meta)))
+}
+
+func TestExpiryDeletesNamesThatNoSnapshotHas(t *testing.T) {
+	l := newLake(t)
+	s := l.session("create table @.daily (i int)", "create or replace table @.daily as select 2 as a",
+		"create table @.dropped (i int)", "drop table @.dropped", "create table @.old (i int)", "alter table @.old rename to new",
+		"create view @.v as select 1", "alter view @.v rename to w")
+	names := func(kind string) string {
+		return s.Value(fmt.Sprintf(`select string_agg(%s_name, ' ' order by %[1]s_name) from %s.ducklake_%[1]s
+			join %[2]s.ducklake_schema using (schema_id) where schema_name = $1`, kind, meta), l.schema)
+	}
+	expect(t, "before", names("table")+", "+names("view"), "daily daily dropped new old, v w")
+	s.Run("call ducklake_expire_snapshots('ducklake', older_than => now())")
+	expect(t, "after", names("table")+", "+names("view"), "daily new old, w")
+	expect(t, "snapshots left", s.Value("select count(*) from "+meta+".ducklake_snapshot"), "1")
 }

@@ -27,8 +27,10 @@ func (s *session) execute(ctx context.Context, p *portal, maxRows uint32) error 
 	if plan.Command == "COMMIT" || plan.Command == "ROLLBACK" {
 		s.closeSuspended()
 	}
-	if len(plan.Steps) > 0 && s.hasSuspended() {
-		return errWouldBlock
+	if len(plan.Steps) > 0 {
+		if err := s.reachWorker(ctx, p.statement.sql); err != nil {
+			return err
+		}
 	}
 	args, err := s.arguments(p)
 	if err != nil {
@@ -80,6 +82,17 @@ func (s *session) noteCommand(command string) {
 // errWouldBlock stands for a hang: in duckgres a suspended portal holds the
 // session's only DuckDB connection.
 var errWouldBlock = dialect.Errorf("55006", "duckgres would block for ever here, because a portal is suspended")
+
+// reachWorker returns nil if sql can run now.
+func (s *session) reachWorker(ctx context.Context, sql string) error {
+	if err := s.needWorker(ctx, sql); err != nil {
+		return err
+	}
+	if s.hasSuspended() {
+		return errWouldBlock
+	}
+	return nil
+}
 
 func (s *session) hasSuspended() bool {
 	for _, p := range s.portals {

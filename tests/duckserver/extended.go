@@ -88,7 +88,7 @@ func (s *session) parse(ctx context.Context, m *pgproto3.Parse) error {
 	if err != nil {
 		return err
 	}
-	if err := s.check(ctx, plan); err != nil {
+	if err := s.check(ctx, m.Query, plan); err != nil {
 		return dialect.Errorf("42601", "syntax error: %v", s.fromWorker(dialect.AtUpdate, err))
 	}
 	s.statements[m.Name] = &statement{sql: m.Query, plan: plan, paramOIDs: m.ParameterOIDs}
@@ -141,8 +141,10 @@ func (s *session) describe(ctx context.Context, p *portal, args []any) error {
 	if err != nil {
 		return err
 	}
-	if len(steps) > 0 && s.hasSuspended() {
-		return errWouldBlock
+	if len(steps) > 0 {
+		if err := s.reachWorker(ctx, p.statement.sql); err != nil {
+			return err
+		}
 	}
 	result, _ := s.query(ctx, steps, args)
 	defer result.Close()

@@ -32,9 +32,11 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/catproxy/catproxy/tests/duckserver/internal/lake"
 	"github.com/catproxy/catproxy/tests/harness/selfsigned"
+	"github.com/catproxy/catproxy/tests/testdata"
 )
 
 // Config configures a Server. The zero value is usable.
@@ -44,6 +46,21 @@ type Config struct {
 	// ControlPlane gives the server the manner of duckgres in control-plane
 	// mode instead of standalone mode.
 	ControlPlane bool
+	// Workers is the most workers that a control plane starts for a lake; no
+	// limit by default. A session gets the oldest idle worker, or else a new one,
+	// or else shares the least busy. All of a worker's sessions have the same
+	// memory catalog and OIDs. Temporary macros and variables pass from a session
+	// that has ended to the worker's next one.
+	Workers int
+	// LazyWorkers gives a control plane the exploratory tier. A session has no
+	// worker until a statement or a Describe needs one, and leaves an exploratory
+	// worker for a standard one at its first statement that is not a plain read.
+	// Workers then limits each tier.
+	LazyWorkers bool
+	// OlderRelease makes pg_namespace hide the schema system, as it once did.
+	OlderRelease bool
+	// MetadataSchema is the schema of the metadata tables; public by default.
+	MetadataSchema string
 	// Users are the logins by name; postgres with password postgres by default.
 	Users map[string]User
 	// Tenants are the TLS server names that each get a lake of their own.
@@ -56,7 +73,7 @@ type Config struct {
 	// default lake's metadata tables. It is committed before a client hears of
 	// the change.
 	MirrorDSN string
-	// MirrorSchema holds that copy; public by default.
+	// MirrorSchema holds that copy; MetadataSchema by default.
 	MirrorSchema string
 	// Logger gets what no client can be told. By default that is dropped.
 	Logger *slog.Logger
@@ -86,11 +103,19 @@ type Server struct {
 	logins   loginBook
 	sessions sync.Map // cancelKey to *session
 	fault    atomic.Pointer[fault]
+	acquired atomic.Int64
 	close    func() error
 }
 
 // Start starts a server with empty lakes. ctx bounds only the start.
 func Start(ctx context.Context, config Config) (*Server, error) {
+	switch {
+	case config.Workers < 0:
+		return nil, fmt.Errorf("start test server: Workers is %d, which is negative", config.Workers)
+	case !config.ControlPlane && (config.Workers > 0 || config.LazyWorkers):
+		return nil, errors.New("start test server: Workers and LazyWorkers need ControlPlane")
+	}
+	config.MetadataSchema = cmp.Or(config.MetadataSchema, "public")
 	if config.Users == nil {
 		config.Users = map[string]User{"postgres": {Password: "postgres"}}
 	}
@@ -123,9 +148,13 @@ func (s *Server) open(ctx context.Context) (err error) {
 		if s.lakes[tenant] != nil {
 			continue
 		}
-		opts := lake.Options{Dir: filepath.Join(s.dir, strconv.Itoa(i)), Logger: s.config.Logger}
+		opts := lake.Options{
+			Dir: filepath.Join(s.dir, strconv.Itoa(i)), Logger: s.config.Logger, MetaSchema: s.config.MetadataSchema,
+			KeepWorkers: s.config.ControlPlane, MaxWorkers: s.config.Workers,
+			Digests: testdata.ViewDigests(), OlderRelease: s.config.OlderRelease,
+		}
 		if tenant == "" {
-			opts.MirrorDSN, opts.MirrorSchema = s.config.MirrorDSN, cmp.Or(s.config.MirrorSchema, "public")
+			opts.MirrorDSN, opts.MirrorSchema = s.config.MirrorDSN, cmp.Or(s.config.MirrorSchema, s.config.MetadataSchema)
 		}
 		l, err := lake.Open(ctx, opts)
 		if err != nil {
@@ -179,7 +208,8 @@ func (s *Server) CertPEM() []byte { return s.cert.CertPEM }
 func (s *Server) Snapshot() Snapshot { return s.lakes[""].Head() }
 
 // ExpireSnapshots deletes the default lake's snapshots before id, but never
-// the newest, and the history that only they could see.
+// the newest, and the history that only they could see. Clients can expire all
+// with CALL ducklake_expire_snapshots('ducklake', older_than => now()).
 func (s *Server) ExpireSnapshots(ctx context.Context, id int64) error {
 	return s.lakes[""].Expire(ctx, id)
 }
@@ -189,4 +219,22 @@ func (s *Server) ExpireSnapshots(ctx context.Context, id int64) error {
 // earlier one and a new time, and later commits use the numbers after it again.
 func (s *Server) Restore(ctx context.Context, to Snapshot) error {
 	return s.lakes[""].Restore(ctx, to)
+}
+
+// WorkersAcquired returns how often a session has been given a worker, new or not.
+func (s *Server) WorkersAcquired() int { return int(s.acquired.Load()) }
+
+// ReapTransactions does at once what a control plane's workers do after ten
+// minutes. It rolls back, without telling its client, each transaction that has
+// had no statement after idleSince, and returns how many there were. Sync, Bind,
+// Close and most Parses do not reach a worker. In standalone mode it does nothing.
+func (s *Server) ReapTransactions(idleSince time.Time) int {
+	if !s.config.ControlPlane {
+		return 0
+	}
+	reaped := 0
+	for _, l := range s.lakes {
+		reaped += l.Reap(idleSince)
+	}
+	return reaped
 }

@@ -75,6 +75,9 @@ func TestProjectScopedLogin(t *testing.T) {
 		"select * from events":                "42501",
 		"describe app.orders":                 "42501",
 		"select * from duckdb_views()":        "42501",
+		"select md5('a'), version()":          "",
+		"select getvariable('v')":             "",
+		"select nextval('app.s')":             "42501",
 		"set search_path = app":               "42501",
 		"drop schema app":                     "42501",
 		pinnedID:                              "",
@@ -85,6 +88,12 @@ func TestProjectScopedLogin(t *testing.T) {
 		expect(t, sql, s.Try(sql).Code(), want)
 		if want != "" {
 			expect(t, "Parse of "+sql, s.Do(harness.Extended(sql)...).Types(), "EZ")
+		}
+	}
+	for _, kind := range strings.Fields("columns views schemas functions types sequences indexes databases settings tables") {
+		for _, qualifier := range []string{"", "system.main."} {
+			sql := "select * from " + qualifier + "duckdb_" + kind + "()"
+			expect(t, sql, s.Try(sql).Code(), "42501")
 		}
 	}
 	for _, view := range []string{"tables", "columns", "views"} {
@@ -264,5 +273,16 @@ func BenchmarkLargeLake(b *testing.B) {
 				s.Run(sql)
 			}
 		})
+	}
+}
+
+func TestMetadataSchema(t *testing.T) {
+	for schema, twoParts := range map[string]bool{"main": true, "lake meta": false} {
+		s := harness.NewSession(t, harness.NewTestServer(t, duckserver.Config{MetadataSchema: schema}).Endpoint)
+		finds := func(name string) bool { return s.Try("select * from "+name+".ducklake_snapshot").Err() == nil }
+		expect(t, schema, finds(metaCatalog+`."`+schema+`"`), true)
+		expect(t, "public for "+schema, finds(meta), false)
+		expect(t, "two-part name for "+schema, finds(metaCatalog), twoParts)
+		expect(t, "snapshots in "+schema, s.Value("select max(snapshot_id) from ducklake_snapshots('ducklake')"), s.Value(pinnedID))
 	}
 }

@@ -27,10 +27,15 @@ const readAhead = 64
 type session struct {
 	*wire
 	server *Server
-	db     *lake.Session
+	lake   *lake.Lake
 	user   User
 	codec  *pgvalue.Codec
 	frames chan frame // closed when the client is gone
+
+	searchPath string // from the startup message, for a control plane
+
+	db          *lake.Session // on the session's worker; nil while it has none
+	exploratory bool          // That worker is for plain reads only.
 
 	// status follows command tags, as in duckgres, so it can disagree with db.
 	status     byte
@@ -41,9 +46,9 @@ type session struct {
 	interrupt atomic.Pointer[context.CancelFunc] // of the latest message
 }
 
-func newSession(server *Server, w *wire, db *lake.Session, user User) *session {
+func newSession(server *Server, w *wire, l *lake.Lake, user User) *session {
 	return &session{
-		wire: w, server: server, db: db, user: user, codec: pgvalue.NewCodec(), frames: make(chan frame, readAhead),
+		wire: w, server: server, lake: l, user: user, codec: pgvalue.NewCodec(), frames: make(chan frame, readAhead),
 		status: idle, statements: map[string]*statement{}, portals: map[string]*portal{},
 	}
 }
@@ -66,10 +71,7 @@ func (s *session) run(ctx context.Context) error {
 			break // A COMMIT may wait behind the statement that the hang-up cancelled.
 		}
 	}
-	for name := range s.portals {
-		s.closePortal(name)
-	}
-	return errors.Join(s.err, s.db.Close())
+	return errors.Join(s.err, s.releaseWorker())
 }
 
 // receive reads ahead, so that a closed socket cancels the running statement.

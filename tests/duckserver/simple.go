@@ -25,7 +25,11 @@ func (s *session) simpleQuery(ctx context.Context, body []byte) error {
 }
 
 func (s *session) simpleStatement(ctx context.Context, sql string) error {
-	switch c, err := dialect.ParseCopy(sql); {
+	c, err := dialect.ParseCopy(sql)
+	if c != nil && err == nil {
+		err = s.needWorker(ctx, sql)
+	}
+	switch {
 	case err != nil:
 		return err
 	case c != nil && c.In:
@@ -37,14 +41,20 @@ func (s *session) simpleStatement(ctx context.Context, sql string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.check(ctx, plan); err != nil {
+	if err := s.check(ctx, sql, plan); err != nil {
 		return err
 	}
 	return s.execute(ctx, &portal{statement: &statement{sql: sql, plan: plan}}, 0)
 }
 
 // check has DuckDB vet SQL that PostgreSQL's grammar rejected.
-func (s *session) check(ctx context.Context, plan *dialect.Plan) error {
+func (s *session) check(ctx context.Context, sql string, plan *dialect.Plan) error {
+	if len(plan.Check) == 0 {
+		return nil
+	}
+	if err := s.needWorker(ctx, sql); err != nil {
+		return err
+	}
 	_, err := s.runSteps(ctx, plan.Check, nil, false)
 	if err == nil || ctx.Err() != nil {
 		return err

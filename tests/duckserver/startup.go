@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"net"
+	"regexp"
 	"strings"
 	"time"
 
@@ -32,6 +33,9 @@ var parameters = []pgproto3.ParameterStatus{
 	{Name: "standard_conforming_strings", Value: "on"},
 }
 
+// searchPathOption finds the one startup option that a control plane applies.
+var searchPathOption = regexp.MustCompile(`(?:^|\s)(?:-c\s*|--)search_path=(\S+)`)
+
 // cancelKey is a process id followed by a secret.
 type cancelKey [8]byte
 
@@ -53,7 +57,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) error {
 		switch code := binary.BigEndian.Uint32(packet); {
 		case code == cancelRequestCode && secured != nil && s.config.ControlPlane:
 			// Inside TLS a control plane takes any packet for a startup message.
-			return s.admit(ctx, newWire(conn), Login{Address: address})
+			return s.admit(ctx, newWire(conn), Login{Address: address}, "")
 		case code == cancelRequestCode:
 			s.cancel(packet[4:])
 			return nil
@@ -66,9 +70,9 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) error {
 		case secured == nil:
 			return newWire(conn).fatal("28000", "SSL/TLS connection required: use sslmode=require")
 		default:
-			login := parseStartup(packet[4:])
+			login, options := parseStartup(packet[4:])
 			login.Address, login.ServerName = address, secured.ConnectionState().ServerName
-			return s.admit(ctx, newWire(conn), login)
+			return s.admit(ctx, newWire(conn), login, options)
 		}
 		if err != nil {
 			return err
@@ -77,18 +81,19 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) error {
 }
 
 // parseStartup reads a startup message's parameters. Like the protocol version,
-// all but two of them are accepted and ignored.
-func parseStartup(body []byte) Login {
-	var login Login
+// all but three of them are accepted and ignored.
+func parseStartup(body []byte) (login Login, options string) {
 	for fields := strings.Split(string(body), "\x00"); len(fields) >= 2; fields = fields[2:] {
 		switch fields[0] {
 		case "user":
 			login.User = fields[1]
 		case "database":
 			login.Database = fields[1]
+		case "options":
+			options = fields[1]
 		}
 	}
-	return login
+	return login, options
 }
 
 func (s *Server) cancel(key []byte) {
@@ -101,7 +106,7 @@ func (s *Server) cancel(key []byte) {
 }
 
 // admit checks the password and runs the session.
-func (s *Server) admit(ctx context.Context, w *wire, login Login) error {
+func (s *Server) admit(ctx context.Context, w *wire, login Login, options string) error {
 	if login.User == "" {
 		return s.refuse(w, login, "no user specified")
 	}
@@ -121,11 +126,15 @@ func (s *Server) admit(ctx context.Context, w *wire, login Login) error {
 		return w.fatal("28P01", "password authentication failed")
 	}
 
-	db, err := cmp.Or(s.lakes[login.ServerName], s.lakes[""]).Connect(ctx, user.Schemas)
-	if err != nil {
-		return w.fatal("XX000", err.Error())
+	sess := newSession(s, w, cmp.Or(s.lakes[login.ServerName], s.lakes[""]), user)
+	if path := searchPathOption.FindStringSubmatch(options); path != nil && s.config.ControlPlane && len(user.Schemas) == 0 {
+		sess.searchPath = path[1]
 	}
-	sess := newSession(s, w, db, user)
+	if !s.config.LazyWorkers {
+		if err := sess.acquireWorker(ctx, false); err != nil {
+			return w.fatal("XX000", err.Error())
+		}
+	}
 	var key cancelKey
 	_, _ = rand.Read(key[:]) // documented never to fail
 	key[0] = 0               // Process ids are positive.

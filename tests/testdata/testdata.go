@@ -1,11 +1,14 @@
 // Package testdata embeds what was recorded from a real duckgres (dfd24c0c,
 // DuckDB 1.5.5, DuckLake 1.0), so that tests in any directory can read it.
+// The recordings are of standalone mode. Those in control-plane/ hold only what
+// is different or additional in that mode.
 package testdata
 
 import (
 	_ "embed" // for the recordings
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -21,6 +24,12 @@ var (
 	answers string
 	//go:embed wire.jsonl
 	wire string
+	//go:embed control-plane/answers.jsonl
+	controlPlaneAnswers string
+	//go:embed control-plane/wire.jsonl
+	controlPlaneWire string
+	//go:embed digests.jsonl
+	digests string
 )
 
 // Shape is a statement written after those that a real client sends.
@@ -62,6 +71,39 @@ func Answers() []Answer { return decodeLines[Answer](answers) }
 
 // Exchanges returns the recorded exchanges.
 func Exchanges() []Exchange { return decodeLines[Exchange](wire) }
+
+// ControlPlaneAnswers is Answers for control-plane mode.
+func ControlPlaneAnswers() []Answer {
+	return amend(Answers(), decodeLines[Answer](controlPlaneAnswers), func(a Answer) string { return a.ID })
+}
+
+// ControlPlaneExchanges is Exchanges for control-plane mode, followed by some
+// that were recorded only there.
+func ControlPlaneExchanges() []Exchange {
+	return amend(Exchanges(), decodeLines[Exchange](controlPlaneWire), func(e Exchange) string { return e.Name })
+}
+
+// amend puts each of the changes in the place of the value with its key, or at the end.
+func amend[T any](values, changes []T, key func(T) string) []T {
+	for _, change := range changes {
+		if i := slices.IndexFunc(values, func(v T) bool { return key(v) == key(change) }); i >= 0 {
+			values[i] = change
+		} else {
+			values = append(values, change)
+		}
+	}
+	return values
+}
+
+// ViewDigests returns md5(sql) from duckdb_views() for some of duckgres'
+// compatibility views, by name. They are the same in both modes.
+func ViewDigests() map[string]string {
+	byName := map[string]string{}
+	for _, d := range decodeLines[struct{ View, MD5 string }](digests) {
+		byName[d.View] = d.MD5
+	}
+	return byName
+}
 
 func decodeLines[T any](text string) []T {
 	var values []T

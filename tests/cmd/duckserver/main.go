@@ -27,9 +27,13 @@ func parseFlags() duckserver.Config {
 	config := duckserver.Config{Logger: slog.Default()}
 	flag.StringVar(&config.Listen, "listen", "127.0.0.1:0", "`address` to listen on")
 	flag.BoolVar(&config.ControlPlane, "control-plane", false, "imitate duckgres in control-plane mode")
+	flag.IntVar(&config.Workers, "workers", 0, "most workers of a control plane; 0 for no limit")
+	flag.BoolVar(&config.LazyWorkers, "lazy-workers", false, "imitate a control plane's exploratory tier")
+	flag.BoolVar(&config.OlderRelease, "older-release", false, "hide the schema system in pg_namespace")
+	flag.StringVar(&config.MetadataSchema, "metadata-schema", "public", "`schema` of the metadata tables")
 	flag.IntVar(&config.MaxFailedLogins, "max-failed-logins", 5, "failed logins that ban an address; negative for no ban")
 	flag.StringVar(&config.MirrorDSN, "mirror-dsn", "", "PostgreSQL `DSN` that gets a copy of the metadata tables")
-	flag.StringVar(&config.MirrorSchema, "mirror-schema", "public", "`schema` for that copy")
+	flag.StringVar(&config.MirrorSchema, "mirror-schema", "", "`schema` for that copy; the metadata schema by default")
 	flag.Func("tenant", "TLS server `name` with a lake of its own (repeatable)", func(name string) error {
 		config.Tenants = append(config.Tenants, name)
 		return nil

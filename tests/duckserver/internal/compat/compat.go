@@ -36,6 +36,12 @@ func names(pattern, sql string) map[string]bool {
 // Definitions returns the SQL that creates everything in the current schema.
 func Definitions() string { return macros + views + stubs }
 
+// OlderRelease returns the SQL that then makes pg_namespace hide the schema system.
+func OlderRelease() string {
+	query := regexp.MustCompile(`CREATE VIEW pg_namespace AS([^;]*);`).FindStringSubmatch(views)[1]
+	return "CREATE OR REPLACE VIEW pg_namespace AS SELECT * FROM (" + query + ") WHERE nspname <> 'system'"
+}
+
 // View returns the view that replaces a catalog relation named in lower case.
 func View(schema, relation string) (string, bool) {
 	switch {

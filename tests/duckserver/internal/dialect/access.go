@@ -14,7 +14,9 @@ import (
 var (
 	openRelations = regexp.MustCompile(`^(information_schema\.(tables|columns|views|schemata|sequences|routines)|` +
 		`(pg_catalog)?\.pg_(class|namespace|attribute|type|tables|views|index|constraint|database|roles))$`)
-	closedFunctions = regexp.MustCompile(`^(duckdb|pragma|read|parquet|postgres)_|_scan$|^(current_setting|set_config|query|query_table|glob|getenv)$`)
+	closedFunctions = regexp.MustCompile(`^(duckdb|http|mysql|postgres|pragma|read|sqlite)_|_scan$|^(` +
+		`current_setting|set_config|getenv|which_secret|nextval|setval|query|query_table|` +
+		`glob|sniff_csv|st_read|write_file|parquet_(file_metadata|metadata|schema))$`)
 )
 
 // Authorize refuses, with SQLSTATE 42501, what a login scoped to the given

@@ -37,6 +37,10 @@ func (s *script) insert(table string, rows []string) {
 	}
 }
 
+func (l *Lake) qualifiedMetaSchema() string {
+	return metaCatalog + "." + sqltext.QuoteName(l.metaSchema)
+}
+
 // createHistory makes the metadata tables and snapshot 0.
 func (l *Lake) createHistory(ctx context.Context, dataPath string) error {
 	var s script
@@ -47,7 +51,8 @@ func (l *Lake) createHistory(ctx context.Context, dataPath string) error {
 		"'version', '1.0', NULL, NULL",
 		"'data_path', " + sqltext.QuoteString(dataPath+"/") + ", NULL, NULL",
 	})
-	if err := errors.Join(l.keeper.exec(ctx, "USE "+metaSchema), l.apply(ctx, s)); err != nil {
+	use := fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; USE %[1]s", l.qualifiedMetaSchema())
+	if err := errors.Join(l.keeper.exec(ctx, use), l.apply(ctx, s)); err != nil {
 		return err
 	}
 	return l.record(ctx, writes{catalog: true})
@@ -114,10 +119,9 @@ func (l *Lake) tableID(name []string) (int64, bool) {
 	return 0, false
 }
 
-var historyTables = []string{"ducklake_schema", "ducklake_table", "ducklake_view"}
-
 // Expire deletes the snapshots before id, but never the newest, and the rows
-// that only they could see.
+// that only they could see. A table keeps its earlier names for as long as any
+// snapshot has it.
 func (l *Lake) Expire(ctx context.Context, id int64) error {
 	l.gate.Lock()
 	defer l.gate.Unlock()
@@ -125,9 +129,9 @@ func (l *Lake) Expire(ctx context.Context, id int64) error {
 	var s script
 	s.add("DELETE FROM ducklake_snapshot WHERE snapshot_id < %d", id)
 	s.add("DELETE FROM ducklake_snapshot_changes WHERE snapshot_id < %d", id)
-	for _, table := range historyTables {
-		s.add("DELETE FROM %s WHERE end_snapshot <= %d", table, id)
-	}
+	s.add("DELETE FROM ducklake_schema WHERE end_snapshot <= %d", id)
+	s.add("DELETE FROM ducklake_view WHERE end_snapshot <= %d", id)
+	s.add("DELETE FROM ducklake_table WHERE table_id NOT IN (SELECT table_id FROM ducklake_table WHERE end_snapshot IS NULL OR end_snapshot > %d)", id)
 	return l.apply(ctx, s)
 }
 
@@ -143,7 +147,7 @@ func (l *Lake) Restore(ctx context.Context, to Snapshot) error {
 	s.add("DELETE FROM ducklake_snapshot WHERE snapshot_id >= %d", to.ID)
 	s.add("DELETE FROM ducklake_snapshot_changes WHERE snapshot_id > %d", to.ID)
 	s.add("INSERT INTO ducklake_snapshot VALUES (%d, %s, %d, %d, 0)", to.ID, now(), to.SchemaVersion, l.nextID)
-	for _, table := range historyTables {
+	for _, table := range []string{"ducklake_schema", "ducklake_table", "ducklake_view"} {
 		s.add("DELETE FROM %s WHERE begin_snapshot >= %d AND end_snapshot IS NOT NULL", table, to.ID)
 		s.add("UPDATE %s SET end_snapshot = %d WHERE end_snapshot > %[2]d", table, to.ID)
 		s.add("UPDATE %s SET begin_snapshot = %d WHERE begin_snapshot > %[2]d", table, to.ID)

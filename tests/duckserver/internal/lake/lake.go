@@ -25,7 +25,6 @@ import (
 
 const (
 	metaCatalog = "__ducklake_metadata_ducklake"
-	metaSchema  = metaCatalog + ".public"
 	// hintSchema stands for the metadata store's information_schema, a name that
 	// DuckDB reserves. Its tables turn up as suggestions in error messages.
 	hintSchema = "information_schema_of_store"
@@ -34,8 +33,7 @@ const (
 const setup = `
 SET GLOBAL TimeZone = 'UTC';
 ATTACH ':memory:' AS ducklake;
-ATTACH ':memory:' AS ` + metaCatalog + `;
-CREATE SCHEMA ` + metaSchema + `;
+ATTACH ':memory:' AS ` + metaCatalog + ` (HIDDEN true);
 CREATE SCHEMA ` + metaCatalog + `.` + hintSchema + `;
 CREATE TABLE ` + metaCatalog + `.` + hintSchema + `.sql_sizing (sizing_id INTEGER);
 CREATE TABLE ` + metaCatalog + `.` + hintSchema + `.sql_features (feature_id VARCHAR);
@@ -52,11 +50,19 @@ type Options struct {
 	MirrorDSN    string // a PostgreSQL database that gets a copy of the metadata, if not empty
 	MirrorSchema string
 	Logger       *slog.Logger
+
+	MetaSchema   string            // holds the metadata tables
+	KeepWorkers  bool              // Workers outlive their sessions.
+	MaxWorkers   int               // of those, in each tier; 0 for no limit
+	Digests      map[string]string // what md5 gives for the text of a compatibility view, by its name
+	OlderRelease bool              // The views are then changed into those of an older duckgres.
 }
 
 // Lake is one catalog with its history.
 type Lake struct {
-	connector *duckdb.Connector
+	connector  *duckdb.Connector
+	metaSchema string
+	pool       pool
 
 	// ddl keeps catalog changes outside transactions from conflicting.
 	ddl sync.Mutex
@@ -85,7 +91,10 @@ func Open(ctx context.Context, opts Options) (*Lake, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open DuckDB: %w", err)
 	}
-	l := &Lake{connector: connector, head: Snapshot{ID: -1, SchemaVersion: -1}}
+	l := &Lake{
+		connector: connector, metaSchema: opts.MetaSchema, head: Snapshot{ID: -1, SchemaVersion: -1},
+		pool: pool{keep: opts.KeepWorkers, limit: opts.MaxWorkers, sessions: map[*Session]bool{}},
+	}
 	if l.keeper, err = connect(ctx, connector); err != nil {
 		return nil, errors.Join(err, connector.Close())
 	}
@@ -98,6 +107,14 @@ func Open(ctx context.Context, opts Options) (*Lake, error) {
 func (l *Lake) create(ctx context.Context, opts Options) error {
 	if err := l.keeper.exec(ctx, setup+compat.Definitions()); err != nil {
 		return err
+	}
+	if err := l.createBuiltins(ctx, opts.Digests); err != nil {
+		return err
+	}
+	if opts.OlderRelease {
+		if err := l.keeper.exec(ctx, compat.OlderRelease()); err != nil {
+			return err
+		}
 	}
 	if err := l.createHistory(ctx, opts.Dir); err != nil {
 		return err
@@ -117,7 +134,7 @@ func (l *Lake) Close() error {
 	if l.mirror != nil {
 		l.mirror.disconnect()
 	}
-	return errors.Join(l.keeper.Close(), l.connector.Close())
+	return errors.Join(l.pool.close(), l.keeper.Close(), l.connector.Close())
 }
 
 // Head returns the newest snapshot, once a commit under way has ended.

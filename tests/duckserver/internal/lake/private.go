@@ -3,47 +3,51 @@ package lake
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
+	"regexp"
 	"strings"
-	"sync/atomic"
 
 	"github.com/catproxy/catproxy/tests/duckserver/internal/compat"
 	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
 )
 
-// private maps catalog names that mean something else on each connection to
-// the catalogs behind them. duckgres runs a DuckDB for each connection, so
-// "memory" and whatever is attached are not shared. Here sessions share one
-// DuckDB, and each gets catalogs of its own under made-up names.
-type private map[string]string
-
+// Each worker of duckgres is a DuckDB instance, so "memory" and whatever is
+// attached are not shared between workers. Here all share one DuckDB, and each
+// gets catalogs of its own under made-up names, which start with this.
 const privatePrefix = "__private_"
 
-var privateCount atomic.Int64
+var madeUpPrefix = regexp.MustCompile(privatePrefix + `\d+_`)
 
-// redirect points a statement at the session's own catalogs.
+// redirect points a statement at what its catalog names mean on this worker.
 func (s *Session) redirect(ctx context.Context, st statement) (statement, error) {
 	ts := st.tokens
-	if len(s.private) == 0 && !ts.Mentions("memory") && !ts.At(0).Is("ATTACH") {
-		return st, nil
-	}
 	var err error
 	sql := sqltext.Replace(st.sql, ts, func(i int) string {
-		name := strings.ToLower(ts[i].Text)
 		attaches := ts[0].Is("ATTACH") && ts.At(i-1).Is("AS")
-		isCatalog := ts.At(i+1).Is(".") && !ts.At(i-1).Is(".") || ts[0].Is("USE", "DETACH") && !ts.At(i-1).Is(".")
-		switch {
-		case err != nil, !ts[i].IsName(), !attaches && !isCatalog:
+		isCatalog := (ts.At(i+1).Is(".") || ts[0].Is("USE", "DETACH")) && !ts.At(i-1).Is(".")
+		if err != nil || !ts[i].IsName() || !attaches && !isCatalog {
 			return ""
-		case name == "memory" && (attaches || s.meansSharedMemory(ts[i:].Name())):
-			return ""
-		case s.private[name] == "" && (attaches && name != "ducklake" || name == "memory"):
-			err = s.addPrivate(ctx, name)
 		}
-		return s.private[name]
+		name, parts := strings.ToLower(ts[i].Text), ts[i:].Name()
+		switch {
+		case name == "system" && isReplaced(strings.ToLower(parts[len(parts)-1])) && ts.At(i+2*len(parts)-1).Is("("):
+			return builtinCatalog
+		case name == metaCatalog && len(parts) == 2 && !ts[0].Is("USE") && s.lake.metaSchema == "public":
+			return s.lake.qualifiedMetaSchema() // PostgreSQL's default schema is public.
+		case name == "ducklake", name == "memory" && (attaches || s.meansSharedMemory(parts)):
+			return ""
+		case name == "memory" || attaches:
+			err = s.addPrivate(ctx, name)
+		case !s.worker.hasCatalog(name):
+			return ""
+		}
+		if ts[i].Kind == sqltext.Quoted {
+			return sqltext.QuoteName(s.worker.prefix + name)
+		}
+		return s.worker.prefix + name
 	})
+	if sql == st.sql {
+		return st, err
+	}
 	return classify(sql), err
 }
 
@@ -59,49 +63,46 @@ func (s *Session) meansSharedMemory(name []string) bool {
 	return inMain && compat.Defines(strings.ToLower(name[len(name)-1]))
 }
 
-// addPrivate gives name a catalog, and shadows DuckDB's catalog functions so
-// that they show it under that name.
+func (w *worker) hasCatalog(name string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.catalogs[name]
+}
+
+// addPrivate makes name one of the worker's catalogs. Any but memory is for the
+// client to attach.
 func (s *Session) addPrivate(ctx context.Context, name string) error {
-	if s.private == nil {
-		s.private = private{}
+	w := s.worker
+	if name == "memory" && !w.hasCatalog(name) {
+		// The session's own connection would undo this with its transaction.
+		if err := s.lake.housekeep(ctx, "ATTACH IF NOT EXISTS ':memory:' AS "+w.prefix+name); err != nil {
+			return err
+		}
 	}
-	s.private[name] = fmt.Sprintf("%s%d_", privatePrefix, privateCount.Add(1))
-	shown := "CASE database_name"
-	for public, actual := range s.private {
-		shown += " WHEN '" + actual + "' THEN " + sqltext.QuoteString(public)
-	}
-	var sql string
-	for _, f := range []string{"duckdb_databases", "duckdb_schemas", "duckdb_tables", "duckdb_views", "duckdb_columns"} {
-		sql += fmt.Sprintf("CREATE OR REPLACE TEMP MACRO %s() AS TABLE SELECT * REPLACE (%s ELSE database_name END AS database_name) FROM system.main.%[1]s();", f, shown)
-	}
-	if name == "memory" {
-		sql += "ATTACH ':memory:' AS " + s.private[name]
-	}
-	if err := s.conn.exec(ctx, sql); err != nil {
-		delete(s.private, name)
-		return err
-	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.catalogs[name] = true
 	return nil
 }
 
-func (s *Session) dropPrivate() error {
-	if len(s.private) == 0 {
-		return nil
-	}
-	s.lake.gate.Lock()
-	defer s.lake.gate.Unlock()
+// dropPrivate discards the catalogs of a worker that no session uses any more.
+func (l *Lake) dropPrivate(ctx context.Context, w *worker) error {
 	var errs []error
-	for _, actual := range slices.Sorted(maps.Values(s.private)) {
-		errs = append(errs, s.lake.keeper.exec(context.Background(), "DETACH DATABASE IF EXISTS "+actual))
+	for name := range w.catalogs {
+		errs = append(errs, l.housekeep(ctx, "DETACH DATABASE IF EXISTS "+sqltext.QuoteName(w.prefix+name)))
 	}
 	return errors.Join(errs...)
 }
 
+// housekeep runs sql on the keeper's connection.
+func (l *Lake) housekeep(ctx context.Context, sql string) error {
+	l.gate.Lock()
+	defer l.gate.Unlock()
+	return l.keeper.exec(context.WithoutCancel(ctx), sql)
+}
+
 // publicError takes made-up names out of an error's message.
-func (s *Session) publicError(err error) error {
-	pairs := []string{hintSchema, "information_schema"}
-	for public, actual := range s.private {
-		pairs = append(pairs, actual, public)
-	}
-	return errors.New(strings.NewReplacer(pairs...).Replace(err.Error()))
+func publicError(err error) error {
+	message := madeUpPrefix.ReplaceAllString(err.Error(), "")
+	return errors.New(strings.NewReplacer(hintSchema, "information_schema", builtinCatalog, "system").Replace(message))
 }

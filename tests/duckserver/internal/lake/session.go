@@ -5,17 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/catproxy/catproxy/tests/duckserver/internal/compat"
 	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
 )
 
-// Temporary macros are found whatever the search path is.
 const sessionSetup = `
-CREATE TEMP MACRO current_database() AS 'ducklake';
-CREATE TEMP MACRO ducklake_current_snapshot(lake) AS TABLE SELECT getvariable('pinned_snapshot')::UBIGINT AS id;
-CREATE TEMP MACRO ducklake_snapshots(lake) AS TABLE
-	SELECT snapshot_id, snapshot_time, schema_version FROM ` + metaSchema + `.ducklake_snapshot;
+CREATE OR REPLACE TEMP MACRO current_database() AS 'ducklake';
 USE ducklake;
 SET search_path = 'main,memory.main';
 `
@@ -25,15 +23,20 @@ const conflictAttempts = 20
 
 // Session is one client's connection to a lake. It is not safe for concurrent use.
 type Session struct {
-	lake    *Lake
-	conn    conn
-	tx      *transaction // nil outside one
-	private private
+	lake   *Lake
+	worker *worker
+
+	busy          sync.Mutex // keeps Reap away from the fields below
+	conn          conn
+	tx            *transaction // nil outside one
+	lastUsed      time.Time
+	oidOffset     int64 // the value of the connection's variable oid_offset
+	madeTemporary bool  // It may have made a temporary object.
 }
 
 type transaction struct {
 	pinned   bool
-	snapshot int64
+	snapshot Snapshot
 	failed   bool // a statement failed, which may have aborted the transaction
 	writes   writes
 }
@@ -46,41 +49,83 @@ type writes struct {
 	macros   bool
 }
 
-// Connect opens a session. If schemas is not empty, the compatibility views
-// show only those.
-func (l *Lake) Connect(ctx context.Context, schemas []string) (*Session, error) {
-	c, err := connect(ctx, l.connector)
-	if err != nil {
-		return nil, err
-	}
-	sql := sessionSetup
-	if len(schemas) > 0 {
-		quoted := make([]string, len(schemas))
-		for i, schema := range schemas {
-			quoted[i] = sqltext.QuoteString(strings.ToLower(schema))
-		}
-		sql += "SET VARIABLE " + compat.ScopeVariable + " = [" + strings.Join(quoted, ", ") + "]"
-	}
-	if err := c.exec(ctx, sql); err != nil {
-		return nil, errors.Join(fmt.Errorf("set up session: %w", err), c.Close())
-	}
-	return &Session{lake: l, conn: c}, nil
+// SessionOptions configures a Session.
+type SessionOptions struct {
+	Schemas     []string // if any, the only ones that the compatibility views show
+	SearchPath  string   // takes the default's place if DuckDB accepts it
+	Exploratory bool     // asks for a worker of that tier
 }
 
-// Close rolls back an open transaction and drops what only this session saw.
+// Connect opens a session on a worker.
+func (l *Lake) Connect(ctx context.Context, opts SessionOptions) (*Session, error) {
+	s := &Session{lake: l}
+	if spare := l.pool.assign(s, opts.Exploratory); spare != nil {
+		s.conn = *spare
+	} else {
+		var err error
+		if s.conn, err = connect(ctx, l.connector); err != nil {
+			return nil, errors.Join(err, l.pool.release(s, nil))
+		}
+	}
+	if err := s.setUp(ctx, opts); err != nil {
+		return nil, errors.Join(fmt.Errorf("set up session: %w", err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Session) setUp(ctx context.Context, opts SessionOptions) error {
+	scope := "NULL"
+	if len(opts.Schemas) > 0 {
+		quoted := make([]string, len(opts.Schemas))
+		for i, schema := range opts.Schemas {
+			quoted[i] = sqltext.QuoteString(strings.ToLower(schema))
+		}
+		scope = "[" + strings.Join(quoted, ", ") + "]"
+	}
+	sql := fmt.Sprintf("%s; %s SET VARIABLE %s = %s; SET VARIABLE worker_prefix = '%s'",
+		s.lake.ownMacros(), sessionSetup, compat.ScopeVariable, scope, s.worker.prefix)
+	if err := s.conn.exec(ctx, sql); err != nil {
+		return err
+	}
+	if opts.SearchPath != "" {
+		_ = s.conn.exec(ctx, "SET search_path = "+sqltext.QuoteString(opts.SearchPath+",memory.main"))
+	}
+	return s.loadCatalog(ctx, s.lake.Head())
+}
+
+// Close rolls back an open transaction and drops what ends with the session.
 func (s *Session) Close() error {
+	s.busy.Lock()
+	defer s.busy.Unlock()
+	ctx, l := context.Background(), s.lake
 	// Closing alone rolls back only once nothing refers to the connection any more.
-	_ = s.conn.exec(context.Background(), "ROLLBACK") // it fails if there is no transaction
-	return errors.Join(s.conn.Close(), s.dropPrivate())
+	_ = s.conn.exec(ctx, "ROLLBACK") // it fails if there is no transaction
+	s.tx = nil
+	if !l.pool.keep {
+		return errors.Join(l.pool.release(s, &s.conn), l.dropPrivate(ctx, s.worker))
+	}
+	if s.madeTemporary {
+		if err := s.conn.dropTemporary(ctx); err != nil {
+			return errors.Join(err, s.conn.Close(), l.pool.release(s, nil))
+		}
+	}
+	return l.pool.release(s, &s.conn)
 }
 
 // Run executes one statement.
 func (s *Session) Run(ctx context.Context, sql string, args []any, wantRows bool) (*Result, error) {
+	s.busy.Lock()
+	defer s.busy.Unlock()
+	defer func() { s.lastUsed = time.Now() }()
 	st, err := s.redirect(ctx, classify(sql))
 	if err != nil {
 		return nil, err
 	}
+	s.madeTemporary = s.madeTemporary || st.tokens.Mentions("temp") || st.tokens.Has("TEMPORARY")
 	r, err := s.dispatch(ctx, st, args, wantRows)
+	if err == nil && st.dropsMacro() {
+		err = s.conn.exec(context.WithoutCancel(ctx), s.lake.ownMacros())
+	}
 	s.lake.Head() // The statement may have seen a commit whose metadata is still being written.
 	if err != nil {
 		if s.tx != nil {
@@ -89,7 +134,7 @@ func (s *Session) Run(ctx context.Context, sql string, args []any, wantRows bool
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		return nil, s.publicError(err)
+		return nil, publicError(err)
 	}
 	return r, nil
 }
@@ -104,6 +149,8 @@ func (s *Session) dispatch(ctx context.Context, st statement, args []any, wantRo
 	case st.effect == addsExtension:
 		// Nothing can be downloaded, and what is built in is loaded already.
 		return &Result{}, nil
+	case st.effect == expiresAll:
+		return &Result{}, s.lake.Expire(firm, s.lake.Head().ID)
 	case st.effect == commits && s.tx != nil:
 		return &Result{}, s.commit(firm)
 	case st.effect == begins, st.effect == commits, st.effect == rollsBack:
@@ -157,19 +204,27 @@ func (s *Session) autocommit(ctx context.Context, st statement, args []any, want
 
 // execute runs a statement that neither starts nor ends a transaction.
 func (s *Session) execute(ctx context.Context, st statement, args []any, wantRows bool) (*Result, error) {
-	if s.tx != nil && !s.tx.pinned && st.touchesLake() {
+	touchesLake := st.touchesLake()
+	if s.tx != nil && !s.tx.pinned && touchesLake {
 		s.pin(ctx)
 	}
-	if st.readsHistory() {
-		s.lake.gate.RLock()
+	s.lake.gate.RLock()
+	snapshot := s.lake.head
+	if st.readsHistory() || s.tx == nil && st.readsOIDs() {
 		defer s.lake.gate.RUnlock()
+	} else {
+		s.lake.gate.RUnlock()
+	}
+	if s.tx != nil {
+		snapshot = s.tx.snapshot
+	}
+	if touchesLake {
+		if err := s.loadCatalog(ctx, snapshot); err != nil {
+			return nil, err
+		}
 	}
 	if st.readsPin() {
-		id := s.lake.head.ID
-		if s.tx != nil {
-			id = s.tx.snapshot
-		}
-		if err := s.conn.exec(ctx, fmt.Sprintf("SET VARIABLE pinned_snapshot = %d", id)); err != nil {
+		if err := s.conn.exec(ctx, fmt.Sprintf("SET VARIABLE pinned_snapshot = %d", snapshot.ID)); err != nil {
 			return nil, err
 		}
 	}
@@ -180,13 +235,26 @@ func (s *Session) execute(ctx context.Context, st statement, args []any, wantRow
 	return r, err
 }
 
+// loadCatalog gives the session the OIDs that its worker has for a snapshot.
+func (s *Session) loadCatalog(ctx context.Context, snapshot Snapshot) error {
+	offset := s.worker.oidOffset(snapshot.SchemaVersion)
+	if offset == s.oidOffset {
+		return nil
+	}
+	err := s.conn.exec(context.WithoutCancel(ctx), fmt.Sprintf("SET VARIABLE oid_offset = %d", offset))
+	if err == nil {
+		s.oidOffset = offset
+	}
+	return err
+}
+
 // pin starts DuckDB's transaction in the lake at a known snapshot.
 func (s *Session) pin(ctx context.Context) {
 	s.lake.gate.RLock()
 	defer s.lake.gate.RUnlock()
 	// Looking the name up is what pins, whether or not it is found.
 	_ = s.conn.exec(context.WithoutCancel(ctx), "SELECT 1 FROM ducklake.system.checkpoints LIMIT 0")
-	s.tx.pinned, s.tx.snapshot = true, s.lake.head.ID
+	s.tx.pinned, s.tx.snapshot = true, s.lake.head
 }
 
 func (s *Session) noteWrite(st statement, changedRows bool) {
@@ -218,7 +286,7 @@ func (s *Session) foundExisting(st statement) bool {
 		return false
 	}
 	o, ok := l.objects[key]
-	return ok && o.begin <= s.tx.snapshot
+	return ok && o.begin <= s.tx.snapshot.ID
 }
 
 func withoutCatalog(name []string) []string {

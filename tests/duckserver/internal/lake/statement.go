@@ -1,6 +1,8 @@
 package lake
 
 import (
+	"regexp"
+
 	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
 )
 
@@ -14,6 +16,14 @@ const (
 	writesRows
 	changesCatalog
 	addsExtension
+	expiresAll
+)
+
+var (
+	// expireAll is the one form of DuckLake's maintenance calls that is understood.
+	expireAll = regexp.MustCompile(`(?i)ducklake_expire_snapshots\('ducklake',\s*older_than\s*(=>|:=)\s*now\(\)\)`)
+	// oidSources matches the names of all that gives out the OIDs in the lake.
+	oidSources = regexp.MustCompile(`(?i)pg_|duckdb_|regclass`)
 )
 
 // statement is what a lexical look at one statement tells about it.
@@ -42,6 +52,8 @@ func classify(sql string) statement {
 		s.effect = rollsBack
 	case verb.Is("INSTALL", "FORCE", "LOAD") && !ts.Has("CHECKPOINT"), verb.Is("UPDATE") && len(ts) == 2:
 		s.effect = addsExtension
+	case verb.Is("CALL") && expireAll.MatchString(sql):
+		s.effect = expiresAll
 	case verb.Is("INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE"), verb.Is("COPY") && !ts.Has("TO"):
 		s.effect = writesRows
 		s.target = ts[1:].Skip("OR", "REPLACE", "IGNORE", "INTO", "FROM", "TABLE").Name()
@@ -58,6 +70,14 @@ func classify(sql string) statement {
 func (s statement) isSecret() bool {
 	return s.tokens.Skip("CREATE", "DROP", "OR", "REPLACE", "PERSISTENT", "TEMPORARY").At(0).Is("SECRET")
 }
+
+// dropsMacro reports whether the statement may drop a temporary macro.
+func (s statement) dropsMacro() bool {
+	return s.tokens.At(0).Is("DROP") && s.tokens.At(1).Is("MACRO", "FUNCTION")
+}
+
+// readsOIDs reports whether the statement may see the OIDs in the lake.
+func (s statement) readsOIDs() bool { return oidSources.MatchString(s.sql) }
 
 // readsHistory reports whether the statement may see snapshot numbers.
 func (s statement) readsHistory() bool {

@@ -1,0 +1,115 @@
+package lake
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
+)
+
+// A session must see DuckDB as its worker's own instance would show it. So some
+// built-in functions have replacements in a hidden catalog. A temporary macro
+// leads to each, because those are found whatever the search path is.
+const (
+	builtinCatalog = "__builtin"
+	// ownMark is in the definition of each of those temporary macros, and keeps
+	// it out of duckdb_functions().
+	ownMark = "__own"
+
+	ownPrefix = "getvariable('worker_prefix')::VARCHAR"
+	// Rows of the worker's memory catalog that the shared one has too.
+	repeated = "database_name = " + ownPrefix + " || 'memory'"
+)
+
+// listing says how a function that lists catalog entries is changed.
+type listing struct {
+	oids   []string // columns that are private to a worker for entries in the lake
+	sql    string   // a column that can hold made-up names
+	hidden string   // a condition for rows to leave out
+	other  string   // one more changed column
+}
+
+var listings = map[string]listing{
+	"duckdb_databases":   {hidden: repeated},
+	"duckdb_schemas":     {oids: []string{"oid"}, hidden: "internal AND " + repeated},
+	"duckdb_tables":      {oids: []string{"schema_oid", "table_oid"}, sql: "sql"},
+	"duckdb_views":       {oids: []string{"schema_oid", "view_oid"}, sql: "sql"},
+	"duckdb_columns":     {oids: []string{"schema_oid", "table_oid"}},
+	"duckdb_constraints": {oids: []string{"schema_oid", "table_oid"}},
+	"duckdb_indexes":     {oids: []string{"schema_oid", "table_oid", "index_oid"}, sql: "sql"},
+	"duckdb_sequences":   {oids: []string{"schema_oid", "sequence_oid"}, sql: "sql"},
+	"duckdb_functions":   {sql: "macro_definition", hidden: "database_name = 'temp' AND contains(macro_definition, '" + ownMark + "')"},
+	"duckdb_types": {
+		oids: []string{"schema_oid"}, hidden: "internal AND " + repeated,
+		// A built-in type is spelled as it was first looked up, which here can depend on other workers.
+		other: "CASE WHEN internal THEN lower(type_name) ELSE type_name END AS type_name",
+	},
+}
+
+// query returns the replacement's body.
+func (l listing) query(function string) string {
+	columns := []string{withoutPrefix("database_name") + " AS database_name"}
+	for _, oid := range l.oids {
+		columns = append(columns, fmt.Sprintf(
+			"CASE database_name WHEN 'ducklake' THEN %s + getvariable('oid_offset')::BIGINT ELSE %[1]s END AS %[1]s", oid))
+	}
+	if l.sql != "" {
+		columns = append(columns, fmt.Sprintf(`replace(%s, '%s', '"system"') AS %s`, withoutPrefix(l.sql), builtinCatalog, l.sql))
+	}
+	if l.other != "" {
+		columns = append(columns, l.other)
+	}
+	where := fmt.Sprintf("(starts_with(f.database_name, %s) OR NOT starts_with(f.database_name, '%s'))", ownPrefix, privatePrefix)
+	if l.hidden != "" {
+		where += " AND (" + l.hidden + ") IS NOT TRUE"
+	}
+	return fmt.Sprintf("SELECT * REPLACE (%s) FROM system.main.%s() f WHERE %s", strings.Join(columns, ", "), function, where)
+}
+
+func withoutPrefix(column string) string { return "replace(" + column + ", " + ownPrefix + ", '')" }
+
+// isReplaced reports whether a built-in function has a replacement.
+func isReplaced(function string) bool {
+	_, ok := listings[function]
+	return ok || function == "md5"
+}
+
+// createBuiltins fills the hidden catalog. Its md5 gives, for the present text
+// of each view in digests, the digest that is listed there.
+func (l *Lake) createBuiltins(ctx context.Context, digests map[string]string) error {
+	md5 := "system.main.md5(x)"
+	err := l.keeper.each(ctx, "SELECT view_name, md5(sql) FROM duckdb_views() WHERE database_name = 'memory'", func(row []driver.Value) {
+		if digest, ok := digests[row[0].(string)]; ok {
+			md5 = fmt.Sprintf("replace(%s, '%s', %s)", md5, row[1], sqltext.QuoteString(digest))
+		}
+	})
+	if err != nil {
+		return err
+	}
+	var s script
+	s.add("ATTACH ':memory:' AS %s (HIDDEN true)", builtinCatalog)
+	s.add("CREATE MACRO %s.md5(x) AS %s", builtinCatalog, md5)
+	for function, listing := range listings {
+		s.add("CREATE MACRO %s.%s() AS TABLE %s", builtinCatalog, function, listing.query(function))
+	}
+	return l.keeper.exec(ctx, strings.Join(s, ";\n"))
+}
+
+// ownMacros returns the SQL that gives a connection those of the temporary
+// macros that it lacks.
+func (l *Lake) ownMacros() string {
+	const create = "CREATE TEMP MACRO IF NOT EXISTS "
+	var s script
+	s.add(create+"md5(%s) AS %s.main.md5(%[1]s)", ownMark, builtinCatalog)
+	for _, function := range slices.Sorted(maps.Keys(listings)) {
+		s.add(create+"%s() AS TABLE FROM %s.main.%[1]s() %[3]s", function, builtinCatalog, ownMark)
+	}
+	s.add(create+"ducklake_current_snapshot(lake) AS TABLE FROM (SELECT getvariable('pinned_snapshot')::UBIGINT AS id) %s", ownMark)
+	s.add(create+"ducklake_snapshots(lake) AS TABLE SELECT snapshot_id, snapshot_time, schema_version FROM %s.ducklake_snapshot %s",
+		l.qualifiedMetaSchema(), ownMark)
+	return strings.Join(s, ";\n")
+}
