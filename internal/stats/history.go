@@ -59,12 +59,13 @@ func (r *Recorder) History() []Sample {
 }
 
 func (r *Recorder) sample() Sample {
-	total := r.counts.Total()
+	counts := r.metrics.counts()
+	total := counts.Total()
 	return Sample{
 		At:        time.Now(),
 		Reads:     total.Reads(),
 		Hits:      total.Hits(),
 		Saved:     total.Saved,
-		WouldSave: r.counts.Shadow.WouldSave,
+		WouldSave: counts.Shadow.WouldSave,
 	}
 }

@@ -15,7 +15,7 @@ const maxLogins = 4096
 type Login struct {
 	recorder *Recorder
 	tally    Tally
-	passed   [maxLabels]uint64 // in the slots of recorder.passed
+	passed   map[string]uint64 // by reason
 }
 
 // Login returns the counters of the login with the given opaque id. Call it only once the upstream has accepted the
@@ -26,7 +26,7 @@ func (r *Recorder) Login(id string) *Login {
 	defer r.mu.Unlock()
 	login, ok := r.logins.Get(key)
 	if !ok {
-		login = &Login{recorder: r}
+		login = &Login{recorder: r, passed: map[string]uint64{}}
 		r.logins.Add(key, login)
 	}
 	return login
@@ -35,15 +35,17 @@ func (r *Recorder) Login(id string) *Login {
 // Read records one catalog read, for the login and for the whole proxy.
 func (l *Login) Read(read Read) {
 	r := l.recorder
+	r.metrics.reads[read.Outcome].Inc()
+	r.metrics.readDurations[read.Outcome].Observe(seconds(read.Took))
+	r.metrics.saved.Add(seconds(read.Saved))
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	l.tally.add(read)
-	r.counts.Reads[read.Outcome].observe(read.Took)
-	r.counts.Saved.add(read.Saved)
 	if read.Outcome == Passed {
-		slot := r.passed.slot(read.Reason)
-		r.passed.values[slot]++
-		l.passed[slot]++
+		counter, reason := r.metrics.passed.get(read.Reason)
+		counter.Inc()
+		l.passed[reason]++
 	}
 	if read.Statement != "" {
 		r.statements.add(read)
@@ -76,11 +78,5 @@ func (l *Login) figures() (Tally, map[string]uint64) {
 	r := l.recorder
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	passed := make(map[string]uint64)
-	for reason, slot := range r.passed.slots {
-		if n := l.passed[slot]; n > 0 {
-			passed[reason] = n
-		}
-	}
-	return l.tally, passed
+	return l.tally, maps.Clone(l.passed)
 }

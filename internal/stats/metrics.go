@@ -1,105 +1,147 @@
 package stats
 
 import (
+	"sync/atomic"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 )
 
+const namespace = "catproxy"
+
+// buckets, in seconds, run from a cache hit to a table listing on a large lake.
+var buckets = []float64{25e-6, 100e-6, 250e-6, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 25}
+
+// metrics hold the proxy's totals. A Snapshot is read from them, so the status page cannot disagree with a scrape.
+type metrics struct {
+	all []prometheus.Collector
+
+	reads            [outcomes]prometheus.Counter
+	readDurations    [outcomes]prometheus.Observer
+	saved, wouldSave prometheus.Counter
+	shadow, verify   [verdicts]prometheus.Counter
+	opened, panics   prometheus.Counter
+	closed           atomic.Uint64
+
+	passed, refused, uncached children[prometheus.Counter]
+	own                       children[prometheus.Observer]
+}
+
 // Registry returns a new registry with the recorder's metrics and those of the Go runtime and the process.
 func (r *Recorder) Registry() *prometheus.Registry {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		collector{r},
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-	)
+	registry.MustRegister(r.metrics.all...)
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return registry
 }
 
-// collector builds the metrics from a Snapshot at each scrape, so they cannot disagree with the status page.
-type collector struct{ recorder *Recorder }
-
-// Describe announces nothing, which Prometheus allows for a collector whose metrics come and go.
-func (collector) Describe(chan<- *prometheus.Desc) {}
-
-// Collect implements prometheus.Collector.
-func (c collector) Collect(ch chan<- prometheus.Metric) {
-	s := c.recorder.Snapshot()
-	out := emitter(ch)
-	out.reads(s)
-	out.comparisons(s)
-	out.cache(s.Gauges)
-	out.connections(s)
+func newMetrics(gauges func() Gauges) *metrics {
+	m := &metrics{}
+	m.defineReads()
+	m.defineComparisons()
+	m.defineConnections()
+	m.defineGauges(gauges)
+	return m
 }
 
-type emitter chan<- prometheus.Metric
-
-func (e emitter) reads(s *Snapshot) {
-	for outcome, h := range s.Reads {
-		labels := prometheus.Labels{"outcome": Outcome(outcome).String()}
-		e.counter("reads_total", "Catalog reads, by where the answer came from.", float64(h.Count), labels)
-		e.histogram("read_duration_seconds", "Time that clients waited for catalog reads.", h, labels)
+func (m *metrics) defineReads() {
+	reads := m.counters("reads_total", "Catalog reads, by where the answer came from.", "outcome")
+	durations := m.histograms("read_duration_seconds", "Time that clients waited for catalog reads.", "outcome")
+	for outcome := range Outcome(outcomes) {
+		m.reads[outcome] = reads.WithLabelValues(outcome.String())
+		m.readDurations[outcome] = durations.WithLabelValues(outcome.String())
 	}
-	e.byReason("passed_total", "Reads forwarded untouched.", s.Passed)
-	e.counter("saved_seconds_total", "Estimate of the upstream time that catproxy's answers saved.", float64(s.Saved), nil)
-	for purpose, h := range s.Own {
-		e.histogram("own_statement_duration_seconds", "Statements that catproxy itself sent upstream.", h,
-			prometheus.Labels{"purpose": purpose})
+	m.passed = m.byReason("passed_total", "Reads forwarded untouched.")
+	m.saved = m.counter("saved_seconds_total", "Estimate of the upstream time that catproxy's answers saved.")
+	own := m.histograms("own_statement_duration_seconds", "Statements that catproxy itself sent upstream.", "purpose")
+	m.own = newChildren(own.WithLabelValues)
+}
+
+func (m *metrics) defineComparisons() {
+	comparisons := m.counters("comparisons_total", "Answers of catproxy's compared with the upstream's.", "mode", "verdict")
+	for verdict := range Verdict(verdicts) {
+		m.shadow[verdict] = comparisons.WithLabelValues("shadow", verdict.String())
+		m.verify[verdict] = comparisons.WithLabelValues("verify", verdict.String())
 	}
-	e.counter("parses_total", "Statements given to the SQL parser.", float64(s.Parses), nil)
+	m.wouldSave = m.counter("shadow_saved_seconds_total", "Upstream time that catproxy would have saved outside shadow mode.")
 }
 
-func (e emitter) comparisons(s *Snapshot) {
-	for mode, c := range map[string]Comparisons{"shadow": s.Shadow, "verify": s.Verify} {
-		for verdict, n := range c.Verdicts {
-			e.counter("comparisons_total", "Answers of catproxy's compared with the upstream's.", float64(n),
-				prometheus.Labels{"mode": mode, "verdict": Verdict(verdict).String()})
-		}
+func (m *metrics) defineConnections() {
+	m.opened = m.counter("connections_total", "Client connections opened.")
+	m.gaugeFunc("connections", "Client connections now open.", func() float64 {
+		counts := m.counts()
+		return float64(counts.Open())
+	})
+	m.refused = m.byReason("connections_refused_total", "Clients that catproxy turned away.")
+	m.uncached = m.byReason("connections_uncached_total", "Connections taken off the shared cache.")
+	m.panics = m.counter("panics_total", "Panics, each of which ended one connection.")
+}
+
+func (m *metrics) defineGauges(read func() Gauges) {
+	m.counterFunc("parses_total", "Statements given to the SQL parser.", func() float64 { return float64(read().Parses) })
+	m.counterFunc("invalidations_total", "Times that cached answers were invalidated.",
+		func() float64 { return float64(read().Invalidations) })
+	m.gaugeFunc("cache_bytes", "Size of the cached answers.", func() float64 { return float64(read().CacheBytes) })
+	m.gaugeFunc("cache_limit_bytes", "The most that the cache may hold.", func() float64 { return float64(read().CacheLimit) })
+	m.gaugeFunc("cache_entries", "Answers in the cache.", func() float64 { return float64(read().CacheEntries) })
+	m.optionalGauge("generation", "The catalog generation last seen.", func() (float64, bool) {
+		g := read()
+		return float64(g.Generation), g.HasGeneration
+	})
+	m.optionalGauge("generation_age_seconds", "Time since that generation was last confirmed.", func() (float64, bool) {
+		g := read()
+		return g.GenerationAge.Seconds(), g.HasGeneration
+	})
+	m.optionalGauge("catalog_up", "Whether the metadata database of --catalog-dsn answers.", func() (float64, bool) {
+		up, watched := map[string]float64{"down": 0, "up": 1}[read().Watcher]
+		return up, watched
+	})
+}
+
+func (m *metrics) counters(name, help string, labels ...string) *prometheus.CounterVec {
+	vector := prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
+	m.all = append(m.all, vector)
+	return vector
+}
+
+func (m *metrics) counter(name, help string) prometheus.Counter {
+	return m.counters(name, help).WithLabelValues()
+}
+
+func (m *metrics) byReason(name, help string) children[prometheus.Counter] {
+	return newChildren(m.counters(name, help, "reason").WithLabelValues)
+}
+
+func (m *metrics) histograms(name, help string, labels ...string) *prometheus.HistogramVec {
+	vector := prometheus.NewHistogramVec(prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: buckets}, labels)
+	m.all = append(m.all, vector)
+	return vector
+}
+
+func (m *metrics) counterFunc(name, help string, read func() float64) {
+	m.all = append(m.all, prometheus.NewCounterFunc(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, read))
+}
+
+func (m *metrics) gaugeFunc(name, help string, read func() float64) {
+	m.all = append(m.all, prometheus.NewGaugeFunc(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, read))
+}
+
+func (m *metrics) optionalGauge(name, help string, read func() (value float64, known bool)) {
+	m.all = append(m.all, optionalGauge{prometheus.NewDesc(prometheus.BuildFQName(namespace, "", name), help, nil, nil), read})
+}
+
+// An optionalGauge is absent while its value is not known, which no gauge of Prometheus's can be.
+type optionalGauge struct {
+	desc *prometheus.Desc
+	read func() (value float64, known bool)
+}
+
+// Describe implements [prometheus.Collector].
+func (g optionalGauge) Describe(out chan<- *prometheus.Desc) { out <- g.desc }
+
+// Collect implements [prometheus.Collector].
+func (g optionalGauge) Collect(out chan<- prometheus.Metric) {
+	if value, known := g.read(); known {
+		out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, value)
 	}
-	e.counter("shadow_saved_seconds_total", "Upstream time that catproxy would have saved outside shadow mode.",
-		float64(s.Shadow.WouldSave), nil)
-}
-
-func (e emitter) cache(g Gauges) {
-	e.gauge("cache_bytes", "Size of the cached answers.", float64(g.CacheBytes))
-	e.gauge("cache_limit_bytes", "The most that the cache may hold.", float64(g.CacheLimit))
-	e.gauge("cache_entries", "Answers in the cache.", float64(g.CacheEntries))
-	e.counter("invalidations_total", "Times that cached answers were invalidated.", float64(g.Invalidations), nil)
-	if g.HasGeneration {
-		e.gauge("generation", "The catalog generation last seen.", float64(g.Generation))
-		e.gauge("generation_age_seconds", "Time since that generation was last confirmed.", g.GenerationAge.Seconds())
-	}
-	if up, ok := map[string]float64{"down": 0, "up": 1}[g.Watcher]; ok {
-		e.gauge("catalog_up", "Whether the metadata database of --catalog-dsn answers.", up)
-	}
-}
-
-func (e emitter) connections(s *Snapshot) {
-	e.gauge("connections", "Client connections now open.", float64(s.Open()))
-	e.counter("connections_total", "Client connections opened.", float64(s.Opened), nil)
-	e.byReason("connections_refused_total", "Clients that catproxy turned away.", s.Refused)
-	e.byReason("connections_uncached_total", "Connections taken off the shared cache.", s.Uncached)
-	e.counter("panics_total", "Panics, each of which ended one connection.", float64(s.Panics), nil)
-}
-
-func (e emitter) counter(name, help string, value float64, labels prometheus.Labels) {
-	e <- prometheus.MustNewConstMetric(describe(name, help, labels), prometheus.CounterValue, value)
-}
-
-func (e emitter) byReason(name, help string, counts map[string]uint64) {
-	for reason, n := range counts {
-		e.counter(name, help, float64(n), prometheus.Labels{"reason": reason})
-	}
-}
-
-func (e emitter) gauge(name, help string, value float64) {
-	e <- prometheus.MustNewConstMetric(describe(name, help, nil), prometheus.GaugeValue, value)
-}
-
-func (e emitter) histogram(name, help string, h Histogram, labels prometheus.Labels) {
-	e <- prometheus.MustNewConstHistogram(describe(name, help, labels), h.Count, float64(h.Sum), h.cumulative())
-}
-
-func describe(name, help string, labels prometheus.Labels) *prometheus.Desc {
-	return prometheus.NewDesc("catproxy_"+name, help, nil, labels)
 }

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 )
 
 // A Snapshot is a copy of the whole proxy's figures at one moment.
@@ -16,13 +19,31 @@ type Snapshot struct {
 	Statements                []Statement          // costliest first
 }
 
+// Counts are the proxy's totals that have no open-ended label.
+type Counts struct {
+	Reads          [outcomes]Histogram // by Outcome
+	Saved          Seconds
+	Shadow, Verify Comparisons
+	Opened, Closed uint64
+	Panics         uint64
+}
+
+// A Histogram sums up some durations. Only the metrics have its buckets.
+type Histogram struct {
+	Count uint64
+	Sum   Seconds
+}
+
+// Mean returns the average duration, or 0 if there is none.
+func (h Histogram) Mean() Seconds { return h.Sum / Seconds(max(h.Count, 1)) }
+
 // Snapshot returns the figures as they stand.
 func (r *Recorder) Snapshot() *Snapshot {
-	s := &Snapshot{Gauges: r.gauges(), Uptime: time.Since(r.started)}
+	m := r.metrics
+	s := &Snapshot{Counts: m.counts(), Gauges: r.gauges(), Uptime: time.Since(r.started)}
 	r.mu.Lock()
-	s.Counts = r.counts
-	s.Passed, s.Refused, s.Uncached = r.passed.snapshot(), r.refused.snapshot(), r.uncached.snapshot()
-	s.Own = r.own.snapshot()
+	s.Passed, s.Refused, s.Uncached = readEach(m.passed, readCount), readEach(m.refused, readCount), readEach(m.uncached, readCount)
+	s.Own = readEach(m.own, readHistogram)
 	s.Statements = slices.Clone(r.statements.entries[:len(r.statements.slots)])
 	r.mu.Unlock()
 
@@ -42,3 +63,40 @@ func (c *Counts) Total() Tally {
 
 // Open returns the number of client connections.
 func (c *Counts) Open() uint64 { return c.Opened - min(c.Closed, c.Opened) }
+
+func (m *metrics) counts() Counts {
+	c := Counts{Saved: readSeconds(m.saved), Panics: readCount(m.panics)}
+	c.Closed = m.closed.Load() // before Opened, so that a connection that is still open always counts
+	c.Opened = readCount(m.opened)
+	for outcome, durations := range m.readDurations {
+		c.Reads[outcome] = readHistogram(durations)
+	}
+	for verdict := range verdicts {
+		c.Shadow.Verdicts[verdict], c.Verify.Verdicts[verdict] = readCount(m.shadow[verdict]), readCount(m.verify[verdict])
+	}
+	c.Shadow.WouldSave = readSeconds(m.wouldSave)
+	return c
+}
+
+func readEach[M, V any](c children[M], read func(M) V) map[string]V {
+	values := make(map[string]V, len(c.byLabel))
+	for label, child := range c.byLabel {
+		values[label] = read(child)
+	}
+	return values
+}
+
+func readCount(c prometheus.Counter) uint64 { return uint64(readMetric(c).GetCounter().GetValue()) }
+
+func readSeconds(c prometheus.Counter) Seconds { return Seconds(readMetric(c).GetCounter().GetValue()) }
+
+func readHistogram(child prometheus.Observer) Histogram {
+	h := readMetric(child.(prometheus.Histogram)).GetHistogram()
+	return Histogram{Count: h.GetSampleCount(), Sum: Seconds(h.GetSampleSum())}
+}
+
+func readMetric(metric prometheus.Metric) *dto.Metric {
+	var values dto.Metric
+	_ = metric.Write(&values) // a counter's and a histogram's never fail
+	return &values
+}

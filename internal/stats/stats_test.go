@@ -2,9 +2,11 @@ package stats
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +18,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
+
+//go:embed testdata/released_metrics.txt
+var releasedMetrics string
 
 func scrape(t *testing.T, r *Recorder) string {
 	t.Helper()
@@ -75,6 +80,62 @@ func TestMetrics(t *testing.T) {
 	}
 	if text := scrape(t, New(nil)); strings.Contains(text, "catproxy_generation") || strings.Contains(text, "catproxy_catalog_up") {
 		t.Error("unknown figures must be absent, not 0")
+	}
+}
+
+// Dashboards and alerts depend on what has been released: each line of the file
+// is a line of the metrics page without its value. More may be added.
+func TestReleasedMetricsKeepTheirNamesLabelsTypesAndBuckets(t *testing.T) {
+	r := New(func() Gauges { return Gauges{HasGeneration: true, Watcher: "up"} })
+	r.Login("etl").Read(Read{Outcome: Passed, Reason: "bypassed"})
+	r.Own("probe", time.Second)
+	r.Refused("plaintext")
+	r.Uncached("private_state")
+
+	page := map[string]bool{}
+	for line := range strings.Lines(scrape(t, r)) {
+		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") {
+			line, _, _ = strings.Cut(line, " ")
+		}
+		page[line] = true
+	}
+	for line := range strings.Lines(releasedMetrics) {
+		if !page[strings.TrimSpace(line)] {
+			t.Errorf("the page no longer has %s", line)
+		}
+	}
+}
+
+func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
+	r := New(nil)
+	r.Login("etl").Read(Read{Outcome: Miss, Took: time.Second, Saved: 2 * time.Second})
+	r.Login("etl").Read(Read{Outcome: Passed, Reason: "bypassed", Took: -time.Second})
+	r.Compared(true, Stale, 3*time.Second)
+	r.Compared(false, Mismatch, time.Second)
+	r.Own("probe", time.Second)
+	r.Own("probe", 3*time.Second)
+	r.Opened()
+	r.Opened()
+	r.Closed()
+	r.Refused("plaintext")
+	r.Uncached("private_state")
+	r.Panicked()
+
+	got := r.Snapshot()
+	want := &Snapshot{
+		Counts: Counts{
+			Reads: [outcomes]Histogram{Miss: {1, 1}, Passed: {1, 0}}, Saved: 2, Opened: 2, Closed: 1, Panics: 1,
+			Shadow: Comparisons{Verdicts: [verdicts]uint64{Stale: 1}, WouldSave: 3},
+			Verify: Comparisons{Verdicts: [verdicts]uint64{Mismatch: 1}},
+		},
+		Passed:   map[string]uint64{"bypassed": 1},
+		Refused:  map[string]uint64{"plaintext": 1},
+		Uncached: map[string]uint64{"private_state": 1},
+		Own:      map[string]Histogram{"probe": {2, 4}},
+		Uptime:   got.Uptime, Statements: []Statement{},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
 
