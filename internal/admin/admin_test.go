@@ -76,6 +76,7 @@ func TestFlush(t *testing.T) {
 		{"origin stripped", "127.0.0.1:9543", "", "cross-site", 403},
 		{"rebound name", "other.test:9543", "http://other.test:9543", "same-origin", 403},
 		{"rebound name without fetch metadata", "other.test:9543", "http://other.test:9543", "", 403},
+		{"rebound name behind a reverse proxy", "127.0.0.1:9543", "https://other.test", "same-origin", 403},
 		{"rebound lookalike", "127.0.0.1.other.test", "http://127.0.0.1.other.test", "", 403},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

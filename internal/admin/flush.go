@@ -7,12 +7,15 @@ import (
 	"strings"
 )
 
+// sameOrigin trusts no other origin. It takes a rebound name for ours, which is why cannotRebind exists.
+var sameOrigin = http.NewCrossOriginProtection()
+
 func (o Options) flush(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !fromBrowser(r):
 		o.Flush()
 		reply(w, "flushed")
-	case sameOrigin(r) && cannotRebind(r.Host):
+	case sameOrigin.Check(r) == nil && cannotRebind(r.Host) && cannotRebind(originHost(r)):
 		o.Flush()
 		w.Header().Set("Location", "./?flushed") // relative, to survive a reverse proxy's path prefix
 		w.WriteHeader(http.StatusSeeOther)
@@ -27,12 +30,10 @@ func fromBrowser(r *http.Request) bool {
 	return r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") != ""
 }
 
-func sameOrigin(r *http.Request) bool {
-	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" {
-		return false
-	}
-	origin, err := url.Parse(r.Header.Get("Origin"))
-	return err == nil && origin.Host == r.Host
+// originHost returns the host that the browser sees, where r.Host may be a reverse proxy's choice.
+func originHost(r *http.Request) string {
+	_, host, _ := strings.Cut(r.Header.Get("Origin"), "://")
+	return host
 }
 
 // cannotRebind reports whether no stranger's DNS can decide where hostport leads. The owner of a name can point it at
