@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 // and reported in three steps, between which anything else can happen.
 type world struct {
 	t     *rapid.T
+	dice  *rand.Rand // rapid's own draws favor small values, and seldom make long runs of failures
 	guard *Guard
 	now   time.Time
 
@@ -42,21 +44,23 @@ func checkWorlds(t *testing.T, step func(*world)) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		w := &world{t: t, now: time.Unix(1000, 0), secrets: map[string]secret{}}
+		w.dice = rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		w.guard = New(func() time.Time { return w.now })
-		for range 300 {
-			switch pick(w, "attempt", "attempt", "attempt", "advance", "advance", "advance", "pause") {
-			case "attempt":
+		busyness := pick(w, 10, 30, 60)
+		for range 1000 {
+			switch n := w.dice.IntN(100); {
+			case n < busyness:
 				step(w)
-			case "advance":
+			case n < 98:
 				w.advance()
-			case "pause":
-				w.now = w.now.Add(pick(w, time.Second, time.Second, retryAfter, time.Minute, Window, serviceLifetime))
+			default:
+				w.now = w.now.Add(pick(w, retryAfter, time.Minute, Window, serviceLifetime, failureMemory))
 			}
 		}
 	})
 }
 
-func pick[T any](w *world, choices ...T) T { return rapid.SampledFrom(choices).Draw(w.t, "choice") }
+func pick[T any](w *world, choices ...T) T { return choices[w.dice.IntN(len(choices))] }
 
 // issue gives a user a new password, in place of any earlier one.
 func (w *world) issue(user string, lifetime time.Duration) Attempt {
@@ -71,7 +75,7 @@ func (w *world) mint() Attempt {
 }
 
 func (w *world) wrong() Attempt {
-	return Attempt{User: pick(w, "a", "b", "c", "svc_x", "svc_y", fmt.Sprint(w.now.Unix())), Password: []byte(pick(w, "1", "2", "3"))}
+	return Attempt{User: pick(w, "a", "b", fmt.Sprint(servicePrefix, w.dice.Int()), fmt.Sprint(w.dice.Int())), Password: []byte(pick(w, "1", "2", "3"))}
 }
 
 // try returns context.Canceled if the attempt would have to wait.
@@ -143,10 +147,12 @@ func TestUpstreamNeverReachesItsBan(t *testing.T) {
 
 func TestOneHostLocksNoOtherOut(t *testing.T) {
 	checkWorlds(t, func(w *world) {
-		switch kind := rapid.IntRange(0, 19).Draw(w.t, "kind"); {
-		case kind < 12 || len(w.issued) == 0:
-			_ = w.try("bad", w.wrong())
-		case kind < 16:
+		switch kind := w.dice.IntN(20); {
+		case kind < 12:
+			for range pick(w, 1, 1, 8) {
+				_ = w.try("bad", w.wrong())
+			}
+		case kind < 16 && len(w.issued) > 0:
 			_ = w.try("bad", pick(w, w.issued...)) // it may have expired
 		case kind < 18:
 			_ = w.try("bad", w.mint())
