@@ -2,6 +2,7 @@ package cache
 
 import (
 	"fmt"
+	"strings"
 
 	"pgregory.net/rapid"
 
@@ -19,11 +20,14 @@ func (m *model) Check(t *rapid.T) {
 }
 
 func (m *model) Read(t *rapid.T) {
-	m.read(t, m.pick(t, anyClient), drawRead(t), rapid.SampledFrom(modelTables).Draw(t, "table"))
+	c := m.pick(t, anyClient)
+	c.route = rapid.SampledFrom(routes).Draw(t, "route")
+	m.read(t, c, drawRead(t), rapid.SampledFrom(modelTables).Draw(t, "table"))
 }
 
 func (m *model) Walk(t *rapid.T) {
 	c, sql := m.pick(t, anyClient), drawRead(t)
+	c.route = rapid.SampledFrom(routes).Draw(t, "route")
 	for _, table := range modelTables {
 		m.read(t, c, sql, table)
 	}
@@ -31,8 +35,12 @@ func (m *model) Walk(t *rapid.T) {
 
 func (m *model) Begin(t *rapid.T) {
 	c := m.pick(t, idle)
+	if c.misreported && rapid.Bool().Draw(t, "mend") {
+		c.Try("ROLLBACK") // it fails, and after an error duckgres heeds BEGIN again
+		c.misreported = false
+	}
 	m.Run(c.Session, "BEGIN")
-	c.inTx = true
+	c.inTx = !c.misreported
 	switch rapid.SampledFrom([]string{"change", "read", "nothing"}).Draw(t, "first") {
 	case "change":
 		m.change(t, c)
@@ -70,23 +78,65 @@ func (m *model) ChangeElsewhere(t *rapid.T) {
 // End ends a transaction while the others read.
 func (m *model) End(t *rapid.T) {
 	c := m.pick(t, func(c *client) bool { return c.inTx })
-	sql := rapid.SampledFrom([]string{"COMMIT", "ROLLBACK"}).Draw(t, "end")
+	sql := rapid.SampledFrom([]string{"COMMIT", "ROLLBACK", "END", "ABORT"}).Draw(t, "end")
 	m.look(t, c.table, c)
-	hold := m.Tap.HoldStatement(harness.Containing(sql))
+	hold := m.Tap.HoldStatement(func(s harness.Statement) bool { return s.SQL == sql })
 	finish := m.Start(c.Session, sql)
 	m.Await(hold)
 	func() {
 		defer func() { // also after a failure, since rapid goes on with these connections
 			hold.Release()
 			m.Must(finish().Err())
-			if sql == "COMMIT" {
-				m.commit(true, c.edits...)
-			}
-			c.endTransaction()
+			m.finish(c, sql == "COMMIT" || sql == "END")
+			c.misreported = m.Upstream.IsDuck() && (sql == "END" || sql == "ABORT")
 		}()
 		m.look(t, c.table, c)
 	}()
 	m.look(t, c.table, nil)
+}
+
+// SendSeveral sends one query whose statements mix DDL and transaction control.
+// Outside a transaction duckgres commits each statement, while PostgreSQL holds
+// them in an implicit one, which a BEGIN adopts and an error rolls back.
+func (m *model) SendSeveral(t *rapid.T) {
+	c := m.pick(t, func(c *client) bool { return !c.misreported })
+	m.look(t, c.table, nil)
+	var statements []string
+	for range rapid.IntRange(2, 5).Draw(t, "statements") {
+		statements = append(statements, m.drawStatement(t, c))
+	}
+	fails := !c.inTx && rapid.Bool().Draw(t, "fails")
+	if fails {
+		statements = append(statements, "SELECT * FROM @.never")
+	}
+	sql := strings.Join(statements, "; ")
+	if replies := m.Try(c.Session, sql); (replies.Err() != nil) != fails || replies.Status() != c.status() {
+		t.Fatalf("%s gave:\n%s", sql, replies)
+	}
+	if !c.inTx {
+		m.finish(c, !fails)
+	}
+	m.look(t, c.table, nil)
+}
+
+// drawStatement returns the next statement of c's query, and applies it to the model.
+func (m *model) drawStatement(t *rapid.T, c *client) string {
+	switch {
+	case rapid.Bool().Draw(t, "ddl"):
+		e := m.drawEdit(t, c.table, c.edits)
+		m.touch(c)
+		if c.edits = append(c.edits, e); !c.inTx && m.Upstream.IsDuck() {
+			m.finish(c, true)
+		}
+		return e.sql
+	case c.inTx:
+		sql := rapid.SampledFrom([]string{"COMMIT", "ROLLBACK"}).Draw(t, "end")
+		m.finish(c, sql == "COMMIT")
+		return sql
+	default:
+		c.inTx = true
+		return "BEGIN"
+	}
 }
 
 // LoseCommit cuts a client off just before or just after its COMMIT has run.
@@ -102,8 +152,7 @@ func (m *model) LoseCommit(t *rapid.T) {
 	if hold.Cut(); commits {
 		m.commit(false, c.edits...)
 	}
-	c.endTransaction()
-	c.Session = m.Connect()
+	*c = *newClient(m.Connect(), c.table)
 	m.look(t, c.table, nil)
 }
 

@@ -27,16 +27,6 @@ func (s state) with(edits ...edit) state {
 	return next
 }
 
-// A client changes only its own table, so that no two wait for each other.
-type client struct {
-	*harness.Session
-	table string
-
-	inTx   bool
-	edits  []edit // uncommitted
-	pinned int    // in history, if the transaction has a snapshot; else -1
-}
-
 // A model knows every committed state, and which of them a read may show.
 type model struct {
 	*rig.Rig
@@ -51,35 +41,46 @@ type model struct {
 
 var modelTables = []string{"a", "b", "c", "elsewhere", "never"}
 
+// For a long run with new cases: go test -run RandomHistories -rapid.checks 1000 -rapid.seed 0
 func TestRandomHistoriesKeepThePromises(t *testing.T) {
 	rig.Parallel(t)
-	rig.RapidDefaults(t, map[string]string{"checks": "4", "steps": "30", "shrinktime": "5s"})
-	upstreams := map[string]func(*testing.T) *harness.Upstream{
-		"postgres": func(t *testing.T) *harness.Upstream { return harness.NewPostgres(t) },
-		"duck": func(t *testing.T) *harness.Upstream {
-			if up := harness.NewDuck(t); up.Kind == harness.Duckgres {
-				return up
-			}
-			return harness.NewTestServer(t, duckserver.Config{Users: scopedUsers})
-		},
-	}
-	for name, upstream := range upstreams {
-		for _, staleness := range []string{"1h", "0"} {
-			t.Run(name+"/staleness "+staleness, func(t *testing.T) {
-				m := newModel(rig.New(t, upstream(t), "--max-staleness", staleness), staleness == "0")
-				rapid.Check(t, func(t *rapid.T) {
-					m.reset()
-					t.Repeat(rapid.StateMachineActions(m))
-				})
-			})
+	postgres := func(t *testing.T) *harness.Upstream { return harness.NewPostgres(t) }
+	duck := func(t *testing.T) *harness.Upstream {
+		if up := harness.NewDuck(t); up.Kind == harness.Duckgres {
+			return up
 		}
+		return harness.NewTestServer(t, duckserver.Config{Users: scopedUsers})
+	}
+	// The cases go where they find the most for their time: a duck upstream is
+	// slower, and on PostgreSQL nothing is cached without staleness.
+	for _, c := range []struct {
+		name              string
+		upstream          func(*testing.T) *harness.Upstream
+		staleness, checks string
+	}{
+		{"postgres", postgres, "1h", "40"},
+		{"postgres", postgres, "0", "5"},
+		{"duck", duck, "1h", "10"},
+		{"duck", duck, "0", "5"},
+	} {
+		t.Run(c.name+"/staleness "+c.staleness, func(t *testing.T) {
+			rig.RapidDefaults(t, map[string]string{"checks": c.checks, "steps": "20", "shrinktime": "5s"})
+			m := newModel(rig.New(t, c.upstream(t), "--max-staleness", c.staleness), c.staleness == "0")
+			rapid.Check(t, func(t *rapid.T) {
+				m.reset()
+				t.Repeat(rapid.StateMachineActions(m))
+			})
+			if !m.strict && rig.Hits(t, m.Proxy) == 0 {
+				t.Error("nothing was answered from the cache")
+			}
+		})
 	}
 }
 
 func newModel(r *rig.Rig, strict bool) *model {
 	m := &model{Rig: r, strict: strict}
 	for _, table := range modelTables[:3] {
-		m.clients = append(m.clients, &client{Session: r.Connect(), table: table})
+		m.clients = append(m.clients, newClient(r.Connect(), table))
 	}
 	switch r.Upstream.Kind {
 	case harness.PostgreSQL:
@@ -92,10 +93,10 @@ func newModel(r *rig.Rig, strict bool) *model {
 
 func (m *model) reset() {
 	for _, c := range m.clients {
-		if c.inTx {
-			m.Run(c.Session, "ROLLBACK")
-		}
+		c.Try("ROLLBACK") // duckgres refuses it outside a transaction, and a whole one mends its status
+		m.Run(c.Session, "BEGIN", "ROLLBACK")
 		c.endTransaction()
+		c.misreported, c.route = false, unnamed
 	}
 	for _, table := range modelTables {
 		m.Outside("DROP TABLE IF EXISTS @." + table)
@@ -103,8 +104,6 @@ func (m *model) reset() {
 	m.Flush()
 	m.history, m.floor, m.columns = []state{{}}, 0, 0
 }
-
-func (c *client) endTransaction() { c.inTx, c.edits, c.pinned = false, nil, -1 }
 
 func (m *model) newest() int { return len(m.history) - 1 }
 
@@ -115,6 +114,14 @@ func (m *model) commit(told bool, edits ...edit) {
 	if m.history = append(m.history, next); told && changed || m.strict {
 		m.floor = m.newest()
 	}
+}
+
+// finish ends c's transaction in the model.
+func (m *model) finish(c *client, commits bool) {
+	if commits {
+		m.commit(true, c.edits...)
+	}
+	c.endTransaction()
 }
 
 // touch notes that c is about to use the lake, which pins a transaction's snapshot.
@@ -138,19 +145,20 @@ func (m *model) pick(t *rapid.T, ok func(*client) bool) *client {
 	return m.clients[rapid.SampledFrom(fit).Draw(t, "client")]
 }
 
-func anyClient(*client) bool { return true }
-func idle(c *client) bool    { return !c.inTx }
+func (m *model) newColumn() string {
+	m.columns++
+	return fmt.Sprintf("c%04d", m.columns)
+}
 
 func (m *model) drawEdit(t *rapid.T, table string, uncommitted []edit) edit {
-	m.columns++
-	column := fmt.Sprintf("c%04d", m.columns)
+	column := m.newColumn()
 	switch columns := m.history[m.newest()].with(uncommitted...)[table]; {
 	case columns == "":
-		return edit{fmt.Sprintf("CREATE TABLE @.%s (%s int)", table, column), table, column}
+		return edit{sql: fmt.Sprintf("CREATE TABLE @.%s (%s int)", table, column), table: table, columns: column}
 	case rapid.Bool().Draw(t, "drop"):
-		return edit{"DROP TABLE @." + table, table, ""}
+		return edit{sql: "DROP TABLE @." + table, table: table}
 	default:
-		return edit{fmt.Sprintf("ALTER TABLE @.%s ADD COLUMN %s int", table, column), table, columns + " " + column}
+		return edit{sql: fmt.Sprintf("ALTER TABLE @.%s ADD COLUMN %s int", table, column), table: table, columns: columns + " " + column}
 	}
 }
 
@@ -168,8 +176,7 @@ func (m *model) verify(t *rapid.T, c *client, floor int, sql, table string, repl
 		}
 		allowed = append(allowed, answer)
 	}
-	status := map[bool]byte{false: 'I', true: 'T'}[c.inTx]
-	if got := rig.FirstColumn(replies); !slices.Contains(allowed, got) || replies.Status() != status ||
+	if got := rig.FirstColumn(replies); !slices.Contains(allowed, got) || replies.Status() != c.status() ||
 		!slices.Equal(replies.Tags(), []string{fmt.Sprint("SELECT ", len(replies.Rows()))}) {
 		t.Fatalf("client %s (in a transaction: %t) asked about %s and got %q, want one of %q:\n%s", c.table, c.inTx, table, got, allowed, replies)
 	}
@@ -177,7 +184,7 @@ func (m *model) verify(t *rapid.T, c *client, floor int, sql, table string, repl
 
 func (m *model) read(t *rapid.T, c *client, sql, table string) {
 	m.touch(c)
-	m.verify(t, c, m.floor, sql, table, m.Try(c.Session, sql, "@", table))
+	m.verify(t, c, m.floor, sql, table, c.Do(c.messages(sql, m.Schema, table)...))
 }
 
 // look has every client that can do so without taking a snapshot read a table.
