@@ -18,7 +18,9 @@ func trivialStandIn(Source) string { return "select 1" }
 // and whatever a plan writes has to be SQL.
 func useEverything(t *testing.T, sql string) {
 	var scanner Scanner
-	scanner.Scan([]byte(sql), nil).Has(Unknown)
+	if effect := scanner.Scan([]byte(sql), nil); effect.Has(MentionsCatalog) && effect.Has(DDL|Several) {
+		t.Errorf("%q is offered to the parser, but is more than a query", sql)
+	}
 	Statements(sql)
 	Settings(sql)
 	Prepared(sql)

@@ -18,6 +18,9 @@ func Example() {
 	// These stand for a lake, whose snapshots have the IDs 0, 1 and so on.
 	snapshots, columns := []snapshotcache.Snapshot{{ID: 0, SchemaVersion: 1}}, answer("id")
 	history := func(from, to int64) (first, last snapshotcache.Snapshot, err error) {
+		if from >= int64(len(snapshots)) {
+			return first, last, snapshotcache.ErrNoSnapshot
+		}
 		return snapshots[from], snapshots[min(to, int64(len(snapshots)-1))], nil
 	}
 
