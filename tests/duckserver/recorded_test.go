@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -23,6 +24,21 @@ func withFixture(t *testing.T, config duckserver.Config) *harness.Upstream {
 	u := harness.NewTestServer(t, config)
 	harness.NewSession(t, u.Endpoint).Run(testdata.Fixture)
 	return u
+}
+
+// eachManner runs test on a test server in each manner, or else on the real
+// duckgres if one is configured.
+func eachManner(t *testing.T, test func(*testing.T, *harness.Upstream)) {
+	if os.Getenv(harness.DuckgresEnv) != "" {
+		test(t, harness.NewDuck(t))
+		return
+	}
+	for _, mode := range []string{"standalone", "control-plane"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Setenv(harness.ModeEnv, mode)
+			test(t, harness.NewDuck(t))
+		})
+	}
 }
 
 // unmatched lists the shapes whose answers differ on purpose. The test fails if
