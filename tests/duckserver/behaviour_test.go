@@ -49,6 +49,23 @@ func (l *lake) session(setup ...string) *harness.Session {
 	return s
 }
 
+// byMode returns the one of two values that holds in the upstream's mode.
+func (l *lake) byMode(standalone, controlPlane string) string {
+	if l.ControlPlane {
+		return controlPlane
+	}
+	return standalone
+}
+
+// atPrepare returns the SQLSTATE, if any, of a query that fails before it runs,
+// given the one in standalone mode.
+func (l *lake) atPrepare(code string) string {
+	if code == "" {
+		return ""
+	}
+	return l.byMode(code, "XX000")
+}
+
 func expect[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
@@ -74,6 +91,7 @@ func TestProbeVersusListing(t *testing.T) {
 		`create table @.pg_type (i int)`, `create table @.base (i int)`, `create view @.no_table as select * from @.base`,
 		`drop table @.base`, `create view @.no_column as select j from @.orders`, `alter table @.orders drop column j`,
 		`create schema memory.@`, `create table memory.@.monly (i int)`, `create temp table tt (i int)`)
+	defer s.Run(l.sql("drop schema memory.@ cascade")) // A worker would keep it.
 	for _, c := range []struct{ schema, name, listed, probe, lakeProbe string }{
 		{"@", "orders", "1", "", ""},
 		{"@", "ORDERS", "0", "", ""},
@@ -106,7 +124,10 @@ func TestProbeVersusListing(t *testing.T) {
 		schema := l.sql(c.schema)
 		name := `"` + schema + `"."` + strings.ReplaceAll(c.name, `"`, `""`) + `"`
 		expect(t, name+" listed", s.Value(listedCount, schema, c.name), c.listed)
-		expect(t, name+" probe", s.Try("SELECT 1 FROM "+name+" LIMIT 0").Code(), c.probe)
+		expect(t, name+" probe", s.Try("SELECT 1 FROM "+name+" LIMIT 0").Code(), l.atPrepare(c.probe))
+		if c.name != "" { // Else a check for DuckDB's own syntax refuses it first, alike in both modes.
+			c.lakeProbe = l.atPrepare(c.lakeProbe)
+		}
 		expect(t, name+" lake probe", s.Try(`SELECT 1 FROM "ducklake".`+name+" LIMIT 0").Code(), c.lakeProbe)
 	}
 	s.Run("USE memory")
@@ -114,17 +135,22 @@ func TestProbeVersusListing(t *testing.T) {
 	expect(t, "lake probe after USE memory", s.Try(l.sql("select 1 from ducklake.@.orders")).Code(), "")
 }
 
+// A real control plane passes only if it may start three workers.
 func TestMemoryAndAttachedCatalogsArePrivate(t *testing.T) {
 	l := newLake(t)
 	setup := []string{`create schema memory.@`, `create table memory.@.m (i int)`, `attach ':memory:' as ext`, `create table ext.e (i int)`}
 	first := l.session(setup...)
-	l.session(setup...)
+	second := l.session(setup...)
+	for _, s := range []*harness.Session{first, second} { // Workers would keep these.
+		defer s.Run(l.sql("drop schema memory.@ cascade"))
+		defer s.Run("detach ext")
+	}
 	other := l.session()
 	const views = "select count(*) from duckdb_views() where database_name = 'memory' and not internal"
 	expect(t, "owner lists it", first.Value(listedCount, l.schema, "m"), "1")
 	expect(t, "other lists it", other.Value(listedCount, l.schema, "m"), "0")
 	expect(t, "owner's catalogs", first.Value("select count(*) from duckdb_tables() where database_name = 'ext'"), "1")
-	expect(t, "other reads attached", other.Try("select * from ext.e").Code(), "3F000")
+	expect(t, "other reads attached", other.Try("select * from ext.e").Code(), l.atPrepare("3F000"))
 	expect(t, "built-in views", first.Value(views), other.Value(views))
 	expect(t, "listed built-in views", other.Value(`select count(*) from information_schema.tables
 		where table_schema = 'public' and table_name like 'pg%'`), "33")
@@ -163,7 +189,7 @@ func TestWhatMovesSnapshotAndVersion(t *testing.T) {
 		{"drop table @.v", "DROP TABLE", 1, 1},
 		{"drop table if exists @.absent", "DROP TABLE", 0, 0},
 		{"explain analyze create table @.e as select 1 i", "SELECT 1", 1, 1},
-		{"select 1; create macro @.m() as 1", "SELECT 0", 1, 1},
+		{l.byMode("select 1; ", "") + "create macro @.m() as 1", l.byMode("SELECT 0", "CREATE"), 1, 1},
 		{"drop macro @.m", "DROP", 1, 1},
 		{"create or replace secret s (type http, bearer_token 'x')", "CREATE", 0, 0},
 		{"create temp table scratch (i int); insert into scratch values (1)", "INSERT 0 1", 0, 0},
@@ -208,6 +234,7 @@ func TestTransactionsPinLakeAndMetadataApart(t *testing.T) {
 		{"select 1+1", true, false},
 		{"select lower('A')", true, false},
 		{"select * from @.t", true, false},
+		{"select count(*) from information_schema.columns", true, false},
 		{pinnedID, true, false},
 		{"select snapshot_id, schema_version from " + meta + ".ducklake_snapshot where snapshot_id >= 0", false, true},
 	} {
@@ -226,20 +253,20 @@ func TestTransactionsPinLakeAndMetadataApart(t *testing.T) {
 
 func TestTransactionStatus(t *testing.T) {
 	l := newLake(t)
-	l.session("create table @.t (i int)")
+	l.session("create table @.t (i int)", "create table @.orders (i int)") // The SQLSTATE depends on the name that is suggested.
 	const insert = "insert into @.t values (1)"
 	for name, c := range map[string]struct {
 		sql      []string
 		outcomes string // for each statement its SQLSTATE, if any, and the status
 		stored   string
 	}{
-		"catalog error keeps writes": {[]string{"begin", insert, "select * from @.orderz", insert, "commit"}, "T T 42P01E E I", "2"},
+		"catalog error keeps writes": {[]string{"begin", insert, "select * from @.orderz", insert, "commit"}, "T T " + l.atPrepare("42P01") + "E E I", "2"},
 		"file error loses writes":    {[]string{"begin", insert, "select * from @.csv", insert, "commit"}, "T T XX000E 25000E I", "0"},
-		"cast error loses writes":    {[]string{"begin", insert, "select 'x'::int", "commit"}, "T T 22P02E I", "0"},
-		"savepoint":                  {[]string{"begin", "savepoint s", "begin", "select 1", "rollback"}, "T 42601E 25000E 25000E I", "0"},
+		"cast error loses writes":    {[]string{"begin", insert, "select 'x'::int", "commit"}, l.byMode("T T 22P02E I", "T T 42000E I"), "0"},
+		"savepoint":                  {[]string{"begin", "savepoint s", "begin", "select 1", "rollback"}, "T 42601E 25000E " + l.atPrepare("25000") + "E I", "0"},
 		"start transaction":          {[]string{"start transaction", insert, "rollback"}, "I I I", "0"},
 		"begin after end":            {[]string{"begin", "end", "begin", insert, "rollback"}, "T T T T 25000E", "1"},
-		"batches are not atomic":     {[]string{insert + "; select * from @.orderz; " + insert}, "42P01I", "1"},
+		"batches are not atomic":     {[]string{insert + "; select * from @.orderz; " + insert}, l.atPrepare("42P01") + "I", "1"},
 		"native batch runs twice":    {[]string{"begin; create macro @.m() as 1", insert, "rollback"}, "42723I I I", "0"},
 	} {
 		s := l.session("delete from @.t")
@@ -266,7 +293,8 @@ func TestFlushAndNamedPortals(t *testing.T) {
 }
 
 func TestValuesInTextAndBinary(t *testing.T) {
-	s := newLake(t).session()
+	l := newLake(t)
+	s := l.session()
 	const sql = `select true, 1::smallint, 2::bigint, 1.5::double, 12.50::numeric(12,2), 3::ubigint, 'é', '', null::text,
 		date '2024-02-29', timestamp '2024-02-29 01:02:03.5', timestamptz '2024-02-29 01:02:03+00',
 		'00000000-0000-0000-0000-0000000000ff'::uuid, array[1,2]`
@@ -279,7 +307,8 @@ func TestValuesInTextAndBinary(t *testing.T) {
 	row := s.Do(&pgproto3.Parse{Query: sql}, &pgproto3.Bind{ResultFormatCodes: []int16{1}}, &pgproto3.Execute{}, &pgproto3.Sync{}).Rows()[0]
 	for i, want := range map[int]string{
 		0: "\x01", 1: "\x00\x01", 3: "\x3f\xf8\x00\x00\x00\x00\x00\x00", 5: "3",
-		7: "", 8: harness.Null, 9: "\x00\x00\x22\x79", 12: strings.Repeat("\x00", 15) + "\xff",
+		7: "", 8: harness.Null, 9: "\x00\x00\x22\x79",
+		12: l.byMode(strings.Repeat("\x00", 15)+"\xff", "00000000-0000-0000-0000-0000000000ff"),
 	} {
 		expect(t, "binary column "+strconv.Itoa(i), strconv.Quote(row[i]), strconv.Quote(want))
 	}
@@ -352,4 +381,23 @@ func TestExpiryDeletesNamesThatNoSnapshotHas(t *testing.T) {
 	s.Run("call ducklake_expire_snapshots('ducklake', older_than => now())")
 	expect(t, "after", names("table")+", "+names("view"), "daily new old, w")
 	expect(t, "snapshots left", s.Value("select count(*) from "+meta+".ducklake_snapshot"), "1")
+}
+
+func TestOnlyAControlPlaneTakesASearchPathAtStartup(t *testing.T) {
+	l := newLake(t)
+	c, err := l.Open(t.Context())
+	must(t, err)
+	defer func() { must(t, c.Terminate()) }()
+	must(t, c.Login(0, map[string]string{"options": l.sql("-c search_path=@")}))
+	replies, err := c.Query("select current_schema()")
+	must(t, err)
+	expect(t, "schema", fmt.Sprint(replies.Rows()), "[["+l.byMode("main", l.schema)+"]]")
+}
+
+func TestExtendedProtocolIgnoresCancelRequests(t *testing.T) {
+	s := newLake(t).session()
+	must(t, s.Send(harness.Extended("select count(*) from range(30000000) where hash(range) > 0")...))
+	replies := cancelUntilReady(t, s)
+	must(t, replies.Err())
+	expect(t, "replies", replies.Types(), "12TDCZ")
 }

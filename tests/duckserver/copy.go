@@ -28,9 +28,9 @@ func (s *session) copyOut(ctx context.Context, c *dialect.Copy) error {
 	if c.Format == "binary" {
 		return dialect.Errorf("0A000", "the test server has no binary COPY TO")
 	}
-	result, err := s.db.Run(ctx, c.Query, nil, true)
+	result, err := s.query(ctx, []string{c.Query}, nil)
 	if err != nil {
-		return err
+		return dialect.Errorf("42000", "%v", err)
 	}
 	defer result.Close()
 	s.send(&pgproto3.CopyOutResponse{ColumnFormatCodes: make([]uint16, len(result.Columns))})
@@ -75,9 +75,9 @@ func copyLine(c *dialect.Copy, values [][]byte) []byte {
 
 // copyIn spools the client's data to a CSV file and has DuckDB load that.
 func (s *session) copyIn(ctx context.Context, c *dialect.Copy) error {
-	shape, err := s.db.Run(ctx, c.Query+" LIMIT 0", nil, true)
+	shape, err := s.query(ctx, []string{c.Query + " LIMIT 0"}, nil)
 	if err != nil {
-		return err
+		return dialect.Errorf("42P01", "relation %q does not exist", c.Table)
 	}
 	shape.Close()
 	file, err := os.CreateTemp(s.server.dir, "copy-*.csv")
@@ -104,7 +104,7 @@ func (s *session) copyIn(ctx context.Context, c *dialect.Copy) error {
 		c.Target, sqltext.QuoteString(file.Name()), sqltext.QuoteString(spooled.Delimiter), sqltext.QuoteString(spooled.Null), c.Header,
 	), nil, false)
 	if err != nil {
-		return err
+		return dialect.Errorf("22P02", "COPY failed: %v", s.fromWorker(dialect.AtCopy, err))
 	}
 	s.complete(fmt.Sprint("COPY ", result.Changed))
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/catproxy/catproxy/tests/duckserver/internal/dialect"
 	"github.com/catproxy/catproxy/tests/duckserver/internal/lake"
@@ -79,8 +80,8 @@ func (s *session) noteCommand(command string) {
 	}
 }
 
-// errWouldBlock stands for a hang: in duckgres a suspended portal holds the
-// session's only DuckDB connection.
+// errWouldBlock stands for a hang: in standalone duckgres a suspended portal
+// holds the session's only DuckDB connection.
 var errWouldBlock = dialect.Errorf("55006", "duckgres would block for ever here, because a portal is suspended")
 
 // reachWorker returns nil if sql can run now.
@@ -88,7 +89,7 @@ func (s *session) reachWorker(ctx context.Context, sql string) error {
 	if err := s.needWorker(ctx, sql); err != nil {
 		return err
 	}
-	if s.hasSuspended() {
+	if s.hasSuspended() && !s.server.config.ControlPlane {
 		return errWouldBlock
 	}
 	return nil
@@ -118,6 +119,9 @@ func (s *session) complete(tag string) {
 func (s *session) sendRowDescription(columns []lake.Column, formats []int16) {
 	fields := make([]pgproto3.FieldDescription, len(columns))
 	for i, c := range columns {
+		if c.AsText {
+			c.Type = "VARCHAR"
+		}
 		fields[i] = pgvalue.Field(c.Name, c.Type, pgvalue.Format(formats, i))
 	}
 	s.send(&pgproto3.RowDescription{Fields: fields})
@@ -130,6 +134,9 @@ func (s *session) sendRows(p *portal, maxRows uint32) error {
 		values, err := s.nextRow(p.suspended, p.bind.ResultFormatCodes)
 		if values == nil {
 			p.suspended.Close()
+			if p.hidesErrors && s.err == nil {
+				err = nil
+			}
 			if p.suspended = nil; err == nil {
 				s.complete(p.statement.plan.Tag(p.sent))
 			}
@@ -153,7 +160,11 @@ func (s *session) nextRow(result *lake.Result, formats []int16) ([][]byte, error
 	}
 	values := make([][]byte, len(row))
 	for i, v := range row {
-		if values[i], err = s.codec.Encode(v, result.Columns[i].Type, pgvalue.Format(formats, i)); err != nil {
+		column, format := result.Columns[i], pgvalue.Format(formats, i)
+		if column.AsText {
+			format = pgtype.TextFormatCode
+		}
+		if values[i], err = s.codec.Encode(v, column.Type, format); err != nil {
 			return nil, err
 		}
 	}

@@ -25,6 +25,9 @@ type portal struct {
 	described bool         // If not, Execute volunteers a RowDescription.
 	suspended *lake.Result // the rest of a result that hit a row limit
 	sent      int64
+	// hidesErrors makes an error in mid-result look like the result's end, as
+	// duckgres does for each query in a batch.
+	hidesErrors bool
 }
 
 func (s *session) extendedQuery(ctx context.Context, f frame) error {

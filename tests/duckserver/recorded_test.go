@@ -41,17 +41,33 @@ func eachManner(t *testing.T, test func(*testing.T, *harness.Upstream)) {
 	}
 }
 
+// addFixture gives u what the lake had when it was recorded.
+func addFixture(t *testing.T, u *harness.Upstream) {
+	t.Helper()
+	// duckgres makes this table in some configurations, and one shape makes app.missing.
+	must(t, u.Exec(t.Context(), testdata.Fixture, "DROP TABLE IF EXISTS app.missing", "CREATE SCHEMA IF NOT EXISTS ducklake.system",
+		`CREATE TABLE IF NOT EXISTS ducklake.system.checkpoints (started_at timestamptz NOT NULL,
+			finished_at timestamptz NOT NULL, duration_ms bigint NOT NULL, status text NOT NULL, error text)`))
+}
+
 // unmatched lists the shapes whose answers differ on purpose. The test fails if
-// one of them starts to match.
+// one of them starts to match on the test server.
 var unmatched = map[string]string{
 	"co12": "pg_attrdef is DuckDB's own and lacks DuckLake's NULL defaults",
 	"oc01": "returns a relation OID, which is arbitrary",
 	"nc01": "pg_stat_activity is an empty view",
 }
 
-func TestRecordedAnswers(t *testing.T) {
-	u := withFixture(t, duckserver.Config{})
+// A real duckgres passes only if its lake holds nothing but the fixture,
+// which takes --query-log=false.
+func TestRecordedAnswers(t *testing.T) { eachManner(t, testRecordedAnswers) }
+
+func testRecordedAnswers(t *testing.T, u *harness.Upstream) {
+	addFixture(t, u)
 	answers := testdata.Answers()
+	if u.ControlPlane {
+		answers = testdata.ControlPlaneAnswers()
+	}
 	for i, shape := range testdata.Shapes() {
 		t.Run(shape.ID, func(t *testing.T) {
 			s := harness.NewSession(t, u.Endpoint)
@@ -60,7 +76,7 @@ func TestRecordedAnswers(t *testing.T) {
 			}
 			problem := compareAnswer(s.Try(shape.SQL, shape.Params...), answers[i])
 			switch reason, listed := unmatched[shape.ID]; {
-			case listed && problem == "":
+			case listed && problem == "" && u.Kind == harness.TestServer:
 				t.Errorf("matches, but is listed as unmatched: %s", reason)
 			case !listed && problem != "":
 				t.Errorf("%s\n%s", shape.SQL, problem)
@@ -118,9 +134,15 @@ func texts(values []*string) []string {
 	return row
 }
 
-func TestRecordedExchanges(t *testing.T) {
-	u := withFixture(t, duckserver.Config{})
-	for _, exchange := range testdata.Exchanges() {
+func TestRecordedExchanges(t *testing.T) { eachManner(t, testRecordedExchanges) }
+
+func testRecordedExchanges(t *testing.T, u *harness.Upstream) {
+	addFixture(t, u)
+	exchanges := testdata.Exchanges()
+	if u.ControlPlane {
+		exchanges = testdata.ControlPlaneExchanges()
+	}
+	for _, exchange := range exchanges {
 		t.Run(exchange.Name, func(t *testing.T) {
 			var got, want []map[string]any
 			for _, r := range replay(t, u, exchange.Send) {
@@ -198,7 +220,9 @@ func replay(t *testing.T, u *harness.Upstream, send []json.RawMessage) harness.R
 			messages = append(messages, &pgproto3.Sync{})
 		}
 	}
-	return harness.NewSession(t, u.Endpoint).Do(messages...)
+	s := harness.NewSession(t, u.Endpoint)
+	defer func() { must(t, s.Terminate()) }()
+	return s.Do(messages...)
 }
 
 // recordedForm returns a reply as wire.jsonl spells it.

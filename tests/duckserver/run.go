@@ -2,6 +2,7 @@ package duckserver
 
 import (
 	"context"
+	"errors"
 
 	"github.com/catproxy/catproxy/tests/duckserver/internal/dialect"
 	"github.com/catproxy/catproxy/tests/duckserver/internal/lake"
@@ -15,6 +16,9 @@ func (s *session) query(ctx context.Context, steps []string, args []any) (*lake.
 	if !s.server.config.ControlPlane || len(steps) == 0 {
 		return s.runSteps(ctx, steps, args, true)
 	}
+	if s.isStreaming() {
+		return nil, dialect.AtPrepare.Busy()
+	}
 	steps = dialect.Inline(steps, args)
 	shape, err := s.runSteps(ctx, dialect.ShapeSteps(steps), nil, true)
 	if err != nil {
@@ -22,23 +26,43 @@ func (s *session) query(ctx context.Context, steps []string, args []any) (*lake.
 	}
 	shape.Close()
 	result, err := s.runSteps(ctx, steps, nil, true)
-	if err != nil {
-		if ctx.Err() != nil {
-			return nil, err
-		}
+	switch {
+	case errors.Is(err, context.Canceled):
+		return nil, dialect.InResult.Wrap(err)
+	case err != nil:
 		result = shape
 		result.Fail(dialect.InResult.Wrap(err))
+	}
+	for i, c := range result.Columns {
+		result.Columns[i].AsText = c.Type == "UUID" || c.Type == "JSON"
 	}
 	return result, nil
 }
 
 // update runs steps for the number of rows that the last one changes.
 func (s *session) update(ctx context.Context, steps []string, args []any) (*lake.Result, error) {
-	if s.server.config.ControlPlane {
+	if s.server.config.ControlPlane && len(steps) > 0 {
+		if s.isStreaming() {
+			return nil, dialect.AtUpdate.Busy()
+		}
 		steps, args = dialect.Inline(steps, args), nil
 	}
 	result, err := s.runSteps(ctx, steps, args, false)
 	return result, s.fromWorker(dialect.AtUpdate, err)
+}
+
+// rowsInFlight is how many rows are taken to fit in the buffers between a worker
+// and its control plane.
+const rowsInFlight = 10_000
+
+// isStreaming reports whether the worker is still busy with a suspended portal.
+func (s *session) isStreaming() bool {
+	for _, p := range s.portals {
+		if p.suspended != nil && p.suspended.Exceeds(rowsInFlight) {
+			return true
+		}
+	}
+	return false
 }
 
 // fromWorker returns one of DuckDB's errors as the client gets it.

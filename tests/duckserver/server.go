@@ -3,17 +3,37 @@
 // DuckLake's metadata tables, its transaction states and its protocol quirks.
 // It computes every answer and never waits on purpose.
 //
+// It has the manner of standalone mode, or with Config.ControlPlane that of
+// control-plane mode with process workers. There a cancel request inside TLS is
+// a failed login, errors come wrapped, parameters are written into the SQL, a
+// query runs once for its columns and once for its rows, and workers outlive
+// their sessions.
+//
 // Known differences from duckgres:
-//   - Listing tables is not slow, and relation OIDs agree between connections.
-//   - Where duckgres blocks behind a suspended portal, the statement fails (55006).
+//   - Listing tables is not slow.
+//   - Where standalone duckgres blocks behind a suspended portal, the statement
+//     fails (55006). A control plane's worker is busy with such a portal if more
+//     than 10,000 rows remain, whatever their size.
+//   - A worker is never still busy with a cancelled statement, and never retired.
+//     Among equally busy ones the oldest is chosen, not any.
+//   - All workers are one DuckDB. They share its global settings and the
+//     compatibility views, which a login does not make anew. Anything else in
+//     the memory catalog is found only by a name that starts with memory.
+//   - Temporary macros stand in for md5 and the duckdb_ functions that list the
+//     catalog, so a client's macro of such a name needs OR REPLACE. md5 gives the
+//     digests of duckgres' own text for four of the compatibility views.
+//   - The table system.checkpoints always exists. A control plane with process
+//     workers does not make it.
 //   - A write conflict fails the statement (40001), not the COMMIT.
-//   - In a transaction, reading a catalog view also pins the metadata tables.
 //   - Of DuckLake's metadata only the snapshot, schema, table and view tables
-//     exist. There is no time travel, inlining or file maintenance.
+//     exist. There is no time travel, inlining or file maintenance, and
+//     clients can only expire all snapshots at once.
 //   - INSTALL and LOAD do nothing. Secrets are shared between connections and
 //     limited to the types built into DuckDB, such as http.
 //   - Only common PostgreSQL functions and settings are translated. There are no
 //     cursors, no ON CONFLICT and no writable CTEs; pg_stat_activity is empty.
+//   - The exploratory tier, the rollback of idle transactions and project-scoped
+//     logins follow duckgres' source; there are no recordings of them.
 //   - UUID and BLOB values have PostgreSQL's text forms, COPY TO quotes CSV, and
 //     there is no binary COPY TO.
 //   - Messages that do not come from DuckDB are worded differently.

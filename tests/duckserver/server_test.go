@@ -101,26 +101,34 @@ func TestProjectScopedLogin(t *testing.T) {
 	}
 }
 
-func TestCancel(t *testing.T) {
-	s := harness.NewSession(t, harness.NewTestServer(t, duckserver.Config{}).Endpoint)
-	must(t, s.Send(harness.Query("select sum(hash(range)) from range(1000000000000)")))
+// cancelUntilReady sends cancel requests until s has its replies, because one
+// that arrives before the statement starts is lost.
+func cancelUntilReady(t *testing.T, s *harness.Session) harness.Replies {
+	t.Helper()
 	var replies harness.Replies
-	done := make(chan error)
+	done := make(chan error, 1)
 	go func() {
 		var err error
 		replies, err = s.ReceiveUntil(1, 'Z')
 		done <- err
 	}()
-	for { // A request that arrives before the statement starts is lost.
+	for {
 		must(t, s.Cancel(t.Context()))
 		select {
 		case err := <-done:
 			must(t, err)
-			expect(t, "SQLSTATE", replies.Code(), "57014")
-			expect(t, "next statement", s.Value("select 1"), "1")
-			return
+			return replies
 		default:
 		}
+	}
+}
+
+func TestCancel(t *testing.T) {
+	for _, controlPlane := range []bool{false, true} {
+		s := harness.NewSession(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: controlPlane}).Endpoint)
+		must(t, s.Send(harness.Query("select sum(hash(range)) from range(1000000000000)")))
+		expect(t, "SQLSTATE", cancelUntilReady(t, s).Code(), "57014")
+		expect(t, "next statement", s.Value("select 1"), "1")
 	}
 }
 

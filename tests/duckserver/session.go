@@ -55,26 +55,30 @@ func newSession(server *Server, w *wire, l *lake.Lake, user User) *session {
 
 // run handles messages until the client leaves, and then frees the session.
 func (s *session) run(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	go s.receive(ctx, stop)
+	connected, gone := context.WithCancel(ctx)
+	defer gone()
+	go s.receive(connected, gone)
 	s.ready()
 	for f := range s.frames {
 		if f.kind == 'X' || s.err != nil {
 			break
 		}
-		messageCtx, interrupt := context.WithCancel(ctx)
+		// Neither a cancel request nor a hang-up stops a statement in the extended protocol.
+		messageCtx, interrupt := ctx, context.CancelFunc(func() {})
+		if f.kind == 'Q' {
+			messageCtx, interrupt = context.WithCancel(connected)
+		}
 		s.interrupt.Store(&interrupt)
 		err := s.handle(messageCtx, f)
 		interrupt()
-		if err != nil && ctx.Err() != nil {
+		if err != nil && connected.Err() != nil {
 			break // A COMMIT may wait behind the statement that the hang-up cancelled.
 		}
 	}
 	return errors.Join(s.err, s.releaseWorker())
 }
 
-// receive reads ahead, so that a closed socket cancels the running statement.
+// receive reads ahead, so that a closed socket cancels the running simple query.
 func (s *session) receive(ctx context.Context, gone context.CancelFunc) {
 	defer close(s.frames)
 	for {
@@ -91,7 +95,7 @@ func (s *session) receive(ctx context.Context, gone context.CancelFunc) {
 	}
 }
 
-// cancel interrupts the running statement, if any. Any goroutine may call it.
+// cancel interrupts the running simple query, if any. Any goroutine may call it.
 func (s *session) cancel() {
 	if interrupt := s.interrupt.Load(); interrupt != nil {
 		(*interrupt)()

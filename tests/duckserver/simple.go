@@ -16,15 +16,16 @@ func (s *session) simpleQuery(ctx context.Context, body []byte) error {
 	if err := s.authorize(sql); err != nil {
 		return err
 	}
-	for _, piece := range dialect.Batch(sql) {
-		if err := s.simpleStatement(ctx, piece); err != nil {
+	pieces := dialect.Batch(sql)
+	for _, piece := range pieces {
+		if err := s.simpleStatement(ctx, piece, len(pieces) > 1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *session) simpleStatement(ctx context.Context, sql string) error {
+func (s *session) simpleStatement(ctx context.Context, sql string, inBatch bool) error {
 	c, err := dialect.ParseCopy(sql)
 	if c != nil && err == nil {
 		err = s.needWorker(ctx, sql)
@@ -44,7 +45,7 @@ func (s *session) simpleStatement(ctx context.Context, sql string) error {
 	if err := s.check(ctx, sql, plan); err != nil {
 		return err
 	}
-	return s.execute(ctx, &portal{statement: &statement{sql: sql, plan: plan}}, 0)
+	return s.execute(ctx, &portal{statement: &statement{sql: sql, plan: plan}, hidesErrors: inBatch}, 0)
 }
 
 // check has DuckDB vet SQL that PostgreSQL's grammar rejected.

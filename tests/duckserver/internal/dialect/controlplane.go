@@ -13,22 +13,25 @@ import (
 	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
 )
 
-// Stage is a point at which a control plane can hear of an error from its
-// worker. Its value is what then precedes DuckDB's message.
-type Stage string
+// Stage is a point at which a control plane can hear of an error from its worker.
+type Stage struct {
+	call    string // the control plane's name for its request
+	wrapper string // precedes DuckDB's message
+}
 
-// The stages of a query, and the only one of any other statement.
-const (
-	AtPrepare Stage = "flight execute: rpc error: code = InvalidArgument desc = failed to prepare query: "
-	InResult  Stage = "rpc error: code = Unknown desc = "
-	AtUpdate  Stage = "flight execute update: rpc error: code = InvalidArgument desc = failed to execute update: "
+// The stages of a query, and the only one of any other statement and of COPY FROM.
+var (
+	AtPrepare = Stage{"flight execute", "flight execute: rpc error: code = InvalidArgument desc = failed to prepare query: "}
+	InResult  = Stage{"flight doget", "rpc error: code = Unknown desc = "}
+	AtUpdate  = Stage{"flight execute update", "flight execute update: rpc error: code = InvalidArgument desc = failed to execute update: "}
+	AtCopy    = Stage{"flight doput recv", "flight doput recv: rpc error: code = InvalidArgument desc = failed to execute update: "}
 )
 
 // Wrap returns one of DuckDB's errors as a control plane reports it. Only an
 // update keeps its SQLSTATE.
 func (s Stage) Wrap(err error) error {
 	if errors.Is(err, context.Canceled) {
-		return err
+		return Errorf("57014", "%s: rpc error: code = Canceled desc = context canceled", s.call)
 	}
 	code := AsError(err).Code
 	switch {
@@ -37,7 +40,12 @@ func (s Stage) Wrap(err error) error {
 	case s == AtPrepare && code != "40001":
 		code = "XX000"
 	}
-	return &Error{Code: code, Message: string(s) + err.Error()}
+	return &Error{Code: code, Message: s.wrapper + err.Error()}
+}
+
+// Busy returns the error of a worker that has not finished the session's last statement.
+func (s Stage) Busy() error {
+	return Errorf("XX000", "%s: rpc error: code = FailedPrecondition desc = session already has an active operation", s.call)
 }
 
 // Inline returns steps with args in place of their parameters. A parameter

@@ -13,6 +13,7 @@ import (
 type Copy struct {
 	In        bool
 	Query     string // selects the copied columns
+	Table     string // its name without quotes, for In
 	Target    string // the table and column list, for In
 	Format    string // text, csv or binary
 	Delimiter string
@@ -40,17 +41,17 @@ func ParseCopy(sql string) (*Copy, error) {
 		return c, err
 	}
 
-	var parts, columns []string
+	var names, parts, columns []string
 	r := stmt.GetRelation()
 	for _, part := range []string{r.GetCatalogname(), r.GetSchemaname(), r.GetRelname()} {
 		if part != "" {
-			parts = append(parts, sqltext.QuoteName(part))
+			names, parts = append(names, part), append(parts, sqltext.QuoteName(part))
 		}
 	}
 	for _, column := range stmt.GetAttlist() {
 		columns = append(columns, sqltext.QuoteName(column.GetString_().GetSval()))
 	}
-	c.Target = strings.Join(parts, ".")
+	c.Table, c.Target = strings.Join(names, "."), strings.Join(parts, ".")
 	list := strings.Join(columns, ", ")
 	c.Query = "SELECT " + cmp.Or(list, "*") + " FROM " + c.Target
 	if list != "" {
