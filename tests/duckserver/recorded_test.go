@@ -59,7 +59,7 @@ var unmatched = map[string]string{
 }
 
 // A real duckgres passes only if its lake holds nothing but the fixture,
-// which takes --query-log=false.
+// which takes DUCKGRES_QUERY_LOG_ENABLED=false.
 func TestRecordedAnswers(t *testing.T) { eachManner(t, testRecordedAnswers) }
 
 func testRecordedAnswers(t *testing.T, u *harness.Upstream) {

@@ -22,8 +22,11 @@
 //   - Temporary macros stand in for md5 and the duckdb_ functions that list the
 //     catalog, so a client's macro of such a name needs OR REPLACE. md5 gives the
 //     digests of duckgres' own text for four of the compatibility views.
-//   - The table system.checkpoints always exists. A control plane with process
-//     workers does not make it.
+//   - Clean workers list the same macros and types. In duckgres the macros uptime
+//     and worker_uptime hold start times, and duckdb_types() spells a built-in
+//     type as it was first looked up.
+//   - The table system.checkpoints always exists, which a control plane with
+//     process workers does not make. The view system.query_log never does.
 //   - A write conflict fails the statement (40001), not the COMMIT.
 //   - Of DuckLake's metadata only the snapshot, schema, table and view tables
 //     exist. There is no time travel, inlining or file maintenance, and
