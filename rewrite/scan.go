@@ -40,36 +40,93 @@ const Unknown = DDL | Opaque | Steers | Shadows
 // Has reports whether e holds any of the given effects.
 func (e Effect) Has(effects Effect) bool { return e&effects != 0 }
 
+// A Statement is what the lexical pass finds out about one statement of a text.
+type Statement struct {
+	// Effect never holds Several.
+	Effect Effect
+	// Start and End are its byte offsets in the text.
+	Start, End int
+	// PlainRead is set for SHOW, and for a query that holds no DML or DDL.
+	PlainRead bool
+	// Attaches is set for ATTACH.
+	Attaches bool
+}
+
+// then returns the effect of a text that has e's statements and then next's.
+func (e Effect) then(next Effect) Effect {
+	const control = Begins | Ends | Steers
+	if e.Has(control) && next.Has(control) {
+		// Only an ending leaves a known state, since duckgres may ignore a BEGIN.
+		if e &^= control; !next.Has(Ends) {
+			next = next&^control | Steers
+		}
+	}
+	return (e | next | Several) &^ MentionsCatalog
+}
+
 // A Scanner is the lexical first pass. The zero value is ready for use, and
 // reuse saves its allocation.
 type Scanner struct {
 	lexer
-	tok    token
-	effect Effect
+	tok token
+
+	// These are about the statement that is being read.
+	effect              Effect
+	plainRead, attaches bool
 }
 
 // Scan returns the possible effects of the text that begins with sql and goes
 // on with what more returns, up to an empty chunk or a NUL. more may be nil.
 func (s *Scanner) Scan(sql []byte, more func() []byte) Effect {
-	s.lexer, s.effect = lexer{chunk: sql, more: more}, 0
-	statements := 0
-	for s.advance(); s.tok.kind != tokenEnd; s.advance() {
-		if s.tok.symbol != ';' {
-			statements++
-			s.statement()
+	return s.ScanEach(sql, more, nil)
+}
+
+// ScanEach is Scan, and also calls each, unless it is nil, for every statement.
+func (s *Scanner) ScanEach(sql []byte, more func() []byte, each func(Statement)) Effect {
+	s.lexer = lexer{chunk: sql, more: more}
+	var all Effect
+	first := true
+	for s.skipSemicolons(); s.tok.kind != tokenEnd; first = false {
+		statement := s.scanStatement()
+		if first {
+			all = statement.Effect
+		} else {
+			all = all.then(statement.Effect)
 		}
+		if each != nil {
+			each(statement)
+		}
+	}
+	if s.doubtful { // as a text that is only an open comment is
+		all |= Opaque
+	}
+	s.lexer = lexer{} // the caller's buffer is not ours to keep
+	return all
+}
+
+// scanStatement reads one statement, and goes on to the start of the next.
+func (s *Scanner) scanStatement() Statement {
+	s.effect, s.plainRead, s.attaches = 0, false, false
+	start := s.tok.start
+	s.statement()
+	end := s.tok.start
+	if s.tok.kind != tokenEnd {
+		s.skipSemicolons()
 	}
 	if s.doubtful {
 		s.effect |= Opaque
 	}
-	if statements > 1 {
-		s.effect |= Several
-	}
-	if s.effect.Has(Several|DDL) || s.nested {
+	if s.effect.Has(DDL) || s.nested {
 		s.effect &^= MentionsCatalog
 	}
-	s.lexer = lexer{} // the caller's buffer is not ours to keep
-	return s.effect
+	return Statement{Effect: s.effect, Start: start, End: end, PlainRead: s.plainRead && !s.effect.Has(DDL), Attaches: s.attaches}
+}
+
+// skipSemicolons advances to the next token that is not a semicolon.
+func (s *Scanner) skipSemicolons() {
+	for s.advance(); s.tok.symbol == ';'; {
+		s.advance()
+	}
 }
 
 func (s *Scanner) advance() { s.tok = s.nextCode() }
@@ -99,6 +156,7 @@ func (s *Scanner) statement() {
 	}
 	switch string(s.keyword()) {
 	case "select", "with", "table", "values", "from":
+		s.plainRead = true
 		s.query(MentionsCatalog)
 	case "insert", "update", "delete", "merge", "summarize", "pivot", "unpivot", "declare":
 		s.query(0)
@@ -108,6 +166,7 @@ func (s *Scanner) statement() {
 		}
 		s.query(0)
 	case "show":
+		s.plainRead = true
 		s.advance()
 		if word := string(s.keyword()); word == "tables" || word == "catproxy" {
 			s.effect |= MentionsCatalog
@@ -121,7 +180,7 @@ func (s *Scanner) statement() {
 	case "commit", "end", "rollback", "abort":
 		s.ending()
 	case "savepoint", "release":
-		s.control(Steers)
+		s.effect |= Steers
 	case "set", "reset", "use":
 		s.effect |= Sets
 	case "pragma":
@@ -133,7 +192,7 @@ func (s *Scanner) statement() {
 	case "prepare":
 		s.effect |= Prepares
 		if s.advance(); string(s.keyword()) == "transaction" {
-			s.control(Steers)
+			s.effect |= Steers
 		}
 	case "fetch", "move", "close", "listen", "unlisten", "notify", "lock", "install", "load":
 	case "attach":
@@ -148,18 +207,8 @@ func (s *Scanner) statement() {
 	s.skipStatement()
 }
 
-// control records transaction control. After a second one only an ending leaves
-// a known state, since duckgres may ignore a BEGIN.
-func (s *Scanner) control(kind Effect) {
-	const all = Begins | Ends | Steers
-	if kind != Ends && s.effect.Has(all) {
-		kind = Steers
-	}
-	s.effect = s.effect&^all | kind
-}
-
 func (s *Scanner) beginning() {
-	s.control(Begins)
+	s.effect |= Begins
 	for ; s.inStatement(); s.advance() {
 		if string(s.keyword()) == "isolation" {
 			s.effect |= Sets
@@ -179,13 +228,16 @@ func (s *Scanner) ending() {
 			kind = Steers
 		}
 	}
-	s.control(kind)
+	s.effect |= kind
 }
 
 // explain reads an EXPLAIN, which runs its statement only with ANALYZE.
 func (s *Scanner) explain() {
-	for ; s.inStatement(); s.advance() {
-		if word := string(s.keyword()); word == "analyze" || word == "analyse" {
+	s.advance()
+	for inOptions := s.tok.symbol == '('; s.inStatement(); s.advance() {
+		inOptions = inOptions && s.tok.symbol != ')'
+		// An option's name may be quoted, and then spelt with Unicode escapes.
+		if word := string(s.keyword()); word == "analyze" || word == "analyse" || inOptions && s.tok.kind == tokenQuoted {
 			s.definition()
 			return
 		}
@@ -205,6 +257,7 @@ func (s *Scanner) copy() {
 
 func (s *Scanner) attach() {
 	s.effect |= DDL | AddsPrivate
+	s.attaches = true
 	if s.advance(); string(s.keyword()) == "or" { // OR REPLACE
 		s.effect |= Shadows
 	}

@@ -35,6 +35,8 @@ func (s *Scanner) query(onCatalog Effect) {
 				return
 			}
 			notACall = true
+		case "insert", "update", "delete", "merge":
+			s.plainRead = false
 		case "as":
 			notACall = true
 		case "distinct", "operator":

@@ -23,6 +23,7 @@ var scanCases = []struct {
 	{"select pg_sleep(1)", 0},
 	{"DESCRIBE SELECT * FROM read_parquet(['f']) LIMIT 0", 0},
 	{"EXPLAIN CREATE TABLE t AS SELECT 1", 0},
+	{`EXPLAIN (costs off) SELECT "a" FROM t`, 0},
 	{"SHOW search_path", 0},
 	{"INSTALL httpfs", 0},
 	{"LOAD httpfs", 0},
@@ -48,6 +49,8 @@ var scanCases = []struct {
 	{"CALL p()", DDL},
 	{"EXECUTE p", DDL},
 	{"EXPLAIN (ANALYZE) CREATE TABLE t AS SELECT 1", DDL},
+	{`EXPLAIN ("analyze") CREATE TABLE t AS SELECT 1`, DDL},
+	{`EXPLAIN (costs off, U&"\0061nalyze" true) CREATE TABLE t AS SELECT 1`, DDL},
 	{"select * into t from information_schema.tables", DDL},
 	{"select 1 as insert into t", DDL},
 	{"(select (1) into t)", DDL},
@@ -111,6 +114,35 @@ func TestScan(t *testing.T) {
 		if got := s.Scan([]byte(c.sql), nil); got != c.want {
 			t.Errorf("Scan(%q) = %012b, want %012b", c.sql, got, c.want)
 		}
+	}
+}
+
+func TestScanEachGivesEveryStatementItsOwnEffect(t *testing.T) {
+	type found struct {
+		text                string
+		effect              Effect
+		plainRead, attaches bool
+	}
+	want := []found{
+		{"begin", Begins, false, false},
+		{"select ';' from pg_class ", MentionsCatalog, true, false},
+		{"with d as (delete from t) select 1", 0, false, false},
+		{"select 1 into t", DDL, false, false},
+		{"attach 'f'", DDL | AddsPrivate, false, true},
+		{"show search_path", 0, true, false},
+		{"commit", Ends, false, false},
+	}
+	sql := ";"
+	for _, w := range want {
+		sql += "; /* ; */ " + w.text + ";"
+	}
+	sql = strings.TrimSuffix(sql, ";")
+	var got []found
+	new(Scanner).ScanEach([]byte(sql), nil, func(s Statement) {
+		got = append(got, found{sql[s.Start:s.End], s.Effect, s.PlainRead, s.Attaches})
+	})
+	if !slices.Equal(got, want) {
+		t.Errorf("got %+v", got)
 	}
 }
 
