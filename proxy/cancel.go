@@ -39,11 +39,11 @@ func (s *Server) cancel(ctx context.Context, request wire.Startup, serverName st
 		}
 	}
 
-	send := s.opts.Upstream.Cancel
+	send := s.upstream.Cancel
 	if target.notDuckgres {
-		send = s.opts.Upstream.CancelInsideTLS
+		send = s.upstream.CancelInsideTLS
 	}
 	if err := send(ctx, request, serverName); err != nil {
-		s.opts.Log.Warn("cannot pass on a cancel request", "error", err)
+		s.config.Log.Warn("cannot pass on a cancel request", "error", err)
 	}
 }

@@ -21,8 +21,6 @@ const lingerTime = 3 * time.Second
 // A relay moves one connection's messages after login. Each call of request or
 // reply consumes at least the message whose header it is given.
 type relay interface {
-	// prepare is called before the client is told that it may send statements.
-	prepare()
 	request(kind byte, size int) error
 	reply(kind byte, size int) error
 	// idle reports whether the connection can end without the client losing
@@ -45,7 +43,6 @@ type conn struct {
 	client, upstream net.Conn
 	serverName       string // sent upstream as SNI
 	cancelKey        string
-	loginStatus      byte // of the upstream's first ReadyForQuery
 	relay            relay
 
 	// The request goroutine's.
@@ -74,7 +71,7 @@ type conn struct {
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{
 		server: s, socket: socket, client: socket, toClient: wire.NewWriter(socket), canceled: make(chan chan struct{}, 1),
-		log: s.opts.Log.With("conn", s.serial.Add(1), "client", socket.RemoteAddr().String()),
+		log: s.config.Log.With("conn", s.serial.Add(1), "client", socket.RemoteAddr().String()),
 	}
 	c.ctx, c.abort = context.WithCancel(context.Background())
 	return c
@@ -90,16 +87,19 @@ func (c *conn) serve() {
 	defer c.abort()
 	defer c.contain()
 
-	loginCtx, cancel := context.WithTimeout(c.ctx, c.server.opts.LoginTimeout)
+	loginCtx, cancel := context.WithTimeout(c.ctx, c.server.config.LoginTimeout)
 	defer cancel()
 	startup, err := c.handshake(loginCtx)
+	if err == nil && c.server.upstream == nil {
+		err = errNoUpstream
+	}
 	if err == nil && startup.Code() == wire.CancelRequest {
 		c.server.cancel(loginCtx, startup, c.serverName)
 		return
 	}
 	if err == nil {
 		defer c.server.clients.Add(-1)
-		if c.server.clients.Add(1) > int64(c.server.opts.MaxConnections) {
+		if c.server.clients.Add(1) > int64(c.server.config.MaxConnections) {
 			err = c.server.full()
 		}
 	}
@@ -112,16 +112,15 @@ func (c *conn) serve() {
 	}
 	cancel()
 
-	stats := c.server.opts.Catalog.Stats()
-	stats.Opened()
-	defer stats.Closed()
+	c.server.stats.Opened()
+	defer c.server.stats.Closed()
 	c.run()
 }
 
 // contain keeps a panic to the connection that it happened on.
 func (c *conn) contain() {
 	if cause := recover(); cause != nil {
-		c.server.opts.Catalog.Stats().Panicked()
+		c.server.stats.Panicked()
 		c.log.Error("connection ended by a panic", "panic", cause, "stack", string(debug.Stack()))
 		if c.clientMu.TryLock() { // else a message may be half written
 			c.clientMu.Unlock()
@@ -146,11 +145,6 @@ func (c *conn) run() {
 			c.fatal("08006", "catproxy: lost the connection to the upstream: "+howLost(err))
 		}
 	})
-
-	// A client that has not had its ReadyForQuery has no statement to cancel, so no
-	// cancel request is spent on the relay's own.
-	c.relay.prepare()
-	c.tell(wire.Ready(c.loginStatus))
 
 	err := c.relayRequests()
 	if refused, ok := errors.AsType[*refusal](err); ok {

@@ -41,6 +41,14 @@ func (c *conn) peekRequest(n int) ([]byte, error) {
 	return c.fromClient.Peek(n)
 }
 
+// passRequest streams the client's next message to the upstream.
+func (c *conn) passRequest(kind byte, size int) error {
+	if kind == wire.Terminate {
+		c.clientDone.Store(true)
+	}
+	return c.fromClient.CopyTo(c.toUpstream, size)
+}
+
 // flush sends what the request goroutine has written to either side.
 func (c *conn) flush() error {
 	err := c.toUpstream.Flush()

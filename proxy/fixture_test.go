@@ -8,17 +8,12 @@ import (
 	"net"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"go.uber.org/goleak"
 
-	"github.com/catproxy/catproxy/internal/catalog"
-	"github.com/catproxy/catproxy/internal/certs"
-	"github.com/catproxy/catproxy/internal/upstream"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/snapshotcache"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -30,17 +25,8 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func testOptions(t *testing.T) Options {
-	t.Helper()
-	certificates, err := certs.Load("", "")
-	must(t, err)
-	log := slog.New(slog.DiscardHandler)
-	return Options{
-		Catalog: catalog.NewService(catalog.Options{
-			Cache: snapshotcache.Options{MaxBytes: 1 << 20, MaxStaleness: time.Hour, MaxAge: time.Hour}, Probe: catalog.ProbeAuto, Log: log,
-		}),
-		TLS: certificates.TLSConfig(), Log: log, MaxConnections: 10, MaxStatements: 10, LoginTimeout: time.Minute,
-	}
+func testConfig(upstream string) Config {
+	return Config{Upstream: upstream, Log: slog.New(slog.DiscardHandler)}
 }
 
 func listen(t *testing.T) net.Listener {
@@ -51,7 +37,7 @@ func listen(t *testing.T) net.Listener {
 }
 
 // mockUpstream returns a server that trusts everybody, and answers each Query as an empty one.
-func mockUpstream(t *testing.T, config *tls.Config) *upstream.Target {
+func mockUpstream(t *testing.T, config *tls.Config) (dsn string) {
 	t.Helper()
 	l := listen(t)
 	var running sync.WaitGroup
@@ -65,9 +51,7 @@ func mockUpstream(t *testing.T, config *tls.Config) *upstream.Target {
 	if config != nil {
 		sslmode = "require"
 	}
-	target, err := upstream.Parse("postgres://" + l.Addr().String() + "?sslmode=" + sslmode)
-	must(t, err)
-	return target
+	return "postgres://" + l.Addr().String() + "?sslmode=" + sslmode
 }
 
 func serveMock(socket net.Conn, config *tls.Config) {
@@ -100,15 +84,16 @@ func (l wrappingListener) Accept() (net.Conn, error) {
 }
 
 // serve starts a Server and returns its address.
-func serve(t *testing.T, opts Options, wrap func(net.Conn) net.Conn) (*Server, string) {
+func serve(t *testing.T, config Config, wrap func(net.Conn) net.Conn) (*Server, string) {
 	t.Helper()
-	server, l := New(opts), listen(t)
+	server, err := NewServer(config)
+	must(t, err)
+	l := listen(t)
 	var serving sync.WaitGroup
 	serving.Go(func() { server.Serve(wrappingListener{l, wrap}) })
 	t.Cleanup(func() {
-		_ = l.Close()
-		serving.Wait()
 		server.Shutdown(t.Context())
+		serving.Wait()
 	})
 	return server, l.Addr().String()
 }

@@ -60,7 +60,7 @@ func (c *conn) handshake(ctx context.Context) (wire.Startup, error) {
 }
 
 func (c *conn) startTLS(ctx context.Context, socket net.Conn, direct bool) error {
-	secure := tls.Server(socket, c.server.opts.TLS)
+	secure := tls.Server(socket, c.server.config.TLS)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		c.log.Info("TLS handshake failed", "error", err)
 		return err
@@ -70,7 +70,7 @@ func (c *conn) startTLS(ctx context.Context, socket net.Conn, direct bool) error
 	c.clientMu.Unlock()
 	state := secure.ConnectionState()
 	// "localhost" names this proxy, never a tenant.
-	if c.server.opts.ForwardSNI && state.ServerName != "localhost" {
+	if !c.server.config.UpstreamSNI && state.ServerName != "localhost" {
 		c.serverName = state.ServerName
 	}
 	if direct && state.NegotiatedProtocol == "" {

@@ -47,21 +47,22 @@ func (c *conn) login(ctx context.Context, startup wire.Startup) error {
 	defer l.verdict(loginguard.Unknown)
 
 	c.toUpstream.Write(startup)
-	var err error
-	if c.loginStatus, err = l.exchange(ctx); err != nil {
+	status, err := l.exchange(ctx)
+	if err != nil {
 		return err
 	}
 	_ = c.socket.SetDeadline(time.Time{})
 	_ = c.upstream.SetDeadline(time.Time{})
 
-	switch {
-	case c.server.opts.Off:
+	switch service := c.server.catalog; {
+	case c.server.config.Mode == ModeOff:
 		c.relay = &plainRelay{conn: c}
 	case replicates(params["replication"]):
-		c.relay = &plainRelay{conn: c, cache: c.server.opts.Catalog.Cache()}
+		c.relay = &plainRelay{conn: c, announceChange: func() { service.BeginChange(); service.EndChange() }}
 	default:
-		c.relay = newSession(c, l.id, l.traits, c.loginStatus)
+		c.relay = newSessionRelay(c, l.id, l.traits, status)
 	}
+	c.tell(wire.Ready(status))
 	return nil
 }
 
@@ -83,8 +84,7 @@ func replicates(value string) bool {
 }
 
 func (c *conn) dial(ctx context.Context) error {
-	opts := &c.server.opts
-	upstream, err := opts.Upstream.Dial(ctx, c.serverName)
+	upstream, err := c.server.upstream.Dial(ctx, c.serverName)
 	if err != nil {
 		return refuse("upstream_unreachable", "08001", "%v", err)
 	}
@@ -93,7 +93,7 @@ func (c *conn) dial(ctx context.Context) error {
 	_ = upstream.SetDeadline(deadline)
 	c.upstream, c.fromUpstream, c.toUpstream = upstream, wire.NewReader(upstream), wire.NewWriter(upstream)
 
-	if isTLS(upstream) && !c.encrypted() && !opts.AllowPlaintext && !sameHost(c.socket.RemoteAddr(), c.socket.LocalAddr()) {
+	if isTLS(upstream) && !c.encrypted() && !c.server.config.AllowPlaintext && !sameHost(c.socket.RemoteAddr(), c.socket.LocalAddr()) {
 		return refuse("plaintext", "28000", "the upstream link is encrypted, so clients on other hosts must be too: "+
 			"connect with sslmode=require, or start catproxy with --allow-plaintext")
 	}
@@ -129,7 +129,7 @@ func (l *login) exchange(ctx context.Context) (status byte, err error) {
 		case wire.BackendKeyData:
 			l.server.register(l.conn, string(body), l.notDuckgres)
 		case wire.ReadyForQuery:
-			return statusOf(body), nil
+			return wire.Status(msg), nil
 		}
 		l.tell(msg)
 	}
@@ -200,13 +200,13 @@ func (l *login) authenticate(ctx context.Context, request []byte) error {
 func (c *conn) failLogin(ctx context.Context, err error) {
 	refused, ok := errors.AsType[*refusal](err)
 	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) && (!ok || refused.reason == "upstream_unreachable") {
-		refused, ok = refuse("login_timeout", "57014", "login took longer than %v (--login-timeout)", c.server.opts.LoginTimeout), true
+		refused, ok = refuse("login_timeout", "57014", "login took longer than %v (--login-timeout)", c.server.config.LoginTimeout), true
 	} else if !ok && c.draining.Load() {
 		refused, ok = errShutdown, true
 	}
 	switch {
 	case ok:
-		c.server.opts.Catalog.Stats().Refused(refused.reason)
+		c.server.stats.Refused(refused.reason)
 		c.log.Warn("client refused", "reason", refused.reason, "error", refused.message)
 		c.fatal(refused.code, refused.Error())
 	case errors.Is(err, errTold):
@@ -215,11 +215,4 @@ func (c *conn) failLogin(ctx context.Context, err error) {
 	default:
 		c.log.Debug("client left during login", "error", err)
 	}
-}
-
-func statusOf(body []byte) byte {
-	if len(body) == 0 {
-		return 0
-	}
-	return body[0]
 }

@@ -59,7 +59,7 @@ func (l *login) consultGuard(ctx context.Context, password []byte) error {
 	host, _, _ := net.SplitHostPort(l.socket.RemoteAddr().String())
 	attempt := loginguard.Attempt{Host: host, Tenant: l.id.Tenant, Database: l.id.Database, User: l.id.User, Password: password}
 	err := l.attend(ctx, func(ctx context.Context) (err error) {
-		l.report, err = l.server.opts.Guard.Admit(ctx, attempt)
+		l.report, err = l.server.guard.Admit(ctx, attempt)
 		return err
 	})
 	if err != nil {

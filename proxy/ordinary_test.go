@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"runtime/debug"
 	"slices"
 	"testing"
 
@@ -36,10 +35,14 @@ type lockstep struct {
 
 func newLockstep(t *testing.T, traits *dialect.Traits) *lockstep {
 	l := &lockstep{}
-	l.conn = newConn(New(testOptions(t)), &l.clientSide)
+	config := testConfig("localhost")
+	config.Mode = ModeShadow // in which a first BEGIN does not wait for statements of catproxy's own
+	server, err := NewServer(config)
+	must(t, err)
+	l.conn = newConn(server, &l.clientSide)
 	t.Cleanup(l.abort)
 	l.fromClient, l.fromUpstream, l.toUpstream = wire.NewReader(clientSource{l.conn}), wire.NewReader(&l.upstreamSide), wire.NewWriter(&l.upstreamSide)
-	l.relay = struct{ relay }{newSession(l.conn, catalog.Identity{}, traits, wire.Idle)} // without prepare, which would wait for replies
+	l.relay = newSessionRelay(l.conn, catalog.Identity{}, traits, wire.Idle)
 	return l
 }
 
@@ -57,19 +60,25 @@ func (l *lockstep) exchange(t *testing.T, requests, replies []byte) {
 	pass(&l.upstreamSide, &l.clientSide, replies, l.relayReplies)
 }
 
-// sync.Pool drops items on purpose under the race detector.
-func poolsLeak() bool {
-	info, _ := debug.ReadBuildInfo()
-	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+// fewestAllocations returns those of the run that made the fewest. Under the race
+// detector a sync.Pool drops a quarter of its items at random, so some runs allocate a
+// buffer. An allocation of catproxy's own would be in every run.
+func fewestAllocations(run func()) float64 {
+	fewest := testing.AllocsPerRun(1, run)
+	for range 100 {
+		fewest = min(fewest, testing.AllocsPerRun(1, run))
+	}
+	return fewest
 }
 
 func TestOrdinaryStatementsAreNeitherParsedNorAllocatedFor(t *testing.T) {
 	const sql = "SELECT id, lower(note) FROM app.orders WHERE id = $1 -- not pg_tables"
 	var (
-		ready  = wire.Ready(wire.Idle)
-		result = wire.Encode(&pgproto3.RowDescription{}, &pgproto3.DataRow{}, &pgproto3.DataRow{}, &pgproto3.CommandComplete{CommandTag: []byte("SELECT 2")})
-		parsed = wire.Encode(&pgproto3.ParseComplete{})
-		ran    = slices.Concat(wire.Encode(&pgproto3.BindComplete{}), result)
+		syncMessage = wire.Encode(&pgproto3.Sync{})
+		ready       = wire.Ready(wire.Idle)
+		result      = wire.Encode(&pgproto3.RowDescription{}, &pgproto3.DataRow{}, &pgproto3.DataRow{}, &pgproto3.CommandComplete{CommandTag: []byte("SELECT 2")})
+		parsed      = wire.Encode(&pgproto3.ParseComplete{})
+		ran         = slices.Concat(wire.Encode(&pgproto3.BindComplete{}), result)
 	)
 	run := func(statement string) []byte {
 		return wire.Encode(&pgproto3.Bind{PreparedStatement: statement, Parameters: [][]byte{[]byte("1")}},
@@ -85,14 +94,14 @@ func TestOrdinaryStatementsAreNeitherParsedNorAllocatedFor(t *testing.T) {
 			slices.Concat(wire.Ready(wire.InTransaction), wire.Ready(wire.InTransaction), ready),
 		},
 	} {
-		for _, traits := range []*dialect.Traits{postgres, duckgres} {
+		for _, traits := range []*dialect.Traits{dialect.Postgres, dialect.Duckgres} {
 			t.Run(name+"/"+traits.Name, func(t *testing.T) {
 				l := newLockstep(t, traits)
 				l.exchange(t, wire.Encode(&pgproto3.Parse{Name: "s", Query: sql}, &pgproto3.Sync{}), slices.Concat(parsed, ready))
-				if n := testing.AllocsPerRun(200, func() { l.exchange(t, c.requests, c.replies) }); n > 0 && !poolsLeak() || n > 1 {
+				if n := fewestAllocations(func() { l.exchange(t, c.requests, c.replies) }); n > 0 {
 					t.Errorf("%v allocations an exchange", n)
 				}
-				if n := l.server.opts.Catalog.Stats().Snapshot().Parses; n > 0 {
+				if n := l.server.stats.Snapshot().Parses; n > 0 {
 					t.Errorf("%d statements were parsed", n)
 				}
 				if !l.relay.idle() {

@@ -10,7 +10,11 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
 )
 
 // A minedConn panics, on whichever goroutine uses it, when certain bytes pass
@@ -38,6 +42,21 @@ func (c minedConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
+// settingsLink is a PostgreSQL that reports its settings.
+type settingsLink struct{ catalog.Link }
+
+func (settingsLink) Deliver()       {}
+func (settingsLink) Canceled() bool { return false }
+func (settingsLink) Run(catalog.Purpose, wire.Call, int) (*wire.Result, error) {
+	return &wire.Result{Rows: wire.Encode(&pgproto3.DataRow{Values: bytes.Fields([]byte("f pg_catalog serializable public"))})}, nil
+}
+
+// changeUnderWay reports whether a read would find no generation to be cached under.
+func changeUnderWay(s *Server) bool {
+	c := s.catalog.NewConn(catalog.Identity{}, dialect.Postgres, settingsLink{}, s.config.Log)
+	return c.Decide(session.Question{Plan: rewrite.Parse("SELECT 1 FROM pg_tables")}).Record == 0
+}
+
 func TestPanicEndsOnlyItsConnection(t *testing.T) {
 	for name, trigger := range map[string][]byte{
 		"reading the startup packet": []byte("someone"),
@@ -48,9 +67,8 @@ func TestPanicEndsOnlyItsConnection(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			opts, armed := testOptions(t), new(atomic.Bool)
-			opts.Upstream = mockUpstream(t, nil)
-			server, addr := serve(t, opts, func(socket net.Conn) net.Conn { return minedConn{socket, armed, trigger} })
+			armed := new(atomic.Bool)
+			server, addr := serve(t, testConfig(mockUpstream(t, nil)), func(socket net.Conn) net.Conn { return minedConn{socket, armed, trigger} })
 			bystander, err := connect(t, addr, "disable")
 			must(t, err)
 
@@ -70,10 +88,10 @@ func TestPanicEndsOnlyItsConnection(t *testing.T) {
 			if server.Shutdown(ctx); ctx.Err() != nil {
 				t.Error("a connection did not end by itself")
 			}
-			if n := opts.Catalog.Stats().Snapshot().Panics; n != 1 {
+			if n := server.stats.Snapshot().Panics; n != 1 {
 				t.Errorf("%d panics were counted", n)
 			}
-			if !opts.Catalog.Cache().Counted().Valid() {
+			if changeUnderWay(server) {
 				t.Error("a change outlives its connection")
 			}
 		})

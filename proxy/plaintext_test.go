@@ -4,6 +4,8 @@ import (
 	"net"
 	"strings"
 	"testing"
+
+	"github.com/catproxy/catproxy/internal/certs"
 )
 
 // A disguisedConn is a loopback connection that claims other addresses.
@@ -30,15 +32,17 @@ func TestPlaintextClientOfAnEncryptedUpstream(t *testing.T) {
 		{"from the proxy's own address", proxyHost, "disable", true, false, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			opts := testOptions(t)
-			config := opts.TLS
+			selfSigned, err := certs.Load("", "")
+			must(t, err)
+			upstreamTLS := selfSigned.TLSConfig()
 			if !c.upstreamTLS {
-				config = nil
+				upstreamTLS = nil
 			}
-			opts.Upstream, opts.AllowPlaintext = mockUpstream(t, config), c.allow
-			_, addr := serve(t, opts, func(socket net.Conn) net.Conn { return disguisedConn{socket, c.remote} })
+			config := testConfig(mockUpstream(t, upstreamTLS))
+			config.AllowPlaintext = c.allow
+			_, addr := serve(t, config, func(socket net.Conn) net.Conn { return disguisedConn{socket, c.remote} })
 
-			_, err := connect(t, addr, c.sslmode)
+			_, err = connect(t, addr, c.sslmode)
 			if !c.refused {
 				must(t, err)
 			} else if sqlState(err) != "28000" || !strings.Contains(err.Error(), "--allow-plaintext") {

@@ -1,74 +1,116 @@
 package proxy
 
 import (
-	"crypto/tls"
+	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/loginguard"
 	"github.com/catproxy/catproxy/internal/socket"
+	"github.com/catproxy/catproxy/internal/stats"
 	"github.com/catproxy/catproxy/internal/upstream"
 	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/snapshotcache"
 )
-
-// Options configure a Server. Every field without a stated default is required.
-type Options struct {
-	Upstream *upstream.Target
-	Catalog  *catalog.Service
-	// TLS is offered to clients.
-	TLS *tls.Config
-	Log *slog.Logger
-	// Guard counts failed logins, which the watcher has to share. The default is a new one.
-	Guard *loginguard.Guard
-
-	// Off makes the server a plain relay.
-	Off bool
-	// ForwardSNI sends the client's TLS server name upstream.
-	ForwardSNI bool
-	// AllowPlaintext accepts plaintext clients from other hosts even if the link
-	// to the upstream is encrypted.
-	AllowPlaintext bool
-
-	MaxConnections int
-	// MaxStatements bounds the prepared statements of one connection.
-	MaxStatements int
-	LoginTimeout  time.Duration
-}
 
 // spareSockets may be open beyond MaxConnections, so that a full server can still
 // take cancel requests and tell clients why it refuses them.
 const spareSockets = 256
 
-// A Server relays Postgres connections.
+// A Server relays Postgres connections. It is safe for concurrent use.
 type Server struct {
-	opts     Options
+	config   Config // with its defaults filled in
+	upstream *upstream.Target
+	guard    *loginguard.Guard
 	postgres postgresDatabases
-	clients  atomic.Int64 // past their startup packet
-	serial   atomic.Uint64
+	stats    *stats.Recorder
+	catalog  *catalog.Service  // nil in ModeOff
+	watcher  *ducklake.Watcher // nil without a CatalogDSN
 
-	mu       sync.Mutex
-	conns    map[*conn]struct{}
-	byKey    map[string]cancelTarget // by cancel key
-	finished sync.WaitGroup
+	clients atomic.Int64 // past their startup packet
+	serial  atomic.Uint64
+
+	// stopping ends when Shutdown is called, and stopped when the last client has gone.
+	stopping, stopped     context.Context
+	beginStop, finishStop context.CancelFunc
+
+	mu         sync.Mutex
+	started    bool // the background work is under way
+	conns      map[*conn]struct{}
+	byKey      map[string]cancelTarget // by cancel key
+	finished   sync.WaitGroup          // of the connections
+	background sync.WaitGroup
 }
 
-// New returns a Server that is ready to Serve.
-func New(opts Options) *Server {
-	if opts.Guard == nil {
-		opts.Guard = loginguard.New(time.Now)
+// NewServer returns a Server, or says what is wrong with config. It reads the
+// certificate files that the DSNs name, but connects to nothing before Serve.
+func NewServer(config Config) (*Server, error) {
+	if err := config.check(); err != nil {
+		return nil, fmt.Errorf("proxy.Config.%w", err)
 	}
-	return &Server{opts: opts, postgres: newPostgresDatabases(), conns: map[*conn]struct{}{}, byKey: map[string]cancelTarget{}}
+	target, err := upstream.Parse(config.Upstream)
+	if err != nil {
+		return nil, fmt.Errorf("proxy.Config.Upstream: %w", err)
+	}
+	if config, err = config.withDefaults(); err != nil {
+		return nil, err
+	}
+	s := newServer(config, target)
+	if config.CatalogDSN != "" && config.Mode != ModeOff {
+		dsn, err := upstream.Normalize(config.CatalogDSN)
+		if err == nil {
+			s.watcher, err = ducklake.NewWatcher(dsn, config.CatalogSchema, s.guard, config.Log)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("proxy.Config.CatalogDSN: %w", err)
+		}
+	}
+	s.catalog = s.newCatalog()
+	return s, nil
 }
 
-// Serve accepts clients until the listener is closed. Their connections go on:
-// call Shutdown next.
+func newServer(config Config, target *upstream.Target) *Server {
+	s := &Server{
+		config: config, upstream: target, guard: loginguard.New(time.Now), postgres: newPostgresDatabases(),
+		conns: map[*conn]struct{}{}, byKey: map[string]cancelTarget{},
+	}
+	s.stats = stats.New(s.gauges)
+	s.stopping, s.beginStop = context.WithCancel(context.Background())
+	s.stopped, s.finishStop = context.WithCancel(context.Background())
+	return s
+}
+
+func (s *Server) newCatalog() *catalog.Service {
+	c := &s.config
+	if c.Mode == ModeOff {
+		return nil
+	}
+	return catalog.NewService(catalog.Options{
+		Cache: snapshotcache.Options{MaxBytes: c.CacheSize, MaxStaleness: c.MaxStaleness, MaxAge: c.MaxAge},
+		Probe: c.Probe, MetadataSchema: c.CatalogSchema, Watcher: s.watcher, Shadow: c.Mode == ModeShadow, Verify: c.Verify,
+	})
+}
+
+// ReloadUpstream reads the certificate files that Config.Upstream names again, for the
+// connections that are made from now on. On an error nothing changes.
+func (s *Server) ReloadUpstream() error {
+	if s.upstream == nil {
+		return errNoUpstream
+	}
+	return s.upstream.Reload()
+}
+
+// Serve accepts clients until the listener is closed, by the caller or by Shutdown.
+// Their connections go on until Shutdown. It may be called for several listeners.
 func (s *Server) Serve(l net.Listener) {
+	defer context.AfterFunc(s.stopping, func() { _ = l.Close() })()
+	s.startBackground()
 	const firstPause, longestPause = 5 * time.Millisecond, time.Second
 	for pause := firstPause; ; {
 		client, err := l.Accept()
@@ -76,7 +118,7 @@ func (s *Server) Serve(l net.Listener) {
 			return
 		}
 		if err != nil { // out of descriptors, most likely
-			s.opts.Log.Error("cannot accept a client", "error", err)
+			s.config.Log.Error("cannot accept a client", "error", err)
 			time.Sleep(pause)
 			pause = min(2*pause, longestPause)
 			continue
@@ -86,12 +128,34 @@ func (s *Server) Serve(l net.Listener) {
 	}
 }
 
+func (s *Server) startBackground() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.started || s.stopping.Err() != nil {
+		return
+	}
+	s.started = true
+	s.background.Go(func() { s.stats.Run(s.stopped) })
+	if s.watcher != nil {
+		s.background.Go(func() { s.watcher.Run(s.stopped) })
+	}
+}
+
+var errNoUpstream = refuse("upstream_unreachable", "08001", "no upstream is configured: make the server with proxy.NewServer")
+
 func (s *Server) start(client net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.conns) >= s.opts.MaxConnections+spareSockets {
-		s.opts.Catalog.Stats().Refused(s.full().reason)
-		_, _ = client.Write(wire.Fatal(s.full().code, s.full().Error())) // fits any socket buffer
+	var refused *refusal
+	switch {
+	case s.stopping.Err() != nil:
+		refused = errShutdown
+	case len(s.conns) >= s.config.MaxConnections+spareSockets:
+		refused = s.full()
+	}
+	if refused != nil {
+		s.stats.Refused(refused.reason)
+		_, _ = client.Write(wire.Fatal(refused.code, refused.Error())) // fits any socket buffer
 		_ = client.Close()
 		return
 	}
@@ -105,7 +169,7 @@ func (s *Server) start(client net.Conn) {
 
 func (s *Server) full() *refusal {
 	return refuse("too_many_connections", "53300",
-		"too many connections: the limit is %d (--max-connections)", s.opts.MaxConnections)
+		"too many connections: the limit is %d (--max-connections)", s.config.MaxConnections)
 }
 
 func (s *Server) forget(c *conn) {

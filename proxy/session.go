@@ -1,129 +1,91 @@
 package proxy
 
 import (
-	"errors"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/dialect"
-	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
+	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/stats"
 )
 
-// A session is the relay that answers catalog reads. Apart from the pipeline,
-// its fields are the request goroutine's.
-type session struct {
+// A sessionRelay is the relay that answers catalog reads. It does the I/O that its
+// machine asks for. The other fields are the request goroutine's.
+type sessionRelay struct {
 	*conn
-	traits   *dialect.Traits
-	pipeline *pipeline
-	catalog  *catalog.Conn
-	link     link
+	machine *session.Machine
 
-	scanner     rewrite.Scanner
-	lastPlanned planned
-	text        []byte // scratch for normalized SQL
-	held        []byte // scratch for the messages of a catalog read
-
-	// batchOpen is set while the upstream has had messages that no Sync has followed.
-	batchOpen bool
-	// answered is set while the client's current batch has a local reply in it.
-	answered bool
-	// sent counts requests, so that lastSent need not cost each a look at the clock.
-	sent, sentThen uint64
-	lastSent       time.Time
+	catalog *catalog.Conn
+	link    link
+	figures *stats.Login
+	out     session.Output
+	scanner session.Scanner // of the messages that are too long for the machine
+	// saidPrivate is set once the log has been told that the connection is off the cache.
+	saidPrivate bool
 }
 
-func newSession(c *conn, id catalog.Identity, traits *dialect.Traits, status byte) *session {
-	service := c.server.opts.Catalog
-	state := service.NewSession(traits)
-	state.Ready(status)
-	s := &session{conn: c, traits: traits, pipeline: newPipeline(traits, state, service.Cache(), status), lastSent: time.Now()}
-	s.link.session = s
-	s.catalog = service.NewConn(id, traits, state, &s.link, c.log)
-	return s
+func newSessionRelay(c *conn, id catalog.Identity, traits *dialect.Traits, status byte) *sessionRelay {
+	server := c.server
+	r := &sessionRelay{conn: c, figures: server.stats.Login(id.Login())}
+	r.link.relay = r
+	r.catalog = server.catalog.NewConn(id, traits, &r.link, c.log)
+	r.machine = session.New(session.Config{
+		Traits: traits, Status: status, Catalog: r.catalog, Now: time.Now,
+		StatsQuery:    func() string { return statsQuery(r.figures) },
+		MaxStatements: server.config.MaxPreparedStatements, NeverRefuse: server.config.Mode == ModeShadow,
+	})
+	return r
 }
 
-func (s *session) prepare() {
-	s.link.begin(nil)
-	s.catalog.Prepare()
-}
+func (r *sessionRelay) idle() bool { return r.machine.Idle() }
 
-func (s *session) idle() bool { return !s.batchOpen && !s.answered && s.pipeline.idle() }
+func (r *sessionRelay) close() { r.machine.Close() }
 
-func (s *session) close() { s.pipeline.abandon() }
-
-// send queues a request and writes its message, unless the upstream would skip it.
-func (s *session) send(req *request, msg []byte) {
-	if s.push(req) {
-		s.toUpstream.Write(msg)
+// write carries out the machine's last Output.
+func (r *sessionRelay) write() {
+	if len(r.out.Client) > 0 {
+		r.tell(r.out.Client...)
 	}
-}
-
-func (s *session) push(req *request) bool {
-	if !s.pipeline.push(req) {
-		return false
+	for _, msg := range r.out.Upstream {
+		r.toUpstream.Write(msg)
 	}
-	s.sent++
-	s.batchOpen = !req.endsBatch()
-	return true
-}
-
-var (
-	flushMessage = wire.Encode(&pgproto3.Flush{})
-	syncMessage  = wire.Encode(&pgproto3.Sync{})
-
-	errCopying = errors.New("the upstream is waiting for COPY data")
-)
-
-// settle waits for every reply. It returns errCopying if one cannot come before
-// the client has sent more.
-func (s *session) settle() error {
-	copying, err := s.await(func(p *pipeline) bool { return p.queue.len() == 0 })
-	if copying {
-		return errCopying
+	for _, passed := range r.out.Passed {
+		r.figures.Read(stats.Read{Outcome: stats.Passed, Reason: string(passed.Reason), Statement: passed.Label})
 	}
-	return err
+	r.out.Reset()
 }
 
-// await waits until the pipeline is ready, or the upstream is in COPY FROM STDIN.
-func (s *session) await(ready func(*pipeline) bool) (copying bool, err error) {
-	var check <-chan time.Time
-	for {
-		done, copying := s.pipeline.check(ready)
-		if done || copying {
-			return copying, nil
-		}
-		if check == nil {
-			check = time.Tick(checkEvery)
-			if s.batchOpen { // the upstream may hold its replies until a Sync that only the client may send
-				s.toUpstream.Write(flushMessage)
-			}
-			if err := s.flush(); err != nil {
-				return false, err
-			}
-		}
+// awaitProgress sends what has been written, and waits until the machine may be able
+// to go on.
+func (r *sessionRelay) awaitProgress() error {
+	if err := r.flush(); err != nil {
+		return err
+	}
+	for check := time.Tick(checkEvery); ; {
 		select {
-		case <-s.pipeline.progress:
+		case <-r.machine.Progress():
+			return nil
 		case <-check:
-			s.checkClient()
-		case <-s.ctx.Done():
-			return false, s.ctx.Err()
+			r.checkClient()
+		case <-r.ctx.Done():
+			return r.ctx.Err()
 		}
 	}
 }
 
-// keepAliveAfter is how long the upstream may hear nothing from a connection
-// whose reads are all answered here. It would close it as idle.
-const keepAliveAfter = 10 * time.Second
-
-func (s *session) keepAlive() {
-	now := time.Now()
-	if s.sent == s.sentThen && now.Sub(s.lastSent) > keepAliveAfter {
-		s.send(&request{kind: wire.Sync, hidden: true}, syncMessage)
-	}
-	if s.sent != s.sentThen {
-		s.sentThen, s.lastSent = s.sent, now
+// settle waits for every reply. It calls onOverflow if recorded ones turn out too large.
+func (r *sessionRelay) settle(onOverflow func()) error {
+	for {
+		settled, overflowed := r.machine.Settled(&r.out)
+		switch r.write(); {
+		case settled:
+			return nil
+		case overflowed:
+			onOverflow()
+		default:
+			if err := r.awaitProgress(); err != nil {
+				return err
+			}
+		}
 	}
 }

@@ -5,13 +5,16 @@ import (
 	"time"
 )
 
-// Shutdown ends each connection as soon as it is outside a transaction, and the
-// rest when ctx ends. It returns when all are closed. Serve must have returned.
+// Shutdown closes the listeners, ends each connection as soon as it is outside a
+// transaction, and ends the rest when ctx does. It returns when all are closed.
 func (s *Server) Shutdown(ctx context.Context) {
+	s.beginStop()
 	s.each((*conn).drain)
 	stop := context.AfterFunc(ctx, func() { s.each(func(c *conn) { go c.terminate() }) })
 	defer stop()
 	s.finished.Wait()
+	s.finishStop()
+	s.background.Wait()
 }
 
 func (s *Server) each(do func(*conn)) {

@@ -81,9 +81,8 @@ func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *
 		defer watcher.Close()
 		watcherErr = watcher.Check(ctx)
 	}
-	service := newService(cfg, watcher, log)
-	link := catalog.DirectLink(ctx, conn)
-	can, err := service.NewConn(catalog.Identity{}, dialect.Duckgres, service.NewSession(dialect.Duckgres), link, log).Check()
+	service := catalog.NewService(catalog.Options{Probe: cfg.Probe, MetadataSchema: cfg.CatalogSchema, Watcher: watcher})
+	can, err := service.NewConn(catalog.Identity{}, dialect.Duckgres, directLink{ctx, conn}, log).Check()
 	if err != nil {
 		return fmt.Errorf("cannot find out what the login may run: %w", err)
 	}
@@ -94,6 +93,24 @@ func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *
 		return nil
 	}
 
+	reportAbilities(cfg, can, r)
+	switch {
+	case watcher == nil:
+		r.add("advice", "Set --catalog-dsn to the lake's metadata database to make generation checks nearly free.")
+	case watcherErr != nil:
+		return fmt.Errorf("--catalog-dsn cannot be used: %s", strings.Join(strings.Fields(watcherErr.Error()), " "))
+	case !can.SameLake:
+		return errors.New("--catalog-dsn is not this upstream's lake: check the database and --catalog-schema")
+	}
+	return nil
+}
+
+func reportAbilities(cfg *config.Config, can catalog.Abilities, r *report) {
+	if can.Workers {
+		r.add("mode", "control-plane")
+	} else {
+		r.add("mode", "standalone")
+	}
 	switch {
 	case can.SameLake:
 		r.add("generation", "the metadata database (--catalog-dsn), from the lake's next commit on")
@@ -110,20 +127,35 @@ func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *
 	default:
 		r.add("probe", "none")
 	}
+	r.add("views", describeViews(can))
+
 	switch {
-	case !can.Metadata:
+	case !can.Metadata && cfg.CatalogSchema != "":
 		r.add("advice", fmt.Sprintf("This login cannot read DuckLake's tables in the schema %q. One that can gets the lookup probe; "+
-			"if they are in another schema, set --catalog-schema.", cfg.CatalogSchema))
-	case !can.Lookup:
+			"if they are in another schema, leave out --catalog-schema or correct it.", cfg.CatalogSchema))
+	case !can.Metadata:
+		r.add("advice", "This login cannot read DuckLake's tables in the metadata database's default schema. "+
+			"One that can gets the lookup probe; if they are in another schema, set --catalog-schema.")
+	case !can.Lookup && cfg.Probe != catalog.ProbeAuto && cfg.Probe != catalog.ProbeLookup:
 		r.add("advice", "Set --probe auto for the lookup probe, which also works in transactions and for listings.")
 	}
-	switch {
-	case watcher == nil:
-		r.add("advice", "Set --catalog-dsn to the lake's metadata database to make generation checks nearly free.")
-	case watcherErr != nil:
-		return fmt.Errorf("--catalog-dsn cannot be used: %s", strings.Join(strings.Fields(watcherErr.Error()), " "))
-	case !can.SameLake:
-		return errors.New("--catalog-dsn is not this upstream's lake: check the database and --catalog-schema")
+}
+
+// describeViews says whether duckgres's catalog views are those that the probes imitate.
+func describeViews(can catalog.Abilities) string {
+	if can.Survey == nil {
+		text := "this login may not read their definitions, so only reads of a table's name and type are probed"
+		if can.Workers {
+			text += ", and its connections share no answers"
+		}
+		return text
 	}
-	return nil
+	var unknown []string
+	for _, source := range can.Survey.Unknown() {
+		unknown = append(unknown, string(source))
+	}
+	if len(unknown) == 0 {
+		return "as in a known release of duckgres"
+	}
+	return "unknown definition of " + strings.Join(unknown, ", ") + "; such reads are cached but not probed, so a miss fetches every table's statistics"
 }

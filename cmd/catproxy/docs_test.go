@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/reason"
 )
 
 func findAll(t *testing.T, pattern string, files ...string) (matches [][]string) {
@@ -28,7 +28,7 @@ func findAll(t *testing.T, pattern string, files ...string) (matches [][]string)
 func TestDocsGiveEachStatementsHandling(t *testing.T) {
 	for _, row := range findAll(t, "(?m)^\\| `(.+)` \\| (.+) \\| (.+) \\| .+ \\|$", "docs/statements.md") {
 		for i, traits := range []*dialect.Traits{dialect.Duckgres, dialect.Postgres} {
-			if got := catalog.Explain(row[1], traits).Handling; got != row[2+i] {
+			if got := explainStatement(row[1], traits).handling; got != row[2+i] {
 				t.Errorf("%s on %s: %s, but the docs say %s", row[1], traits.Name, got, row[2+i])
 			}
 		}
@@ -40,9 +40,9 @@ func TestDocsExplainEveryReason(t *testing.T) {
 	for _, row := range findAll(t, "(?m)^\\| `(\\w+)` \\| ([^|]+) \\|$", "docs/statements.md") {
 		documented[row[1]] = row[2]
 	}
-	for _, constant := range findAll(t, `(?:Reason|Refusal) = "(\w+)"`, "internal/catalog/reason.go", "rewrite/plan.go") {
+	for _, constant := range findAll(t, `(?:Reason|Refusal) = "(\w+)"`, "internal/reason/reason.go", "rewrite/plan.go") {
 		name := constant[1]
-		if want := catalog.Reason(name).Explain(); want == "" || documented[name] != want {
+		if want := reason.Reason(name).Explain(); want == "" || documented[name] != want {
 			t.Errorf("%s: the docs say %q, the code %q", name, documented[name], want)
 		}
 		delete(documented, name)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/config"
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/rewrite"
@@ -47,11 +46,11 @@ func explain(args []string, stdin io.Reader, stdout io.Writer) error {
 		if i > 0 {
 			r.WriteString("\n")
 		}
-		e := catalog.Explain(statement, traits)
+		e := explainStatement(statement, traits)
 		r.add("statement", statement)
-		r.add("handling", e.Handling)
-		r.add("reason", string(e.Reason))
-		r.add("why", e.Why)
+		r.add("handling", e.handling)
+		r.add("reason", string(e.Refusal))
+		r.add("why", e.why)
 		r.add("lookup", e.Lookup)
 		r.add("limit0", e.Limit0)
 		r.add("listing", e.Listing)

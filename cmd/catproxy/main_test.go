@@ -62,14 +62,19 @@ func TestExplainReadsSQLFromAnywhere(t *testing.T) {
 func TestCheckReportsWhatALoginGets(t *testing.T) {
 	duck := harness.NewDuckWithCatalog(t)
 	wantRun(t, []string{"check", "--upstream", duck.DSN()}, "", 0,
-		"duckgres at", "certificate not verified", "client's own connection", "probe:      lookup", "Set --catalog-dsn")
+		"duckgres at", "certificate not verified", "client's own connection", "probe:      lookup", "Set --catalog-dsn",
+		"as in a known release", map[bool]string{false: "standalone", true: "control-plane"}[duck.ControlPlane])
+	older := harness.NewTestServer(t, duckserver.Config{OlderRelease: true, ControlPlane: true, MetadataSchema: "main"})
+	wantRun(t, []string{"check", "--upstream", older.DSN()}, "", 0,
+		"control-plane", "probe:      lookup", "unknown definition of pg_catalog.pg_namespace;")
+	wantRun(t, []string{"check", "--upstream", older.DSN(), "--catalog-schema", "public"}, "", 0, "limit0", "leave out --catalog-schema")
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-dsn", duck.CatalogDSN}, "", 0, "the metadata database")
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-schema", "elsewhere"}, "", 0, "limit0", "--catalog-schema")
 
 	other := harness.NewTestServer(t, duckserver.Config{Users: map[string]duckserver.User{
 		"project": {Password: "pw", Schemas: []string{"app"}},
 	}})
-	wantRun(t, []string{"check", "--upstream", other.As("project", "pw").DSN()}, "", 0, "a local counter", "limit0")
+	wantRun(t, []string{"check", "--upstream", other.As("project", "pw").DSN()}, "", 0, "a local counter", "limit0", "may not read their definitions")
 	wantRun(t, []string{"check", "--upstream", other.DSN(), "--catalog-dsn", duck.CatalogDSN}, "", exitFailure, "not this upstream's lake")
 	output := wantRun(t, []string{"check", "--upstream", other.As("project", "hunter2").DSN()}, "", exitFailure, "28P01", "PGPASSWORD")
 	if strings.Contains(output, "hunter2") {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -15,14 +17,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/admin"
-	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/certs"
 	"github.com/catproxy/catproxy/internal/config"
-	"github.com/catproxy/catproxy/internal/ducklake"
-	"github.com/catproxy/catproxy/internal/loginguard"
 	"github.com/catproxy/catproxy/proxy"
-	"github.com/catproxy/catproxy/snapshotcache"
 )
 
 // serve runs the proxy until SIGTERM or SIGINT.
@@ -34,7 +31,12 @@ func serve(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
 	}
 	limitMemory(cfg)
 
-	// The watcher, the figures and the admin port outlive the last client.
+	server, err := proxy.NewServer(proxyConfig(cfg, certificates.TLSConfig(), log))
+	if err != nil {
+		return usageError{err}
+	}
+
+	// The admin port outlives the last client.
 	var background sync.WaitGroup
 	defer background.Wait()
 	ctx, stopBackground := context.WithCancel(ctx)
@@ -44,18 +46,7 @@ func serve(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
 	defer signal.Stop(hangUps)
-
-	guard := loginguard.New(time.Now)
-	var watcher *ducklake.Watcher
-	if cfg.CatalogDSN != "" && cfg.Mode != "off" {
-		if watcher, err = ducklake.NewWatcher(cfg.CatalogDSN, cfg.CatalogSchema, guard, log); err != nil {
-			return usageError{err}
-		}
-		background.Go(func() { watcher.Run(ctx) })
-	}
-	service := newService(cfg, watcher, log)
-	background.Go(func() { service.Stats().Run(ctx) })
-	background.Go(func() { reloadOn(ctx, hangUps, log, certificates.Reload, cfg.Upstream.Reload) })
+	background.Go(func() { reloadOn(ctx, hangUps, log, certificates.Reload, server.ReloadUpstream) })
 
 	clients, err := listen(ctx, "--listen", cfg.Listen)
 	if err != nil {
@@ -69,16 +60,11 @@ func serve(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
 			return err
 		}
 		adminAddress = operators.Addr().String()
-		web := &http.Server{Handler: adminHandler(stopping, cfg, service), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+		web := &http.Server{Handler: server.AdminHandler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 		context.AfterFunc(ctx, func() { _ = web.Close() })
 		background.Go(func() { _ = web.Serve(operators) }) // it ends with Close
 	}
 
-	server := proxy.New(proxy.Options{
-		Upstream: cfg.Upstream, Catalog: service, TLS: certificates.TLSConfig(), Log: log, Guard: guard,
-		Off: cfg.Mode == "off", ForwardSNI: cfg.SNI == "client", AllowPlaintext: cfg.AllowPlaintext,
-		MaxConnections: cfg.MaxConnections, MaxStatements: cfg.MaxStatements, LoginTimeout: cfg.LoginTimeout,
-	})
 	log.Info("listening", "listen", clients.Addr().String(), "admin", adminAddress,
 		"upstream", cfg.Upstream.String(), "mode", cfg.Mode, "version", buildVersion())
 	server.Serve(clients)
@@ -100,12 +86,16 @@ func newLogger(cfg *config.Config, w io.Writer) *slog.Logger {
 	return slog.New(slog.NewTextHandler(w, opts))
 }
 
-func newService(cfg *config.Config, watcher *ducklake.Watcher, log *slog.Logger) *catalog.Service {
-	return catalog.NewService(catalog.Options{
-		Cache: snapshotcache.Options{MaxBytes: cfg.CacheSize, MaxStaleness: cfg.MaxStaleness, MaxAge: cfg.MaxAge},
-		Probe: cfg.Probe, MetadataSchema: cfg.CatalogSchema, Watcher: watcher,
-		Shadow: cfg.Mode == "shadow", Verify: cfg.Verify, Log: log,
-	})
+func proxyConfig(cfg *config.Config, offered *tls.Config, log *slog.Logger) proxy.Config {
+	return proxy.Config{
+		Upstream: cfg.UpstreamDSN, CatalogDSN: cfg.CatalogDSN, CatalogSchema: cfg.CatalogSchema,
+		Mode: proxy.Mode(cfg.Mode), Verify: cfg.Verify, Probe: cfg.Probe,
+		MaxStaleness: cmp.Or(cfg.MaxStaleness, proxy.None), MaxAge: cmp.Or(cfg.MaxAge, proxy.None),
+		CacheSize: cmp.Or(cfg.CacheSize, proxy.None),
+		TLS:       offered, UpstreamSNI: cfg.SNI == "upstream", AllowPlaintext: cfg.AllowPlaintext,
+		MaxConnections: cfg.MaxConnections, MaxPreparedStatements: cfg.MaxStatements, LoginTimeout: cfg.LoginTimeout,
+		Log: log, Version: buildVersion(),
+	}
 }
 
 // limitMemory keeps the garbage collector from letting a full cache double the
@@ -125,25 +115,6 @@ func listen(ctx context.Context, flag, address string) (net.Listener, error) {
 		return nil, fmt.Errorf("%w: choose another address with %s", err, flag)
 	}
 	return l, nil
-}
-
-func adminHandler(stopping context.Context, cfg *config.Config, service *catalog.Service) http.Handler {
-	return admin.Handler(admin.Options{
-		Stats:   service.Stats(),
-		Flush:   service.Cache().Flush,
-		Explain: func(reason string) string { return catalog.Reason(reason).Explain() },
-		Version: buildVersion(), Upstream: cfg.Upstream.String(), Mode: cfg.Mode,
-		Ready: func(ctx context.Context) error {
-			if stopping.Err() != nil {
-				return errors.New("shutting down")
-			}
-			socket, err := cfg.Upstream.Dial(ctx, "")
-			if err != nil {
-				return err
-			}
-			return socket.Close()
-		},
-	})
 }
 
 func reloadOn(ctx context.Context, signals <-chan os.Signal, log *slog.Logger, reloads ...func() error) {

@@ -1,13 +1,15 @@
 package catalog
 
 import (
+	"bytes"
 	"errors"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
@@ -21,135 +23,163 @@ const retryAfter = 2 * time.Second
 // a lake of its own, since nothing says that two logins see the same one.
 type login struct {
 	lake *snapshotcache.Lake
+	// reads is set once it has read the catalog.
+	reads atomic.Bool
 
 	mu    sync.Mutex
 	can   abilities
 	trust trust
 }
 
+func (l *login) loadAbilities() abilities {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.can
+}
+
 // abilities are what a duckgres login may run. They are found by trying, which
 // is safe only outside a transaction.
 type abilities struct {
+	found   bool
 	expires time.Time
 
-	lake     bool     // it sees a lake, through duckgres's own catalog views
-	pin      bool     // it may ask which snapshot it sees
-	history  bool     // it may read the snapshot table
-	lookup   bool     // and the tables of names
-	builtIns []string // if lookup is set
+	lake    bool // it sees a lake, through duckgres's own catalog views
+	workers bool // it is served by a control plane's workers
+	pin     bool // it may ask which snapshot it sees
+	history bool // it may read the snapshot table
+	lookup  bool // and the tables of names
+	// survey is set if it may take one. Without workers, it holds for every connection.
+	survey *ducklake.Survey
 }
 
-// Prepare finds out what the login may run, while no transaction is open yet.
-// Many clients never send a catalog read outside one.
-func (c *Conn) Prepare() {
-	if c.traits.Lake {
-		c.abilities(false)
+// WantsPreparation reports whether the login's abilities should be found before a
+// transaction begins, since many clients never send a catalog read outside one.
+func (c *Conn) WantsPreparation() bool {
+	if !c.traits.Lake || c.opts.Shadow {
+		return false
 	}
+	can := c.login.loadAbilities()
+	return (!can.found || c.login.reads.Load()) && !c.now().Before(can.expires)
 }
 
 // Abilities report what a duckgres login may run.
 type Abilities struct {
 	// Lake is set if it sees a lake through duckgres's own catalog views.
 	Lake bool
-	// Pin is set if it may ask which snapshot it sees.
-	Pin bool
+	// Workers is set if duckgres runs in control-plane mode.
+	Workers bool
 	// Metadata is set if it may read the snapshot table, and Lookup if it may also
 	// read the tables of names.
 	Metadata, Lookup bool
+	// Survey is nil if it may not read the definitions of duckgres's views.
+	Survey *ducklake.Survey
 	// SameLake is set if the watcher's database has the snapshot that it sees.
 	SameLake bool
 }
 
-// Check finds out afresh what the login may run.
+// Check finds out afresh what the login may run. No transaction may be open.
 func (c *Conn) Check() (Abilities, error) {
-	can, err := c.findAbilities()
-	if err == nil && can.pin && !can.history {
-		c.currentSnapshot(can)
+	t := task{Conn: c}
+	can, err := t.findAbilities()
+	if t.can = can; err == nil && can.pin && !can.history {
+		t.currentSnapshot()
 	}
-	return Abilities{Lake: can.lake, Pin: can.pin, Metadata: can.history, Lookup: can.lookup, SameLake: c.loadTrust().agreed}, err
+	return Abilities{
+		Lake: can.lake, Workers: can.workers, Metadata: can.history, Lookup: can.lookup,
+		Survey: can.survey, SameLake: c.loadTrust().agreed,
+	}, err
 }
 
-func (c *Conn) abilities(inTx bool) abilities {
-	load := func() abilities {
-		c.login.mu.Lock()
-		defer c.login.mu.Unlock()
-		return c.login.can
+func (t *task) abilities() abilities {
+	if t.Plan != nil && !t.login.reads.Load() {
+		t.login.reads.Store(true)
 	}
-	can := load()
-	if inTx || c.now().Before(can.expires) {
+	can := t.login.loadAbilities()
+	if t.inTransaction() || t.now().Before(can.expires) {
 		return can
 	}
-	_, release := c.share(c.cache.Constant(), c.prefix)
-	defer release()
-	if can = load(); c.now().Before(can.expires) {
+	_, claim := t.getOrClaim(t.cache.Constant(), t.prefix) // they are not kept in the cache, which may be off
+	defer claim.release()
+	if can = t.login.loadAbilities(); t.now().Before(can.expires) {
 		return can
 	}
 
-	found, err := c.findAbilities()
-	if found.expires = c.now().Add(max(c.opts.Cache.MaxAge, retryAfter)); err != nil {
-		c.log.Warn("could not find out what this login may run; catalog reads may be slow for now", "error", err)
-		found, found.expires = can, c.now().Add(retryAfter)
+	found, err := t.findAbilities()
+	switch {
+	case err == nil:
+		found.found, found.expires = true, t.now().Add(max(t.opts.Cache.MaxAge, retryAfter))
+		if found.survey != nil && len(found.survey.Unknown()) > 0 {
+			t.log.Warn("duckgres defines some catalog views otherwise than the releases that catproxy knows, "+
+				"so reads of them are cached but not probed", "views", found.survey.Unknown())
+		}
+	case t.failure != nil: // which says nothing of the login's other connections
+		return can
+	default:
+		t.log.Warn("could not find out what this login may run; catalog reads may be slow for now", "error", err)
+		found, found.expires = can, t.now().Add(retryAfter)
 	}
-	c.login.mu.Lock()
-	defer c.login.mu.Unlock()
-	c.login.can = found
+	t.login.mu.Lock()
+	defer t.login.mu.Unlock()
+	t.login.can = found
 	return found
 }
 
-func (c *Conn) findAbilities() (abilities, error) {
-	var can abilities
-	began := time.Now()
-	described, err := c.link.Describe("SELECT * FROM information_schema.tables LIMIT 0", nil)
-	if c.ran(forAbilities, began, err); err != nil {
+func (t *task) findAbilities() (can abilities, err error) {
+	columns, err := t.columnsOf(wire.Call{SQL: "SELECT * FROM information_schema.tables LIMIT 0"})
+	if err != nil || len(columns) != ducklake.TablesColumns {
 		return can, err
 	}
-	var description pgproto3.RowDescription
-	if description.Decode(wire.Body(described.Description)) != nil || len(description.Fields) != ducklake.TablesColumns {
+	// Without a lake, each connection has a database to itself. A login that is
+	// denied the question has an access policy, and those come with a lake.
+	_, err = t.query(ForAbilities, ducklake.CurrentSnapshot)
+	if can.pin, can.lake = err == nil, err == nil || duckerr.Denied(err); !can.lake {
+		return can, unlessRefused(err)
+	}
+	if can.workers, err = t.hasWorkers(); err != nil {
+		return can, err
+	}
+	if err := unlessRefused(t.survey()); err != nil {
+		return can, err
+	}
+	if can.survey = t.worker.survey; !can.pin {
 		return can, nil
 	}
 
-	_, err = c.query(forAbilities, ducklake.CurrentSnapshot)
-	// Without a lake, each connection has a database to itself. A login that is
-	// denied the question has an access policy, and those come with a lake.
-	can.pin, can.lake = err == nil, err == nil || sqlState(err) == "42501"
-	if err == nil {
-		_, err = c.login.lake.Confirm(c.upstreamHistory(forAbilities))
-		can.history = err == nil
-	}
-	if err == nil && c.allows(ProbeLookup) {
-		can.builtIns, err = c.tryLookup()
+	_, err = t.login.lake.Confirm(t.upstreamHistory(ForAbilities))
+	if can.history = err == nil; can.history && can.survey != nil && t.allows(ProbeLookup) {
+		standIn := ducklake.StandIn{Names: t.metadata.Names(0), InMemory: can.survey.InMemory}
+		_, err = t.query(ForAbilities, "SELECT count(*) FROM ("+standIn.Query(rewrite.Tables)+") AS t")
 		can.lookup = err == nil
 	}
-	if refused(err) {
-		err = nil
-	}
-	return can, err
+	return can, unlessRefused(err)
 }
 
-func (c *Conn) tryLookup() (builtIns []string, err error) {
-	result, err := c.query(forAbilities, ducklake.BuiltInViews)
+func unlessRefused(err error) error {
+	if duckerr.Refused(err) {
+		return nil
+	}
+	return err
+}
+
+// hasWorkers tells duckgres's modes apart. A control plane writes parameters into the
+// SQL that it sends to a worker, so a column gets its name from the value.
+func (t *task) hasWorkers() (bool, error) {
+	value := []byte("catproxy")
+	columns, err := t.columnsOf(wire.Call{SQL: "SELECT $1", Params: [][]byte{value}})
+	if err != nil {
+		return false, err
+	}
+	return bytes.Contains(columns[0].Name, value), nil
+}
+
+func (t *task) columnsOf(call wire.Call) ([]pgproto3.FieldDescription, error) {
+	described, err := t.runDescribe(ForAbilities, call)
 	if err != nil {
 		return nil, err
 	}
-	for _, row := range result.Text() {
-		builtIns = append(builtIns, row...)
+	columns := columnsIn(described.Description)
+	if len(columns) == 0 {
+		return nil, errors.New("the upstream did not describe a query")
 	}
-	standIn := ducklake.StandIn{Names: c.metadata.Names(0), BuiltIns: builtIns}
-	_, err = c.query(forAbilities, "SELECT count(*) FROM ("+standIn.Query(rewrite.Tables)+") AS t")
-	return builtIns, err
-}
-
-func (c *Conn) allows(probe string) bool { return c.opts.Probe == ProbeAuto || c.opts.Probe == probe }
-
-// refused reports whether err will come again: a missing privilege or object.
-func refused(err error) bool {
-	code := sqlState(err)
-	return strings.HasPrefix(code, "42") || code == "3F000" || code == "0A000"
-}
-
-func sqlState(err error) string {
-	if server, ok := errors.AsType[*wire.ServerError](err); ok {
-		return server.Code
-	}
-	return ""
+	return columns, nil
 }

@@ -1,11 +1,10 @@
 package catalog
 
 import (
-	"errors"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/dialect"
-	"github.com/catproxy/catproxy/internal/stats"
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
@@ -23,143 +22,88 @@ func (a answer) Size() int {
 	return a.Result.Size() + slack
 }
 
-// A task is one Read on its way to an answer.
-type task struct {
-	*Read
-	view dialect.View
-	can  abilities
-	inTx bool
-	gen  snapshotcache.Generation
-	key  string
-
-	listingKey string // if the answer was cut from a listing
-	record     stats.Read
-}
-
-// Answer returns the result to send the client. If it returns nil, the client's
-// own messages go upstream, unless the link has already forwarded them.
-func (c *Conn) Answer(r *Read) *wire.Result {
-	if r.Plan.Stats {
-		return c.showStats(r)
-	}
-	began := time.Now()
-	t := task{Read: r, record: stats.Read{Statement: r.Plan.Label}}
-	result := c.resolve(&t)
-	t.record.Took = time.Since(began)
-	t.record.Saved = max(t.record.Saved-t.record.Took, 0)
-	if result != nil && c.sampled() {
-		c.compare(&t, result)
-		result = nil
-	}
-	c.figures.Read(t.record)
-	return result
-}
-
-// Passed counts a statement that mentions the catalog and is forwarded unseen.
-func (c *Conn) Passed(why Reason, label string) {
-	c.figures.Read(stats.Read{Outcome: stats.Passed, Reason: string(why), Statement: label})
-}
-
-func (t *task) pass(why Reason) *wire.Result {
-	t.record.Outcome, t.record.Reason = stats.Passed, string(why)
-	return nil
-}
-
-func (t *task) hit(value snapshotcache.Value) *wire.Result {
+func hit(value snapshotcache.Value) Decision {
 	a := value.(answer)
-	t.record.Outcome, t.record.Saved = stats.Hit, a.cost
-	return a.Result
+	d := serve(a.Result, Hit)
+	d.Cost = a.cost
+	return d
 }
 
-// resolve tries each way to an answer, cheapest first.
-func (c *Conn) resolve(t *task) *wire.Result {
-	if why := c.admit(t); why != "" {
-		return t.pass(why)
+// resolve decides a read.
+func (t *task) resolve() Decision {
+	why := t.admit()
+	if why == "" {
+		why = t.findGeneration()
 	}
-	if why := c.findGeneration(t); why != "" {
-		return t.pass(why)
-	}
-
-	t.key = c.answerKey(t.view.Key, t.Read)
-	if value, ok := c.cache.Get(t.gen, t.key); ok {
-		c.noteHit(t)
-		return t.hit(value)
-	}
-	if result := c.fromListing(t); result != nil {
-		return result
+	switch {
+	case why != "" && t.heldBack:
+		return pass(reason.ShadowTransaction)
+	case why != "":
+		return pass(why)
 	}
 
-	value, release := c.share(t.gen, t.key)
-	defer release()
-	if value != nil {
-		return t.hit(value)
+	d := t.fromGeneration()
+	if t.expired && d.Action != Serve { // a newer snapshot can still be looked in
+		t.claim.release()
+		t.expired, t.gen = false, t.confirm()
+		d = t.fromGeneration()
 	}
-	began := time.Now()
-	if result := c.probe(t); result != nil {
-		if result.Size() <= c.answerLimit() {
-			c.cache.Put(t.gen, t.key, answer{result, time.Since(began)})
+	return d
+}
+
+// fromGeneration tries each way to an answer that belongs to t.gen, cheapest first.
+func (t *task) fromGeneration() (d Decision) {
+	t.key = t.answerKey()
+	if value, ok := t.cache.Get(t.gen, t.key); ok {
+		t.noteHit()
+		return hit(value)
+	}
+	if result := t.fromListing(); result != nil {
+		return serve(result, Listed)
+	}
+
+	var value snapshotcache.Value
+	if value, t.claim = t.getOrClaim(t.gen, t.key); value != nil {
+		return hit(value)
+	}
+	defer func() {
+		if d.Record == 0 {
+			t.claim.release()
 		}
-		t.record.Outcome = stats.Probed
-		return result
+	}()
+	began := t.now()
+	if result := t.probe(); result != nil {
+		if result.Size() <= t.answerLimit() {
+			t.claim.store(answer{result, t.now().Sub(began)})
+		}
+		return serve(result, Probed)
 	}
-	return c.forward(t, release)
+
+	switch {
+	case !t.gen.Valid():
+		return pass(reason.NoGeneration)
+	case t.answerLimit() == 0:
+		return pass(reason.CacheOff)
+	}
+	t.surveyInTransaction()
+	return Decision{Record: t.answerLimit()}
 }
 
 // admit says why a read has to go upstream untouched, if it does.
-func (c *Conn) admit(t *task) Reason {
-	switch tx := c.session.Transaction(); {
-	case tx == dialect.Doubtful:
-		return FailedTransaction
-	case t.Transaction.Changed:
-		return ChangedInTransaction
+func (t *task) admit() reason.Reason {
+	switch {
+	case t.Transaction == session.Unclear:
+		return reason.FailedTransaction
+	case t.Transaction == session.Changed:
+		return reason.ChangedInTransaction
 	case !t.hasStableTypes():
-		return ParameterType
-	default:
-		t.inTx = tx == dialect.Open || t.Transaction.Implicit
+		return reason.ParameterType
+	case t.traits.Lake:
+		return t.viewLake()
 	}
-
-	var err error
-	if t.view, err = c.session.View(c.readSettings); err != nil {
-		return Fault
-	}
-	if t.view.Private || t.view.HasObjects && !t.Plan.NamesOnly {
-		if !c.saidPrivate {
-			c.saidPrivate = true
-			c.stats.Uncached(string(PrivateState))
-			c.log.Info("connection is off the shared cache", "reason", PrivateState.Explain())
-		}
-		return PrivateState
-	}
-	if c.traits.Lake {
-		if t.can = c.abilities(t.inTx); !t.can.lake {
-			return NoLake
-		}
-	}
-	return ""
+	return t.viewPostgres()
 }
 
-func (c *Conn) readSettings(sql string) (*wire.Result, error) { return c.query(forSettings, sql) }
-
-// forward sends the client's own statement, and keeps the answer if it can.
-func (c *Conn) forward(t *task, release func()) *wire.Result {
-	if !t.gen.Valid() {
-		return t.pass(NoGeneration)
-	}
-	if c.answerLimit() == 0 {
-		return t.pass(CacheOff)
-	}
-	began := time.Now()
-	result, err := c.link.Forward(c.answerLimit(), release)
-	cost := time.Since(began)
-	if errors.Is(err, ErrTooLarge) {
-		return t.pass(TooLarge)
-	}
-	if err != nil {
-		return t.pass(NotAResult)
-	}
-	if c.stillCurrent(t) {
-		c.cache.Put(t.gen, t.key, answer{result, cost})
-	}
-	t.record.Outcome = stats.Miss
-	return nil
-}
+// stillHolds reports whether what the upstream has just said belongs to t.gen, and
+// is what other connections with the same view would be told.
+func (t *task) stillHolds() bool { return t.stillCurrent() && t.sameWorker() }

@@ -4,50 +4,43 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"slices"
-	"time"
 
-	"github.com/catproxy/catproxy/internal/stats"
+	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
+// sampled reports whether the upstream is to answer a read that catproxy could.
 func (c *Conn) sampled() bool {
 	return c.opts.Shadow || c.opts.Verify > 0 && rand.Float64() < c.opts.Verify
 }
 
-// compare has the upstream answer the client, and judges catproxy's own answer by it.
-func (c *Conn) compare(t *task, own *wire.Result) {
-	began := time.Now()
-	actual, err := c.link.Forward(maxAnswer, func() {})
-	took := time.Since(began)
-	wouldSave := max(took-t.record.Took, 0)
-	t.record.Took, t.record.Saved = t.record.Took+took, 0
-	if err != nil && !refused(err) {
-		return // a cancel or a fault, or too much to compare
+// compare judges catproxy's own answer by the upstream's.
+func (t *task) compare(from Outcome, actual *wire.Result, err error) Verdict {
+	switch {
+	case err != nil && !duckerr.Refused(err):
+		return NotCompared // a cancel or a fault, or too much to compare
+	case err == nil && sameAnswer(t.own, actual):
+		return Agree
 	}
-
-	verdict := stats.Agree
-	if err != nil || !sameAnswer(own, actual) {
-		verdict = c.explainDifference(t, err == nil)
-		c.cache.Remove(t.gen, t.key)
-		c.cache.Remove(t.gen, t.listingKey)
+	t.cache.Remove(t.gen, t.key)
+	t.cache.Remove(t.gen, t.cutFrom)
+	if t.mayHaveChanged(err == nil) {
+		return Stale
 	}
-	if verdict == stats.Mismatch {
-		c.log.Error("catproxy's answer differs from the upstream's", "statement", t.Plan.Label,
-			"source", t.record.Outcome.String(), "rows", own.Count, "sqlstate", sqlState(err))
-	}
-	c.stats.Compared(c.opts.Shadow, verdict, wouldSave)
+	t.log.Error("catproxy's answer differs from the upstream's", "statement", t.Plan.Label,
+		"source", from.String(), "rows", t.own.Count, "sqlstate", wire.SQLState(err))
+	return Mismatch
 }
 
-// explainDifference says whether the catalog may have changed between the two
+// mayHaveChanged reports whether the catalog may have changed between the two
 // answers. Without a version to go by, it always may. After an error the link
 // cannot be asked, but a statement that looks up a dropped table fails that way.
-func (c *Conn) explainDifference(t *task, canAsk bool) stats.Verdict {
+func (t *task) mayHaveChanged(canAsk bool) bool {
 	_, versioned := t.gen.Snapshot()
-	pinned := versioned && t.inTx
-	if canAsk && (!versioned || !c.stillCurrent(t)) || !canAsk && !pinned && !t.Plan.NamesOnly {
-		return stats.Stale
+	if canAsk {
+		return !versioned || !t.stillHolds()
 	}
-	return stats.Mismatch
+	return !(versioned && t.inTransaction()) && !t.Plan.NamesOnly
 }
 
 // sameAnswer ignores the order of rows, which even ORDER BY leaves open among ties.

@@ -2,99 +2,117 @@ package catalog
 
 import (
 	"bytes"
+	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// Describe returns the answer to a Describe of a prepared statement, for an
-// upstream that might run the statement to find it. If it returns nil, the
-// client's Describe goes upstream.
-func (c *Conn) Describe(r *Read) *wire.Result {
-	t := task{Read: r}
-	if c.opts.Shadow || c.admit(&t) != "" {
-		return nil
+// describe decides a Describe of a prepared statement, for an upstream that might run
+// the statement to answer it.
+func (t *task) describe() Decision {
+	if t.opts.Shadow || t.admit() != "" {
+		return Decision{}
 	}
-	return c.description(&t)
+	if t.inSnapshot() {
+		t.pinnedGeneration() // as the client's own Describe would, it keeps the transaction alive
+	}
+	if result := t.description(); result != nil {
+		return Decision{Action: Serve, Result: result}
+	}
+	return Decision{}
 }
 
 // description returns the statement's descriptions, in the read's result
 // formats. They come from the upstream, once for each shape. It also shows that
 // the statement binds, which a probe in a transaction relies on.
-func (c *Conn) description(t *task) *wire.Result {
+func (t *task) description() *wire.Result {
 	if !t.Plan.Describable {
 		return nil
 	}
-	sql, q := t.Plan.SQL, t.Plan.Question
-	if q != nil {
-		sql = q.Shape
-	}
-	learnt := c.learnDescription(t, sql)
-	var description pgproto3.RowDescription
-	if learnt == nil || description.Decode(wire.Body(learnt.Description)) != nil ||
-		!validFormats(t.ResultFormats, len(description.Fields)) {
+	call, values := t.shape()
+	// The columns of the catalog's relations never change.
+	learnt := shared(t, t.cache.Constant(), t.descriptionKey(call), func() *wire.Result { return t.learnDescription(call) })
+	if learnt == nil {
 		return nil
 	}
-	for i := range description.Fields {
-		field := &description.Fields[i]
-		field.Format = wire.Format(t.ResultFormats, i)
-		if q != nil {
-			field.Name = restoreLiterals(field.Name, q)
+	columns := columnsIn(learnt.Description)
+	if columns == nil || !validFormats(t.ResultFormats, len(columns)) {
+		return nil
+	}
+	for i := range columns {
+		columns[i].Format = wire.Format(t.ResultFormats, i)
+		if bytes.IndexByte(columns[i].Name, '\'') >= 0 {
+			columns[i].Name = []byte(strings.NewReplacer(values...).Replace(string(columns[i].Name)))
 		}
 	}
-	return &wire.Result{Parameters: learnt.Parameters, Description: wire.Encode(&description)}
+	return &wire.Result{Parameters: learnt.Parameters, Description: wire.Encode(&pgproto3.RowDescription{Fields: columns})}
 }
 
-func (c *Conn) learnDescription(t *task, sql string) *wire.Result {
-	g := c.cache.Constant() // the columns of the catalog's relations never change
-	key := c.finishKey(c.startKey(keyDescription, t.view.Key, sql, t.Types))
-	if value, ok := c.cache.Get(g, key); ok {
-		return value.(*wire.Result)
+// parameterPrefix begins the text that stands for an argument in a shape.
+const parameterPrefix = "catproxy:parameter"
+
+// shape returns the read with placeholders for what differs from table to table, and
+// each placeholder followed by the constant that it stands for. duckgres names a column
+// after its SQL, into which a control plane has written the arguments.
+func (t *task) shape() (call wire.Call, values []string) {
+	call = wire.Call{SQL: t.Plan.SQL, Types: t.Types}
+	if q := t.Plan.Question; q != nil {
+		call.SQL = q.Shape
+		for i, key := range q.Keys {
+			values = append(values, rewrite.Placeholder(i), quote(key.Literal))
+		}
 	}
-	value, release := c.share(g, key)
-	defer release()
-	if value != nil {
-		return value.(*wire.Result)
+	if t.Topic != session.Read || !t.can.workers {
+		return call, values
 	}
-	if c.traits.DescribeRuns {
-		sql = "SELECT * FROM (" + sql + ") AS q LIMIT 0"
+	isNull := func(value []byte) bool { return value == nil }
+	if !t.isPlain() || slices.ContainsFunc(t.Params, isNull) || strings.Contains(t.Plan.SQL, parameterPrefix) {
+		// How the upstream writes and types other values is left to it.
+		return wire.Call{SQL: t.Plan.SQL, Types: t.Types, Params: t.Params, ParamFormats: t.ParamFormats}, nil
 	}
-	began := time.Now()
-	result, err := c.link.Describe(sql, t.Types)
-	if c.ran(forDescribe, began, err); err != nil {
+	for i, value := range t.Params {
+		placeholder := fmt.Sprint(parameterPrefix, i)
+		call.Params, values = append(call.Params, []byte(placeholder)), append(values, quote(placeholder), quote(string(value)))
+	}
+	return call, values
+}
+
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+func (t *task) learnDescription(call wire.Call) *wire.Result {
+	if len(call.Params) > 0 && t.inTransaction() && !t.Plan.Total { // the values could make it fail
 		return nil
 	}
-	c.cache.Put(g, key, result)
+	if t.traits.Lake { // which runs a query to describe it
+		call.SQL = "SELECT * FROM (" + call.SQL + ") AS q LIMIT 0"
+	}
+	result, err := t.runDescribe(ForDescribe, call)
+	if err != nil {
+		return nil
+	}
 	return result
 }
 
-// restoreLiterals puts a question's names back into a column name, for duckgres
-// names an EXISTS after its SQL.
-func restoreLiterals(name []byte, q *rewrite.Question) []byte {
-	for i, key := range q.Keys {
-		if key.Param == 0 && bytes.IndexByte(name, '\'') >= 0 {
-			literal := "'" + strings.ReplaceAll(key.Literal, "'", "''") + "'"
-			name = bytes.ReplaceAll(name, []byte(rewrite.Placeholder(i)), []byte(literal))
-		}
+// columnsIn returns the columns of a RowDescription, or nil if it is none.
+func columnsIn(description []byte) []pgproto3.FieldDescription {
+	var decoded pgproto3.RowDescription
+	if len(description) == 0 || decoded.Decode(wire.Body(description)) != nil {
+		return nil
 	}
-	return name
+	return decoded.Fields
 }
 
 // sameTypes reports whether the rows that one RowDescription describes can be
 // sent under another.
 func sameTypes(a, b []byte) bool {
-	var x, y pgproto3.RowDescription
-	if len(a) == 0 || len(b) == 0 || x.Decode(wire.Body(a)) != nil || y.Decode(wire.Body(b)) != nil || len(x.Fields) != len(y.Fields) {
-		return false
-	}
-	for i, f := range x.Fields {
-		if g := y.Fields[i]; f.DataTypeOID != g.DataTypeOID || f.Format != g.Format {
-			return false
-		}
-	}
-	return true
+	columns := columnsIn(a)
+	return columns != nil && slices.EqualFunc(columns, columnsIn(b), func(x, y pgproto3.FieldDescription) bool {
+		return x.DataTypeOID == y.DataTypeOID && x.Format == y.Format
+	})
 }

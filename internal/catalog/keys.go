@@ -1,6 +1,10 @@
 package catalog
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/catproxy/catproxy/internal/wire"
+)
 
 // The kinds of cache entry.
 const (
@@ -11,36 +15,42 @@ const (
 
 // startKey begins a cache key in the connection's scratch buffer. Every part of
 // a key carries its length, so no two requests have the same one.
-func (c *Conn) startKey(kind byte, viewKey, sql string, types []uint32) []byte {
-	key := appendTexts(append(c.key[:0], kind), c.prefix, viewKey, sql)
-	return appendNumbers(key, types)
+func (t *task) startKey(kind byte, sql string) []byte {
+	key := appendTexts(append(t.scratch[:0], kind), t.prefix, t.view.settings, t.view.worker, sql)
+	return appendNumbers(key, t.Types)
 }
 
 func (c *Conn) finishKey(key []byte) string {
-	c.key = key
+	c.scratch = key
 	if string(key) == c.lastHit.key {
 		return c.lastHit.key // which saves an allocation
 	}
 	return string(key)
 }
 
-func (c *Conn) answerKey(viewKey string, r *Read) string {
-	key := c.startKey(keyAnswer, viewKey, r.Plan.SQL, r.Types)
-	key = append(key, flag(r.Simple), flag(r.Described))
-	key = appendNumbers(appendNumbers(key, r.ParamFormats), r.ResultFormats)
-	for _, value := range r.Params {
-		key = appendValue(key, value)
-	}
-	return c.finishKey(key)
+func (t *task) answerKey() string {
+	key := append(t.startKey(keyAnswer, t.Plan.SQL), flag(t.Simple), flag(t.Described))
+	return t.finishKey(appendArguments(appendNumbers(key, t.ResultFormats), t.Call))
 }
 
-func (c *Conn) listingKey(viewKey string, r *Read) string {
-	key := c.startKey(keyListing, viewKey, r.Plan.Question.Shape, r.Types)
-	key = appendNumbers(key, r.ResultFormats)
-	for _, param := range r.Plan.Question.Others {
-		key = appendValue(key, r.Params[param-1])
+func (t *task) descriptionKey(call wire.Call) string {
+	return t.finishKey(appendArguments(t.startKey(keyDescription, call.SQL), call))
+}
+
+func (t *task) listingKey() string {
+	key := appendNumbers(t.startKey(keyListing, t.Plan.Question.Shape), t.ResultFormats)
+	for _, param := range t.Plan.Question.Others {
+		key = appendValue(key, t.Params[param-1])
 	}
-	return c.finishKey(key)
+	return t.finishKey(key)
+}
+
+func appendArguments(key []byte, call wire.Call) []byte {
+	key = appendNumbers(key, call.ParamFormats)
+	for _, value := range call.Params {
+		key = appendValue(key, value)
+	}
+	return key
 }
 
 func flag(set bool) byte {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/catproxy/catproxy/internal/stats"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -37,66 +36,59 @@ func (unlistable) Size() int { return 0 }
 
 // fromListing cuts the answer from a listing, which it reads if the connection
 // is walking the catalog.
-func (c *Conn) fromListing(t *task) *wire.Result {
+func (t *task) fromListing() *wire.Result {
 	names, ok := t.names()
-	tooLong := func(name string) bool { return !c.traits.Lake && len(name) > maxNameLength }
-	if !ok || !t.gen.Valid() || t.view.Collates || c.listingLimit() == 0 || slices.ContainsFunc(names, tooLong) {
+	tooLong := func(name string) bool { return !t.traits.Lake && len(name) > maxNameLength }
+	if !ok || !t.gen.Valid() || t.view.collates || t.listingLimit() == 0 || slices.ContainsFunc(names, tooLong) {
 		return nil
 	}
-	key := c.listingKey(t.view.Key, t.Read)
-	value, found := c.cache.Get(t.gen, key)
-	if !found {
-		_, hopeless := c.cache.Get(c.cache.Constant(), key)
-		if !c.walking(t, names) || hopeless || t.inTx && (!t.Plan.Total || c.traits.ListingSetup != "") {
+	key := t.listingKey()
+	if _, found := t.cache.Get(t.gen, key); !found {
+		if !t.walking(names) || t.unlistable(key) || t.inTransaction() && (!t.Plan.Total || t.traits.ListingSetup != "") {
 			return nil
 		}
 	}
-	described := c.description(t)
+	described := t.description()
 	if described == nil {
 		return nil
 	}
-	if !found {
-		var release func()
-		value, release = c.share(t.gen, key)
-		defer release()
-	}
-	l, _ := value.(*listing)
+	l := shared(t, t.gen, key, func() *listing { return t.readListing(key) })
 	if l == nil {
-		if l = c.readListing(t, key); l == nil {
-			return nil
-		}
+		return nil
 	}
-	t.listingKey, t.record.Outcome = key, stats.Listed
+	t.cutFrom = key
 	return l.cut(t, names, described.Description)
 }
 
-// readListing reads and stores the listing. It returns nil if that failed, or
-// if the catalog changed meanwhile.
-func (c *Conn) readListing(t *task, key string) *listing {
-	if _, hopeless := c.cache.Get(c.cache.Constant(), key); hopeless { // as another connection has just found
+func (t *task) unlistable(key string) bool {
+	_, found := t.cache.Get(t.cache.Constant(), key)
+	return found
+}
+
+// readListing returns nil if the listing failed, or may not belong to t.gen.
+func (t *task) readListing(key string) *listing {
+	if t.unlistable(key) { // as another connection has just found
 		return nil
 	}
-	began := c.now()
-	l, asOfSnapshot, err := c.list(t)
-	if errors.Is(err, ErrTooLarge) || sqlState(err) != "" && sqlState(err) != "57014" ||
-		c.now().Sub(began) > t.gen.Lifetime()/2 {
-		c.log.Info("a listing did not pay; its statement is read table by table for now", "statement", t.Plan.Label)
-		c.cache.Put(c.cache.Constant(), key, unlistable{})
+	began := t.now()
+	l, err := t.list()
+	if code := wire.SQLState(err); errors.Is(err, wire.ErrTooLarge) || code != "" && code != queryCanceled ||
+		t.now().Sub(began) > t.gen.Lifetime()/2 {
+		t.log.Info("a listing did not pay; its statement is read table by table for now", "statement", t.Plan.Label)
+		t.cache.Put(t.cache.Constant(), key, unlistable{})
 	}
-	if err != nil || !asOfSnapshot && !c.stillCurrent(t) {
-		return nil
-	}
-	c.cache.Put(t.gen, key, l)
 	return l
 }
 
-func (c *Conn) list(t *task) (l *listing, asOfSnapshot bool, err error) {
+var errOvertaken = errors.New("the catalog has changed during the read")
+
+func (t *task) list() (*listing, error) {
 	q := t.Plan.Question
 	sql, params, err := t.Plan.Listing()
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	call := wire.Call{SQL: sql, Setup: c.traits.ListingSetup}
+	call := wire.Call{SQL: sql, Setup: t.traits.ListingSetup}
 	for _, p := range params {
 		call.Types, call.Params = append(call.Types, t.Type(p-1)), append(call.Params, t.Params[p-1])
 	}
@@ -106,19 +98,35 @@ func (c *Conn) list(t *task) (l *listing, asOfSnapshot bool, err error) {
 			call.ResultFormats = slices.Concat(t.ResultFormats, make([]int16, len(q.Keys)))
 		}
 	}
-	if standIn, ok := c.lookup(t); ok {
-		if plan := c.Plan([]byte(sql)); plan.Probeable() {
-			call.SQL, asOfSnapshot = plan.Substitute(standIn.Query), plan.NamesOnly
+
+	result, err := t.runListing(call)
+	if err != nil {
+		return nil, err
+	}
+	l, err := newListing(result.Rows, q)
+	if err == nil && l.size > t.listingLimit() {
+		return nil, wire.ErrTooLarge
+	}
+	return l, err
+}
+
+// runListing runs a listing, as a lookup if it can be one.
+func (t *task) runListing(call wire.Call) (*wire.Result, error) {
+	run := func(sql string) (*wire.Result, error) {
+		call.SQL = sql
+		return t.run(ForListing, call, t.listingLimit())
+	}
+	if t.traits.Lake {
+		if plan := t.plan(call.SQL); t.canLookUp(plan) {
+			return t.lookUp(plan, false, run)
 		}
 	}
-	result, err := c.run(forListing, call, c.listingLimit())
-	if err != nil {
-		return nil, false, err
+	t.surveyInTransaction()
+	result, err := run(call.SQL)
+	if err == nil && !t.stillHolds() {
+		return nil, errOvertaken
 	}
-	if l, err = newListing(result.Rows, q); err == nil && l.size > c.listingLimit() {
-		err = ErrTooLarge
-	}
-	return l, asOfSnapshot, err
+	return result, err
 }
 
 // newListing groups rows that end in the question's keys, in their order.

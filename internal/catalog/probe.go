@@ -9,87 +9,122 @@ import (
 // probe answers a read without the relations that fetch statistics. It finds the
 // names by the first probe that will do, and has the upstream run the client's
 // statement over them. The result, if any, belongs to t.gen.
-func (c *Conn) probe(t *task) *wire.Result {
+func (t *task) probe() *wire.Result {
 	// Outside a transaction a probe may fail, and the client's statement then says why.
-	if !t.Plan.Probeable() || !t.isWellFormed() || t.inTx && (!t.Plan.Total || !t.isPlain()) {
+	if !t.traits.Lake || !t.Plan.Probeable() || !t.isWellFormed() || t.inTransaction() && (!t.Plan.Total || !t.isPlain()) {
 		return nil
 	}
-	standIn, canLookUp := c.lookup(t)
-	relation, canLimit0 := c.limit0(t)
-	if !canLookUp && !canLimit0 {
+	canLookUp := t.canLookUp(t.Plan)
+	relation, canLimit0 := t.limit0()
+	if t.expired || !canLookUp && !canLimit0 {
 		return nil
 	}
-	described := c.description(t)
+	described := t.description()
 	if described == nil {
 		return nil
 	}
-	over := func(standIn ducklake.StandIn) *wire.Result {
+	run := func(sql string) (*wire.Result, error) {
 		call := t.Call
-		call.SQL = t.Plan.Substitute(standIn.Query)
-		result, err := c.run(forProbe, call, maxAnswer)
-		if err != nil || !sameTypes(result.Description, described.Description) {
-			return nil
+		call.SQL = sql
+		result, err := t.run(ForProbe, call, maxAnswer)
+		if err != nil {
+			return nil, err
+		}
+		if !sameTypes(result.Description, described.Description) {
+			return nil, wire.ErrIrregular
 		}
 		result.Description = described.Description
-		return result
+		return result, nil
 	}
 
 	if canLookUp {
-		standIn.Ordinary = asksOrdinaryName(t)
-		// A relation beside the stand-ins is read as of now, not of the snapshot.
-		if result := over(standIn); result != nil && (t.Plan.NamesOnly || c.stillCurrent(t)) {
+		if result, err := t.lookUp(t.Plan, !t.view.collates && t.asksOrdinaryName(), run); err == nil || t.expired {
 			return result
 		}
 	}
 	if canLimit0 {
-		names, err := relation.Find(func(call wire.Call) (*wire.Result, error) { return c.run(forProbe, call, smallResult) })
+		// Without a survey, nothing says what an earlier session has left on a worker.
+		names, err := relation.Find(t.can.workers && t.view.survey == nil,
+			func(call wire.Call) (*wire.Result, error) { return t.run(ForProbe, call, smallResult) })
 		if err != nil {
 			return nil
 		}
 		// Find takes several statements, so across a change it may be true of neither side.
-		if result := over(ducklake.StandIn{Names: names, Ordinary: true}); result != nil && c.stillCurrent(t) {
+		if result, err := run(t.Plan.Substitute(ducklake.StandIn{Names: names, Ordinary: true}.Query)); err == nil && t.stillHolds() {
 			return result
 		}
 	}
 	return nil
 }
 
-// lookup returns the stand-ins over the metadata tables, if they can be used.
-func (c *Conn) lookup(t *task) (ducklake.StandIn, bool) {
-	snapshot, versioned := t.gen.Snapshot()
-	if !t.can.lookup || !versioned || !c.metadataHas(t, snapshot) {
-		return ducklake.StandIn{}, false
+// imitates reports whether the stand-ins give what the upstream's own views would give
+// to plan. If the definitions cannot be read, that is assumed only of the names and
+// kinds of tables, which the upstream's other views confirm.
+func (t *task) imitates(plan *rewrite.Plan) bool {
+	if t.view.survey == nil {
+		return plan.KeysOnly
 	}
-	return ducklake.StandIn{Names: c.metadata.Names(snapshot), BuiltIns: t.can.builtIns}, true
+	known := plan.Probeable()
+	plan.Substitute(func(source rewrite.Source) string {
+		known = known && t.view.survey.Knows(source)
+		return ""
+	})
+	return known
+}
+
+// canLookUp reports whether plan can run over the metadata tables.
+func (t *task) canLookUp(plan *rewrite.Plan) bool {
+	snapshot, versioned := t.gen.Snapshot()
+	return t.can.lookup && versioned && t.imitates(plan) && (!t.inTransaction() || t.transactionHas(snapshot))
+}
+
+// lookUp has run run plan over the metadata tables, as of t.gen's snapshot. ordinary is
+// as in [ducklake.StandIn].
+func (t *task) lookUp(plan *rewrite.Plan, ordinary bool, run func(sql string) (*wire.Result, error)) (*wire.Result, error) {
+	snapshot, _ := t.gen.Snapshot()
+	standIn := ducklake.StandIn{Names: t.metadata.Names(snapshot), InMemory: t.view.survey.InMemory, Ordinary: ordinary}
+	if !plan.NamesOnly {
+		t.surveyInTransaction()
+	}
+	result, err := run(plan.Substitute(standIn.Query))
+	switch {
+	case err != nil:
+		return nil, err
+	// A relation beside the stand-ins is read as of now, not of the snapshot.
+	case !t.inTransaction() && !t.lakeKeeps(snapshot), !plan.NamesOnly && !t.stillHolds():
+		return nil, errOvertaken
+	}
+	return result, nil
 }
 
 // limit0 returns the one relation that the read is about, if it can be probed
 // with a statement that may fail.
-func (c *Conn) limit0(t *task) (ducklake.Relation, bool) {
-	if !c.traits.Lake || !c.allows(ProbeLimit0) || t.inTx || t.view.HasObjects || t.view.Collates {
+func (t *task) limit0() (ducklake.Relation, bool) {
+	if !t.allows(ProbeLimit0) || t.inTransaction() || t.HasObjects || t.view.collates || !t.imitates(t.Plan) {
 		return ducklake.Relation{}, false
 	}
-	return onlyRelation(t)
+	relation, ok := t.onlyRelation()
+	return relation, ok && (t.view.survey == nil || !t.view.survey.Holds(relation))
 }
 
-func onlyRelation(t *task) (ducklake.Relation, bool) {
-	source, _ := t.Plan.OnlySource()
-	names, ok := t.names()
-	if !ok || !t.Plan.Total || source != rewrite.Tables && source != rewrite.PGTables {
+func (r *read) onlyRelation() (ducklake.Relation, bool) {
+	source, _ := r.Plan.OnlySource()
+	names, ok := r.names()
+	if !ok || !r.Plan.Total || source != rewrite.Tables && source != rewrite.PGTables {
 		return ducklake.Relation{}, false
 	}
-	schemas := named(t.Plan.Question, names, rewrite.SchemaKey)
+	schemas := named(r.Plan.Question, names, rewrite.SchemaKey)
 	if len(schemas) == 0 {
 		return ducklake.Relation{}, false
 	}
-	relation := ducklake.Relation{Schema: schemas[0], Name: named(t.Plan.Question, names, rewrite.TableKey)[0]}
+	relation := ducklake.Relation{Schema: schemas[0], Name: named(r.Plan.Question, names, rewrite.TableKey)[0]}
 	return relation, relation.Probeable()
 }
 
 // asksOrdinaryName reports whether the read keeps only rows of one name, which
 // duckgres neither hides nor invents.
-func asksOrdinaryName(t *task) bool {
-	_, single := t.Plan.OnlySource()
-	names, ok := t.names()
-	return ok && single && !t.view.Collates && !ducklake.Special(named(t.Plan.Question, names, rewrite.TableKey)[0])
+func (r *read) asksOrdinaryName() bool {
+	_, single := r.Plan.OnlySource()
+	names, ok := r.names()
+	return ok && single && !ducklake.Special(named(r.Plan.Question, names, rewrite.TableKey)[0])
 }

@@ -7,32 +7,13 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// A Read is a client's request to run one catalog statement.
-type Read struct {
-	Plan *rewrite.Plan
-	// Call holds the arguments. Its SQL is not used.
-	wire.Call
-	// Simple is set for a Query message.
-	Simple bool
-	// Described is set if the reply has a RowDescription.
-	Described bool
-	// Transaction is the connection's state.
-	Transaction Transaction
-}
-
-// A Transaction is what the proxy knows of one, beyond its dialect.
-type Transaction struct {
-	// Number differs from one transaction to the next.
-	Number uint64
-	// Implicit is set inside an atomic batch that has reached the upstream.
-	Implicit bool
-	// Changed is set once it may have changed the catalog.
-	Changed bool
-}
+// A read is a question of the session's, with the tests that its arguments have to pass.
+type read struct{ session.Question }
 
 var (
 	textTypes = []uint32{0, pgtype.TextOID, pgtype.VarcharOID, pgtype.NameOID}
@@ -45,18 +26,18 @@ var (
 	}, textTypes...)
 )
 
-func (r *Read) hasStableTypes() bool {
+func (r *read) hasStableTypes() bool {
 	return !slices.ContainsFunc(r.Types, func(t uint32) bool { return !slices.Contains(stableTypes, t) })
 }
 
 // isWellFormed reports whether there is one argument for each parameter.
-func (r *Read) isWellFormed() bool {
+func (r *read) isWellFormed() bool {
 	return len(r.Params) == r.Plan.Params && len(r.Types) <= len(r.Params) && validFormats(r.ParamFormats, len(r.Params))
 }
 
 // isPlain reports whether the arguments are what Plan.Total assumes, so that
 // they can be given to a statement of catproxy's own.
-func (r *Read) isPlain() bool {
+func (r *read) isPlain() bool {
 	if !r.isWellFormed() {
 		return false
 	}
@@ -77,7 +58,7 @@ func validFormats(codes []int16, count int) bool {
 
 // names returns the value of each key of the plan's Question, if the read is
 // plain and none is NULL.
-func (r *Read) names() ([]string, bool) {
+func (r *read) names() ([]string, bool) {
 	q := r.Plan.Question
 	if q == nil || !r.isPlain() {
 		return nil, false

@@ -3,22 +3,19 @@
 //
 // It works through a [Link], the client's own upstream connection, and so needs
 // no credentials. Any trouble makes it step back to a slower way, and finally to
-// no answer, upon which the proxy forwards the client's bytes. Start reading at
-// [Conn.Answer].
+// having the client's bytes forwarded. It returns a [Decision], and leaves it to the
+// caller to carry that out and to count it. Start reading at [Conn.Decide].
 package catalog
 
 import (
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/sizedlru"
-	"github.com/catproxy/catproxy/internal/stats"
 	"github.com/catproxy/catproxy/rewrite"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
@@ -47,7 +44,7 @@ type Options struct {
 	Cache snapshotcache.Options
 	// Probe says which probes may run.
 	Probe string
-	// MetadataSchema is the schema of DuckLake's tables.
+	// MetadataSchema is the schema of DuckLake's tables, or empty for the default one.
 	MetadataSchema string
 	// Watcher may be nil.
 	Watcher *ducklake.Watcher
@@ -55,7 +52,6 @@ type Options struct {
 	Shadow bool
 	// Verify is the share of catproxy's answers that are compared likewise.
 	Verify float64
-	Log    *slog.Logger
 }
 
 // A Service holds what all connections share.
@@ -63,8 +59,10 @@ type Service struct {
 	opts     Options
 	cache    *snapshotcache.Cache
 	metadata ducklake.Metadata
-	stats    *stats.Recorder
 	logins   *lru.Cache[string, *login]
+	conns    atomic.Uint64 // numbers them
+	// workerChanges counts the events after which every worker has to be surveyed again.
+	workerChanges atomic.Uint64
 
 	parses  atomic.Uint64
 	plansMu sync.Mutex
@@ -83,57 +81,55 @@ func NewService(opts Options) *Service {
 		plans:    sizedlru.New[string, func() *rewrite.Plan](planCacheBytes),
 	}
 	s.logins, _ = lru.New[string, *login](maxLogins) // the only error is for a size below 1
-	s.stats = stats.New(s.gauges)
 	return s
 }
 
-// Cache returns the cache, to announce changes to or to flush.
-func (s *Service) Cache() *snapshotcache.Cache { return s.cache }
+// BeginChange announces a request that may commit a catalog change.
+func (s *Service) BeginChange() { s.cache.BeginChange() }
 
-// Stats returns the proxy's figures.
-func (s *Service) Stats() *stats.Recorder { return s.stats }
+// EndChange announces its end.
+func (s *Service) EndChange() { s.cache.EndChange() }
 
-// NewSession returns the state of a new connection to the given kind of upstream.
-func (s *Service) NewSession(traits *dialect.Traits) dialect.Session {
-	return traits.NewSession(s.opts.Cache.MaxStaleness, s.opts.Cache.Now)
+// WorkerChanged announces a possible change outside the lake, on any worker.
+func (s *Service) WorkerChanged() { s.workerChanges.Add(1) }
+
+// WorkerChanges returns how many have been announced.
+func (s *Service) WorkerChanges() uint64 { return s.workerChanges.Load() }
+
+// Flush forgets every answer, and what is known of each worker.
+func (s *Service) Flush() {
+	s.WorkerChanged()
+	s.cache.Flush()
 }
+
+// CacheStats returns the cache's figures.
+func (s *Service) CacheStats() snapshotcache.Stats { return s.cache.Stats() }
+
+// Parses returns how many statements have been given to the parser.
+func (s *Service) Parses() uint64 { return s.parses.Load() }
 
 func (s *Service) now() time.Time { return s.opts.Cache.Now() }
 
-// Plan returns the plan of a normalized statement, which is parsed only once.
-func (s *Service) Plan(sql []byte) *rewrite.Plan {
-	text := string(sql)
+// plan returns the plan of a normalized statement, which is parsed only once.
+func (s *Service) plan(sql string) *rewrite.Plan {
 	s.plansMu.Lock()
-	plan, ok := s.plans.Get(text)
+	plan, ok := s.plans.Get(sql)
 	if !ok {
 		plan = sync.OnceValue(func() *rewrite.Plan {
 			s.parses.Add(1)
-			return rewrite.Parse(text)
+			return rewrite.Parse(sql)
 		})
 		const fixed, copies = 768, 2 // the text and its shape
-		s.plans.Put(text, plan, fixed+copies*len(text))
+		s.plans.Put(sql, plan, fixed+copies*len(sql))
 	}
 	s.plansMu.Unlock()
 	return plan()
 }
 
+func (s *Service) allows(probe string) bool {
+	return s.opts.Probe == ProbeAuto || s.opts.Probe == probe
+}
+
 // answerLimit and listingLimit keep any one entry from emptying the cache.
 func (s *Service) answerLimit() int  { return min(s.listingLimit(), maxAnswer) }
 func (s *Service) listingLimit() int { return int(s.opts.Cache.MaxBytes / 4) }
-
-func (s *Service) gauges() stats.Gauges {
-	cache := s.cache.Stats()
-	g := stats.Gauges{
-		CacheBytes: cache.Bytes, CacheLimit: s.opts.Cache.MaxBytes, CacheEntries: cache.Entries,
-		Invalidations: cache.Invalidations, Parses: s.parses.Load(),
-	}
-	if !cache.Confirmed.IsZero() {
-		g.HasGeneration, g.Generation, g.GenerationAge = true, cache.SchemaVersion, s.now().Sub(cache.Confirmed)
-	}
-	if w := s.opts.Watcher; w != nil {
-		if g.Watcher = "down"; w.Uptime() != nil {
-			g.Watcher = "up"
-		}
-	}
-	return g
-}

@@ -42,7 +42,7 @@ func (c *Conn) loadTrust() trust {
 
 func (c *Conn) watcherTrusted() bool {
 	uptime := c.uptime()
-	if uptime == nil || c.vouched != uptime {
+	if uptime == nil || c.comparedDuring != uptime {
 		return false
 	}
 	t := c.loadTrust()
@@ -67,12 +67,12 @@ func (c *Conn) proveBySnapshot(s snapshotcache.Snapshot) {
 // beginProofByID serves a login that sees only its snapshot's ID. That has to
 // lie between the watcher's newest before and after the question, and has to do
 // so for two different IDs.
-func (c *Conn) beginProofByID() (finish func(id int64)) {
+func (c *Conn) beginProofByID(inTransaction bool) (finish func(id int64)) {
 	uptime := c.uptime()
 	_, before, err := c.opts.Watcher.History(0, math.MaxInt64)
 	return func(id int64) {
 		// A transaction may have pinned its snapshot earlier, which shows nothing either way.
-		if uptime == nil || err != nil || id < before.ID && c.inTransaction() {
+		if uptime == nil || err != nil || id < before.ID && inTransaction {
 			return
 		}
 		if _, after, err := c.opts.Watcher.History(0, math.MaxInt64); err == nil {
@@ -104,5 +104,5 @@ func (c *Conn) judge(uptime *ducklake.Uptime, agree bool, id, baseline int64) {
 		t.proven = true
 		c.log.Info("--catalog-dsn follows this upstream's lake, and now supplies its generation")
 	}
-	t.checked, c.vouched = c.now(), uptime
+	t.checked, c.comparedDuring = c.now(), uptime
 }

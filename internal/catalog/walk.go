@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -16,48 +17,53 @@ const (
 	maxWalks = 32
 )
 
+// walkSeed serves to keep shapes and tables as hashes, for their length is up to the
+// client. A collision only moves a listing earlier or later.
+var walkSeed = maphash.MakeSeed()
+
 // A walk is the tables that a connection has asked about in one shape.
 type walk struct {
 	gen     snapshotcache.Generation
 	expires time.Time
-	tables  []string
+	tables  []uint64
 }
 
 // noteHit counts a cached answer towards a walk, so that connections which walk
 // side by side reach their fourth table together.
-func (c *Conn) noteHit(t *task) {
-	if c.lastHit.key == t.key && c.lastHit.gen.Same(t.gen) {
+func (t *task) noteHit() {
+	if t.lastHit.key == t.key && t.lastHit.gen.Same(t.gen) {
 		return // it has been counted
 	}
-	c.lastHit.key, c.lastHit.gen = t.key, t.gen
+	t.lastHit.key, t.lastHit.gen = t.key, t.gen
 	if names, ok := t.names(); ok {
-		c.walking(t, names)
+		t.walking(names)
 	}
 }
 
 // walking notes a question, and reports whether it is past the single ones.
-func (c *Conn) walking(t *task, names []string) bool {
+func (t *task) walking(names []string) bool {
 	q := t.Plan.Question
-	w := c.walks[q.Shape]
-	if now := c.now(); w == nil || !w.gen.Same(t.gen) || !now.Before(w.expires) {
-		if c.walks == nil || len(c.walks) >= maxWalks {
-			c.walks = map[string]*walk{}
+	shape := maphash.String(walkSeed, q.Shape)
+	w := t.walks[shape]
+	if now := t.now(); w == nil || !w.gen.Same(t.gen) || !now.Before(w.expires) {
+		if t.walks == nil || len(t.walks) >= maxWalks {
+			t.walks = map[uint64]*walk{}
 		}
 		w = &walk{gen: t.gen, expires: now.Add(t.gen.Lifetime())}
-		c.walks[q.Shape] = w
+		t.walks[shape] = w
 	}
 
-	var table []byte
+	var name []byte
 	for i, key := range q.Keys {
 		if key.Role != rewrite.ColumnKey {
-			table = appendTexts(table, names[i])
+			name = appendTexts(name, names[i])
 		}
 	}
-	switch {
-	case slices.Contains(w.tables, string(table)):
+	switch table := maphash.Bytes(walkSeed, name); {
+	case slices.Contains(w.tables, table):
 		return false
 	case len(w.tables) < singleQuestions:
-		w.tables = append(w.tables, string(table))
+		w.tables = append(w.tables, table)
 		return false
 	}
 	return true

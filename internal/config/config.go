@@ -23,6 +23,7 @@ var (
 // Config is a complete, validated set of settings. [Usage] describes each.
 type Config struct {
 	Upstream    *upstream.Target
+	UpstreamDSN string // as it was given; a secret
 	Listen      string // host:port
 	AdminListen string // host:port, or empty for none
 
@@ -35,7 +36,7 @@ type Config struct {
 	MaxStaleness  time.Duration
 	MaxAge        time.Duration
 	CatalogDSN    string // in keyword form, or empty; a secret
-	CatalogSchema string
+	CatalogSchema string // or empty, to find it
 	Probe         string // auto, lookup, limit0 or off
 	CacheSize     int64  // bytes
 

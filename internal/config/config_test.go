@@ -31,8 +31,8 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := Config{
-		Upstream: got.Upstream, Listen: "127.0.0.1:6543", AdminListen: "127.0.0.1:9543", SNI: "client",
-		Mode: "on", MaxStaleness: time.Second, MaxAge: 5 * time.Minute, CatalogSchema: "public", Probe: "auto",
+		Upstream: got.Upstream, UpstreamDSN: "db", Listen: "127.0.0.1:6543", AdminListen: "127.0.0.1:9543", SNI: "client",
+		Mode: "on", MaxStaleness: time.Second, MaxAge: 5 * time.Minute, Probe: "auto",
 		CacheSize: 256 << 20, MaxConnections: 2000, MaxStatements: 10000,
 		LoginTimeout: time.Minute, ShutdownTimeout: 30 * time.Second, LogFormat: "text", LogLevel: slog.LevelInfo,
 	}
@@ -169,7 +169,7 @@ func TestErrorsAreOneLineWithoutSecrets(t *testing.T) {
 		{"--max-connections 0", nil, "from 1"},
 		{"--allow-plaintext=maybe", nil, "true or false"},
 		{"--log-level loud", nil, "debug, info"},
-		{"--catalog-schema=", nil, "like public"},
+		{"--catalog-schema=a\x00b", nil, "like public"},
 	} {
 		_, err := Parse(strings.Fields(tc.args), tc.env.get)
 		text := fmt.Sprint(err)

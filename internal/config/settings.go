@@ -19,7 +19,7 @@ type setting struct {
 // settings returns every setting, each writing to its field of c.
 func (c *Config) settings() []setting {
 	return []setting{
-		{name: "upstream", arg: "DSN", secret: true, set: into(&c.Upstream, optional(upstream.Parse)),
+		{name: "upstream", arg: "DSN", secret: true, set: c.setUpstream,
 			help: "The duckgres or PostgreSQL server: URL, keywords or host:port. Required"},
 		{name: "listen", arg: "ADDR", fallback: "127.0.0.1:6543", set: into(&c.Listen, address("6543")),
 			help: "Where clients connect. A bare port means loopback; :PORT means every interface"},
@@ -40,8 +40,8 @@ func (c *Config) settings() []setting {
 			help: "How existence checks are answered on duckgres: auto, lookup, limit0 or off"},
 		{name: "catalog-dsn", arg: "DSN", secret: true, set: into(&c.CatalogDSN, optional(catalogDSN)),
 			help: "DuckLake's metadata database: the primary, through a read-only login"},
-		{name: "catalog-schema", arg: "NAME", fallback: "public", set: into(&c.CatalogSchema, identifier),
-			help: "The schema that holds DuckLake's metadata tables"},
+		{name: "catalog-schema", arg: "NAME", set: into(&c.CatalogSchema, identifier),
+			help: "The schema that holds DuckLake's metadata tables; found if not given"},
 
 		{name: "tls-cert", arg: "FILE", set: into(&c.TLSCert, optional(fileName)),
 			help: "PEM certificate chain shown to clients; self-signed if not given"},
@@ -66,6 +66,11 @@ func (c *Config) settings() []setting {
 		{name: "log-level", arg: "LEVEL", fallback: "info", set: into(&c.LogLevel, logLevel),
 			help: "debug, info, warn or error"},
 	}
+}
+
+func (c *Config) setUpstream(dsn string) error {
+	c.UpstreamDSN = dsn
+	return into(&c.Upstream, optional(upstream.Parse))(dsn)
 }
 
 // withFiles returns all, with the --<name>-file flag of each secret after it.

@@ -93,7 +93,7 @@ func logLevel(s string) (slog.Level, error) {
 }
 
 func identifier(s string) (string, error) {
-	if s == "" || strings.ContainsRune(s, 0) {
+	if strings.ContainsRune(s, 0) {
 		return "", errors.New("give a schema's name, like public")
 	}
 	return s, nil

@@ -1,11 +1,11 @@
 package ducklake
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -35,7 +35,8 @@ func (r Relation) Probe() string {
 
 // Find looks for r with statements that fetch no statistics, and returns a set
 // that holds r if it exists. An error means that the question is still open.
-func (r Relation) Find(run func(wire.Call) (*wire.Result, error)) (Names, error) {
+// maybeInMemory says that r may be a table of the memory catalog, which Probe misses.
+func (r Relation) Find(maybeInMemory bool, run func(wire.Call) (*wire.Result, error)) (Names, error) {
 	listedIn := func(view string) (bool, error) {
 		result, err := run(wire.Call{
 			SQL:    "SELECT 1 FROM information_schema." + view + " WHERE table_schema = $1 AND table_name = $2 LIMIT 1",
@@ -49,7 +50,7 @@ func (r Relation) Find(run func(wire.Call) (*wire.Result, error)) (Names, error)
 		return Names{}, err
 	}
 	// The probe cannot reach a stored schema that is really named public.
-	mayBeTable := err == nil || r.Schema == "public"
+	mayBeTable := err == nil || r.Schema == "public" || maybeInMemory
 
 	// Failure does not prove absence: a broken view can bear its missing base
 	// table's name. Success proves neither the spelling nor the kind.
@@ -70,32 +71,11 @@ func (r Relation) Find(run func(wire.Call) (*wire.Result, error)) (Names, error)
 // exist. The SQLSTATE is no guide: duckgres derives it from words anywhere in the
 // message, and a missing catalog, secret or other table gets the same ones.
 func (r Relation) missing(err error) bool {
-	var server *wire.ServerError
-	if !errors.As(err, &server) {
-		return false
-	}
-	message := unwrap(server.Message)
-	schema := r.storedSchema()
+	message, schema := duckerr.Message(err), r.storedSchema()
 	if strings.HasPrefix(message, `Catalog Error: Table with name "`+schema+"."+r.Name+`" does not exist because schema "`+schema+`" does not exist.`) {
 		return true
 	}
 	// The lake's own tables can be missed under the same words.
 	return !strings.HasPrefix(r.Name, "ducklake_") &&
 		strings.HasPrefix(message, "Catalog Error: Table with name "+r.Name+" does not exist!")
-}
-
-// unwrap removes what duckgres's workers put before DuckDB's message.
-func unwrap(message string) string {
-	for {
-		before := message
-		for _, prefix := range []string{"flight execute: ", "failed to execute query: "} {
-			message = strings.TrimPrefix(message, prefix)
-		}
-		if rest, ok := strings.CutPrefix(message, "rpc error: code = "); ok {
-			_, message, _ = strings.Cut(rest, " desc = ")
-		}
-		if message == before {
-			return message
-		}
-	}
 }

@@ -11,7 +11,7 @@ import (
 // find runs Find against an upstream whose probe ends in probeErr, and which
 // lists the relation in the given views. It returns the kind that was found.
 func find(r Relation, probeErr error, listedIn ...string) (string, error) {
-	names, err := r.Find(func(call wire.Call) (*wire.Result, error) {
+	names, err := r.Find(false, func(call wire.Call) (*wire.Result, error) {
 		if call.SQL == r.Probe() {
 			return &wire.Result{}, probeErr
 		}
@@ -66,7 +66,7 @@ func TestFaultsLeaveTheQuestionOpen(t *testing.T) {
 	}
 	fault := errors.New("Catalog Error: Table with name orders does not exist!") //nolint:revive // DuckDB's wording
 	for _, failing := range []string{"LIMIT 0", "information_schema.views", "information_schema.columns"} {
-		_, err := Relation{"app", "orders"}.Find(func(call wire.Call) (*wire.Result, error) {
+		_, err := Relation{"app", "orders"}.Find(false, func(call wire.Call) (*wire.Result, error) {
 			if strings.Contains(call.SQL, failing) {
 				return nil, fault
 			}

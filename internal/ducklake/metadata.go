@@ -13,8 +13,14 @@ import (
 type Metadata struct{ prefix string }
 
 // NewMetadata returns the Metadata of a lake whose tables are in the given schema.
+// Without one, DuckDB looks in the metadata database's default schema, which is
+// where DuckLake puts them unless it is told otherwise.
 func NewMetadata(schema string) Metadata {
-	return Metadata{prefix: "__ducklake_metadata_" + catalog + "." + quoteName(schema) + "."}
+	m := Metadata{prefix: "__ducklake_metadata_" + catalog + "."}
+	if schema != "" {
+		m.prefix += quoteName(schema) + "."
+	}
+	return m
 }
 
 // CurrentSnapshot reads the ID of the snapshot that the connection sees. In a
@@ -73,7 +79,9 @@ func parseNumbers(result *wire.Result, count int) ([]int64, error) {
 
 // Names returns the lake's tables and views as of one snapshot. Since the
 // statement names its snapshot, its answer is known to belong to that
-// snapshot's generation, in a transaction or outside.
+// snapshot's generation, in a transaction or outside. But expiry deletes the rows
+// that only expired snapshots see, so the answer holds only if the snapshot is
+// still there when it has been read.
 func (m Metadata) Names(snapshot int64) Names {
 	live := func(table, columns string) string {
 		return fmt.Sprintf("SELECT schema_id, %s FROM %s%s WHERE begin_snapshot <= %d AND (end_snapshot IS NULL OR end_snapshot > %[4]d)",

@@ -15,10 +15,6 @@ type Names struct {
 	all, tables string
 }
 
-// BuiltInViews reads the names of the views that duckgres keeps in its memory
-// catalog, and lists as the lake's own in the schema public.
-const BuiltInViews = "SELECT view_name FROM duckdb_views() WHERE database_name = 'memory' AND NOT internal"
-
 // internalNames are left out of duckgres's catalog relations in every schema.
 var internalNames = strings.Fields(`__duckgres_column_metadata __duckgres_iceberg_column_metadata
 	information_schema_columns_compat information_schema_tables_compat information_schema_schemata_compat
@@ -36,11 +32,13 @@ func Special(name string) bool {
 		slices.ContainsFunc(internalPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// A StandIn writes queries with the rows of duckgres's slow catalog relations.
+// A StandIn writes queries with the rows of duckgres's slow catalog relations. They
+// imitate one release's views, so they hold only where [Survey.Knows] says so.
 type StandIn struct {
 	Names Names
-	// BuiltIns is the result of BuiltInViews.
-	BuiltIns []string
+	// InMemory are the relations of the memory catalog, which information_schema
+	// lists as the lake's own.
+	InMemory []MemoryRelation
 	// Ordinary promises that the statement keeps no row whose name is Special,
 	// which makes for shorter SQL.
 	Ordinary bool
@@ -82,10 +80,18 @@ func (s StandIn) pgFilter() string {
 }
 
 func (s StandIn) tables() string {
+	var rows []string
+	for _, r := range s.InMemory {
+		if !slices.Contains(internalNames, r.Name) && (!s.Ordinary || !Special(r.Name)) {
+			rows = append(rows, fmt.Sprintf("(0, %s, %s, %t)", quoteText(r.Schema), quoteText(r.Name), r.IsView))
+		}
+	}
 	from := "(" + s.Names.all + ") AS n"
+	if len(rows) > 0 {
+		from = "(" + s.Names.all + " UNION ALL VALUES " + strings.Join(rows, ", ") + ") AS n"
+	}
 	if !s.Ordinary {
-		from = "(" + s.Names.all + " UNION ALL SELECT 0, 'main', unnest(ARRAY[" + quoteTexts(s.BuiltIns) + "]::text[]), true) AS n" +
-			" WHERE relation_name NOT IN (" + quoteTexts(internalNames) + ")"
+		from += " WHERE relation_name NOT IN (" + quoteTexts(internalNames) + ")"
 		for _, prefix := range internalPrefixes {
 			from += " AND relation_name NOT LIKE '" + prefix + "_%'"
 		}

@@ -9,6 +9,14 @@ import (
 // Body returns a message without its header.
 func Body(msg []byte) []byte { return msg[HeaderSize:] }
 
+// Status returns the transaction status of a ReadyForQuery, or 0 if it has none.
+func Status(ready []byte) byte {
+	if len(ready) <= HeaderSize {
+		return 0
+	}
+	return ready[HeaderSize]
+}
+
 // CString splits b after its first NUL-terminated string. Without a NUL, all of
 // b is the string and rest is nil.
 func CString(b []byte) (s, rest []byte) {

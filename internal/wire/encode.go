@@ -37,5 +37,12 @@ func errorResponse(severity, code, message string) []byte {
 	return Encode(&pgproto3.ErrorResponse{Severity: severity, SeverityUnlocalized: severity, Code: code, Message: message})
 }
 
-// Ready returns a ReadyForQuery.
-func Ready(status byte) []byte { return []byte{ReadyForQuery, 0, 0, 0, 5, status} }
+var readies = func() (all [256][HeaderSize + 1]byte) {
+	for status := range all {
+		all[status] = [...]byte{ReadyForQuery, 0, 0, 0, 5, byte(status)}
+	}
+	return all
+}()
+
+// Ready returns a ReadyForQuery, which must not be changed.
+func Ready(status byte) []byte { return readies[status][:] }

@@ -44,6 +44,17 @@ type ServerError struct {
 
 func (e *ServerError) Error() string { return e.Message + " (SQLSTATE " + e.Code + ")" }
 
+// SQLState returns the code of a ServerError in err, or "".
+func SQLState(err error) string {
+	if server, ok := errors.AsType[*ServerError](err); ok {
+		return server.Code
+	}
+	return ""
+}
+
+// ErrTooLarge reports a result that was not kept.
+var ErrTooLarge = errors.New("the result is too large to keep")
+
 // ParseError decodes an ErrorResponse.
 func ParseError(msg []byte) *ServerError {
 	var fields pgproto3.ErrorResponse

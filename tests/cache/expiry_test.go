@@ -115,3 +115,21 @@ func TestReplicasFollowEachOtherWithNothingBetweenThem(t *testing.T) {
 		}
 	})
 }
+
+func TestATableThatIsReplacedAndWhoseSnapshotsExpireIsNeverAbsent(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t))
+	r.CreateTables(4)
+	for _, earlier := range [][]string{{"t0"}, {"t1", "t2", "t3"}} { // after which it is probed, and listed
+		r.Outside("CREATE OR REPLACE TABLE @.daily AS SELECT 1 AS a")
+		r.Flush()
+		s := r.Connect()
+		for _, table := range earlier {
+			r.WantExists(s, table, true)
+		}
+		r.Outside("CREATE OR REPLACE TABLE @.daily AS SELECT 2 AS a", "CALL ducklake_expire_snapshots('ducklake', older_than => now())")
+		r.WantExists(s, "daily", true)
+		r.WantExists(s, "daily", true)
+		r.WantSent(0, "scans", rig.Scan)
+	}
+}

@@ -38,6 +38,7 @@ func TestHiddenDDLIsSeen(t *testing.T) {
 			"SELECT 1 FROM pg_class WHERE @.f() = 1 LIMIT 1",
 			"INSERT INTO @.orders VALUES (@.f())",
 			"EXPLAIN (ANALYZE) CREATE TABLE @.t AS SELECT 1",
+			`EXPLAIN ("analyze") CREATE TABLE @.t AS SELECT 1`,
 			"SELECT 1 AS i INTO @.t",
 			"WITH x AS (SELECT 1 AS i) SELECT i INTO @.t FROM x",
 			"EXECUTE made",

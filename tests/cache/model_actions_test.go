@@ -10,6 +10,19 @@ import (
 	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
+// actions returns what can happen on the model's upstream: the exported methods
+// anywhere, and others where the upstream has the means.
+func (m *model) actions() map[string]func(*rapid.T) {
+	actions := rapid.StateMachineActions(m)
+	switch m.Upstream.Kind {
+	case harness.PostgreSQL:
+		actions["HideInTrigger"], actions["HideBehindView"], actions["HideInOverload"] = m.hideInTrigger, m.hideBehindView, m.hideInOverload
+	case harness.TestServer:
+		actions["ReplaceAndExpire"] = m.replaceAndExpire
+	}
+	return actions
+}
+
 // Check runs after each action. It looks for leaks to another login.
 func (m *model) Check(t *rapid.T) {
 	if m.stranger != nil {
@@ -72,6 +85,26 @@ func (m *model) ChangeElsewhere(t *rapid.T) {
 	e := m.drawEdit(t, "elsewhere", nil)
 	m.Outside(e.sql)
 	m.commit(false, e)
+	m.look(t, e.table, nil)
+}
+
+// replaceAndExpire replaces a table elsewhere, and expires the snapshots that had
+// the old one while the proxy may still go by one of them. The table exists in
+// every state that a read may show.
+func (m *model) replaceAndExpire(t *rapid.T) {
+	replace := func() edit {
+		column := m.newColumn()
+		return edit{sql: fmt.Sprintf("CREATE OR REPLACE TABLE @.elsewhere (%s int)", column), table: "elsewhere", columns: column}
+	}
+	c, e := m.pick(t, idle), replace()
+	m.Run(c.Session, e.sql)
+	m.commit(true, e)
+	m.read(t, c, rig.ExistsSQL, rapid.SampledFrom([]string{"never", e.table}).Draw(t, "asked before"))
+
+	e = replace()
+	m.Outside(e.sql)
+	m.commit(false, e)
+	m.Must(m.Upstream.Server.ExpireSnapshots(m.T.Context(), m.Upstream.Server.Snapshot().ID))
 	m.look(t, e.table, nil)
 }
 

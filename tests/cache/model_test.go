@@ -17,7 +17,10 @@ import (
 type state map[string]string
 
 // An edit gives a table new columns; without any it is dropped.
-type edit struct{ sql, table, columns string }
+type edit struct {
+	sql, table, columns string
+	hidden              bool // the text that the client sent does not show it
+}
 
 func (s state) with(edits ...edit) state {
 	next := maps.Clone(s)
@@ -68,7 +71,7 @@ func TestRandomHistoriesKeepThePromises(t *testing.T) {
 			m := newModel(rig.New(t, c.upstream(t), "--max-staleness", c.staleness), c.staleness == "0")
 			rapid.Check(t, func(t *rapid.T) {
 				m.reset()
-				t.Repeat(rapid.StateMachineActions(m))
+				t.Repeat(m.actions())
 			})
 			if !m.strict && rig.Hits(t, m.Proxy) == 0 {
 				t.Error("nothing was answered from the cache")
@@ -85,6 +88,7 @@ func newModel(r *rig.Rig, strict bool) *model {
 	switch r.Upstream.Kind {
 	case harness.PostgreSQL:
 		m.stranger = r.ConnectTo(newRole(r, r.Proxy.Endpoint))
+		r.Outside(hidingPlaces...)
 	case harness.TestServer:
 		m.stranger = connectScoped(r)
 	}
@@ -119,7 +123,8 @@ func (m *model) commit(told bool, edits ...edit) {
 // finish ends c's transaction in the model.
 func (m *model) finish(c *client, commits bool) {
 	if commits {
-		m.commit(true, c.edits...)
+		// Only promise 3 binds a hidden change, unless it commits with one that is not.
+		m.commit(slices.ContainsFunc(c.edits, func(e edit) bool { return !e.hidden }), c.edits...)
 	}
 	c.endTransaction()
 }

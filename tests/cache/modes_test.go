@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgproto3/v2"
+
 	"github.com/catproxy/catproxy/tests/duckserver"
 	"github.com/catproxy/catproxy/tests/harness"
 	"github.com/catproxy/catproxy/tests/internal/rig"
@@ -39,7 +41,10 @@ func TestShadowModeForwardsEverythingAndCompares(t *testing.T) {
 		}
 		agreed := float64(2 * len(everyWay)) // each warm read
 		if up.IsDuck() {
-			agreed += float64(len(everyWay)) // and each probe
+			// And each probe, but nothing in a transaction, where catproxy would have to ask for the snapshot.
+			const transactions = 2
+			agreed = float64(3 * (len(everyWay) - transactions))
+			r.WantMetric(`catproxy_passed_total{reason="shadow_transaction"}`, 2*2*transactions)
 		}
 		wantVerdicts(r, "shadow", agreed, 0, 0)
 		if r.Metric("catproxy_shadow_saved_seconds_total") <= 0 {
@@ -119,4 +124,25 @@ func TestBypassCommentAndFlushGetPastAStaleAnswer(t *testing.T) {
 		r.WantMetric("catproxy_cache_entries", 0)
 		r.WantExists(s, "t", true)
 	})
+}
+
+func TestInShadowModeNoFaultOfCatproxysReachesAClient(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{}), "--mode", "shadow", "--max-staleness", "0", "--max-prepared-statements", "1")
+	s := r.Connect()
+	r.WantExists(s, "orders", true)
+	stop := r.Upstream.Server.Fail("ducklake_", outage)
+	for _, w := range everyWay {
+		messages := w.messages(rig.ExistsSQL, []string{r.Schema, "other"})
+		r.Equal(w.name, s.Do(messages...), r.Direct.Do(messages...))
+	}
+	if stop() == 0 {
+		t.Error("no statement of catproxy's own failed")
+	}
+
+	r.Tap.Reset()
+	r.Run(s, "BEGIN")
+	r.WantExists(s, "orders", true)
+	r.WantSent(2, "statements in a transaction", rig.Anything)
+	r.Must(s.Do(&pgproto3.Parse{Name: "a"}, &pgproto3.Parse{Name: "b"}, &pgproto3.Sync{}).Err())
 }

@@ -15,13 +15,15 @@ func TestStatementIsParsedOnceWhateverItsComments(t *testing.T) {
 	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
 		r := rig.New(t, up)
-		for _, s := range connectMany(r, 2) {
+		sessions := connectMany(r, 2)
+		parsed := r.Metric("catproxy_parses_total")
+		for _, s := range sessions {
 			for i := range 10 {
 				r.Same(s, fmt.Sprintf("/* job %d */ %s", i, rig.ColumnsSQL), "@", "orders")
 				r.Run(s, fmt.Sprintf("SELECT %d FROM @.orders", i))
 			}
 		}
-		r.WantMetric("catproxy_parses_total", 1)
+		r.WantMetric("catproxy_parses_total", parsed+1)
 		r.WantSent(1, "column reads", rig.ColumnRead)
 	})
 }

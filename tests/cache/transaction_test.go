@@ -152,3 +152,65 @@ func TestTransactionPinsOnceAndThenReadsFromTheCache(t *testing.T) {
 	r.WantSent(1, "pins", rig.PinRead)
 	r.WantSent(2, "statements", rig.Anything)
 }
+
+func TestDDLHiddenInATransactionIsSeenByItAlone(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewPostgres(t))
+	const create = "BEGIN CREATE TABLE @.t (i int); RETURN NULL; END"
+	r.Outside(
+		"CREATE FUNCTION @.fire() RETURNS trigger LANGUAGE plpgsql AS $$"+create+"$$",
+		"CREATE TABLE @.armed (i int)", "CREATE TRIGGER fire AFTER INSERT ON @.armed EXECUTE FUNCTION @.fire()",
+		"CREATE FUNCTION public.log(text, text) RETURNS text LANGUAGE plpgsql AS $$"+create+"$$")
+	writer, reader := r.Connect(), r.Connect()
+	for _, hidden := range []string{"INSERT INTO @.armed VALUES (1)", "SELECT log('a', 'b'::text)", "SELECT log('a', 'b'::text) FROM pg_am LIMIT 1"} {
+		for _, warm := range []bool{false, true} {
+			for _, end := range []string{"ROLLBACK", "COMMIT"} {
+				if r.Flush(); warm {
+					r.WantExists(reader, "t", false)
+				}
+				r.Run(writer, "BEGIN", hidden)
+				r.WantExists(writer, "t", true)
+				r.WantExists(reader, "t", false)
+				r.Run(writer, end)
+				r.WantExists(reader, "t", end == "COMMIT")
+				r.Run(reader, "DROP TABLE IF EXISTS @.t")
+			}
+		}
+	}
+
+	// The messages up to a Sync are a transaction too.
+	r.WantExists(reader, "t", false)
+	insert := harness.Extended(r.Expand("INSERT INTO @.armed VALUES (1)"))
+	if replies := writer.Do(append(insert[:len(insert)-1], harness.Extended(rig.ExistsSQL, r.Schema, "t")...)...); len(replies.Rows()) != 1 {
+		t.Errorf("in one batch:\n%s", replies)
+	}
+}
+
+func TestATransactionThatWritesOnlyRowsIsStillServed(t *testing.T) {
+	rig.Parallel(t)
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		s := r.Connect()
+		r.WantColumns(s, "orders", "id note")
+		r.Run(s, "BEGIN", "INSERT INTO @.orders VALUES (1, 'a')")
+		r.WantColumns(s, "orders", "id note")
+		r.WantSent(1, "column reads", rig.ColumnRead)
+		r.Run(s, "ROLLBACK")
+	})
+}
+
+func TestStatementsAfterATransactionWithDDLCostOthersNothing(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t))
+	reader := r.Connect()
+	for _, end := range []string{"COMMIT", "END", "ABORT", "END; SELECT 1"} {
+		writer := r.Connect()
+		r.Run(writer, "BEGIN", "CREATE OR REPLACE TABLE @.t (i int)", end)
+		r.WantExists(reader, "orders", true)
+		r.Tap.Reset()
+		for range 5 {
+			r.Run(writer, "SELECT 1")
+			r.WantExists(reader, "orders", true)
+		}
+		r.WantSent(0, "generation reads after "+end, rig.GenerationRead)
+	}
+}

@@ -3,7 +3,9 @@ package relay_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
@@ -63,6 +65,21 @@ func BenchmarkPeakMemory(b *testing.B) {
 		{"CatalogResult500MB", 500 * megabyte, func(b *testing.B, s *harness.Session) {
 			rig.Must(b, s.Send(query("SELECT '"+strings.Repeat("x", 10000)+"' FROM pg_type a, pg_type b LIMIT 50000")))
 			drain(b, s, 'D', 50000)
+		}},
+		{"PreparedCatalogStatements600MB", 600 * megabyte, func(b *testing.B, s *harness.Session) {
+			for i := range 10000 {
+				rig.Must(b, s.Do(parse(fmt.Sprint("s", i), longRead(i)), syncMessage).Err())
+			}
+		}},
+		{"SyncsBehindASlowQuery8MB", 8 * megabyte, func(b *testing.B, s *harness.Session) {
+			const syncs = 8 * megabyte / 5
+			flood := join(query("SELECT count(*) FROM generate_series(1, 20000000)"), slices.Repeat(messages{syncMessage}, syncs))
+			var sending sync.WaitGroup
+			defer sending.Wait()
+			sending.Go(func() { _ = s.Send(flood...) }) // a failure shows as missing replies
+			for range 1 + syncs {
+				drain(b, s, 'E', 0)
+			}
 		}},
 		{"Statement100MB", 100 * megabyte, func(b *testing.B, s *harness.Session) {
 			wantLength(b, s.Value("SELECT length('"+strings.Repeat("x", 100*megabyte)+"')"))

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgproto3/v2"
+
 	"github.com/catproxy/catproxy/tests/harness"
 )
 
@@ -107,9 +109,21 @@ func (r *Rig) Connect() *harness.Session {
 func (r *Rig) ConnectTo(e harness.Endpoint) *harness.Session {
 	r.T.Helper()
 	s := harness.NewSession(r.T, e)
-	s.Run("SELECT 1") // by now the proxy has found out what the login may run
+	r.WarmUp(s)
 	r.Tap.Reset()
 	return s
+}
+
+// WarmUp has the proxy do what it does only once for a login or a connection, without
+// a catalog read that would show in its figures.
+func (r *Rig) WarmUp(s *harness.Session) {
+	r.T.Helper()
+	s.Run("BEGIN") // it finds out what the login may run
+	s.Run("ROLLBACK")
+	if r.Upstream.ControlPlane { // and what the connection's worker holds
+		r.Must(s.Do(&pgproto3.Parse{Name: "warm", Query: "SELECT 'warm-up' FROM information_schema.schemata"},
+			&pgproto3.Describe{ObjectType: 'S', Name: "warm"}, &pgproto3.Close{ObjectType: 'S', Name: "warm"}, &pgproto3.Sync{}).Err())
+	}
 }
 
 // Parallel is t.Parallel, except on a real duckgres, where all tests share one

@@ -17,6 +17,7 @@ var (
 	GenerationRead = harness.Containing("ducklake_snapshot where")
 	PinRead        = harness.Containing("ducklake_current_snapshot")
 	LookupProbe    = harness.Containing("ducklake_table where")
+	Survey         = harness.Containing("duckdb_functions()")
 	Limit0Probe    = harness.Containing(`select 1 from "ducklake".`, "limit 0")
 )
 

@@ -1,4 +1,4 @@
-package proxy
+package session
 
 import "testing"
 
@@ -27,7 +27,7 @@ func TestQueueKeepsOrderInBoundedStorage(t *testing.T) {
 	for range backlog {
 		pop()
 	}
-	if q.head() != nil || cap(q.items) > keptRequests {
+	if q.head() != nil || cap(q.items) > keptWhenEmpty {
 		t.Errorf("%d requests are left, and room for %d", q.len(), cap(q.items))
 	}
 }

@@ -1,12 +1,10 @@
-package catalog
+// Package reason names the causes for which a statement that mentions the catalog
+// is passed through, and words them for an operator.
+package reason
 
-import (
-	"github.com/catproxy/catproxy/internal/dialect"
-	"github.com/catproxy/catproxy/rewrite"
-)
+import "github.com/catproxy/catproxy/rewrite"
 
-// A Reason says why a statement that mentions the catalog was passed through.
-// Every [rewrite.Refusal] is one too.
+// A Reason is also a metric's label. Every [rewrite.Refusal] is one too.
 type Reason string
 
 // The reasons.
@@ -24,6 +22,8 @@ const (
 	CacheOff             Reason = "cache_off"
 	TooLarge             Reason = "too_large"
 	NotAResult           Reason = "not_a_result"
+	ConnectionMemory     Reason = "connection_memory"
+	ShadowTransaction    Reason = "shadow_transaction"
 	Fault                Reason = "fault"
 )
 
@@ -39,7 +39,7 @@ var explanations = map[Reason]string{
 	Bypassed:             "It carries a catproxy:bypass comment.",
 	PrivateOIDs:          "It returns or is given an OID, and on duckgres those are private to a connection.",
 	ParameterType:        "A parameter has a type whose values can change their meaning, such as a timestamp.",
-	MessageOrder:         "It uses a named portal, or its Execute does not follow its Bind.",
+	MessageOrder:         "Its Execute does not follow its Bind, or it uses a named portal on PostgreSQL, where SQL can reach those.",
 	FailedTransaction:    "The transaction has failed, or its state is not known.",
 	ChangedInTransaction: "The transaction may have changed the catalog, and has to see its own changes.",
 	SnapshotUnknown:      "The transaction reads a snapshot whose generation this login cannot find out.",
@@ -49,26 +49,10 @@ var explanations = map[Reason]string{
 	CacheOff:             "--cache-size is 0.",
 	TooLarge:             "The answer is too large to cache.",
 	NotAResult:           "The upstream answered with an error, a notice or only a part of the rows.",
-	Fault:                "The connection's settings could not be read.",
+	ConnectionMemory:     "The connection already holds as many catalog statements or unread rows as catproxy keeps for one.",
+	ShadowTransaction:    "In shadow mode catproxy runs nothing of its own inside a transaction, where a failure would reach the client.",
+	Fault:                "The connection's settings, or what its worker holds, could not be read.",
 }
 
 // Explain returns a sentence for an operator.
 func (r Reason) Explain() string { return explanations[r] }
-
-// Refusal says why a statement is never answered in front of the given kind of
-// upstream. It is empty if it may be.
-func Refusal(plan *rewrite.Plan, effect rewrite.Effect, bypass bool, traits *dialect.Traits) Reason {
-	switch {
-	case bypass:
-		return Bypassed
-	case plan.Refusal != "":
-		return Reason(plan.Refusal)
-	case effect.Has(traits.Changes): // the server may read the text otherwise than the parser did
-		return Reason(rewrite.Unsupported)
-	case plan.DuckDBOnly && !traits.Lake:
-		return Reason(rewrite.NotCatalog)
-	case plan.UsesOIDs && traits.Lake:
-		return PrivateOIDs
-	}
-	return ""
-}

@@ -1,4 +1,4 @@
-package dialect
+package session
 
 import (
 	"crypto/sha256"
@@ -40,6 +40,9 @@ var (
 
 	// computed matches a call, a subquery or a parameter, which DuckDB takes as a value.
 	computed = regexp.MustCompile(`[(?]|\$\d`)
+	// setsComparisons matches the settings for comparing and sorting, which DuckDB
+	// keeps for the whole instance.
+	setsComparisons = regexp.MustCompile(`(?i)collation|default_order|null_order`)
 )
 
 func (s *settings) apply(set rewrite.Setting) {

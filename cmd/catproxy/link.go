@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// A directLink is a [catalog.Link] over a connection that has no client behind it.
+type directLink struct {
+	ctx  context.Context
+	conn *pgconn.PgConn
+}
+
+func (d directLink) Run(_ catalog.Purpose, call wire.Call, _ int) (*wire.Result, error) {
+	reader := d.conn.ExecParams(d.ctx, call.SQL, call.Params, call.Types, call.ParamFormats, call.ResultFormats)
+	fields := slices.Clone(reader.FieldDescriptions())
+	read := reader.Read()
+	if read.Err != nil {
+		return nil, asServerError(read.Err)
+	}
+	var description pgproto3.RowDescription
+	for _, f := range fields {
+		description.Fields = append(description.Fields, pgproto3.FieldDescription{Name: []byte(f.Name), DataTypeOID: f.DataTypeOID})
+	}
+	result := &wire.Result{Description: wire.Encode(&description), Count: len(read.Rows)}
+	for _, row := range read.Rows {
+		result.Rows = wire.Append(result.Rows, &pgproto3.DataRow{Values: row})
+	}
+	return result, nil
+}
+
+// Describe runs the statement, which the catalog has written to cost nothing.
+func (d directLink) Describe(purpose catalog.Purpose, call wire.Call) (*wire.Result, error) {
+	return d.Run(purpose, call, 0)
+}
+
+func (directLink) Canceled() bool { return false }
+
+func (directLink) Deliver() {}
+
+// Wait does not wait: no other connection shares the cache.
+func (directLink) Wait(<-chan struct{}, time.Duration) bool { return false }
+
+func asServerError(err error) error {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return &wire.ServerError{Code: server.Code, Message: server.Message}
+	}
+	return err
+}

@@ -1,0 +1,143 @@
+package catalog
+
+import (
+	"errors"
+	"time"
+
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// An Action is what is to become of the client's messages.
+type Action uint8
+
+// The actions.
+const (
+	// Forward sends them upstream.
+	Forward Action = iota
+	// Serve answers them with Decision.Result.
+	Serve
+	// Fail answers them with Decision.Err.
+	Fail
+)
+
+// An Outcome says where the answer to a read came from.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Passed Outcome = iota // from the upstream, and not kept
+	Hit                   // from the cache
+	Probed                // worked out from a probe
+	Listed                // cut from one shared listing
+	Miss                  // from the upstream, and kept
+)
+
+// String returns the outcome's name.
+func (o Outcome) String() string { return [...]string{"passed", "hit", "probed", "listed", "miss"}[o] }
+
+// A Verdict is the result of comparing an answer of catproxy's with the upstream's.
+type Verdict uint8
+
+// The verdicts.
+const (
+	NotCompared Verdict = iota
+	Agree
+	Stale    // they differ, but staleness explains it
+	Mismatch // they differ, and nothing explains it
+)
+
+// A Report says how a read was answered, for the operator's figures.
+type Report struct {
+	Outcome Outcome
+	// Reason says why it Passed.
+	Reason reason.Reason
+	// Cost is what it once took to get the answer of a Hit.
+	Cost    time.Duration
+	Verdict Verdict
+}
+
+// A Decision is the catalog's answer to a [session.Question].
+type Decision struct {
+	Action Action
+	Result *wire.Result
+	// Err is a [wire.ServerError], or else says that the connection has ended.
+	Err error
+	// Record is set for a Forward whose replies the catalog wants to see, if they have no
+	// more bytes than that. The caller must then call [Decision.Forwarded] or
+	// [Decision.Release].
+	Record int
+	// Report is final unless Record is set.
+	Report
+
+	// pending is the task that awaits those replies. It has either a claim on the
+	// cache entry, or an answer of its own to compare them with.
+	pending *task
+}
+
+// Decide says what is to become of a question. It may run statements over the link.
+func (c *Conn) Decide(q session.Question) Decision {
+	t := task{Conn: c, read: read{q}}
+	var d Decision
+	switch q.Topic {
+	case session.Read:
+		d = t.resolve()
+	case session.Description:
+		d = t.describe()
+	case session.Preparation:
+		if !q.Private && !t.inTransaction() {
+			t.abilities()
+		}
+	}
+	if d.Action == Serve && t.failure == nil && (q.Topic != session.Read || !c.sampled()) {
+		return d
+	}
+	if t.stopped() {
+		t.claim.release()
+		return t.fail(d.Reason)
+	}
+	if d.Action == Serve {
+		t.own, d = d.Result, Decision{Record: maxAnswer, Report: d.Report}
+	}
+	if d.Record > 0 {
+		d.pending = new(t)
+	}
+	return d
+}
+
+// Forwarded takes the upstream's replies to a Forward that has Record set, and how long
+// they took. It may run statements over the link, outside a transaction, and the
+// client's replies do not depend on them.
+func (d Decision) Forwarded(result *wire.Result, err error, took time.Duration) Report {
+	defer d.Release()
+	t := d.pending
+	if err == nil && result.Complete == nil { // it was skipped
+		err = wire.ErrIrregular
+	}
+	switch {
+	case t.own != nil:
+		d.Verdict = t.compare(d.Outcome, result, err)
+		return d.Report
+	case errors.Is(err, wire.ErrTooLarge):
+		return pass(reason.TooLarge).Report
+	case err != nil:
+		return pass(reason.NotAResult).Report
+	case t.stillHolds():
+		t.claim.store(answer{result, took})
+	}
+	return Report{Outcome: Miss}
+}
+
+// Release lets other connections stop waiting for the replies. It may be called again.
+func (d Decision) Release() {
+	if d.pending != nil {
+		d.pending.claim.release()
+	}
+}
+
+func pass(why reason.Reason) Decision { return Decision{Report: Report{Reason: why}} }
+
+func serve(result *wire.Result, from Outcome) Decision {
+	return Decision{Action: Serve, Result: result, Report: Report{Outcome: from}}
+}

@@ -1,0 +1,220 @@
+package catalog
+
+import (
+	"fmt"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
+	"github.com/catproxy/catproxy/snapshotcache"
+)
+
+const (
+	cacheSize = 8 << 20
+
+	exists  = "select 1 from information_schema.tables where table_schema = $1 and table_name = $2"
+	columns = "select column_name from information_schema.columns where table_schema = $1 and table_name = $2"
+)
+
+// A world is a Service with a clock, and the lake that its scripted links report.
+type world struct {
+	*Service
+	t   *testing.T
+	now time.Time
+	// Snapshots from oldest to newest exist. Each has a schema version of its own.
+	oldest, newest int64
+}
+
+func newWorld(t *testing.T, opts Options) *world {
+	w := &world{t: t, now: time.Unix(1, 0), oldest: 1, newest: 1}
+	if opts.Probe == "" {
+		opts.Probe = ProbeAuto
+	}
+	opts.Cache = snapshotcache.Options{MaxBytes: cacheSize, MaxStaleness: time.Minute, MaxAge: time.Hour, Now: func() time.Time { return w.now }}
+	w.Service = NewService(opts)
+	return w
+}
+
+// A client is a Conn over a link that answers as an upstream would.
+type client struct {
+	*world
+	conn   *Conn
+	status session.Status
+
+	workers bool
+	// survey has the rows that its DuckDB instance adds to those of a known release.
+	survey [][]string
+	// wroteCatalog is what PostgreSQL says of the transaction.
+	wroteCatalog bool
+	// failures has the error for each statement that contains a key.
+	failures map[string]error
+	canceled bool
+	onWait   func()
+
+	purposes []string // of the statements since the last question began
+	sql      []string
+}
+
+func (w *world) connect(traits *dialect.Traits) *client {
+	c := &client{world: w, failures: map[string]error{}}
+	c.conn = w.NewConn(Identity{User: "sink"}, traits, c, slog.New(slog.DiscardHandler))
+	return c
+}
+
+// duck returns a client of duckgres whose login's abilities have been found.
+func (w *world) duck(workers bool, survey ...[]string) *client {
+	c := w.connect(dialect.Duckgres)
+	c.workers, c.survey = workers, survey
+	c.prepare()
+	return c
+}
+
+func (c *client) prepare() Decision {
+	c.purposes, c.sql = nil, nil
+	return c.conn.Decide(session.Question{Topic: session.Preparation, Status: c.status})
+}
+
+func (c *client) begin() {
+	c.status.Transaction, c.status.WorkerChangesBefore = session.Open, c.WorkerChanges()
+	c.status.TransactionNumber++
+}
+
+func (c *client) ask(sql string, params ...string) Decision {
+	c.purposes, c.sql = nil, nil
+	q := session.Question{Status: c.status, Described: true}
+	q.Plan, _ = c.conn.PlanOf([]byte(sql), rewrite.MentionsCatalog)
+	for _, p := range params {
+		q.Params = append(q.Params, []byte(p))
+	}
+	return c.conn.Decide(q)
+}
+
+// read is ask, and also gives the catalog the upstream's answer if it wants that.
+func (c *client) read(sql string, params ...string) Report {
+	d := c.ask(sql, params...)
+	if d.Record > 0 {
+		return d.Forwarded(rows([]string{"upstream"}), nil, time.Second)
+	}
+	return d.Report
+}
+
+// want checks a report, and the purposes of the statements that were run for it.
+func (c *client) want(got Report, outcome Outcome, purposes string) {
+	c.t.Helper()
+	if ran := strings.Join(c.purposes, " "); got.Outcome != outcome || ran != purposes {
+		c.t.Errorf("got %v (%s) after %q, want %v after %q", got.Outcome, got.Reason, ran, outcome, purposes)
+	}
+}
+
+func describing(names ...string) []byte {
+	var description pgproto3.RowDescription
+	for _, name := range names {
+		description.Fields = append(description.Fields, pgproto3.FieldDescription{Name: []byte(name)})
+	}
+	return wire.Encode(&description)
+}
+
+func rows(all ...[]string) *wire.Result {
+	result := &wire.Result{Description: describing("column"), Count: len(all), Complete: wire.SelectComplete(len(all))}
+	for _, row := range all {
+		var values [][]byte
+		for _, value := range row {
+			values = append(values, []byte(value))
+		}
+		result.Rows = wire.Append(result.Rows, &pgproto3.DataRow{Values: values})
+	}
+	return result
+}
+
+func serverError(code, message string) error { return wire.ParseError(wire.Error(code, message)) }
+
+func (c *client) note(purpose Purpose, sql string) error {
+	c.purposes, c.sql = append(c.purposes, string(purpose)), append(c.sql, sql)
+	for text, err := range c.failures {
+		if strings.Contains(sql, text) {
+			return err
+		}
+	}
+	return nil
+}
+
+var (
+	snapshotBounds = regexp.MustCompile(`snapshot_id >= (\d+)(?: AND snapshot_id <= (\d+))?`)
+	knownRelease   = [][]string{
+		{"view", "memory", "main", "information_schema_tables_compat", "ffe160c6fe8d0b9322ffd69d07f99a3f"},
+		{"view", "memory", "main", "pg_tables", "173a127a2c011155489289bf0bd5f845"},
+	}
+)
+
+func (c *client) Run(purpose Purpose, call wire.Call, _ int) (*wire.Result, error) {
+	if err := c.note(purpose, call.SQL); err != nil {
+		return nil, err
+	}
+	switch bounds := snapshotBounds.FindStringSubmatch(call.SQL); {
+	case purpose == ForSettings:
+		changed := map[bool]string{false: "f", true: "t"}[c.wroteCatalog && strings.Contains(call.SQL, "xact_tuples")]
+		return rows([]string{changed, "pg_catalog", "read committed", "public"}), nil
+	case purpose == ForListing:
+		return rows(), nil
+	case call.SQL == ducklake.SurveyQuery:
+		return rows(slices.Concat(knownRelease, c.survey)...), nil
+	case call.SQL == ducklake.CurrentSnapshot:
+		return rows([]string{fmt.Sprint(c.newest)}), nil
+	case bounds != nil:
+		from, _ := strconv.ParseInt(bounds[1], 10, 64)
+		to, err := strconv.ParseInt(bounds[2], 10, 64)
+		if err != nil {
+			to = c.newest
+		}
+		if from, to = max(from, c.oldest), min(to, c.newest); from > to {
+			return rows(make([]string, 6)), nil
+		}
+		return rows(strings.Fields(fmt.Sprint(from, from, from, to, to, to))), nil
+	}
+	return rows([]string{"probe"}), nil
+}
+
+// Describe names the one column after the arguments, if the upstream has workers.
+func (c *client) Describe(purpose Purpose, call wire.Call) (*wire.Result, error) {
+	if err := c.note(purpose, call.SQL); err != nil {
+		return nil, err
+	}
+	if strings.HasPrefix(call.SQL, "SELECT * FROM information_schema.tables") {
+		return &wire.Result{Description: describing(make([]string, ducklake.TablesColumns)...)}, nil
+	}
+	name := "column"
+	for _, value := range call.Params {
+		if c.workers {
+			name += " " + quote(string(value))
+		}
+	}
+	return &wire.Result{Description: describing(name)}, nil
+}
+
+func (c *client) Wait(done <-chan struct{}, _ time.Duration) bool {
+	c.purposes = append(c.purposes, "wait")
+	if c.onWait != nil {
+		c.onWait()
+	}
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (c *client) Deliver() {}
+
+func (c *client) Canceled() bool { return c.canceled }

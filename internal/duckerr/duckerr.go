@@ -1,0 +1,56 @@
+// Package duckerr reads the errors that duckgres sends.
+//
+// Their SQLSTATE is a poor guide. In control-plane mode DuckDB's message comes
+// wrapped in the worker's, as XX000 if the statement could not be prepared and as
+// 42000 if it failed later, whatever the cause. So this package goes by DuckDB's
+// own words, and is the only one that knows the wrappers.
+package duckerr
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// wrappers matches all that a control plane and its worker put before DuckDB's
+// message. It is anchored, for the message itself can quote a client's text.
+var wrappers = regexp.MustCompile(`^(?:(?:flight [a-z ]+|failed to [a-z ]+|arrow/flight[a-z: ]*): |rpc error: code = \w+ desc = )+`)
+
+// Message returns DuckDB's own message, such as "Catalog Error: ...". It is empty
+// if err does not come from the upstream.
+func Message(err error) string {
+	server, ok := errors.AsType[*wire.ServerError](err)
+	if !ok {
+		return ""
+	}
+	return wrappers.ReplaceAllLiteralString(server.Message, "")
+}
+
+// class returns the words before " Error:" at the start of DuckDB's message.
+func class(err error) string {
+	words, _, found := strings.Cut(Message(err), " Error:")
+	if !found || strings.ContainsAny(words, ":\"'\n") {
+		return ""
+	}
+	return words
+}
+
+// Refused reports whether err will come again for the same statement, because a
+// privilege, an object or a feature is missing. It also serves for PostgreSQL's errors.
+func Refused(err error) bool {
+	if class := class(err); class != "" {
+		return slices.Contains([]string{"Catalog", "Binder", "Parser", "Permission", "Not implemented"}, class)
+	}
+	code := wire.SQLState(err)
+	return strings.HasPrefix(code, "42") && code != "42000" || code == "3F000" || code == "0A000"
+}
+
+// Denied reports whether err comes from the login's access policy.
+func Denied(err error) bool { return wire.SQLState(err) == "42501" || class(err) == "Permission" }
+
+// EndsTransaction reports whether a COMMIT or ROLLBACK that failed with err has
+// left no transaction open, because it conflicted or found none.
+func EndsTransaction(err error) bool { return class(err) == "TransactionContext" }

@@ -1,0 +1,107 @@
+package ducklake
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
+)
+
+// knownViews has, for each relation with a stand-in, the name of duckgres's view and
+// the MD5 digests of the definitions that the stand-in has been tested against. To add
+// a release, run the tests on it with its digests here.
+var knownViews = map[rewrite.Source]struct {
+	name    string
+	digests []string
+}{
+	rewrite.Tables:      {"information_schema_tables_compat", []string{"ffe160c6fe8d0b9322ffd69d07f99a3f"}},
+	rewrite.PGTables:    {"pg_tables", []string{"173a127a2c011155489289bf0bd5f845"}},
+	rewrite.PGClass:     {"pg_class_full", []string{"ed1d66aef02da9969355024077ac2ec4"}},
+	rewrite.PGNamespace: {"pg_namespace", []string{"4367aabc64388b0a24f4d5796ff018dc"}},
+}
+
+// SurveyQuery reads all that a connection's DuckDB instance holds beside the lake, and
+// the instance's settings that change answers. It fetches no statistics, and no name can
+// make it fail. Temporary tables and views are left out: they end with their session.
+const SurveyQuery = `SELECT kind, database_name, schema_name, object_name, md5(string_agg(detail, ' ' ORDER BY detail)) FROM (
+SELECT 'view' AS kind, database_name, schema_name, view_name AS object_name, "sql" AS detail FROM duckdb_views() WHERE database_name <> 'temp'
+UNION ALL SELECT 'table', database_name, schema_name, table_name, concat_ws(' ', column_index, column_name, data_type, is_nullable, column_default, "comment")
+	FROM duckdb_columns() WHERE database_name NOT IN ('temp', '` + catalog + `')
+UNION ALL SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas()
+UNION ALL SELECT 'macro', database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM duckdb_functions() WHERE NOT internal
+UNION ALL SELECT 'type', database_name, schema_name, type_name, concat_ws(' ', logical_type, labels) FROM duckdb_types() WHERE NOT internal
+UNION ALL SELECT 'sequence', database_name, schema_name, sequence_name, '' FROM duckdb_sequences()
+UNION ALL SELECT 'index', database_name, schema_name, index_name, "sql" FROM duckdb_indexes()
+UNION ALL SELECT 'setting', '', "name", "value", '' FROM duckdb_settings() WHERE "name" IN
+	('default_collation', 'default_order', 'default_null_order', 'integer_division', 'preserve_identifier_case', 'TimeZone')
+) AS objects WHERE database_name NOT IN ('system', '` + catalog + `') GROUP BY 1, 2, 3, 4 ORDER BY 1 DESC, 2, 3, 4`
+
+// A MemoryRelation is a table or view in DuckDB's memory catalog.
+type MemoryRelation struct {
+	// Schema is as it is stored, so main for public.
+	Schema, Name string
+	IsView       bool
+}
+
+// A Survey is what one DuckDB instance holds beside the lake. It is never changed.
+type Survey struct {
+	// Key is equal for instances that give equal answers about one lake.
+	Key string
+	// InMemory has duckgres's own views, and whatever sessions have left beside them.
+	InMemory []MemoryRelation
+	// Collates is set if names that differ may compare as equal.
+	Collates bool
+
+	unknown []rewrite.Source
+}
+
+// ParseSurvey reads the result of SurveyQuery.
+func ParseSurvey(result *wire.Result) (*Survey, error) {
+	s, key := &Survey{}, sha256.New()
+	views := map[[3]string]string{}
+	imitable := true
+	for _, row := range result.Text() {
+		if len(row) != 5 {
+			return nil, fmt.Errorf("a row of the survey has %d values, not 5", len(row))
+		}
+		kind, database, schema, name, digest := row[0], row[1], row[2], row[3], row[4]
+		path := [3]string{database, schema, name}
+		switch _, isView := views[path]; {
+		case kind == "view":
+			views[path] = digest
+		case kind == "table" && isView: // views come first, and their text says all
+			continue
+		case kind == "macro":
+			imitable = imitable && name != "duckdb_tables" && name != "duckdb_views" // the views would be built on it
+		case kind == "setting":
+			s.Collates = s.Collates || schema == "default_collation" && name != ""
+		}
+		if database == "memory" && (kind == "view" || kind == "table") {
+			s.InMemory = append(s.InMemory, MemoryRelation{schema, name, kind == "view"})
+			imitable = imitable && !strings.Contains(schema+name, `\`) // duckgres may misread such a constant
+		}
+		_, _ = fmt.Fprintf(key, "%q", row)
+	}
+	s.Key = string(key.Sum(nil))
+	for source, view := range knownViews {
+		if !imitable || !slices.Contains(view.digests, views[[3]string{"memory", "main", view.name}]) {
+			s.unknown = append(s.unknown, source)
+		}
+	}
+	slices.Sort(s.unknown)
+	return s, nil
+}
+
+// Knows reports whether the instance defines source as its stand-in does.
+func (s *Survey) Knows(source rewrite.Source) bool { return !slices.Contains(s.unknown, source) }
+
+// Unknown returns the sources for which Knows is false.
+func (s *Survey) Unknown() []rewrite.Source { return slices.Clone(s.unknown) }
+
+// Holds reports whether the memory catalog has a relation of r's name, in any schema.
+func (s *Survey) Holds(r Relation) bool {
+	return slices.ContainsFunc(s.InMemory, func(m MemoryRelation) bool { return m.Name == r.Name })
+}

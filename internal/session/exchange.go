@@ -1,0 +1,219 @@
+package session
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
+)
+
+// A Topic is what a Question is about.
+type Topic uint8
+
+// The topics.
+const (
+	// Read asks for the result of a catalog statement.
+	Read Topic = iota
+	// Description asks for the answer to a Describe of one, for which the upstream
+	// might run it.
+	Description
+	// Preparation is the catalog's chance to run statements before the client's
+	// transaction begins. It cannot be served.
+	Preparation
+)
+
+// A Question is what the catalog has to decide. The caller then calls one of
+// [Machine.Serve], [Machine.Forward] and [Machine.Fail]. Until then it may run
+// statements of its own.
+type Question struct {
+	Topic Topic
+	Status
+	// Plan is nil for a Preparation.
+	Plan *rewrite.Plan
+	// Call holds the arguments, until the next message is offered. Its SQL is not used.
+	wire.Call
+	// Simple is set for a Query message.
+	Simple bool
+	// Described is set if the reply has a RowDescription.
+	Described bool
+}
+
+// An exchange is the client's messages for one Question, held back until it is known
+// who answers them. It is a single message, or else Bind and Execute of one portal,
+// perhaps with a Parse before and a Describe between them.
+//
+// Waiting for the rest of one is safe: a client that wants a reply sends Flush or
+// Sync, which ends the wait.
+type exchange struct {
+	script   Script
+	messages []byte
+	last     int // the offset of the last message
+	bind     []byte
+	question Question
+}
+
+func (x *exchange) empty() bool { return len(x.messages) == 0 }
+
+func (x *exchange) first() []byte {
+	return x.messages[:1+binary.BigEndian.Uint32(x.messages[1:])]
+}
+
+func (x *exchange) begin(script Script, msg []byte) {
+	x.script = script
+	x.add(msg)
+}
+
+func (x *exchange) add(msg []byte) {
+	x.last, x.messages = len(x.messages), append(x.messages, msg...)
+	if msg[0] == wire.Bind {
+		x.bind = x.messages[x.last:]
+	}
+}
+
+// end empties the exchange. Its buffer is used again unless an Output refers to it.
+func (x *exchange) end(inOutput bool) {
+	const keptBuffer = 8 << 10
+	buffer := x.messages[:0]
+	if inOutput || cap(buffer) > keptBuffer {
+		buffer = nil
+	}
+	*x = exchange{messages: buffer}
+}
+
+func portalOf(msg []byte) []byte {
+	name, _ := wire.CString(wire.Body(msg))
+	return name
+}
+
+// mayBindHere reports whether the portal of a Bind can exist without the upstream
+// knowing of it.
+func (m *Machine) mayBindHere(bind []byte) bool {
+	return len(portalOf(bind)) == 0 ||
+		!m.rules.sqlSeesNames && len(m.portals.named) < maxPortals/2 && m.hasRoomFor(len(bind))
+}
+
+func (m *Machine) continuesExchange(msg []byte) bool {
+	x, body := &m.exchange, wire.Body(msg)
+	switch last := x.messages[x.last]; {
+	case msg[0] == wire.Bind && last == wire.Parse:
+		return m.usedBy(msg) == &m.statements.unnamed && m.mayBindHere(msg)
+	case msg[0] == wire.Describe && last == wire.Bind:
+		kind, name := wire.Target(body)
+		return kind == wire.Portal && bytes.Equal(name, portalOf(x.bind)) && len(body) == len(name)+2
+	case msg[0] == wire.Execute && last != wire.Parse:
+		_, wellFormed := rowLimit(msg)
+		return wellFormed && bytes.Equal(portalOf(msg), portalOf(x.bind))
+	}
+	return false
+}
+
+// rowLimit returns the most rows that an Execute asks for; 0 or less means all.
+func rowLimit(execute []byte) (limit int, wellFormed bool) {
+	_, rest := wire.CString(wire.Body(execute))
+	if len(rest) != 4 {
+		return 0, false
+	}
+	return int(int32(binary.BigEndian.Uint32(rest))), true
+}
+
+// hold takes the next message of an exchange, and asks once the Execute has come.
+func (m *Machine) hold(msg []byte, out *Output) Next {
+	x := &m.exchange
+	if msg[0] != wire.Execute {
+		x.add(msg)
+		return Done
+	}
+	// The Bind that is being held back would end a suspended portal of its name.
+	// While there is one, duckgres hangs on any other statement.
+	if old := m.find(&m.portals, portalOf(msg)); m.quiet() && old != nil && old.suspendedUpstream {
+		m.closeOnBehalf(old, wire.Portal, portalOf(msg), out)
+	}
+	// An earlier statement may begin a transaction, change a setting or run DDL.
+	if m.mustSettle(out) {
+		return Wait
+	}
+	described := x.messages[x.last] == wire.Describe
+	x.add(msg)
+
+	var bind pgproto3.Bind
+	st, first := x.script.statement, x.first()
+	// Until the replies had come, what a Bind's statement stands for was a guess.
+	if !m.quiet() || bind.Decode(wire.Body(x.bind)) != nil || first[0] == wire.Bind && m.usedBy(first).expected().statement != st {
+		notePassed(st, out)
+		m.release(false, out)
+		return Done
+	}
+	x.question = Question{
+		Status: m.status(), Plan: st.plan, Described: described || m.rules.volunteersDescription && !st.described,
+		Call: wire.Call{Types: st.types, Params: bind.Parameters, ParamFormats: bind.ParameterFormatCodes, ResultFormats: bind.ResultFormatCodes},
+	}
+	return Ask
+}
+
+// askAbout makes an exchange of a single message, if the catalog may want a say in it.
+func (m *Machine) askAbout(msg []byte, script Script, out *Output) (next Next, asking bool) {
+	var q Question
+	switch st, kind := script.statement, msg[0]; {
+	case kind == wire.Query && st.answerable():
+		q = Question{Topic: Read, Plan: st.plan, Simple: true, Described: true}
+	case kind == wire.Describe && st.answerable() && msg[wire.HeaderSize] == wire.Statement && m.rules.describeRuns && st.plan.Describable:
+		q = Question{Topic: Description, Plan: st.plan, Call: wire.Call{Types: st.types}}
+	case (kind == wire.Query || kind == wire.Execute) && script.effect.Has(rewrite.Begins) && m.config.Catalog.WantsPreparation():
+		q = Question{Topic: Preparation}
+	default:
+		return Done, false
+	}
+	if m.mustSettle(out) {
+		return Wait, true
+	}
+	if q.Status = m.status(); !m.quiet() {
+		return Done, false
+	}
+	m.exchange.begin(script, msg)
+	m.exchange.question = q
+	return Ask, true
+}
+
+// Question returns what is to be decided, after Request has said Ask.
+func (m *Machine) Question() Question {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.exchange.question
+}
+
+// Forward sends the exchange upstream as the client wrote it. If limit is not 0,
+// the replies are recorded instead of passed on, unless they have more bytes than
+// that. The caller then waits until the Machine has settled, and takes [Machine.Recorded].
+func (m *Machine) Forward(limit int, out *Output) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.recording = recording{limit: limit}
+	m.release(limit > 0, out)
+}
+
+func (m *Machine) release(recorded bool, out *Output) {
+	for msg := range wire.Messages(m.exchange.messages) {
+		var r request
+		if hasSQL(msg) {
+			r = m.requestWithSQL(msg)
+		} else {
+			r = m.relay(msg, out)
+		}
+		r.recorded = recorded
+		m.send(&r, msg, out)
+	}
+	m.exchange.end(true)
+}
+
+func hasSQL(msg []byte) bool { return msg[0] == wire.Query || msg[0] == wire.Parse }
+
+// requestWithSQL returns the request for the exchange's Query or Parse.
+func (m *Machine) requestWithSQL(msg []byte) request {
+	if msg[0] == wire.Parse {
+		return m.parseRequest(nil, m.exchange.script)
+	}
+	return request{kind: wire.Query, def: definition{Script: m.exchange.script}}
+}

@@ -1,0 +1,109 @@
+package session
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+func TestWhatEachSideIsSentAroundACatalogRead(t *testing.T) {
+	const read = `>P "" @, >B, >DP, >E`
+	for _, c := range []struct {
+		name     string
+		traits   *dialect.Traits
+		events   string
+		up, down string
+	}{
+		{"a Query served", postgres, ">Q @, serve", "", "TDDDCZ"},
+		{"a Query forwarded", postgres, ">Q @, forward, <T, <C, <Z I", "Q", "TCZ"},
+		{"a Query failed", postgres, ">Q @, fail", "", "EZ"},
+		{"a batch served", postgres, read + ", serve, >H, >S", "", "12TDDDCZ"},
+		{"a batch forwarded", postgres, read + ", forward, >S", "PBDES", ""},
+		{"a batch failed", postgres, read + ", fail, >P, >B, >E, >S", "", "EZ"},
+		{"a Flush ends the wait for the rest", postgres, `>P "" @, >B, >H`, "PBH", ""},
+		{"so does another statement", postgres, `>P "" @, >P "" SELECT 1`, "PP", ""},
+		{"the Sync of a batch that is open upstream goes there", postgres, ">P s @, <1, >B  s, >E, serve, >S", "PS", "12DDDC"},
+		{"duckgres volunteers a description", duckgres, `>P "" @, >B, >E, serve`, "", "12TDDDC"},
+		{"but not after a Describe", duckgres, ">P s @, <1, >DS s, serve, >B  s, >E, serve", "P", "1tT2DDDC"},
+		{"nor if it has missed that", duckgres, ">P s @, <1, >DS s, serve, >B  s, >E, forward, <2, <T, <C", "PBE", "1tT2C"},
+
+		{"a row limit", postgres, `>P "" @, >B, >E  2, serve, >E  1, >E, >E`, "", "12DDsDsCC"},
+		{"a finished portal runs again on duckgres", duckgres, read + ", serve, >E, <3, <1, <2, <3, <T, <C", "CPBCE", "12TDDDCC"},
+		{"a named portal on duckgres", duckgres, `>P "" @, >B p, >DP p, >E p 2, serve, >S, >E p, >S`, "", "12TDDsZDCZ"},
+		{"two of them", duckgres, `>P "" @, >B p, >E p 1, serve, >B q, >E q 2, serve, >E p, >E q`, "", "12TDs2TDDsDDCDC"},
+		{"a named portal on PostgreSQL, where FETCH can reach it", postgres, `>P "" @, >B p, >E p`, "PBE", ""},
+		{"PostgreSQL's portal ends with its batch", postgres, `>P "" @, >B, >E  1, serve, >S, >E, <3, <E`, "CE", "12DsZE"},
+		{"duckgres's suspended portal ends with a transaction", duckgres,
+			`>Q BEGIN, <C, <Z T, >P "" @, >B p, >E p 1, serve, >S, >Q COMMIT, <C, <Z I, >E p, <3, <E`, "QQCE", "CZ12TDsZCZE"},
+		{"the upstream's suspended portal is closed first", duckgres, `>P "" SELECT 1, >B p, >E p 1, <1, <2, <s, >P "" @, >B p, >E p`, "PBECH", "12s"},
+
+		{"the upstream catches up with the unnamed statement", postgres, read + ", serve, >DS, <1, <t, <T", "PD", "12TDDDCtT"},
+		{"and with its loss", postgres, `>P "" SELECT 1, >S, <1, <Z I, >Q @, serve, >B, <3, <E`, "PSCB", "1ZTDDDCZE"},
+		{"but not if the client replaces it", postgres, read + `, serve, >P "" SELECT 1, >B, >DP, >E`, "PBDE", "12TDDDC"},
+
+		{"its own statement is not the client's", duckgres, ">Q @, own, <3, <1, <2, <T, <A, <D, <C, <3, <3, <Z I, serve", "CPBECCS", "ATDDDCZ"},
+		{"an error cannot leave that behind on PostgreSQL", postgres, ">Q @, own, <3, <E, <Z I, <3, <Z I", "CPBECSCS", ""},
+		{"it does not end PostgreSQL's batch", postgres, ">P s @, <1, >B  s, >E, own", "PCPBECC", "1"},
+		{"and its failure there skips the client's messages", postgres, ">P s @, <1, >B  s, >E, own, <3, <E, fail, >P, >S", "PCPBECCS", "1E"},
+	} {
+		t.Run(c.name, func(t *testing.T) { newDriver(c.traits).play(c.events).wantWritten(t, c.up, c.down) })
+	}
+}
+
+func TestAQuestionWaitsForEarlierReplies(t *testing.T) {
+	d := newDriver(duckgres).play(">Q BEGIN, >Q @")
+	if d.next != Wait || len(d.Progress()) > 0 {
+		t.Fatalf("got step %d", d.next)
+	}
+	if d.play("<C, <Z T"); len(d.Progress()) == 0 {
+		t.Fatal("nobody is woken")
+	}
+	if q := d.play(">Q @").Question(); d.next != Ask || q.Transaction != Open || !q.Simple {
+		t.Errorf("got step %d and %+v", d.next, q)
+	}
+}
+
+func TestTheCatalogMayPrepareOnlyBeforeATransactionBegins(t *testing.T) {
+	for events, want := range map[string]Next{
+		">Q BEGIN": Ask, ">Q start transaction; select 1": Ask, `>P "" BEGIN, >B, <1, <2, >E`: Ask,
+		">Q SELECT 1": Done, `>P "" BEGIN`: Done, ">Q SELECT 1, >Q BEGIN": Wait,
+	} {
+		d := newDriver(duckgres)
+		if d.catalog.wantsPreparation = true; d.play(events).next != want || want == Ask && d.Question().Topic != Preparation {
+			t.Errorf("%s: got step %d, want %d", events, d.next, want)
+		}
+	}
+	newDriver(duckgres).play(">Q SELECT 1, >Q BEGIN").wantWritten(t, "QQ", "")
+}
+
+func TestRecordedRepliesReachTheClientWhateverTheirSize(t *testing.T) {
+	d := newDriver(postgres).play(">Q @, record, <T, <D small, <C, <Z I")
+	if result, replies, err := d.Recorded(); err != nil || result.Count != 1 || typesOf(replies) != "TDCZ" || d.down != "" {
+		t.Errorf("got %q and error %v, with %q passed on", typesOf(replies), err, d.down)
+	}
+
+	d.play(">Q @, record, <T, <D small, <D a row that is beyond the limit, <D small")
+	if _, overflowed := d.Settled(new(Output)); !overflowed {
+		t.Error("the overflow is not reported before the last reply")
+	}
+	if _, replies, err := d.play("<C, <Z I").Recorded(); !errors.Is(err, wire.ErrTooLarge) || replies != nil || d.down != "TDDDCZ" {
+		t.Errorf("got error %v, with %q passed on", err, d.down)
+	}
+}
+
+func TestReadsThatAreNotAskedAboutAreReported(t *testing.T) {
+	d := newDriver(postgres).play(">Q SELECT 1 FROM pg_tables, >P s @, >B  s, >H, >E")
+	if want := []Passed{{"a read", reason.Bypassed}, {"a read", reason.MessageOrder}}; !slices.Equal(d.passed, want) {
+		t.Errorf("got %v", d.passed)
+	}
+}
+
+func TestAConnectionThatIsOnlyServedStaysAliveUpstream(t *testing.T) {
+	d := newDriver(duckgres).play(">Q @, serve")
+	d.now = d.now.Add(keepAliveAfter + 1)
+	d.play(">Q @, serve, <Z I, >Q @, serve").wantWritten(t, "S", "TDDDCZTDDDCZTDDDCZ")
+}

@@ -1,0 +1,120 @@
+package session
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// This file plays the server for the messages that are answered here. It only makes
+// the replies. What they change is left to the transitions in replies.go.
+
+var (
+	parseComplete   = wire.Encode(&pgproto3.ParseComplete{})
+	bindComplete    = wire.Encode(&pgproto3.BindComplete{})
+	portalSuspended = wire.Encode(&pgproto3.PortalSuspended{})
+)
+
+// enqueueHere queues one of the exchange's messages, to be answered here.
+func (m *Machine) enqueueHere(msg []byte) request {
+	var r request
+	if hasSQL(msg) {
+		r = m.requestWithSQL(msg)
+	} else {
+		r = m.requestFor(msg, m.usedBy(msg))
+	}
+	r.origin = local
+	m.enqueue(&r)
+	return r
+}
+
+// replyHere is Reply for messages that are made here. An empty one is left out.
+func (m *Machine) replyHere(out *Output, messages ...[]byte) {
+	for _, msg := range messages {
+		if len(msg) == 0 {
+			continue
+		}
+		if m.route(msg[0], len(msg)).Pass {
+			out.Client = append(out.Client, msg)
+		}
+		m.replied(msg)
+	}
+}
+
+// Serve answers the Question with a result. It reports false, and does nothing, if
+// the client leaves more rows for later than there is room to keep.
+func (m *Machine) Serve(result *wire.Result, out *Output) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	x := &m.exchange
+	limit := 0
+	if x.bind != nil {
+		limit, _ = rowLimit(x.messages[x.last:])
+	}
+	if suspends(limit, result.Count) && !m.hasRoomFor(result.Size()) {
+		return false
+	}
+	if first := x.first(); first[0] == wire.Parse {
+		x.script.statement.parse = bytes.Clone(first)
+		x.script.statement.size += len(first)
+	}
+	for msg := range wire.Messages(x.messages) {
+		switch r := m.enqueueHere(msg); r.kind {
+		case wire.Query:
+			m.replyHere(out, result.Description, result.Rows, result.Complete)
+			m.readyHere(out)
+		case wire.Parse:
+			m.replyHere(out, parseComplete)
+		case wire.Bind:
+			*r.def.portal = newLocalPortal(msg, result)
+			m.replyHere(out, bindComplete)
+		case wire.Describe:
+			if x.question.Topic == Description {
+				m.replyHere(out, result.Parameters)
+			}
+			m.replyHere(out, result.Description)
+		case wire.Execute:
+			m.executeHere(r.def.portal, limit, out)
+		}
+	}
+	x.end(false)
+	return true
+}
+
+// Fail answers the Question with an error. Inside a transaction the upstream must
+// have had an error too, or a COMMIT would keep what the client was told is lost.
+func (m *Machine) Fail(err *wire.ServerError, out *Output) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.flow = serving // a statement of catproxy's own may have failed, which the client has yet to hear
+	r := m.enqueueHere(m.exchange.first())
+	if m.replyHere(out, err.Raw); r.endsBatch() {
+		m.readyHere(out)
+	}
+	m.exchange.end(false)
+}
+
+// keepAliveAfter is how long the upstream may hear nothing from a connection whose
+// reads are all answered here. It would close it as idle.
+const keepAliveAfter = 10 * time.Second
+
+type keepAlive struct {
+	// sent is set by each request, so that lastSent need not cost each a look at the clock.
+	sent     bool
+	lastSent time.Time
+}
+
+// readyHere ends a batch of which the upstream has nothing left to finish.
+func (m *Machine) readyHere(out *Output) {
+	m.replyHere(out, wire.Ready(m.transaction.reported))
+	now := m.config.Now()
+	if !m.keepAlive.sent && now.Sub(m.keepAlive.lastSent) > keepAliveAfter {
+		m.send(&request{kind: wire.Sync, origin: onBehalf}, syncMessage, out)
+	}
+	if m.keepAlive.sent {
+		m.keepAlive = keepAlive{lastSent: now}
+	}
+}

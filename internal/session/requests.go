@@ -1,0 +1,322 @@
+package session
+
+import (
+	"cmp"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
+)
+
+// Next is what the caller of [Machine.Request] does once it has written the Output.
+type Next uint8
+
+// The next steps.
+const (
+	// Done means that the message has been dealt with, and is to be discarded.
+	Done Next = iota
+	// Wait means that the message has to be offered again, after Progress.
+	Wait
+	// Stream means that the message is to be copied upstream.
+	Stream
+	// ScanAndStream means that the message is to be copied upstream and its SQL
+	// scanned on the way. [Machine.Scanned] must be called before its last byte goes.
+	ScanAndStream
+	// Ask means that the message is to be discarded, and that the catalog has to
+	// decide [Machine.Question] before the next one is offered.
+	Ask
+)
+
+var (
+	flushMessage = wire.Encode(&pgproto3.Flush{})
+	syncMessage  = wire.Encode(&pgproto3.Sync{})
+)
+
+// isRequest reports whether messages of that type get a reply that depends on their body.
+func isRequest(kind byte) bool {
+	switch kind {
+	case wire.Query, wire.Parse, wire.Bind, wire.Describe, wire.Execute, wire.Close, wire.FunctionCall:
+		return true
+	}
+	return false
+}
+
+// NeededOf returns how many bytes of a client's message Request has to be given.
+func NeededOf(kind byte, size int) int {
+	if isRequest(kind) {
+		return min(size, wire.MaxWhole)
+	}
+	return wire.HeaderSize
+}
+
+// Request takes the client's next message, of size bytes. msg is as much of it as
+// [NeededOf] says.
+func (m *Machine) Request(msg []byte, size int, out *Output) Next {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	whole := len(msg) == size
+	if !m.exchange.empty() {
+		if whole && m.continuesExchange(msg) {
+			return m.hold(msg, out)
+		}
+		if m.mustSettleFor(m.usedBy(m.exchange.first()), out) {
+			return Wait
+		}
+		m.release(false, out)
+	}
+	if m.queue.full() && m.flow != copying && m.waitBelow(m.queue.len()/2+1, out) {
+		return Wait
+	}
+
+	switch kind := msg[0]; {
+	case isRequest(kind) && m.skips(kind):
+		return Done
+	case isRequest(kind) && whole:
+		return m.wholeRequest(msg, out)
+	case isRequest(kind):
+		return m.longRequest(msg, out)
+	case kind == wire.Sync:
+		return m.sync(size, out)
+	case kind == wire.Flush && m.batch == localBatch:
+		return Done
+	case kind == wire.CopyDone, kind == wire.CopyFail:
+		if m.mustAwaitCopy(out) {
+			return Wait
+		}
+		if m.flow == copying {
+			m.flow, m.unflushed = serving, m.batch == upstreamBatch
+		}
+	}
+	return Stream
+}
+
+func (m *Machine) wholeRequest(msg []byte, out *Output) Next {
+	switch msg[0] {
+	case wire.Query:
+		return m.query(msg, out)
+	case wire.Parse:
+		return m.parse(msg, out)
+	case wire.Bind:
+		if def := m.usedBy(msg).expected(); def.statement.answerable() && m.mayBindHere(msg) {
+			m.exchange.begin(def.Script, msg)
+			return Done
+		}
+	}
+	used := m.usedBy(msg)
+	if m.mustSettleFor(used, out) {
+		return Wait
+	}
+	if m.answerFromPortal(used, msg, out) {
+		return Done
+	}
+	if next, asking := m.askAbout(msg, used.expected().Script, out); asking {
+		return next
+	}
+	r := m.relay(msg, out)
+	if r.kind == wire.Execute {
+		notePassed(r.def.statement, out)
+	}
+	m.send(&r, msg, out)
+	return Done
+}
+
+// usedBy returns the slot that a Bind, Describe or Execute reads, or else nil.
+func (m *Machine) usedBy(msg []byte) *slot {
+	switch body := wire.Body(msg); msg[0] {
+	case wire.Bind:
+		_, rest := wire.CString(body)
+		name, _ := wire.CString(rest)
+		return m.find(&m.statements, name)
+	case wire.Describe:
+		// The upstream says what is wrong with a malformed one.
+		if kind, name := wire.Target(body); (kind == wire.Statement || kind == wire.Portal) && len(body) == len(name)+2 {
+			return m.find(m.namesOf(kind), name)
+		}
+	case wire.Execute:
+		name, _ := wire.CString(body)
+		return m.find(&m.portals, name)
+	}
+	return nil
+}
+
+// mustSettleFor reports whether what a slot stands for depends on replies that have
+// not come.
+func (m *Machine) mustSettleFor(s *slot, out *Output) bool { return !m.certain(s) && m.mustSettle(out) }
+
+// relay returns the request for a message without SQL that goes upstream, which may
+// first have to catch up. It needs only the message's start.
+func (m *Machine) relay(msg []byte, out *Output) request {
+	used := m.usedBy(msg)
+	if used != nil && used.upstreamBehind && used.redefining == 0 {
+		m.catchUp(used, msg, out)
+	}
+	return m.requestFor(msg, used)
+}
+
+// requestFor returns the request for a message without SQL, which reads the slot used.
+func (m *Machine) requestFor(msg []byte, used *slot) request {
+	r := request{kind: msg[0], def: used.expected()}
+	switch body := wire.Body(msg); r.kind {
+	case wire.Bind:
+		name, _ := wire.CString(body)
+		if r.slot = m.findOrAdd(&m.portals, name); r.def.effect.Has(rewrite.MentionsCatalog) {
+			r.def.portal = &portal{}
+		}
+	case wire.Execute:
+		r.slot = used
+	case wire.Close:
+		kind, name := wire.Target(body)
+		r.slot = m.find(m.namesOf(kind), name)
+	case wire.FunctionCall:
+		r.def = definition{Script: Script{effect: rewrite.Opaque}}
+	}
+	return r
+}
+
+// notePassed reports a statement that goes upstream unasked, if it mentions the catalog.
+func notePassed(st *statement, out *Output) {
+	if st == nil || st.plan == nil && st.refusal == "" {
+		return
+	}
+	passed := Passed{Reason: cmp.Or(st.refusal, reason.MessageOrder)}
+	if st.plan != nil {
+		passed.Label = st.plan.Label
+	}
+	out.Passed = append(out.Passed, passed)
+}
+
+func (m *Machine) query(msg []byte, out *Output) Next {
+	sql, wellFormed := sqlOf(msg)
+	def := definition{Script: m.scriptOf(sql)}
+	// In a batch that is open upstream a Query also ends what came before, so it has to go up.
+	if wellFormed && m.batch != upstreamBatch {
+		if next, asking := m.askAbout(msg, def.Script, out); asking {
+			return next
+		}
+	}
+	notePassed(def.statement, out)
+	m.send(&request{kind: wire.Query, def: def}, msg, out)
+	return Done
+}
+
+func (m *Machine) parse(msg []byte, out *Output) Next {
+	name, rest := wire.CString(wire.Body(msg))
+	if next, over := m.overLimit(name, out); over {
+		return next
+	}
+	sql, _ := wire.CString(rest)
+	script := m.fit(name, m.scriptOf(sql))
+	if st := script.statement; st.answerable() {
+		var parse pgproto3.Parse
+		if parse.Decode(wire.Body(msg)) != nil {
+			st.refusal = reason.MessageOrder
+		} else if st.plan.Stats {
+			parse.Query = m.config.StatsQuery()
+			msg = wire.Encode(&parse)
+		}
+		st.types = parse.ParameterOIDs
+		st.size += 4 * len(st.types)
+	}
+	// A named statement always goes upstream, which says whether the name is free.
+	if len(name) == 0 && script.statement.answerable() {
+		m.exchange.begin(script, msg)
+		return Done
+	}
+	r := m.parseRequest(name, script)
+	m.send(&r, msg, out)
+	return Done
+}
+
+// fit returns the script of a Parse, or only its effect if there is no room for more.
+func (m *Machine) fit(name []byte, script Script) Script {
+	size := script.size()
+	if len(name) == 0 {
+		size -= reservedForUnnamed
+	}
+	if !m.hasRoomFor(size) {
+		return script.effectOnly()
+	}
+	return script
+}
+
+func (m *Machine) parseRequest(name []byte, script Script) request {
+	r := request{kind: wire.Parse, def: definition{Script: script}}
+	if m.hasSlotFor(name) {
+		r.slot = m.findOrAdd(&m.statements, name)
+	}
+	return r
+}
+
+var refusedMessage = wire.Encode(&pgproto3.Describe{ObjectType: wire.Statement, Name: "catproxy.refused"})
+
+// overLimit fails a Parse beyond MaxStatements. The upstream is sent a message that
+// it is sure to reject, so that its transaction ends as the client thinks it does.
+func (m *Machine) overLimit(name []byte, out *Output) (next Next, over bool) {
+	if m.config.NeverRefuse || m.hasSlotFor(name) {
+		return Done, false
+	}
+	if m.mustSettle(out) { // a Close may be on its way
+		return Wait, true
+	}
+	m.send(&request{kind: wire.Describe, refused: true}, refusedMessage, out)
+	return Done, true
+}
+
+// longRequest takes a message of which only the start can be held.
+func (m *Machine) longRequest(start []byte, out *Output) Next {
+	switch start[0] {
+	case wire.Query:
+		return ScanAndStream
+	case wire.Parse:
+		name, _ := wire.CString(wire.Body(start))
+		if next, over := m.overLimit(name, out); over {
+			return next
+		}
+		return ScanAndStream
+	}
+	if m.mustSettleFor(m.usedBy(start), out) {
+		return Wait
+	}
+	r := m.relay(start, out)
+	m.enqueue(&r)
+	return Stream
+}
+
+// Scanned takes the script of a Query or Parse for which Request has said
+// ScanAndStream. name is that of a Parse's statement.
+func (m *Machine) Scanned(kind byte, name []byte, script Script) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r := request{kind: kind, def: definition{Script: script}}
+	if kind == wire.Parse {
+		r = m.parseRequest(name, m.fit(name, script))
+	}
+	m.enqueue(&r)
+}
+
+func (m *Machine) sync(size int, out *Output) Next {
+	// The upstream ignores a Sync during COPY FROM STDIN, but answers it if the COPY
+	// has just failed. Dropping it leaves no doubt about which replies will come.
+	switch {
+	case m.mustAwaitCopy(out):
+		return Wait
+	case m.flow == copying:
+		return Done
+	case m.batch != localBatch || size != len(syncMessage):
+		m.enqueue(&request{kind: wire.Sync})
+		return Stream
+	case m.mustSettle(out):
+		return Wait
+	}
+	m.enqueue(&request{kind: wire.Sync, origin: local})
+	m.readyHere(out)
+	return Done
+}
+
+// mustAwaitCopy reports whether a COPY has been sent that is neither over nor
+// reading data yet.
+func (m *Machine) mustAwaitCopy(out *Output) bool {
+	return m.queue.copies > 0 && m.flow != copying && m.waitBelow(m.queue.len(), out)
+}

@@ -1,0 +1,159 @@
+package session
+
+import (
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
+)
+
+// A Script is what is known of the SQL of a Query or Parse. That of a single
+// ordinary statement holds no pointer, and costs no allocation.
+type Script struct {
+	effect    rewrite.Effect // of all its statements together
+	plainRead bool           // all its statements are
+	attaches  bool           // one of them does
+	statement *statement     // set if there is more to know
+}
+
+// A statement is the part of a Script that takes memory.
+type statement struct {
+	// steps has each statement of the text, if there are several or the text of one is needed.
+	steps []step
+
+	// The rest is set for a statement that mentions the catalog.
+	plan    *rewrite.Plan
+	refusal reason.Reason // why it is always forwarded, if it is
+	types   []uint32      // of its parameters, as declared
+	// parse is the Parse message, once the upstream has missed it.
+	parse []byte
+	// described is set once the client has seen a description of it.
+	described bool
+
+	size  int // the bytes that it keeps alive
+	users int // the names that stand for it
+}
+
+// A step is one statement of a text.
+type step struct {
+	effect rewrite.Effect
+	text   string // kept only for the effects in needsText
+}
+
+const needsText = rewrite.Sets | rewrite.Prepares
+
+func (st *statement) answerable() bool { return st != nil && st.plan != nil && st.refusal == "" }
+
+func (s Script) stepCount() int {
+	if s.statement == nil {
+		return 1
+	}
+	return max(len(s.statement.steps), 1)
+}
+
+// step returns statement i. Without a list, the one step stands for the whole text.
+func (s Script) step(i int) step {
+	if s.statement == nil || s.statement.steps == nil {
+		return step{effect: s.effect}
+	}
+	return s.statement.steps[i]
+}
+
+func (s Script) size() int {
+	if s.statement == nil {
+		return 0
+	}
+	return s.statement.size
+}
+
+// effectOnly returns s without anything that takes memory.
+func (s Script) effectOnly() Script {
+	if s.statement = nil; s.effect.Has(rewrite.MentionsCatalog) {
+		s.statement = &statement{refusal: reason.ConnectionMemory}
+	}
+	return s
+}
+
+// A Scanner reads SQL into Scripts. The zero value is ready for use.
+type Scanner struct {
+	lexical rewrite.Scanner
+	found   []rewrite.Statement
+}
+
+// Scan reads the text that begins with sql and goes on with what more returns, as
+// [rewrite.Scanner.Scan] does. If more is nil the text is whole.
+func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
+	s, count := Script{plainRead: true}, 0
+	sc.found = sc.found[:0]
+	s.effect = sc.lexical.ScanEach(sql, more, func(st rewrite.Statement) {
+		s.plainRead, s.attaches = s.plainRead && st.PlainRead, s.attaches || st.Attaches
+		if count++; count <= maxSteps {
+			sc.found = append(sc.found, st)
+		}
+	})
+	// A list would say nothing new of statements that have no effect.
+	if !s.effect.Has(needsText) && (count < 2 || s.effect == rewrite.Several) {
+		return s
+	}
+
+	const perStatement, perStep = 128, 24
+	s.statement = &statement{steps: make([]step, len(sc.found)), size: perStatement + perStep*len(sc.found)}
+	text := func(start, end int) string {
+		if more != nil {
+			return ""
+		}
+		s.statement.size += end - start
+		return string(sql[start:end])
+	}
+	for i, st := range sc.found {
+		if count > maxSteps && i == maxSteps-1 { // it stands for all the rest
+			st.Effect, st.End = s.effect, len(sql)
+			if st.Effect.Has(rewrite.Begins) { // which may have been ignored
+				st.Effect = st.Effect&^rewrite.Begins | rewrite.Steers
+			}
+		}
+		if s.statement.steps[i].effect = st.Effect; st.Effect.Has(needsText) {
+			s.statement.steps[i].text = text(st.Start, st.End)
+		}
+	}
+	return s
+}
+
+// A repeatedRead is the last text that could be answered here. Clients send the
+// same one again and again, to poll a table or to ask about each in turn.
+type repeatedRead struct {
+	sql    string
+	script Script // without its statement
+	plan   *rewrite.Plan
+}
+
+// scriptOf returns the script of a whole text, with its plan if it mentions the catalog.
+func (m *Machine) scriptOf(sql []byte) Script {
+	if last := &m.repeated; last.plan != nil && last.sql == string(sql) {
+		return last.script.planned(last.plan, "")
+	}
+	s := m.scanner.Scan(sql, nil)
+	if !s.effect.Has(rewrite.MentionsCatalog) {
+		return s
+	}
+	plan, refusal := m.config.Catalog.PlanOf(sql, s.effect)
+	if refusal == "" && s.statement == nil {
+		m.repeated = repeatedRead{string(sql), s, plan}
+	}
+	return s.planned(plan, refusal)
+}
+
+func (s Script) planned(plan *rewrite.Plan, refusal reason.Reason) Script {
+	const perPlan, copiesOfText = 1024, 2 // the text and its shape
+	if s.statement == nil {
+		s.statement = &statement{}
+	}
+	s.statement.plan, s.statement.refusal = plan, refusal
+	s.statement.size += perPlan + copiesOfText*len(plan.SQL)
+	return s
+}
+
+// sqlOf returns the text of a Query, and whether the message holds nothing else.
+func sqlOf(query []byte) (sql []byte, wellFormed bool) {
+	sql, rest := wire.CString(wire.Body(query))
+	return sql, rest != nil && len(rest) == 0
+}

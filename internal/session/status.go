@@ -1,0 +1,120 @@
+package session
+
+import "github.com/catproxy/catproxy/rewrite"
+
+// A Status is all of a connection's state that a catalog read depends on.
+type Status struct {
+	Transaction Transaction
+	// TransactionNumber differs from one explicit transaction to the next.
+	TransactionNumber uint64
+
+	// The fields below are for duckgres, whose state is followed by the statements.
+
+	// SettingsKey is equal for connections that have run the same settings.
+	SettingsKey string
+	// Private is set if the connection's answers may be like no other's.
+	Private bool
+	// HasObjects is set if it has temporary objects or attached databases, which
+	// leave only the names of the lake's tables as others see them.
+	HasObjects bool
+	// Collates is set if names that differ may compare as equal.
+	Collates bool
+	// Escalated is set once it has run more than plain reads, for which a control
+	// plane may have moved it to another worker.
+	Escalated bool
+	// WorkerChangesBefore is a result of [Catalog.WorkerChanges] from before the open
+	// transaction began, which may not see later ones.
+	WorkerChangesBefore uint64
+
+	// The fields below are for PostgreSQL, which is asked. They say when to ask again.
+
+	// SettingChanges moves whenever the settings may have changed.
+	SettingChanges uint64
+	// Statements moves with each statement that could hide a change in a trigger,
+	// view or function.
+	Statements uint64
+	// RanInTransaction is set if the open transaction has had such a statement.
+	RanInTransaction bool
+}
+
+// history is what the statements so far have left, beside the transaction.
+type history struct {
+	settings            settings
+	private, hasObjects bool
+	escalated           bool
+	// changedWorker is set once the connection may have made something outside the
+	// lake that other sessions of its worker can see.
+	changedWorker bool
+
+	settingChanges, statements uint64
+	// These are set if the open transaction has had a statement that moved the counter.
+	setInTransaction, ranInTransaction bool
+}
+
+func (m *Machine) status() Status {
+	h := &m.history
+	return Status{
+		Transaction: m.transactionState(), TransactionNumber: m.transaction.number,
+		SettingsKey: h.settings.key, Private: h.private, HasObjects: h.hasObjects, Collates: h.settings.collates,
+		Escalated: h.escalated, WorkerChangesBefore: m.transaction.workerChangesBefore,
+		SettingChanges: h.settingChanges, Statements: h.statements, RanInTransaction: h.ranInTransaction,
+	}
+}
+
+// ran applies one of the client's statements, which is part of script.
+func (m *Machine) ran(script Script, st step, o outcome) {
+	if m.rules.reportsSettings {
+		m.history.count(script, st, m.config.Traits.Changes)
+	} else if o.err == nil {
+		m.history.follow(script, st, o.unsure)
+		if st.effect.Has(rewrite.Sets) && setsComparisons.MatchString(st.text) {
+			m.config.Catalog.WorkerChanged()
+		}
+	}
+	if st.effect.Has(rewrite.Prepares) && o.err == nil {
+		m.deallocate(st.text)
+	}
+	m.followTransaction(st.effect, o)
+}
+
+// count notes that the upstream's answer about the connection may have changed.
+func (h *history) count(script Script, st step, changes rewrite.Effect) {
+	if st.effect.Has(rewrite.Sets | changes) {
+		h.settingChanges++
+		h.setInTransaction = true
+	}
+	if !script.statement.answerable() && !st.effect.Has(rewrite.Begins) || st.effect.Has(rewrite.Several) {
+		h.statements++
+		h.ranInTransaction = true
+	}
+}
+
+// mayHaveEnded notes that the transaction, or a part of it, may have ended and
+// taken its settings back.
+func (h *history) mayHaveEnded() {
+	if h.setInTransaction {
+		h.settingChanges++
+	}
+}
+
+func (h *history) ended() {
+	h.mayHaveEnded()
+	h.setInTransaction, h.ranInTransaction = false, false
+}
+
+// follow works out what a statement that may have succeeded has done.
+func (h *history) follow(script Script, st step, unsure bool) {
+	inMemory := h.settings.inMemory
+	if st.effect.Has(rewrite.Sets) {
+		h.private = h.private || unsure || st.text == ""
+		for _, s := range rewrite.Settings(st.text) {
+			h.settings.apply(s)
+			inMemory = inMemory || h.settings.inMemory
+		}
+	}
+	shadows := st.effect.Has(rewrite.Shadows) || inMemory && st.effect.Has(rewrite.DDL)
+	h.hasObjects = h.hasObjects || st.effect.Has(rewrite.AddsPrivate)
+	h.private = h.private || h.settings.unknown || shadows
+	// With settings that were not followed, any DDL may go to the memory catalog.
+	h.changedWorker = h.changedWorker || script.attaches || h.private && st.effect.Has(rewrite.DDL)
+}

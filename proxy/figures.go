@@ -1,0 +1,98 @@
+package proxy
+
+import (
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/stats"
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// timing is how long the parts of one catalog read took.
+type timing struct {
+	decision time.Duration
+	// These are set if the upstream's replies were recorded.
+	forward, followUp time.Duration
+}
+
+var (
+	outcomes = [...]stats.Outcome{
+		catalog.Passed: stats.Passed, catalog.Hit: stats.Hit, catalog.Probed: stats.Probed,
+		catalog.Listed: stats.Listed, catalog.Miss: stats.Miss,
+	}
+	verdicts = [...]stats.Verdict{catalog.Agree: stats.Agree, catalog.Stale: stats.Stale, catalog.Mismatch: stats.Mismatch}
+)
+
+// count adds a read that the catalog has decided to the figures.
+func (r *sessionRelay) count(label string, report catalog.Report, t timing) {
+	read := stats.Read{
+		Outcome: outcomes[report.Outcome], Reason: string(report.Reason), Statement: label,
+		Took: t.decision + t.forward + t.followUp,
+	}
+	if t.forward == 0 {
+		read.Saved = max(report.Cost-t.decision, 0)
+	}
+	r.figures.Read(read)
+
+	recorder := r.server.stats
+	if report.Verdict != catalog.NotCompared {
+		recorder.Compared(r.server.config.Mode == ModeShadow, verdicts[report.Verdict], max(t.forward-t.decision, 0))
+	}
+	if report.Reason == reason.PrivateState && !r.saidPrivate {
+		r.saidPrivate = true
+		recorder.Uncached(string(report.Reason))
+		r.log.Info("connection is off the shared cache", "reason", report.Reason.Explain())
+	}
+}
+
+// gauges returns the figures that the catalog and the watcher own.
+func (s *Server) gauges() stats.Gauges {
+	g := stats.Gauges{CacheLimit: s.config.CacheSize}
+	if s.catalog == nil {
+		return g
+	}
+	cache := s.catalog.CacheStats()
+	g.CacheBytes, g.CacheEntries, g.Invalidations, g.Parses = cache.Bytes, cache.Entries, cache.Invalidations, s.catalog.Parses()
+	if !cache.Confirmed.IsZero() {
+		g.HasGeneration, g.Generation, g.GenerationAge = true, cache.SchemaVersion, time.Since(cache.Confirmed)
+	}
+	if s.watcher != nil {
+		if g.Watcher = "down"; s.watcher.Uptime() != nil {
+			g.Watcher = "up"
+		}
+	}
+	return g
+}
+
+// showStats answers SHOW catproxy.stats with the figures of one login.
+func showStats(figures *stats.Login, formats []int16) *wire.Result {
+	var description pgproto3.RowDescription
+	for i, name := range []string{"name", "value"} {
+		description.Fields = append(description.Fields, pgproto3.FieldDescription{
+			Name: []byte(name), DataTypeOID: pgtype.VarcharOID, DataTypeSize: -1, TypeModifier: -1,
+			Format: wire.Format(formats, i),
+		})
+	}
+	rows := figures.Rows()
+	result := &wire.Result{Description: wire.Encode(&description), Count: len(rows), Complete: wire.SelectComplete(len(rows))}
+	for _, row := range rows {
+		result.Rows = wire.Append(result.Rows, &pgproto3.DataRow{Values: [][]byte{[]byte(row[0]), []byte(row[1])}})
+	}
+	return result
+}
+
+// statsQuery returns a query for the upstream to hold in place of SHOW catproxy.stats,
+// with the same columns and the figures as they are now.
+func statsQuery(figures *stats.Login) string {
+	quote := strings.NewReplacer(`'`, `''`)
+	var values []string
+	for _, row := range figures.Rows() {
+		values = append(values, "('"+quote.Replace(row[0])+"'::varchar, '"+quote.Replace(row[1])+"'::varchar)")
+	}
+	return `SELECT * FROM (VALUES ` + strings.Join(values, ", ") + `) AS stats ("name", "value")`
+}
