@@ -131,7 +131,7 @@ func (t *task) findAbilities() (can abilities, err error) {
 	}
 	// Without a lake, each connection has a database to itself. A login that is
 	// denied the question has an access policy, and those come with a lake.
-	_, err = t.query(ForAbilities, ducklake.CurrentSnapshot)
+	seen, err := t.askSnapshot(ForAbilities)
 	if can.pin, can.lake = err == nil, err == nil || duckerr.Denied(err); !can.lake {
 		return can, unlessRefused(err)
 	}
@@ -145,13 +145,28 @@ func (t *task) findAbilities() (can abilities, err error) {
 		return can, nil
 	}
 
-	_, err = t.login.lake.Confirm(t.upstreamHistory(ForAbilities))
-	if can.history = err == nil; can.history && can.survey != nil && t.allows(ProbeLookup) {
+	if can.history, err = t.readsOwnHistory(seen); can.history && can.survey != nil && t.allows(ProbeLookup) {
 		standIn := ducklake.StandIn{Names: t.metadata.Names(0), InMemory: can.survey.InMemory}
 		_, err = t.query(ForAbilities, "SELECT count(*) FROM ("+standIn.Query(rewrite.Tables)+") AS t")
 		can.lookup = err == nil
 	}
 	return can, unlessRefused(err)
+}
+
+// readsOwnHistory reports whether the metadata tables can be read, and are those of the
+// lake in which the connection has just seen a snapshot. One database can hold several.
+func (t *task) readsOwnHistory(seen int64) (bool, error) {
+	g, err := t.login.lake.Confirm(t.upstreamHistory(ForAbilities))
+	newest, _ := g.Snapshot()
+	seenAfter := seen
+	if err == nil && newest > seen {
+		seenAfter, err = t.askSnapshot(ForAbilities)
+	}
+	if err == nil && (newest < seen || newest > seenAfter) {
+		t.log.Warn("the metadata tables that catproxy has found are another lake's, and are not used: set --catalog-schema")
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func unlessRefused(err error) error {

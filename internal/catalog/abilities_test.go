@@ -31,6 +31,16 @@ func TestALastingRefusalIsBelievedAndAPassingFaultIsNot(t *testing.T) {
 	}
 }
 
+func TestAnotherLakesMetadataIsNotUsed(t *testing.T) {
+	for ahead, used := range map[int64]bool{-1: false, 0: true, 1: false} {
+		c := newWorld(t, Options{}).connect(dialect.Duckgres)
+		c.aheadOfMetadata = ahead
+		if can, err := c.conn.Check(); err != nil || !can.Lake || can.Metadata != used || can.Lookup != used {
+			t.Errorf("%d snapshots ahead: got %+v and error %v", ahead, can, err)
+		}
+	}
+}
+
 func TestAFailedCheckIsMadeUpForBeforeALaterTransaction(t *testing.T) {
 	c := newWorld(t, Options{}).connect(dialect.Duckgres)
 	c.failures[""] = outage

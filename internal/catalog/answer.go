@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/reason"
@@ -35,11 +36,8 @@ func (t *task) resolve() Decision {
 	if why == "" {
 		why = t.findGeneration()
 	}
-	switch {
-	case why != "" && t.heldBack:
-		return pass(reason.ShadowTransaction)
-	case why != "":
-		return pass(why)
+	if why != "" {
+		return pass(cmp.Or(t.halted, why))
 	}
 
 	d := t.fromGeneration()

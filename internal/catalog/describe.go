@@ -20,7 +20,10 @@ func (t *task) describe() Decision {
 		return Decision{}
 	}
 	if t.inSnapshot() {
-		t.pinnedGeneration() // as the client's own Describe would, it keeps the transaction alive
+		// As the client's own Describe would, it keeps the transaction alive and finds it aborted.
+		if t.pinnedGeneration(); t.halted != "" {
+			return Decision{}
+		}
 	}
 	if result := t.description(); result != nil {
 		return Decision{Action: Serve, Result: result}

@@ -53,6 +53,8 @@ type client struct {
 	status session.Status
 
 	workers bool
+	// aheadOfMetadata is not 0 if the metadata tables are those of another lake.
+	aheadOfMetadata int64
 	// survey has the rows that its DuckDB instance adds to those of a known release.
 	survey [][]string
 	// wroteCatalog is what PostgreSQL says of the transaction.
@@ -170,7 +172,7 @@ func (c *client) Run(purpose Purpose, call wire.Call, _ int) (*wire.Result, erro
 	case call.SQL == ducklake.SurveyQuery:
 		return rows(slices.Concat(knownRelease, c.survey)...), nil
 	case call.SQL == ducklake.CurrentSnapshot:
-		return rows([]string{fmt.Sprint(c.newest)}), nil
+		return rows([]string{fmt.Sprint(c.newest + c.aheadOfMetadata)}), nil
 	case bounds != nil:
 		from, _ := strconv.ParseInt(bounds[1], 10, 64)
 		to, err := strconv.ParseInt(bounds[2], 10, 64)

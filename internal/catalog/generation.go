@@ -126,20 +126,25 @@ func (t *task) lakeKeeps(snapshot int64) bool {
 	return err == nil
 }
 
-// currentSnapshot asks which snapshot the connection sees.
+// currentSnapshot asks which snapshot the connection sees, and compares the watcher with it.
 func (t *task) currentSnapshot() (id int64, ok bool) {
 	check := func(int64) {}
 	if !t.can.history && t.wantsProof() {
 		check = t.beginProofByID(t.inTransaction())
 	}
-	result, err := t.query(ForGeneration, ducklake.CurrentSnapshot)
-	if err == nil {
-		id, err = ducklake.ParseID(result)
-	}
+	id, err := t.askSnapshot(ForGeneration)
 	if err == nil {
 		check(id)
 	}
 	return id, err == nil
+}
+
+func (t *task) askSnapshot(purpose Purpose) (id int64, err error) {
+	result, err := t.query(purpose, ducklake.CurrentSnapshot)
+	if err != nil {
+		return 0, err
+	}
+	return ducklake.ParseID(result)
 }
 
 // upstreamHistory reads snapshots over the client's own connection.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
@@ -24,8 +25,8 @@ type task struct {
 	// failure is an error that the client must get as its own statement's. After one,
 	// nothing more runs.
 	failure error
-	// heldBack is set once shadow mode has kept a statement from running.
-	heldBack bool
+	// halted says why nothing more may run, although the client's statement may.
+	halted reason.Reason
 	// expired is set if t.gen's snapshot has turned out to be gone.
 	expired bool
 
@@ -74,14 +75,18 @@ func (t *task) runDescribe(purpose Purpose, call wire.Call) (*wire.Result, error
 // mayRun reports whether a statement of catproxy's own may go upstream. In a
 // transaction its failure would be the client's, which shadow mode must not cause.
 func (t *task) mayRun() bool {
-	t.heldBack = t.heldBack || t.opts.Shadow && t.inTransaction()
-	return !t.heldBack && !t.stopped()
+	if t.opts.Shadow && t.inTransaction() {
+		t.halted = reason.ShadowTransaction
+	}
+	return t.halted == "" && !t.stopped()
 }
 
 // ran decides whether the client must hear of err, and returns it.
 func (t *task) ran(purpose Purpose, err error) error {
 	server, fromServer := errors.AsType[*wire.ServerError](err)
 	switch {
+	case duckerr.AlreadyAborted(err): // unknown to the session, and the client's statement will say so too
+		t.halted = reason.FailedTransaction
 	case fromServer:
 		// The message is left out: it quotes the statement, and with it the client's literals.
 		t.log.Debug("a statement of catproxy's own failed", "purpose", purpose, "sqlstate", server.Code)

@@ -51,6 +51,11 @@ func Refused(err error) bool {
 // Denied reports whether err comes from the login's access policy.
 func Denied(err error) bool { return wire.SQLState(err) == "42501" || class(err) == "Permission" }
 
+// AlreadyAborted reports whether a statement failed only because its transaction had.
+func AlreadyAborted(err error) bool {
+	return strings.HasPrefix(Message(err), "TransactionContext Error: Current transaction is aborted")
+}
+
 // EndsTransaction reports whether a COMMIT or ROLLBACK that failed with err has
 // left no transaction open, because it conflicted or found none.
-func EndsTransaction(err error) bool { return class(err) == "TransactionContext" }
+func EndsTransaction(err error) bool { return class(err) == "TransactionContext" && !AlreadyAborted(err) }

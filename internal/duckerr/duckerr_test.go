@@ -24,6 +24,7 @@ func TestAnErrorMeansTheSameInEveryWrapper(t *testing.T) {
 		{"IO Error: Unable to connect to Postgres: Catalog Error: x", false, false},
 		{"Out of Memory Error: could not allocate block", false, false},
 		{"TransactionContext Error: cannot rollback - no transaction is active", false, true},
+		{"TransactionContext Error: Current transaction is aborted (please ROLLBACK)", false, false},
 		{"connection reset by peer", false, false},
 	} {
 		for _, wrapper := range []string{"", atPrepare, atUpdate, inResult, "flight doget: " + inResult} {

@@ -46,8 +46,13 @@ type StandIn struct {
 
 const shownSchema = "CASE WHEN schema_name = 'main' THEN 'public' ELSE schema_name END"
 
-// Query returns the stand-in for one relation.
+// Query returns the stand-in for one relation. It keeps the relation's name in a comment,
+// since duckgres goes by such words when it decides how to translate the whole statement.
 func (s StandIn) Query(source rewrite.Source) string {
+	return "/* " + string(source) + " */ " + s.rows(source)
+}
+
+func (s StandIn) rows(source rewrite.Source) string {
 	switch source {
 	case rewrite.Tables:
 		return s.tables()

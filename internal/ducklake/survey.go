@@ -74,6 +74,8 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 			views[path] = digest
 		case kind == "table" && isView: // views come first, and their text says all
 			continue
+		case kind == "macro" && database == "memory" && (name == "uptime" || name == "worker_uptime"):
+			continue // duckgres writes the time of each start into these
 		case kind == "macro":
 			imitable = imitable && name != "duckdb_tables" && name != "duckdb_views" // the views would be built on it
 		case kind == "setting":

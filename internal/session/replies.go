@@ -106,6 +106,9 @@ func (m *Machine) replied(msg []byte) {
 		if msg[0] == wire.PortalSuspended && r.slot != nil && r.origin != local {
 			r.slot.suspendedUpstream = m.rules.portalsRerun
 		}
+		if msg[0] == wire.NoData && r.def.plainRead {
+			m.mayHaveFailedSilently()
+		}
 		if !r.endsBatch() {
 			m.finish(r, 0)
 		}
@@ -221,6 +224,9 @@ func (m *Machine) finish(r *request, status byte) {
 		m.endRemainingSteps(r, outcome{unsure: several && m.rules.runsTextsWhole && (replied.noticed || replied.anyNoticed)})
 	case several && m.mayRunEarly(r):
 		m.endRemainingSteps(r, outcome{unsure: true})
+	}
+	if several && r.runs() {
+		m.mayHaveFailedSilently()
 	}
 	if r.redefines() && !replied.failed {
 		if r.def.portal != nil && r.origin != onBehalf { // one on the client's behalf stands for an earlier Bind

@@ -19,6 +19,9 @@ type rules struct {
 	// runsTextsWhole is set if several statements may give one tag, or run while
 	// they are checked or described, so that an error does not tell which of them ran.
 	runsTextsWhole bool
+	// swallowsErrors is set if a query can abort its transaction without an error being
+	// sent: while it is described, or as one of several statements.
+	swallowsErrors bool
 
 	// queryDropsUnnamed is set if a Query drops the unnamed statement and portal,
 	// and a Parse that fails drops the unnamed statement.
@@ -41,7 +44,9 @@ type rules struct {
 }
 
 var (
-	duckgresRules = rules{runsTextsWhole: true, describeRuns: true, volunteersDescription: true, portalsRerun: true}
+	duckgresRules = rules{
+		runsTextsWhole: true, swallowsErrors: true, describeRuns: true, volunteersDescription: true, portalsRerun: true,
+	}
 	postgresRules = rules{
 		atomicBatches: true, reportsTransactions: true, reportsSettings: true,
 		queryDropsUnnamed: true, sqlSeesNames: true, nameLength: 63,

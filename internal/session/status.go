@@ -5,7 +5,8 @@ import "github.com/catproxy/catproxy/rewrite"
 // A Status is all of a connection's state that a catalog read depends on.
 type Status struct {
 	Transaction Transaction
-	// TransactionNumber differs from one explicit transaction to the next.
+	// TransactionNumber differs from one explicit transaction to the next. It also moves
+	// when what is known of the open one has to be confirmed.
 	TransactionNumber uint64
 
 	// The fields below are for duckgres, whose state is followed by the statements.

@@ -38,7 +38,8 @@ type transaction struct {
 	reported byte
 	// changed is set while possible DDL has run that is neither committed nor rolled back.
 	changed bool
-	// number moves with all transaction control.
+	// number moves with all transaction control, and whenever the transaction may have
+	// been aborted without an error being sent.
 	number uint64
 	// workerChangesBefore is a count of the catalog's from before the transaction began.
 	workerChangesBefore uint64
@@ -99,6 +100,14 @@ func (m *Machine) followTransaction(effect rewrite.Effect, o outcome) {
 	}
 	if effect.Has(m.config.Traits.Changes) && (t.phase != outside || m.rules.atomicBatches) {
 		t.changed = true
+	}
+}
+
+// mayHaveFailedSilently makes the catalog confirm the transaction's snapshot before it
+// serves it again. If the transaction is aborted that fails, as the client's read would.
+func (m *Machine) mayHaveFailedSilently() {
+	if m.rules.swallowsErrors {
+		m.transaction.number++
 	}
 }
 

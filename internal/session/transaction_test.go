@@ -66,6 +66,21 @@ func TestOnlyPostgreSQLsBatchIsATransaction(t *testing.T) {
 	}
 }
 
+func TestATransactionThatMayHaveFailedInSilenceIsConfirmedAgain(t *testing.T) {
+	for events, want := range map[string]bool{
+		">Q SELECT 1, <C, <Z T":                          false,
+		">Q SELECT 1; SELECT 'x'::int, <C, <C, <Z T":     true,
+		">P s SELECT 1, >DS s, <1, <t, <T":               false,
+		">P s INSERT INTO t SELECT 1, >DS s, <1, <t, <n": false,
+		">P s SELECT * FROM app.csv, >DS s, <1, <t, <n":  true,
+	} {
+		d := newDriver(duckgres).run("T. BEGIN")
+		if before := d.status().TransactionNumber; (d.play(events).status().TransactionNumber != before) != want {
+			t.Errorf("%s: want a new number: %t", events, want)
+		}
+	}
+}
+
 func TestPossibleChangesAreAnnounced(t *testing.T) {
 	const (
 		inTransaction = ">Q BEGIN, <C, <Z T, >Q DROP TABLE t, <C, <Z T"

@@ -44,6 +44,7 @@ var (
 		{"metadata pinned last", []string{
 			"quiet:BEGIN", "quiet:SELECT * FROM @.orders", "quiet:other:CREATE TABLE @.t (i int)", readMetadata, "COMMIT",
 		}},
+		{"an error among several statements", []string{"BEGIN", "SELECT 1; SELECT (i || 'x')::int FROM range(1) t(i)", "ROLLBACK"}},
 		{"DuckDB's syntax after BEGIN", []string{"BEGIN; FROM range(1)", "other:CREATE TABLE @.t (i int)", "END"}},
 	}
 )

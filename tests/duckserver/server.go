@@ -17,8 +17,9 @@
 //   - A worker is never still busy with a cancelled statement, and never retired.
 //     Among equally busy ones the oldest is chosen, not any.
 //   - All workers are one DuckDB. They share its global settings and the
-//     compatibility views, which a login does not make anew. Anything else in
-//     the memory catalog is found only by a name that starts with memory.
+//     compatibility views, which a login does not make anew. The default order and
+//     collation are a session's own. Anything else in the memory catalog is found
+//     only by a name that starts with memory.
 //   - Temporary macros stand in for md5 and the duckdb_ functions that list the
 //     catalog, so a client's macro of such a name needs OR REPLACE. md5 gives the
 //     digests of duckgres' own text for four of the compatibility views.

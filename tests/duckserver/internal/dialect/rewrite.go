@@ -48,7 +48,7 @@ func rewrite(root *pg.Node, mapPublic bool) {
 }
 
 var typeNames = map[string]string{
-	"jsonb": "json", "text": "text", "name": "varchar", "oid": "oid",
+	"jsonb": "json", "text": "text", "oid": "oid",
 	"regproc": "varchar", "regtype": "varchar", "regnamespace": "varchar",
 	"smallserial": "int2", "serial": "int4", "bigserial": "int8",
 }

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
@@ -25,9 +26,19 @@ func isIgnoredSet(set *pg.VariableSetStmt) bool {
 	return fixed || set.GetKind() == pg.VariableSetKind_VAR_RESET_ALL || set.GetKind() == pg.VariableSetKind_VAR_SET_MULTI
 }
 
-// translateSetting returns DuckDB's form of SHOW and of SET search_path, and
-// "" for other statements.
+// instanceSettings hold for a whole DuckDB instance, which here serves every worker.
+// So they are kept to the session instead.
+var instanceSettings = []string{"default_collation", "default_null_order", "default_order"}
+
+// translateSetting returns DuckDB's form of SHOW, of SET search_path and of the
+// instanceSettings, and "" for other statements.
 func translateSetting(root *pg.Node) (string, error) {
+	if set := root.GetVariableSetStmt(); slices.Contains(instanceSettings, set.GetName()) {
+		if len(set.GetArgs()) == 0 {
+			return "RESET SESSION " + set.GetName(), nil
+		}
+		return "SET SESSION " + set.GetName() + " = " + sqltext.QuoteString(set.GetArgs()[0].GetAConst().GetSval().GetSval()), nil
+	}
 	if set := root.GetVariableSetStmt(); set.GetName() == "search_path" && len(set.GetArgs()) > 0 {
 		var schemas []string
 		for _, arg := range set.GetArgs() {

@@ -1,0 +1,59 @@
+package ducklake
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/catproxy/catproxy/rewrite"
+)
+
+func survey(t *testing.T, rows ...string) *Survey {
+	t.Helper()
+	for _, view := range knownViews {
+		rows = append([]string{"view,memory,main," + view.name + "," + view.digests[0]}, rows...)
+	}
+	slices.Sort(rows[:len(knownViews)])
+	s, err := ParseSurvey(result(rows...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestWorkersLookAlikeUnlessASessionHasLeftSomething(t *testing.T) {
+	for row, alike := range map[string]bool{
+		"macro,memory,main,worker_uptime,its start": true,
+		"table,memory,main,pg_tables,its columns":   true,
+		"macro,temp,main,worker_uptime,a session's": false,
+		"table,memory,main,t,its columns":           false,
+		"table,ext,main,t,its columns":              false,
+		"schema,memory,app,,":                       false,
+		"setting,,default_order,DESCENDING,":        false,
+	} {
+		if got := survey(t, row).Key == survey(t).Key; got != alike {
+			t.Errorf("with %s: alike is %t", row, got)
+		}
+	}
+}
+
+func TestASurveySaysWhatMayBeImitated(t *testing.T) {
+	all := []rewrite.Source{rewrite.Tables, rewrite.PGClass, rewrite.PGNamespace, rewrite.PGTables}
+	for row, unknown := range map[string][]rewrite.Source{
+		"table,memory,app,t,":                  nil,
+		"view,memory,main,pg_namespace,older":  {rewrite.PGNamespace},
+		"macro,temp,main,duckdb_tables,a fake": all,
+		`table,memory,main,a\b,`:               all,
+	} {
+		if got := survey(t, row).Unknown(); !slices.Equal(got, unknown) {
+			t.Errorf("with %s: got %q, want %q", row, got, unknown)
+		}
+	}
+
+	s := survey(t, "table,memory,app,t,", "table,ext,app,e,", "setting,,default_collation,nocase,")
+	if !s.Collates || survey(t, "setting,,default_collation,,").Collates || !s.Holds(Relation{Name: "t"}) || s.Holds(Relation{Name: "e"}) {
+		t.Errorf("got %+v", s)
+	}
+	if _, err := ParseSurvey(result("view,memory")); err == nil {
+		t.Error("a short row was accepted")
+	}
+}
