@@ -37,7 +37,9 @@ demo:
 
 test:
 	scripts/need-packages postgresql
+	-scripts/need-packages pgbouncer
 	go test -race -timeout 20m ./...
+	CATPROXY_TEST_MODE=control-plane go test -race -timeout 20m ./cmd/... ./tests/cache ./tests/relay ./tests/sink
 
 test-clients:
 	tests/clients/install.sh

@@ -25,8 +25,8 @@ services:
       retries: 30
 
   duckgres:
-    # Its makers also tag each image with the full hash of its commit.
-    image: ghcr.io/posthog/duckgres:${DUCKGRES_TAG:-latest}
+    # Its makers tag each image with the full hash of its commit. This is the one that catproxy is tested with.
+    image: ghcr.io/posthog/duckgres:${DUCKGRES_TAG:-dfd24c0c738b71760b19bd99f815a36296965020}
     command: [--config, /etc/duckgres.yaml]
     configs:
       - source: duckgres

@@ -31,6 +31,8 @@ type Options struct {
 	Quick bool
 	// SkipSlow leaves out the direct catalog reads on the lake, on which no target depends.
 	SkipSlow bool
+	// Baseline is the path of another catproxy binary, for the workload of that name.
+	Baseline string
 	// Flags and Env are added to those of every catproxy.
 	Flags, Env []string
 	// Progress gets a line for each step.
@@ -71,6 +73,7 @@ var Workloads = []Workload{
 	{"select", "pgbench -S on PostgreSQL", selectOnly},
 	{"tpcb", "pgbench's TPC-B on PostgreSQL", tpcb},
 	{"warm", "a warm catalog read on PostgreSQL, beside Pgpool-II's cache", warmRead},
+	{"baseline", "select and warm beside the binary given as -baseline, if any", againstBaseline},
 	{"connect", "a new connection for each transaction, on PostgreSQL", connectEachTime},
 	{"copy", "COPY in and out, on PostgreSQL", copyInAndOut},
 	{"idle", "memory for each idle connection", idleConnections},

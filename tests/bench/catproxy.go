@@ -17,7 +17,15 @@ type proxy struct{ harness.Proxy }
 
 // startProxy runs catproxy, with the user's flags and environment, until the rig closes.
 func (r *rig) startProxy(ctx context.Context, upstream harness.Endpoint, flags ...string) (*proxy, error) {
-	process, err := harness.RunBinary(ctx, r.Env, slices.Concat([]string{
+	path, err := harness.Binary(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.startBinary(ctx, path, upstream, flags...)
+}
+
+func (r *rig) startBinary(ctx context.Context, path string, upstream harness.Endpoint, flags ...string) (*proxy, error) {
+	process, err := harness.RunOtherBinary(path, r.Env, slices.Concat([]string{
 		"--upstream", upstream.UpstreamDSN(), "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0", "--log-format", "json",
 	}, flags, r.Flags)...)
 	if err != nil {

@@ -80,7 +80,14 @@ func (r *rig) lake(ctx context.Context) (*lake, error) {
 
 func realLake(ctx context.Context) (*lake, error) {
 	upstream, err := harness.StartDuck(ctx)
-	return &lake{Upstream: upstream, label: "duckgres", file: "/tmp/catproxy-bench.parquet"}, err
+	if err != nil {
+		return nil, err
+	}
+	label := "standalone duckgres"
+	if upstream.ControlPlane {
+		label = "control-plane duckgres"
+	}
+	return &lake{Upstream: upstream, label: label, file: "/tmp/catproxy-bench.parquet"}, nil
 }
 
 func (r *rig) testLake(ctx context.Context) (*lake, error) {

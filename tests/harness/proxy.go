@@ -51,6 +51,11 @@ func RunBinary(ctx context.Context, env []string, args ...string) (*Process, err
 	if err != nil {
 		return nil, err
 	}
+	return RunOtherBinary(path, env, args...)
+}
+
+// RunOtherBinary is RunBinary for the catproxy at path, such as an earlier release.
+func RunOtherBinary(path string, env []string, args ...string) (*Process, error) {
 	cmd := exec.Command(path, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "CATPROXY_") })
 	// By default a binary with the race detector sleeps for a second on exit.

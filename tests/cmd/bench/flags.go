@@ -32,6 +32,7 @@ func parseFlags() (opts bench.Options, out string) {
 	})
 	flag.BoolVar(&opts.Quick, "quick", false, "only try the workloads out: little data and, unless set, one round, extended mode and 8 clients")
 	flag.BoolVar(&opts.SkipSlow, "skip-slow", false, "leave out the direct catalog reads on the lake, on which no target depends")
+	flag.StringVar(&opts.Baseline, "baseline", "", "also compare with the catproxy binary at this `path`, such as the last release")
 	flag.Func("flag", "give catproxy this `argument`, such as --probe=limit0; may be repeated", each(&opts.Flags))
 	flag.Func("env", "give catproxy alone this `NAME=value`; may be repeated", each(&opts.Env))
 	flag.StringVar(&out, "out", "", "also write bench.md and bench.svg to this `directory`")
@@ -77,6 +78,7 @@ func usage() {
 Environment:
   %-27s a real lake, filled by tests/cmd/fill; else the DuckDB test server is used
   %-27s its metadata database, for --catalog-dsn
+  %-27s the lake's mode: standalone, the default, or control-plane
   %-27s a catproxy binary to use instead of building one
-`, harness.DuckgresEnv, harness.CatalogEnv, harness.BinaryEnv)
+`, harness.DuckgresEnv, harness.CatalogEnv, harness.ModeEnv, harness.BinaryEnv)
 }
