@@ -84,19 +84,19 @@ func (c Config) check() error {
 	probes := []string{"", catalog.ProbeAuto, catalog.ProbeLookup, catalog.ProbeLimit0, catalog.ProbeOff}
 	switch {
 	case c.Upstream == "":
-		return errors.New(`Upstream is empty: give a DSN such as "postgres://host:5432?sslmode=require"`)
+		return errors.New(`proxy.Config.Upstream is empty: give a DSN such as "postgres://host:5432?sslmode=require"`)
 	case !slices.Contains([]Mode{"", ModeOn, ModeShadow, ModeOff}, c.Mode):
-		return fmt.Errorf(`Mode is %q: use "on", "shadow" or "off"`, c.Mode)
+		return fmt.Errorf(`proxy.Config.Mode is %q: use "on", "shadow" or "off"`, c.Mode)
 	case !slices.Contains(probes, c.Probe):
-		return fmt.Errorf(`Probe is %q: use "auto", "lookup", "limit0" or "off"`, c.Probe)
+		return fmt.Errorf(`proxy.Config.Probe is %q: use "auto", "lookup", "limit0" or "off"`, c.Probe)
 	case !(c.Verify >= 0 && c.Verify <= 1): // which is so of NaN too
-		return fmt.Errorf("Verify is %v: use a share from 0 to 1", c.Verify)
+		return fmt.Errorf("proxy.Config.Verify is %v: use a share from 0 to 1", c.Verify)
 	case c.MaxStaleness < None, c.MaxAge < None, c.CacheSize < None:
-		return errors.New("MaxStaleness, MaxAge or CacheSize is negative: use None for an amount of zero")
+		return errors.New("proxy.Config.MaxStaleness, MaxAge or CacheSize is negative: use None for an amount of zero")
 	case c.MaxConnections < 0, c.MaxPreparedStatements < 0, c.LoginTimeout < 0:
-		return errors.New("MaxConnections, MaxPreparedStatements or LoginTimeout is negative: use 0 for the default")
+		return errors.New("proxy.Config.MaxConnections, MaxPreparedStatements or LoginTimeout is negative: use 0 for the default")
 	case c.TLS != nil && len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil && c.TLS.GetConfigForClient == nil:
-		return errors.New("TLS has no certificate: give it one, or leave it nil for a self-signed one")
+		return errors.New("proxy.Config.TLS has no certificate: give it one, or leave it nil for a self-signed one")
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ type Server struct {
 // certificate files that the DSNs name, but connects to nothing before Serve.
 func NewServer(config Config) (*Server, error) {
 	if err := config.check(); err != nil {
-		return nil, fmt.Errorf("proxy.Config.%w", err)
+		return nil, err
 	}
 	target, err := upstream.Parse(config.Upstream)
 	if err != nil {

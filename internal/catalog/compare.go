@@ -40,7 +40,8 @@ func (t *task) mayHaveChanged(canAsk bool) bool {
 	if canAsk {
 		return !versioned || !t.stillHolds()
 	}
-	return !(versioned && t.inTransaction()) && !t.Plan.NamesOnly
+	pinned := versioned && t.inTransaction()
+	return !pinned && !t.Plan.NamesOnly
 }
 
 // sameAnswer ignores the order of rows, which even ORDER BY leaves open among ties.

@@ -58,4 +58,6 @@ func AlreadyAborted(err error) bool {
 
 // EndsTransaction reports whether a COMMIT or ROLLBACK that failed with err has
 // left no transaction open, because it conflicted or found none.
-func EndsTransaction(err error) bool { return class(err) == "TransactionContext" && !AlreadyAborted(err) }
+func EndsTransaction(err error) bool {
+	return class(err) == "TransactionContext" && !AlreadyAborted(err)
+}

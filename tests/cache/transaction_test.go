@@ -189,7 +189,7 @@ func TestDDLHiddenInATransactionIsSeenByItAlone(t *testing.T) {
 
 func TestATransactionThatWritesOnlyRowsIsStillServed(t *testing.T) {
 	rig.Parallel(t)
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
 		s := r.Connect()
 		r.WantColumns(s, "orders", "id note")
 		r.Run(s, "BEGIN", "INSERT INTO @.orders VALUES (1, 'a')")
