@@ -54,7 +54,7 @@ func (settingsLink) Run(catalog.Purpose, wire.Call, int) (*wire.Result, error) {
 // changeUnderWay reports whether a read would find no generation to be cached under.
 func changeUnderWay(s *Server) bool {
 	c := s.catalog.NewConn(catalog.Identity{}, dialect.Postgres, settingsLink{}, s.config.Log)
-	return c.Decide(session.Question{Plan: rewrite.Parse("SELECT 1 FROM pg_tables")}).Record == 0
+	return c.Decide(session.Question{Plan: rewrite.Parse("SELECT 1 FROM pg_tables")}).RecordLimit == 0
 }
 
 func TestPanicEndsOnlyItsConnection(t *testing.T) {

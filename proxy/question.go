@@ -25,7 +25,7 @@ func (r *sessionRelay) answer(q session.Question) error {
 	d := r.catalog.Decide(q)
 	defer d.Release()
 	timing := timing{decision: time.Since(began)}
-	if d.Reason == reason.ChangedInTransaction {
+	if d.FoundChange {
 		r.machine.NoteChange()
 	}
 
@@ -41,10 +41,10 @@ func (r *sessionRelay) answer(q session.Question) error {
 			d.Report = catalog.Report{Reason: reason.ConnectionMemory}
 			r.machine.Forward(0, &r.out)
 		}
-	case d.Record == 0:
+	case d.RecordLimit == 0:
 		r.machine.Forward(0, &r.out)
 	default:
-		r.machine.Forward(d.Record, &r.out)
+		r.machine.Forward(d.RecordLimit, &r.out)
 		if err := r.settle(d.Release); err != nil {
 			return err
 		}

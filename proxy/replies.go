@@ -43,11 +43,11 @@ func (r *sessionRelay) longReply(kind byte, size int) (err error) {
 	switch r.toClient.Write(route.Before); {
 	case route.Pass:
 		err = r.passReply(size)
-	case route.Record:
+	case route.Keep:
 		for size > 0 && err == nil {
 			var chunk []byte
 			chunk, err = r.fromUpstream.Chunk(size)
-			r.machine.Record(chunk)
+			r.machine.Keep(chunk)
 			size -= len(chunk)
 		}
 	default:

@@ -30,7 +30,7 @@ func newSessionRelay(c *conn, id catalog.Identity, traits *dialect.Traits, statu
 	r.link.relay = r
 	r.catalog = server.catalog.NewConn(id, traits, &r.link, c.log)
 	r.machine = session.New(session.Config{
-		Traits: traits, Status: status, Catalog: r.catalog, Now: time.Now,
+		Traits: traits, Status: status, Options: id.Options, Catalog: r.catalog, Now: time.Now,
 		StatsQuery:    func() string { return statsQuery(r.figures) },
 		MaxStatements: server.config.MaxPreparedStatements, NeverRefuse: server.config.Mode == ModeShadow,
 	})

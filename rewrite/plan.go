@@ -185,6 +185,17 @@ func wordAt(words []word, location int32) int {
 	return i
 }
 
+// Size returns an upper estimate of the bytes that p keeps alive.
+func (p *Plan) Size() int {
+	const fixed, perSource, perKey, perNumber = 512, 80, 48, 8
+	size := fixed + len(p.SQL) + 2*len(p.Label) + perSource*cap(p.sources)
+	if q := p.Question; q != nil {
+		// The shape's buffer may have twice its length, and the keys' literals are parts of the text.
+		size += 2*len(q.Shape) + len(p.SQL) + perKey*cap(q.Keys) + perNumber*cap(q.Others)
+	}
+	return size + size/4 // the allocator rounds up
+}
+
 // Probeable reports whether [Plan.Substitute] gives a statement with the same
 // rows. Unless the plan is Total, that statement may fail.
 func (p *Plan) Probeable() bool { return len(p.sources) > 0 && p.SQL == p.located }

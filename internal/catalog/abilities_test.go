@@ -7,6 +7,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/wire"
 )
 
 var (
@@ -151,6 +152,26 @@ func TestWhenAWorkerIsSurveyedAgain(t *testing.T) {
 			c.want(c.read(exists, "app", "a"), Hit, "")
 		})
 	}
+}
+
+func TestAnyDDLMayChangeAWorkerThatHasLeftovers(t *testing.T) {
+	w := newWorld(t, Options{})
+	for c, purposes := range map[*client]string{w.duck(true): "generation", w.duck(true, leftTable): "survey generation"} {
+		c.read(exists, "app", "a")
+		w.BeginChange()
+		w.EndChange()
+		c.want(c.read(exists, "app", "a"), Hit, purposes)
+	}
+}
+
+func TestAWorkerThatHoldsTooMuchIsSurveyedOnceAndSharesNothing(t *testing.T) {
+	w := newWorld(t, Options{})
+	other, c := w.duck(true), w.duck(true)
+	other.read(columns, "app", "a")
+	c.failures["duckdb_functions"] = wire.ErrTooLarge
+	c.want(c.read(columns, "app", "a"), Miss, "survey generation")
+	c.want(c.read(columns, "app", "a"), Hit, "")
+	c.want(c.read(exists, "app", "a"), Probed, "describe probe probe probe generation")
 }
 
 func TestAColumnNamedAfterItsArgumentsGetsTheirValues(t *testing.T) {

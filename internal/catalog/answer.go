@@ -65,7 +65,7 @@ func (t *task) fromGeneration() (d Decision) {
 		return hit(value)
 	}
 	defer func() {
-		if d.Record == 0 {
+		if d.RecordLimit == 0 {
 			t.claim.release()
 		}
 	}()
@@ -84,7 +84,7 @@ func (t *task) fromGeneration() (d Decision) {
 		return pass(reason.CacheOff)
 	}
 	t.surveyInTransaction()
-	return Decision{Record: t.answerLimit()}
+	return Decision{RecordLimit: t.answerLimit()}
 }
 
 // admit says why a read has to go upstream untouched, if it does.

@@ -19,27 +19,30 @@ func (t *task) compare(from Outcome, actual *wire.Result, err error) Verdict {
 	switch {
 	case err != nil && !duckerr.Refused(err):
 		return NotCompared // a cancel or a fault, or too much to compare
-	case err == nil && sameAnswer(t.own, actual):
+	case err == nil && sameAnswer(t.ownAnswer, actual):
 		return Agree
 	}
 	t.cache.Remove(t.gen, t.key)
 	t.cache.Remove(t.gen, t.cutFrom)
-	if t.mayHaveChanged(err == nil) {
+	if err == nil && t.mayHaveChanged() || err != nil && t.mayHaveLostATable() {
 		return Stale
 	}
 	t.log.Error("catproxy's answer differs from the upstream's", "statement", t.Plan.Label,
-		"source", from.String(), "rows", t.own.Count, "sqlstate", wire.SQLState(err))
+		"source", from.String(), "rows", t.ownAnswer.Count, "sqlstate", wire.SQLState(err))
 	return Mismatch
 }
 
 // mayHaveChanged reports whether the catalog may have changed between the two
-// answers. Without a version to go by, it always may. After an error the link
-// cannot be asked, but a statement that looks up a dropped table fails that way.
-func (t *task) mayHaveChanged(canAsk bool) bool {
+// answers. Without a version to go by, it always may.
+func (t *task) mayHaveChanged() bool {
 	_, versioned := t.gen.Snapshot()
-	if canAsk {
-		return !versioned || !t.stillHolds()
-	}
+	return !versioned || !t.stillHolds()
+}
+
+// mayHaveLostATable reports whether the upstream's error may come of a table that was
+// dropped meanwhile. After an error the link cannot be asked.
+func (t *task) mayHaveLostATable() bool {
+	_, versioned := t.gen.Snapshot()
 	pinned := versioned && t.inTransaction()
 	return !pinned && !t.Plan.NamesOnly
 }

@@ -64,11 +64,13 @@ type Decision struct {
 	Result *wire.Result
 	// Err is a [wire.ServerError], or else says that the connection has ended.
 	Err error
-	// Record is set for a Forward whose replies the catalog wants to see, if they have no
+	// RecordLimit is set for a Forward whose replies the catalog wants to see, if they have no
 	// more bytes than that. The caller must then call [Decision.Forwarded] or
 	// [Decision.Release].
-	Record int
-	// Report is final unless Record is set.
+	RecordLimit int
+	// FoundChange is set if the open transaction has turned out to have changed the catalog.
+	FoundChange bool
+	// Report is final unless RecordLimit is set.
 	Report
 
 	// pending is the task that awaits those replies. It has either a claim on the
@@ -90,6 +92,7 @@ func (c *Conn) Decide(q session.Question) Decision {
 			t.abilities()
 		}
 	}
+	d.FoundChange = d.Reason == reason.ChangedInTransaction && q.Transaction != session.Changed
 	if d.Action == Serve && t.failure == nil && (q.Topic != session.Read || !c.sampled()) {
 		return d
 	}
@@ -98,15 +101,15 @@ func (c *Conn) Decide(q session.Question) Decision {
 		return t.fail(d.Reason)
 	}
 	if d.Action == Serve {
-		t.own, d = d.Result, Decision{Record: maxAnswer, Report: d.Report}
+		t.ownAnswer, d = d.Result, Decision{RecordLimit: maxAnswer, Report: d.Report}
 	}
-	if d.Record > 0 {
+	if d.RecordLimit > 0 {
 		d.pending = new(t)
 	}
 	return d
 }
 
-// Forwarded takes the upstream's replies to a Forward that has Record set, and how long
+// Forwarded takes the upstream's replies to a Forward that has RecordLimit set, and how long
 // they took. It may run statements over the link, outside a transaction, and the
 // client's replies do not depend on them.
 func (d Decision) Forwarded(result *wire.Result, err error, took time.Duration) Report {
@@ -116,7 +119,7 @@ func (d Decision) Forwarded(result *wire.Result, err error, took time.Duration) 
 		err = wire.ErrIrregular
 	}
 	switch {
-	case t.own != nil:
+	case t.ownAnswer != nil:
 		d.Verdict = t.compare(d.Outcome, result, err)
 		return d.Report
 	case errors.Is(err, wire.ErrTooLarge):

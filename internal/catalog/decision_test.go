@@ -137,6 +137,7 @@ func TestShadowModeAlwaysForwardsAndRunsNothingInATransaction(t *testing.T) {
 	}
 	for _, c := range []*client{c, w.connect(dialect.Postgres)} {
 		c.begin()
+		c.canceled = true
 		if d := c.ask(exists, "app", "b"); d != pass(reason.ShadowTransaction) || len(c.sql) > 0 || c.conn.WantsPreparation() {
 			t.Errorf("got %+v after %q", d, c.purposes)
 		}
@@ -167,6 +168,24 @@ func TestALookupAtAnExpiredSnapshotIsMadeAgain(t *testing.T) {
 	}
 }
 
+func TestAListingIsGivenUpOnlyIfItWouldFailAgain(t *testing.T) {
+	for err, triedAgain := range map[error]bool{
+		outage: true, wire.ErrTooLarge: false, serverError("42000", inResult+"Conversion Error: no"): false,
+	} {
+		c := newWorld(t, Options{}).duck(false)
+		c.failures["catproxy_key"] = err
+		listings := 0
+		for i := range 2 * (singleQuestions + 1) {
+			if c.read(columns, "app", strings.Repeat("t", i+1)); slices.Contains(c.purposes, string(ForListing)) {
+				listings++
+			}
+		}
+		if want := map[bool]int{false: 1, true: 2}[triedAgain]; listings != want {
+			t.Errorf("%v: %d listings, want %d", err, listings, want)
+		}
+	}
+}
+
 func TestAServedTransactionKeepsReachingItsWorker(t *testing.T) {
 	c := newWorld(t, Options{}).duck(true)
 	c.read(exists, "app", "a")
@@ -189,7 +208,7 @@ func TestPostgreSQLSaysWhetherATransactionHasHiddenDDL(t *testing.T) {
 	c.want(c.read(exists, "app", "a"), Hit, "")
 
 	c.status.Statements, c.wroteCatalog = 2, true
-	if d := c.ask(exists, "app", "a"); d != pass(reason.ChangedInTransaction) {
+	if d := c.ask(exists, "app", "a"); d.Action != Forward || d.RecordLimit > 0 || !d.FoundChange {
 		t.Errorf("got %+v", d)
 	}
 }

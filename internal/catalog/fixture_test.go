@@ -88,7 +88,7 @@ func (c *client) prepare() Decision {
 }
 
 func (c *client) begin() {
-	c.status.Transaction, c.status.WorkerChangesBefore = session.Open, c.WorkerChanges()
+	c.status.Transaction, c.status.ChangesBefore = session.Open, c.Changes()
 	c.status.TransactionNumber++
 }
 
@@ -105,7 +105,7 @@ func (c *client) ask(sql string, params ...string) Decision {
 // read is ask, and also gives the catalog the upstream's answer if it wants that.
 func (c *client) read(sql string, params ...string) Report {
 	d := c.ask(sql, params...)
-	if d.Record > 0 {
+	if d.RecordLimit > 0 {
 		return d.Forwarded(rows([]string{"upstream"}), nil, time.Second)
 	}
 	return d.Report

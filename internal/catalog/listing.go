@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -72,12 +73,25 @@ func (t *task) readListing(key string) *listing {
 	}
 	began := t.now()
 	l, err := t.list()
-	if code := wire.SQLState(err); errors.Is(err, wire.ErrTooLarge) || code != "" && code != queryCanceled ||
-		t.now().Sub(began) > t.gen.Lifetime()/2 {
+	switch {
+	case t.wouldFailAgain(err) || t.now().Sub(began) > t.gen.Lifetime()/2:
 		t.log.Info("a listing did not pay; its statement is read table by table for now", "statement", t.Plan.Label)
 		t.cache.Put(t.cache.Constant(), key, unlistable{})
+	case wire.SQLState(err) != "":
+		clear(t.walks) // so it is tried again, but not for every table
 	}
 	return l
+}
+
+func (t *task) wouldFailAgain(err error) bool {
+	if errors.Is(err, wire.ErrTooLarge) {
+		return true
+	}
+	if t.traits.Lake {
+		return duckerr.Refused(err) || duckerr.BadValue(err)
+	}
+	code := wire.SQLState(err) // a lock timeout counts, since the lock may be held for long
+	return code != "" && code != queryCanceled
 }
 
 var errOvertaken = errors.New("the catalog has changed during the read")

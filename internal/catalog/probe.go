@@ -65,7 +65,7 @@ func (t *task) imitates(plan *rewrite.Plan) bool {
 		return plan.KeysOnly
 	}
 	known := plan.Probeable()
-	plan.Substitute(func(source rewrite.Source) string {
+	_ = plan.Substitute(func(source rewrite.Source) string {
 		known = known && t.view.survey.Knows(source)
 		return ""
 	})
@@ -75,7 +75,7 @@ func (t *task) imitates(plan *rewrite.Plan) bool {
 // canLookUp reports whether plan can run over the metadata tables.
 func (t *task) canLookUp(plan *rewrite.Plan) bool {
 	snapshot, versioned := t.gen.Snapshot()
-	return t.can.lookup && versioned && t.imitates(plan) && (!t.inTransaction() || t.transactionHas(snapshot))
+	return t.can.lookup && t.view.survey != nil && versioned && t.imitates(plan) && (!t.inTransaction() || t.transactionHas(snapshot))
 }
 
 // lookUp has run run plan over the metadata tables, as of t.gen's snapshot. ordinary is

@@ -15,6 +15,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/sizedlru"
 	"github.com/catproxy/catproxy/rewrite"
 	"github.com/catproxy/catproxy/snapshotcache"
@@ -61,8 +62,8 @@ type Service struct {
 	metadata ducklake.Metadata
 	logins   *lru.Cache[string, *login]
 	conns    atomic.Uint64 // numbers them
-	// workerChanges counts the events after which every worker has to be surveyed again.
-	workerChanges atomic.Uint64
+	// These count the events after which a worker may have to be surveyed again.
+	endedChanges, workerChanges atomic.Uint64
 
 	parses  atomic.Uint64
 	plansMu sync.Mutex
@@ -88,13 +89,18 @@ func NewService(opts Options) *Service {
 func (s *Service) BeginChange() { s.cache.BeginChange() }
 
 // EndChange announces its end.
-func (s *Service) EndChange() { s.cache.EndChange() }
+func (s *Service) EndChange() {
+	s.endedChanges.Add(1)
+	s.cache.EndChange()
+}
 
 // WorkerChanged announces a possible change outside the lake, on any worker.
 func (s *Service) WorkerChanged() { s.workerChanges.Add(1) }
 
-// WorkerChanges returns how many have been announced.
-func (s *Service) WorkerChanges() uint64 { return s.workerChanges.Load() }
+// Changes returns how many of each kind have been announced.
+func (s *Service) Changes() session.Changes {
+	return session.Changes{Ended: s.endedChanges.Load(), InWorkers: s.workerChanges.Load()}
+}
 
 // Flush forgets every answer, and what is known of each worker.
 func (s *Service) Flush() {
@@ -112,18 +118,24 @@ func (s *Service) now() time.Time { return s.opts.Cache.Now() }
 
 // plan returns the plan of a normalized statement, which is parsed only once.
 func (s *Service) plan(sql string) *rewrite.Plan {
+	const perEntry = 256
 	s.plansMu.Lock()
-	plan, ok := s.plans.Get(sql)
-	if !ok {
+	plan, found := s.plans.Get(sql)
+	if !found {
 		plan = sync.OnceValue(func() *rewrite.Plan {
 			s.parses.Add(1)
 			return rewrite.Parse(sql)
 		})
-		const fixed, copies = 768, 2 // the text and its shape
-		s.plans.Put(sql, plan, fixed+copies*len(sql))
+		s.plans.Put(sql, plan, perEntry+len(sql))
 	}
 	s.plansMu.Unlock()
-	return plan()
+	parsed := plan()
+	if !found { // only now is its size known
+		s.plansMu.Lock()
+		defer s.plansMu.Unlock()
+		s.plans.Put(sql, plan, perEntry+parsed.Size())
+	}
+	return parsed
 }
 
 func (s *Service) allows(probe string) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/reason"
@@ -30,9 +31,9 @@ type task struct {
 	// expired is set if t.gen's snapshot has turned out to be gone.
 	expired bool
 
-	claim   claim        // on key
-	own     *wire.Result // catproxy's answer, if the upstream's is to be compared with it
-	cutFrom string       // the key of the listing that the answer was cut from
+	claim     claim        // on key
+	ownAnswer *wire.Result // catproxy's answer, if the upstream's is to be compared with it
+	cutFrom   string       // the key of the listing that the answer was cut from
 }
 
 // inTransaction reports whether an error would have consequences for the client's
@@ -72,10 +73,13 @@ func (t *task) runDescribe(purpose Purpose, call wire.Call) (*wire.Result, error
 	return result, t.ran(purpose, err)
 }
 
-// mayRun reports whether a statement of catproxy's own may go upstream. In a
-// transaction its failure would be the client's, which shadow mode must not cause.
+// onlyWatches reports whether the task may neither run nor fail anything. In a
+// transaction any failure would be the client's, which shadow mode must not cause.
+func (t *task) onlyWatches() bool { return t.opts.Shadow && t.inTransaction() }
+
+// mayRun reports whether a statement of catproxy's own may go upstream.
 func (t *task) mayRun() bool {
-	if t.opts.Shadow && t.inTransaction() {
+	if t.onlyWatches() {
 		t.halted = reason.ShadowTransaction
 	}
 	return t.halted == "" && !t.stopped()
@@ -103,7 +107,7 @@ func (t *task) ran(purpose Purpose, err error) error {
 
 // stopped reports whether the question is over, as it is after a cancel request.
 func (t *task) stopped() bool {
-	if t.failure == nil && t.link.Canceled() {
+	if t.failure == nil && !t.onlyWatches() && t.link.Canceled() {
 		t.failure = errCanceled
 	}
 	return t.failure != nil
@@ -138,12 +142,23 @@ func (t *task) getOrClaim(g snapshotcache.Generation, key string) (snapshotcache
 	loaded, done := t.cache.Join(g, key)
 	if loaded != nil {
 		// One wait only: behind a read that fails, a queue would go one by one.
-		t.link.Wait(loaded, maxWait)
+		t.link.Wait(loaded, t.patience())
 		if value, ok := t.cache.Get(g, key); ok {
 			return value, claim{}
 		}
 	}
 	return nil, claim{t.cache, g, key, done}
+}
+
+// patience is how long the task may wait for another connection's read.
+func (t *task) patience() time.Duration {
+	switch {
+	case t.onlyWatches():
+		return 0
+	case t.Topic == session.Preparation: // the other may be waiting for a worker, and a BEGIN should not
+		return time.Second
+	}
+	return maxWait
 }
 
 func (c claim) store(value snapshotcache.Value) { c.cache.Put(c.gen, c.key, value) }

@@ -14,7 +14,7 @@ import (
 type view struct {
 	// settings and worker are equal for connections of one login that get equal answers.
 	settings, worker string
-	// survey is nil if the login may not take one.
+	// survey is nil if none could be taken.
 	survey *ducklake.Survey
 	// collates is set if names that differ may compare as equal.
 	collates bool

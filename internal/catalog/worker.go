@@ -1,10 +1,13 @@
 package catalog
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/wire"
 )
 
 // In control-plane mode a connection's DuckDB instance is a worker, which earlier
@@ -13,14 +16,22 @@ import (
 
 // A surveyedWorker is what is known of the worker behind one connection.
 type surveyedWorker struct {
-	survey  *ducklake.Survey
+	survey *ducklake.Survey // nil if the worker holds too much to be surveyed
+	// expires is zero if there has been no survey, or the last has failed.
 	expires time.Time
 	// The survey was taken with the connection in this state.
 	escalated   bool
 	transaction uint64 // 0 outside one
-	// It was taken after so many of the announced changes, and is sure to include so many.
-	// The two differ for a transaction, which may not see those since its start.
-	changesSeen, changesIncluded uint64
+	// It was taken after these changes, and is sure to include these. The two differ for
+	// a transaction, which may not see those since its start.
+	seen, included session.Changes
+}
+
+// unchanged reports whether nothing that was announced between two counts can have
+// changed the worker. A name without a catalog reaches what sessions have left there, so
+// if there is any such thing, any DDL can.
+func (w *surveyedWorker) unchanged(before, now session.Changes) bool {
+	return before.InWorkers == now.InWorkers && (before.Ended == now.Ended || w.survey == nil || !w.survey.HasLeftovers)
 }
 
 // transactionID is 0 outside a transaction, and differs from one to the next.
@@ -33,37 +44,45 @@ func (t *task) transactionID() uint64 {
 
 // viewWorker adds the connection's worker to the view. It reports false on a fault.
 func (t *task) viewWorker() bool {
-	w, changes, transaction := &t.worker, t.workerChanges.Load(), t.transactionID()
-	if t.can.survey == nil { // there is no telling, so the connection shares with none
-		t.view.worker = fmt.Sprint(t.number, changes, t.Escalated)
-		return true
-	}
-	current := w.changesIncluded == changes || w.transaction == transaction && w.changesSeen == changes
-	if w.survey == nil || !current || w.escalated != t.Escalated || !t.now().Before(w.expires) {
-		if t.survey() != nil {
+	w, changes := &t.worker, t.Changes()
+	if t.view.survey != nil { // so the login may take one
+		current := w.unchanged(w.included, changes) || w.transaction == t.transactionID() && w.unchanged(w.seen, changes)
+		if (!current || w.escalated != t.Escalated || !t.now().Before(w.expires)) && t.survey() != nil {
 			return false
 		}
+		t.view.survey = w.survey
 	}
-	t.view.survey, t.view.worker, t.view.collates = w.survey, w.survey.Key, t.Collates || w.survey.Collates
+	if t.view.survey == nil { // there is no telling, so the connection shares with none
+		t.view.worker = fmt.Sprint(t.number, changes.InWorkers, t.Escalated)
+	} else {
+		t.view.worker, t.view.collates = w.survey.Key, t.Collates || w.survey.Collates
+	}
 	return true
 }
 
 // survey finds out afresh what the connection's DuckDB instance holds.
 func (t *task) survey() error {
-	w, changes, began := &t.worker, t.workerChanges.Load(), t.now()
-	w.survey = nil
+	changes := t.Changes()
+	next := surveyedWorker{
+		expires: t.now().Add(t.opts.Cache.MaxAge), escalated: t.Escalated, transaction: t.transactionID(),
+		seen: changes, included: changes,
+	}
+	if t.inTransaction() {
+		next.included = t.ChangesBefore
+	}
 	result, err := t.query(ForSurvey, ducklake.SurveyQuery)
 	if err == nil {
-		w.survey, err = ducklake.ParseSurvey(result)
+		next.survey, err = ducklake.ParseSurvey(result)
 	}
-	w.expires, w.escalated, w.transaction = began.Add(t.opts.Cache.MaxAge), t.Escalated, t.transactionID()
-	if w.changesSeen, w.changesIncluded = changes, changes; t.inTransaction() {
-		w.changesIncluded = t.WorkerChangesBefore
+	if err != nil && !errors.Is(err, wire.ErrTooLarge) {
+		t.worker = surveyedWorker{}
+		return err
 	}
-	return err
+	t.worker = next
+	return nil
 }
 
-func (t *task) surveysWorker() bool { return t.can.workers && t.can.survey != nil }
+func (t *task) surveysWorker() bool { return t.can.workers && t.view.survey != nil }
 
 // surveyInTransaction prepares for sameWorker. A statement after the client's could
 // fail its transaction too late to tell it. One before will do, since a transaction

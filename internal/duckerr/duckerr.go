@@ -48,6 +48,11 @@ func Refused(err error) bool {
 	return strings.HasPrefix(code, "42") && code != "42000" || code == "3F000" || code == "0A000"
 }
 
+// BadValue reports whether err comes of a value that the statement met.
+func BadValue(err error) bool {
+	return slices.Contains([]string{"Conversion", "Invalid Input", "Out of Range"}, class(err))
+}
+
 // Denied reports whether err comes from the login's access policy.
 func Denied(err error) bool { return wire.SQLState(err) == "42501" || class(err) == "Permission" }
 

@@ -52,6 +52,8 @@ type Survey struct {
 	Key string
 	// InMemory has duckgres's own views, and whatever sessions have left beside them.
 	InMemory []MemoryRelation
+	// HasLeftovers is set if sessions have left tables or views.
+	HasLeftovers bool
 	// Collates is set if names that differ may compare as equal.
 	Collates bool
 
@@ -81,7 +83,9 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 		case kind == "setting":
 			s.Collates = s.Collates || schema == "default_collation" && name != ""
 		}
-		if database == "memory" && (kind == "view" || kind == "table") {
+		isRelation := kind == "view" || kind == "table"
+		builtIn := database == "memory" && (slices.Contains(internalNames, name) || kind == "view" && Special(name))
+		if s.HasLeftovers = s.HasLeftovers || isRelation && !builtIn; isRelation && database == "memory" {
 			s.InMemory = append(s.InMemory, MemoryRelation{schema, name, kind == "view"})
 			imitable = imitable && !strings.Contains(schema+name, `\`) // duckgres may misread such a constant
 		}

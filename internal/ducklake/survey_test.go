@@ -53,6 +53,9 @@ func TestASurveySaysWhatMayBeImitated(t *testing.T) {
 	if !s.Collates || survey(t, "setting,,default_collation,,").Collates || !s.Holds(Relation{Name: "t"}) || s.Holds(Relation{Name: "e"}) {
 		t.Errorf("got %+v", s)
 	}
+	if !s.HasLeftovers || survey(t, "view,memory,main,pg_type,", "table,memory,main,__duckgres_column_metadata,").HasLeftovers {
+		t.Error("duckgres's own relations are not told from what sessions have left")
+	}
 	if _, err := ParseSurvey(result("view,memory")); err == nil {
 		t.Error("a short row was accepted")
 	}

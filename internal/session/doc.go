@@ -16,7 +16,7 @@
 // Invariants:
 //
 //   - Every exported method holds the Machine's one mutex from start to end, and
-//     none blocks. Nothing else touches its state.
+//     none waits for I/O. Nothing else touches its state.
 //   - A message is in the queue before its last byte is sent. State changes when
 //     its reply comes, and a reply that is made here takes the same transitions.
 //   - The proxy answers, or runs a statement of its own, only while the queue is

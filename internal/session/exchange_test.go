@@ -80,6 +80,15 @@ func TestTheCatalogMayPrepareOnlyBeforeATransactionBegins(t *testing.T) {
 	newDriver(duckgres).play(">Q SELECT 1, >Q BEGIN").wantWritten(t, "QQ", "")
 }
 
+func TestATextThatIsFailedHereHasNotRun(t *testing.T) {
+	d := newDriver(duckgres)
+	d.catalog.wantsPreparation = true
+	s := d.play(">Q BEGIN; SET a = 1, fail").status()
+	if !d.Idle() || s != (Status{TransactionNumber: s.TransactionNumber}) {
+		t.Errorf("got %+v", s)
+	}
+}
+
 func TestRecordedRepliesReachTheClientWhateverTheirSize(t *testing.T) {
 	d := newDriver(postgres).play(">Q @, record, <T, <D small, <C, <Z I")
 	if result, replies, err := d.Recorded(); err != nil || result.Count != 1 || typesOf(replies) != "TDCZ" || d.down != "" {

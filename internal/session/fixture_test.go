@@ -37,7 +37,7 @@ func (*fakeCatalog) PlanOf(sql []byte, _ rewrite.Effect) (*rewrite.Plan, reason.
 func (c *fakeCatalog) WantsPreparation() bool { return c.wantsPreparation }
 func (c *fakeCatalog) BeginChange()           { c.begun++ }
 func (c *fakeCatalog) EndChange()             { c.ended++ }
-func (c *fakeCatalog) WorkerChanges() uint64  { return uint64(c.workerChanges) }
+func (c *fakeCatalog) Changes() Changes       { return Changes{uint64(c.ended), uint64(c.workerChanges)} }
 func (c *fakeCatalog) WorkerChanged()         { c.workerChanges++ }
 
 // threeRows returns the answer to catalogRead.

@@ -62,10 +62,10 @@ func TestNoFloodPinsMoreThanAFewMiB(t *testing.T) {
 func TestAStatementBeyondTheBoundPassesThroughUntilThereIsRoom(t *testing.T) {
 	d := newDriver(postgres)
 	long := " @ -- " + strings.Repeat("x", 60_000)
-	for i := range 20 {
+	for i := range 40 {
 		d.play(fmt.Sprint(">P s", i, long, ", <1"))
 	}
-	if d.play(">B  s19, >E, <2, <C"); len(d.passed) != 1 || d.passed[0].Reason != reason.ConnectionMemory {
+	if d.play(">B  s39, >E, <2, <C"); len(d.passed) != 1 || d.passed[0].Reason != reason.ConnectionMemory {
 		t.Errorf("the last statement: %v", d.passed)
 	}
 	if d.play(">CS s0, >CS s1, <3, <3, >P again"+long+", <1, >B  again, >E").next != Ask {

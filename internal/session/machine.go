@@ -10,7 +10,7 @@ import (
 )
 
 // A Catalog is what a Machine needs of the side that answers catalog reads. Its
-// methods are called under the Machine's mutex, so they must not wait for I/O.
+// methods are called under the Machine's mutex, so they may compute but must not wait for I/O.
 type Catalog interface {
 	// PlanOf returns the plan of SQL that mentions the catalog, and why it always
 	// passes through, if it does.
@@ -25,15 +25,20 @@ type Catalog interface {
 	// WorkerChanged announces that the connection may have changed something outside
 	// the lake that other sessions of its DuckDB instance see.
 	WorkerChanged()
-	// WorkerChanges returns how many such changes all connections have announced.
-	WorkerChanges() uint64
+	// Changes returns how many changes all connections have announced.
+	Changes() Changes
 }
+
+// Changes count the calls of [Catalog.EndChange] and of [Catalog.WorkerChanged].
+type Changes struct{ Ended, InWorkers uint64 }
 
 // Config describes a connection that has just logged in.
 type Config struct {
 	Traits *dialect.Traits
 	// Status is that of the login's ReadyForQuery.
-	Status  byte
+	Status byte
+	// Options are the startup parameters, in any form.
+	Options string
 	Catalog Catalog
 	// StatsQuery returns SQL for the upstream to hold in place of SHOW catproxy.stats.
 	StatsQuery func() string
@@ -97,6 +102,7 @@ type Machine struct {
 func New(config Config) *Machine {
 	m := &Machine{config: config, rules: rulesOf(config.Traits), progress: make(chan struct{}, 1)}
 	m.statements.unnamed.current, m.portals.unnamed.current = undefined, undefined
+	m.history.settings.inMemory = startsInMemory.MatchString(config.Options)
 	m.keepAlive.lastSent = config.Now()
 	m.ready(config.Status)
 	return m

@@ -15,7 +15,7 @@ type definition struct {
 
 // undefined stands for a name that has not been seen defined. The upstream may
 // know it all the same, as a cursor or from PREPARE.
-var undefined = definition{Script: Script{effect: rewrite.Unknown}}
+var undefined = definition{Script: Script{effect: rewrite.Unknown | rewrite.Copies}}
 
 // A slot is one name. The unnamed statement and portal have the name "".
 type slot struct {

@@ -105,7 +105,7 @@ func (rec *recording) add(b []byte) {
 func (m *Machine) routeRecorded(r *request, kind byte, size int) Route {
 	rec, clients := &m.recording, r.origin != own
 	if !clients && kind != wire.DataRow || !rec.overflowed && len(rec.messages)+size <= rec.limit {
-		return Route{Record: true}
+		return Route{Keep: true}
 	}
 	route := Route{Pass: clients}
 	if !rec.overflowed {

@@ -156,7 +156,7 @@ func (m *Machine) enqueue(r *request) bool {
 		m.config.Catalog.BeginChange()
 	}
 	if r.def.effect.Has(rewrite.Begins) && m.queue.len() == 0 && m.transaction.phase == outside {
-		m.transaction.workerChangesBefore = m.config.Catalog.WorkerChanges()
+		m.transaction.changesBefore = m.config.Catalog.Changes()
 	}
 	if r.slot != nil {
 		r.slot.pending++

@@ -13,8 +13,8 @@ type Route struct {
 	Before []byte
 	// Pass is set if the message goes to the client.
 	Pass bool
-	// Record is set, by [Machine.Route] alone, if it is to be given to [Machine.Record].
-	Record bool
+	// Keep is set, by [Machine.Route] alone, if it is to be given to [Machine.Keep].
+	Keep bool
 }
 
 // Reply takes a whole message from the upstream, or a run of rows, and says where it
@@ -27,9 +27,9 @@ func (m *Machine) Reply(msg []byte) Route {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	route := m.route(msg[0], len(msg))
-	if route.Record {
+	if route.Keep {
 		m.recording.add(msg)
-		route.Record = false
+		route.Keep = false
 	}
 	m.replied(msg)
 	return route
@@ -42,8 +42,8 @@ func (m *Machine) Route(kind byte, size int) Route {
 	return m.route(kind, size)
 }
 
-// Record takes the next bytes of such a message, if its Route asks for them.
-func (m *Machine) Record(chunk []byte) {
+// Keep takes the next bytes of such a message, if its Route asks for them.
+func (m *Machine) Keep(chunk []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.recording.add(chunk)
@@ -155,7 +155,7 @@ func (m *Machine) failed(r *request, err error) {
 	replied.failed, m.flow = true, serving
 	m.portalStopped(r)
 	switch {
-	case r.origin == own, replied.steps == r.def.stepCount():
+	case r.origin == own, r.origin == local, replied.steps == r.def.stepCount():
 		m.followTransaction(0, outcome{err: err})
 	case (r.runs() || m.mayRunEarly(r)) && m.lostCount(r):
 		m.endRemainingSteps(r, outcome{unsure: true})

@@ -18,7 +18,7 @@ func TestRepliesAreMatchedToRequests(t *testing.T) {
 		{"a whole batch", postgres, ">P, >B, >DP, >E, >S, <1, <2, <T, <D, <C, <Z I", "", serving},
 		{"a statement's description is two messages", postgres, ">DS, >S, <t", "DS", serving},
 		{"no description", postgres, ">DS, >S, <t, <n", "S", serving},
-		{"each way for an Execute to end", postgres, ">E, >E, >E, >S, <s, <I, <C", "S", serving},
+		{"each way for an Execute to end", postgres, ">P, >B, >E, >E, >E, >S, <1, <2, <s, <I, <C", "S", serving},
 		{"a volunteered description ends nothing", duckgres, ">E, <T, <D", "E", serving},
 		{"a Query ends only when ready", postgres, ">Q, <T, <C, <I, <E", "Q", serving},
 		{"a function call ends only when ready", postgres, ">F, >F, <V, <Z I, <E", "F", serving},
@@ -31,6 +31,7 @@ func TestRepliesAreMatchedToRequests(t *testing.T) {
 		{"an error at Sync skips nothing", postgres, ">S, >P, <E, <Z I", "P", serving},
 		{"COPY reads data", postgres, ">E, <G", "E", copying},
 		{"a Sync during COPY is dropped", postgres, ">Q COPY t FROM STDIN, <G, >S, >c", "Q", serving},
+		{"a name that is not followed may be a COPY", postgres, ">B  s, >E, >S, <2, <G, >S, >c", "E", serving},
 		{"an error ends COPY", postgres, ">Q, <G, <E", "Q", serving},
 		{"a reply to nothing", postgres, "<N, <E, <Z I", "", serving},
 	} {

@@ -33,6 +33,9 @@ type statement struct {
 	users int // the names that stand for it
 }
 
+// The sizes of a statement and of a step, without what they refer to.
+const perStatement, perStep = 128, 24
+
 // A step is one statement of a text.
 type step struct {
 	effect rewrite.Effect
@@ -95,7 +98,6 @@ func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
 		return s
 	}
 
-	const perStatement, perStep = 128, 24
 	s.statement = &statement{steps: make([]step, len(sc.found)), size: perStatement + perStep*len(sc.found)}
 	text := func(start, end int) string {
 		if more != nil {
@@ -143,12 +145,11 @@ func (m *Machine) scriptOf(sql []byte) Script {
 }
 
 func (s Script) planned(plan *rewrite.Plan, refusal reason.Reason) Script {
-	const perPlan, copiesOfText = 1024, 2 // the text and its shape
 	if s.statement == nil {
 		s.statement = &statement{}
 	}
 	s.statement.plan, s.statement.refusal = plan, refusal
-	s.statement.size += perPlan + copiesOfText*len(plan.SQL)
+	s.statement.size += perStatement + plan.Size()
 	return s
 }
 

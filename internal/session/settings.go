@@ -40,6 +40,8 @@ var (
 
 	// computed matches a call, a subquery or a parameter, which DuckDB takes as a value.
 	computed = regexp.MustCompile(`[(?]|\$\d`)
+	// startsInMemory matches a startup option that puts a private catalog first.
+	startsInMemory = regexp.MustCompile(`(?i)search.path\W+(memory|temp)\b`)
 	// setsComparisons matches the settings for comparing and sorting, which DuckDB
 	// keeps for the whole instance.
 	setsComparisons = regexp.MustCompile(`(?i)collation|default_order|null_order`)

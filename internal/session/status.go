@@ -23,9 +23,9 @@ type Status struct {
 	// Escalated is set once it has run more than plain reads, for which a control
 	// plane may have moved it to another worker.
 	Escalated bool
-	// WorkerChangesBefore is a result of [Catalog.WorkerChanges] from before the open
-	// transaction began, which may not see later ones.
-	WorkerChangesBefore uint64
+	// ChangesBefore are counts from before the open transaction began, which may not
+	// see later changes.
+	ChangesBefore Changes
 
 	// The fields below are for PostgreSQL, which is asked. They say when to ask again.
 
@@ -57,7 +57,7 @@ func (m *Machine) status() Status {
 	return Status{
 		Transaction: m.transactionState(), TransactionNumber: m.transaction.number,
 		SettingsKey: h.settings.key, Private: h.private, HasObjects: h.hasObjects, Collates: h.settings.collates,
-		Escalated: h.escalated, WorkerChangesBefore: m.transaction.workerChangesBefore,
+		Escalated: h.escalated, ChangesBefore: m.transaction.changesBefore,
 		SettingChanges: h.settingChanges, Statements: h.statements, RanInTransaction: h.ranInTransaction,
 	}
 }

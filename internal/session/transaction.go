@@ -41,8 +41,8 @@ type transaction struct {
 	// number moves with all transaction control, and whenever the transaction may have
 	// been aborted without an error being sent.
 	number uint64
-	// workerChangesBefore is a count of the catalog's from before the transaction began.
-	workerChangesBefore uint64
+	// changesBefore are the catalog's counts from before the transaction began.
+	changesBefore Changes
 }
 
 // The effects of transaction control.

@@ -220,6 +220,20 @@ func TestDuckgresPrivateState(t *testing.T) {
 	}
 }
 
+func TestAStartupOptionCanPutTheMemoryCatalogFirst(t *testing.T) {
+	for options, private := range map[string]bool{
+		"options\x00-c search_path=memory.main\x00": true, "options\x00--search-path=\"Memory\".app\x00": true,
+		"options\x00-c search_path=app,memory.main\x00": false, "options\x00-c search_path=templates\x00": false,
+	} {
+		d := newDriver(duckgres)
+		d.config.Options = options
+		d.Machine = New(d.config)
+		if d.run("I. CREATE TABLE t (i int)"); d.status().Private != private || d.catalog.workerChanges > 0 != private {
+			t.Errorf("%q: got %+v", options, d.status())
+		}
+	}
+}
+
 func TestOnlyPlainReadsKeepASessionOnItsFirstWorker(t *testing.T) {
 	for statements, want := range map[string]bool{
 		"SELECT 1|SHOW search_path|" + catalogRead: false, "BEGIN": true, "INSERT INTO t VALUES (1)": true, "SELECT 1; SET a = 1": true,

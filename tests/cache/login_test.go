@@ -120,6 +120,9 @@ func TestPassthroughLoginGetsDuckDBsOwnViews(t *testing.T) {
 	if up.Kind != harness.Duckgres || !named {
 		t.Skipf("needs a real duckgres, and %s set to user:password of one of its passthrough_users", passthroughEnv)
 	}
+	if up.ControlPlane {
+		t.Skip("a control plane takes its passthrough users from a config store, and ignores passthrough_users")
+	}
 	r := rig.New(t, up)
 	usual, raw := r.Connect(), r.ConnectTo(r.Proxy.As(user, password))
 	direct := harness.NewSession(t, up.As(user, password))

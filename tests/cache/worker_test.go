@@ -82,6 +82,26 @@ func TestSessionsThatShareAWorkerSeeEachOthersMemoryTables(t *testing.T) {
 	}
 }
 
+func TestDDLThatReachesALeftoverByItsBareNameIsSeenAtOnce(t *testing.T) {
+	rig.Parallel(t)
+	if up := harness.NewDuck(t); up.Kind != harness.Duckgres || !up.ControlPlane {
+		t.Skip("only a real control plane finds a table of the memory catalog by its bare name")
+	}
+	r := rig.New(t, harness.NewDuck(t))
+	earlier := r.DialDirect(t)
+	r.Run(earlier, "CREATE TABLE memory.bare_@ (i int)")
+	r.Must(earlier.Close())
+	var heir *harness.Session
+	r.Eventually("a session inherits the worker", func() bool {
+		heir = r.Connect()
+		return wantTrueOf(r, heir, "bare_@")
+	})
+	for _, ddl := range []string{"ALTER TABLE bare_@ ADD COLUMN j int", "DROP TABLE bare_@"} {
+		r.Run(heir, ddl)
+		wantTrueOf(r, heir, "bare_@")
+	}
+}
+
 func TestAWorkerThatChangesBehindTheProxyDoesNotTaintTheCache(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true, Workers: 2}))

@@ -17,7 +17,7 @@ func longRead(i int) string {
 
 func TestStatementsBeyondAConnectionsMemoryPassThrough(t *testing.T) {
 	r := rig.New(t, harness.NewPostgres(t))
-	const statements = 30
+	const statements = 50
 	var batch messages
 	for i := range statements {
 		batch = append(batch, parse(fmt.Sprint("s", i), longRead(i)))
