@@ -125,6 +125,7 @@ func TestEveryProbeAgreesWithTheUpstreamBesidePrivateObjects(t *testing.T) {
 		{"ATTACH ':memory:' AS ext", "CREATE SCHEMA ext.zz", "CREATE TABLE ext.zz.e2 (i int)", "CREATE TABLE ext.main.e1 (i int)"},
 		{"USE ext"},
 		{"USE ducklake", "CREATE SCHEMA memory.@", "CREATE TABLE memory.@.monly (i int)", "CREATE TABLE memory.@.orders (i int)"},
+		{"DETACH ext", "DROP SCHEMA memory.@ CASCADE"}, // a worker would keep them
 	} {
 		lake.Run(direct, step...)
 		for i, r := range rigs {

@@ -70,7 +70,7 @@ func TestDuckConnectionStateIsFollowed(t *testing.T) {
 		{"SET default_order = 'desc'", "SET default_collation = 'nocase'", "RESET default_order", "RESET default_collation"},
 		{"SET search_path = @; SELECT 'x'::int"},
 		{"CREATE TEMP TABLE tt (i int)", "DISCARD ALL", "DROP TABLE tt"},
-		{"USE memory", "CREATE TABLE tt (i int)", "USE ducklake"},
+		{"USE memory", "CREATE TABLE tt (i int)", "USE ducklake", "DROP TABLE memory.main.tt"}, // a worker would keep it
 	} {
 		followState(r, bystander, append([]string{"SHOW TABLES"}, stateReads...), steps...)
 	}
