@@ -35,11 +35,12 @@ demo:
 	@echo 'Building. The first time this downloads DuckDB and compiles the SQL parser, which takes a few minutes.'
 	@go run ./tests/cmd/demo $(ARGS)
 
+# The second run leaves out what the first has covered: the race detector, and the subtests on PostgreSQL.
 test:
 	scripts/need-packages postgresql
 	-scripts/need-packages pgbouncer
 	go test -race -timeout 20m ./...
-	CATPROXY_TEST_MODE=control-plane go test -race -timeout 20m ./cmd/... ./tests/cache ./tests/relay ./tests/sink
+	CATPROXY_TEST_MODE=control-plane go test -skip '/postgres|//postgres' -timeout 20m ./cmd/... ./tests/cache ./tests/relay ./tests/sink
 
 test-clients:
 	tests/clients/install.sh
