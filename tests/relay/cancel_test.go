@@ -44,6 +44,13 @@ func TestCancelStopsOnlyTheRunningStatement(t *testing.T) {
 			} else {
 				wantError(t, replies.Err(), "57014")
 			}
+			r.Eventually("the worker has stopped too, which a control plane does not wait for", func() bool {
+				err := s.Try("SELECT 1").Err()
+				if err != nil {
+					wantError(t, err, "XX000", "already has an active operation")
+				}
+				return err == nil
+			})
 			wantRows(t, s.Run(existsSQL(r.Schema, "orders")), 1)
 
 			rig.Must(t, s.Cancel(t.Context())) // too late for anything
