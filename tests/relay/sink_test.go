@@ -154,13 +154,12 @@ func (s *sink) survive(t *testing.T) error {
 func TestSinksSurvive200Faults(t *testing.T) {
 	const sinks, faultsEach = 2, 100
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
-		direct := r.DialDirect(t)
 		goroutines, descriptors := r.Metric("go_goroutines"), r.Metric("process_open_fds")
 
 		var all []*sink
 		for i := range uint64(sinks) {
 			s := &sink{Rig: r, table: fmt.Sprint("sink", i), random: rand.New(rand.NewPCG(i, 0)), columns: 2}
-			direct.Run(r.Expand("CREATE TABLE @." + s.table + " (id bigint, c1 integer)"))
+			r.Outside("CREATE TABLE @." + s.table + " (id bigint, c1 integer)")
 			all = append(all, s)
 		}
 		var running sync.WaitGroup
@@ -177,6 +176,7 @@ func TestSinksSurvive200Faults(t *testing.T) {
 		running.Wait()
 
 		r.AwaitConnections(0)
+		direct := r.DialDirect(t) // only now, since a control plane closes idle connections
 		for _, s := range all {
 			stored := map[string]bool{}
 			for _, row := range direct.Run(r.Expand("SELECT id FROM @." + s.table)).Rows() {
