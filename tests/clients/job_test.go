@@ -138,7 +138,8 @@ func requireStory(t *testing.T, output string) {
 	requireShown(t, output, "created", "discount", false)
 	requireShown(t, output, "loaded", "sum 60.75", true)
 	requireShown(t, output, "altered", "discount", true)
-	requireShown(t, output, "dropped", "orders", false)
+	// A control plane names a column after the whole condition, with its parameters' values.
+	requireShown(t, strings.ReplaceAll(output, "table_name = 'orders'", ""), "dropped", "orders", false)
 }
 
 // requireRollback checks the stages of a job that first alters its table in vain.
