@@ -23,7 +23,7 @@ type timing struct {
 var (
 	outcomes = [...]stats.Outcome{
 		catalog.Passed: stats.Passed, catalog.Hit: stats.Hit, catalog.Probed: stats.Probed,
-		catalog.Listed: stats.Listed, catalog.Miss: stats.Miss,
+		catalog.Listed: stats.Listed, catalog.Miss: stats.Miss, catalog.Light: stats.Light,
 	}
 	verdicts = [...]stats.Verdict{catalog.Agree: stats.Agree, catalog.Stale: stats.Stale, catalog.Mismatch: stats.Mismatch}
 )
@@ -32,6 +32,7 @@ var (
 func (r *sessionRelay) count(label string, report catalog.Report, t timing) {
 	read := stats.Read{
 		Outcome: outcomes[report.Outcome], Reason: string(report.Reason), Statement: label,
+		Scans: report.Scans, BuiltIn: string(report.BuiltIn),
 		Took: t.decision + t.forward + t.followUp,
 	}
 	if t.forward == 0 {

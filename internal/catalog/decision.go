@@ -32,10 +32,13 @@ const (
 	Probed                // worked out from a probe
 	Listed                // cut from one shared listing
 	Miss                  // from the upstream, and kept
+	Light                 // from the upstream, over the light source
 )
 
 // String returns the outcome's name.
-func (o Outcome) String() string { return [...]string{"passed", "hit", "probed", "listed", "miss"}[o] }
+func (o Outcome) String() string {
+	return [...]string{"passed", "hit", "probed", "listed", "miss", "light"}[o]
+}
 
 // A Verdict is the result of comparing an answer of catproxy's with the upstream's.
 type Verdict uint8
@@ -51,8 +54,12 @@ const (
 // A Report says how a read was answered, for the operator's figures.
 type Report struct {
 	Outcome Outcome
-	// Reason says why it Passed.
+	// Reason says why it Passed, or why a Light answer was not kept.
 	Reason reason.Reason
+	// Scans is set if duckgres would fetch every table's statistics for the statement.
+	Scans bool
+	// BuiltIn says why such a statement was forwarded, and not run over the light source.
+	BuiltIn reason.Reason
 	// Cost is what it once took to get the answer of a Hit.
 	Cost    time.Duration
 	Verdict Verdict

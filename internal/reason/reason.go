@@ -27,6 +27,16 @@ const (
 	Fault                Reason = "fault"
 )
 
+// The reasons for which a statement that fetches statistics does not take the light source.
+const (
+	LightOff         Reason = "light_off"
+	LightUnavailable Reason = "light_unavailable"
+	InexactColumn    Reason = "inexact_column"
+	MayFail          Reason = "may_fail"
+	MayWrite         Reason = "may_write"
+	LightFailed      Reason = "light_failed"
+)
+
 var explanations = map[Reason]string{
 	Reason(rewrite.TooComplex):    "The statement is too long or too deeply nested to parse safely.",
 	Reason(rewrite.Unparsed):      "PostgreSQL's grammar does not accept the statement.",
@@ -52,6 +62,13 @@ var explanations = map[Reason]string{
 	ConnectionMemory:     "The connection already holds as many catalog statements or unread rows as catproxy keeps for one.",
 	ShadowTransaction:    "In shadow mode catproxy runs nothing of its own inside a transaction, where a failure would reach the client.",
 	Fault:                "The connection's settings, or what its worker holds, could not be read.",
+
+	LightOff:         "--light-source is off.",
+	LightUnavailable: "This login may not create the light source, or the upstream's catalog is not one that catproxy knows.",
+	InexactColumn:    "It reads a column that the light source cannot know here, such as a row count inside a transaction.",
+	MayFail:          "It is in a transaction, and some row could make it fail over the light source where it would not directly.",
+	MayWrite:         "It is not known to be read-only, or shares its message with a statement that is not.",
+	LightFailed:      "It failed over the light source, so the upstream ran it as the client wrote it.",
 }
 
 // Explain returns a sentence for an operator.

@@ -12,13 +12,14 @@ const (
 	Listed                // cut from one shared listing
 	Miss                  // read upstream, then stored
 	Passed                // forwarded untouched
+	Light                 // read upstream over the light source
 
 	outcomes = iota
 )
 
 // String returns the outcome's label.
 func (o Outcome) String() string {
-	return [outcomes]string{"hit", "probed", "listed", "miss", "passed"}[o]
+	return [outcomes]string{"hit", "probed", "listed", "miss", "passed", "light"}[o]
 }
 
 // A Read is one catalog read by a client.
@@ -26,6 +27,8 @@ type Read struct {
 	Outcome   Outcome
 	Reason    string        // why it Passed: a snake_case constant from a small fixed set
 	Statement string        // without literals; may be empty
+	Scans     bool          // whether duckgres would fetch every table's statistics for it, if it were sent directly
+	BuiltIn   string        // why a Miss or Passed that Scans did not take the light source: a constant like Reason
 	Took      time.Duration // what the client waited
 	Saved     time.Duration // how much longer the upstream would have taken
 }
