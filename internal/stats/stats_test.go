@@ -146,7 +146,7 @@ func TestRowsHoldOnlyTheLoginsOwnFigures(t *testing.T) {
 	r.Login("alice").Read(Read{Outcome: Passed, Reason: "bypass"})
 	want := [][2]string{
 		{"reads", "2"}, {"reads_hit", "1"}, {"reads_probed", "0"}, {"reads_listed", "0"}, {"reads_miss", "0"},
-		{"reads_passed", "1"}, {"hit_rate", "0.500"}, {"read_seconds", "0.001"}, {"saved_seconds", "1.000"},
+		{"reads_passed", "1"}, {"reads_light", "0"}, {"hit_rate", "0.500"}, {"read_seconds", "0.001"}, {"saved_seconds", "1.000"},
 		{"passed_bypass", "1"},
 	}
 	if got := r.Login("alice").Rows(); !slices.Equal(got, want) {
