@@ -20,6 +20,8 @@ var (
 
 	//go:embed shapes.jsonl
 	shapes string
+	//go:embed tool-shapes.jsonl
+	toolShapes string
 	//go:embed answers.jsonl
 	answers string
 	//go:embed wire.jsonl
@@ -65,6 +67,10 @@ type Exchange struct {
 
 // Shapes returns the statements. The last two write.
 func Shapes() []Shape { return decodeLines[Shape](shapes) }
+
+// ToolShapes returns more statements, after those of dbt, JDBC, BI tools and
+// ORMs. They have no Family and no recorded Answer.
+func ToolShapes() []Shape { return decodeLines[Shape](toolShapes) }
 
 // Answers returns the answers, in the order of Shapes.
 func Answers() []Answer { return decodeLines[Answer](answers) }
