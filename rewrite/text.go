@@ -49,25 +49,3 @@ func Statements(sql string) []string {
 	}
 	return all
 }
-
-// maxLabel bounds a statement's label.
-const maxLabel = 400
-
-// label returns the statement on one line, with a question mark for each constant.
-func label(sql string, words []word) string {
-	var b strings.Builder
-	for i, w := range words {
-		if b.Len() > maxLabel {
-			return strings.ToValidUTF8(b.String()[:maxLabel], "") + "…"
-		}
-		if i > 0 && w.start > words[i-1].end {
-			b.WriteByte(' ')
-		}
-		if w.kind == tokenString || w.kind == tokenNumber {
-			b.WriteByte('?')
-		} else {
-			b.WriteString(sql[w.start:w.end])
-		}
-	}
-	return b.String()
-}

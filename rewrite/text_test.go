@@ -29,13 +29,6 @@ func TestStatements(t *testing.T) {
 	}
 }
 
-func TestLabelHasNoLiterals(t *testing.T) {
-	got := Parse("select 1\n  from pg_class where relname in ('secret', E'b', $$c$$, $1)").Label
-	if want := "select ? from pg_class where relname in (?, ?, ?, $1)"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
 func TestSettings(t *testing.T) {
 	got := Settings(`SET SESSION search_path TO 'Memory.main, app'; select 1; USE "ducklake".app; RESET duckgres.s3_cache; set`)
 	want := []Setting{
