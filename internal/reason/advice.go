@@ -1,0 +1,40 @@
+package reason
+
+import "github.com/catproxy/catproxy/rewrite"
+
+var advice = map[Reason]string{
+	Reason(rewrite.TooComplex):    "Split it up, or pass a long list as one array parameter.",
+	Reason(rewrite.Unparsed):      "Write it in PostgreSQL's syntax. catproxy explain checks a statement offline.",
+	Reason(rewrite.NotCatalog):    "If it joins the catalog with other data, read the catalog in a statement of its own.",
+	Reason(rewrite.DataColumn):    "Name the columns that you need in place of *, and read row counts in a statement of their own.",
+	Reason(rewrite.UnknownColumn): "Leave that column out if you can. rewrite/relations.txt lists the known ones.",
+	Reason(rewrite.Volatile):      "Move that call into a statement of its own. rewrite/functions.go lists the stable ones.",
+	Reason(rewrite.Unsupported):   "Write it as a plain SELECT. catproxy explain checks a statement offline.",
+
+	Bypassed:             "Remove the comment, unless the read has to reach the upstream.",
+	PrivateOIDs:          "Look objects up by name, and use OIDs only to join within one statement.",
+	ParameterType:        "Send the parameters as text, names, booleans or integers.",
+	MessageOrder:         "Have the driver send Bind and Execute together, on the unnamed portal and without a fetch size.",
+	FailedTransaction:    "Roll back before reading the catalog.",
+	ChangedInTransaction: "Read the catalog before the DDL, or commit first.",
+	SnapshotUnknown:      "Set --catalog-dsn, or read the catalog outside the transaction.",
+	PrivateState:         "Read the catalog on a connection that has no such objects or settings.",
+	NoLake:               "Run catproxy check with this login to see what it lacks.",
+	NoGeneration:         "Set --catalog-dsn on duckgres, or raise --max-staleness above 0.",
+	CacheOff:             "Give --cache-size a size, such as 256MiB.",
+	TooLarge:             "Ask for fewer rows or columns, or raise --cache-size if it is small.",
+	NotAResult:           "Look at the client's errors and notices, and fetch all the rows at once.",
+	ConnectionMemory:     "Have the client close the statements and portals that it has finished with.",
+	ShadowTransaction:    "Nothing: with --mode on, catproxy answers inside transactions too.",
+	Fault:                "Look for errors in the upstream's log. --log-level debug shows more in catproxy's.",
+
+	LightOff:         "Turn --light-source on.",
+	LightUnavailable: "Run catproxy check with this login to see what it lacks.",
+	InexactColumn:    "Leave that column out, or read it outside a transaction.",
+	MayFail:          "Run it outside the transaction, or leave out its casts and patterns.",
+	MayWrite:         "Send the catalog read by itself, without functions that may write.",
+	LightFailed:      "If it succeeds directly, look for a cast that fails on some row, and filter those rows out first.",
+}
+
+// Advice returns a sentence on what an operator can do about it.
+func (r Reason) Advice() string { return advice[r] }

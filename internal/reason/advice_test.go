@@ -1,0 +1,33 @@
+package reason
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// The reasons are found in the source, so that a new one cannot be forgotten here too.
+func TestEveryReasonHasAnExplanationAndAdvice(t *testing.T) {
+	declaration := regexp.MustCompile(`\w+ +(?:Reason|Refusal) += "(\w+)"`)
+	var declared []Reason
+	for _, file := range []string{"reason.go", "../../rewrite/plan.go"} {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range declaration.FindAllSubmatch(source, -1) {
+			declared = append(declared, Reason(match[1]))
+		}
+	}
+	for _, r := range declared {
+		if !strings.HasSuffix(r.Explain(), ".") || !strings.HasSuffix(r.Advice(), ".") {
+			t.Errorf("%s needs a sentence in reason.go and one in advice.go", r)
+		}
+	}
+	if advised := slices.Collect(maps.Keys(advice)); len(advised) != len(declared) {
+		t.Errorf("there is advice for %v, and the source declares %v", advised, declared)
+	}
+}
