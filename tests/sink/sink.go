@@ -42,6 +42,9 @@ type Sink struct {
 	// File is a Parquet file on the upstream's machine; see WriteFile.
 	File    string
 	Variant Variant
+	// Short leaves out the extension, the secret and the file, and inserts one
+	// row. What is left shows the cost of the catalog reads most clearly.
+	Short bool
 }
 
 // Batch loads the file, unless a batch with this id has been loaded before.
@@ -51,7 +54,10 @@ func (s Sink) Batch(ctx context.Context, conn *pgconn.PgConn, id int) error {
 	if b.alreadyLoaded() {
 		return b.err
 	}
-	columns := b.run("DESCRIBE SELECT * FROM " + b.source() + " LIMIT 0")
+	var columns [][]string
+	if !s.Short {
+		columns = b.run("DESCRIBE SELECT * FROM " + b.source() + " LIMIT 0")
+	}
 	exists := b.tableExists()
 
 	b.run("BEGIN")
@@ -87,13 +93,20 @@ func (b *batch) run(sql string, params ...string) (rows [][]string) {
 
 func (b *batch) name(table string) string { return quoteName(b.Schema) + "." + quoteName(table) }
 
-func (b *batch) source() string { return "read_parquet([" + quoteText(b.File) + "])" }
+func (b *batch) source() string {
+	if b.Short {
+		return "(SELECT 1::bigint AS id, 'event' AS name) AS one"
+	}
+	return "read_parquet([" + quoteText(b.File) + "])"
+}
 
 func (b *batch) setUp() {
-	// Every lake has this one on disk. For a built-in one INSTALL tries a download.
-	b.run("INSTALL ducklake")
-	b.run("LOAD ducklake")
-	b.run("CREATE OR REPLACE SECRET sink (TYPE http, BEARER_TOKEN 'unused', SCOPE 'https://sink.invalid')")
+	if !b.Short {
+		// Every lake has this one on disk. For a built-in one INSTALL tries a download.
+		b.run("INSTALL ducklake")
+		b.run("LOAD ducklake")
+		b.run("CREATE OR REPLACE SECRET sink (TYPE http, BEARER_TOKEN 'unused', SCOPE 'https://sink.invalid')")
+	}
 	b.run("CREATE SCHEMA IF NOT EXISTS " + quoteName(b.Schema))
 	b.run("CREATE TABLE IF NOT EXISTS " + b.name("runs") + " (target text, state text)")
 	b.run("CREATE TABLE IF NOT EXISTS " + b.name("batches") + " (target text, batch text)")

@@ -48,9 +48,17 @@ func TestVariantsStoreTheSameRows(t *testing.T) {
 				t.Errorf("%d catalog reads and %d probes, want %d and %d", reads, limit0s, tt.reads, tt.limit0s)
 			}
 
+			tap.Reset()
+			s.Short = true
+			check(t, s.Batch(t.Context(), conn, 4))
+			reads, long := tap.Count(harness.Containing("information_schema")), tap.Count(harness.Containing("parquet"))+tap.Count(harness.Containing("SECRET"))
+			if reads != tt.reads || long != 0 {
+				t.Errorf("the short batch had %d catalog reads and %d of the long one's statements, want %d and 0", reads, long, tt.reads)
+			}
+
 			rows, err := sink.Query(t.Context(), conn, "SELECT count(*), count(note) FROM app."+tt.table)
 			check(t, err)
-			if got, want := fmt.Sprint(rows), fmt.Sprintf("[[%d %d]]", 3*sink.FileRows, 2*sink.FileRows); got != want {
+			if got, want := fmt.Sprint(rows), fmt.Sprintf("[[%d %d]]", 3*sink.FileRows+1, 2*sink.FileRows); got != want {
 				t.Errorf("rows and notes = %s, want %s", got, want)
 			}
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -22,26 +23,28 @@ func names(ctx context.Context, conn *pgx.Conn, kind, condition string) ([]strin
 }
 
 func refuseOtherTables(ctx context.Context, conn *pgx.Conn) error {
-	ours := map[string]bool{}
-	for i := range tables {
-		schema, table := harness.FillName(i)
-		ours[schema+"."+table] = true
-	}
 	for _, kind := range []string{"table", "view"} {
 		// duckgres keeps tables of its own in the schema system.
 		found, err := names(ctx, conn, kind, "schema_name <> 'system'")
 		if err != nil {
 			return fmt.Errorf("list the lake's %ss: %w", kind, err)
 		}
-		if i := slices.IndexFunc(found, func(name string) bool { return !ours[name] }); i >= 0 {
+		if i := slices.IndexFunc(found, isForeign); i >= 0 {
 			return fmt.Errorf("the lake holds the %s %s, so it may be in use: set %s to an empty one", kind, found[i], harness.DuckgresEnv)
 		}
 	}
 	return nil
 }
 
+// isForeign reports whether harness.Fill would make no table of this qualified name.
+func isForeign(name string) bool {
+	i, err := strconv.Atoi(name[strings.LastIndexByte(name, '_')+1:])
+	schema, table := harness.FillName(i)
+	return err != nil || name != schema+"."+table
+}
+
 // addDataFiles inserts rows into each table that has none.
-func addDataFiles(ctx context.Context, conn *pgx.Conn, progress func(done int)) error {
+func addDataFiles(ctx context.Context, conn *pgx.Conn, tables int, progress func(done int)) error {
 	empty, err := names(ctx, conn, "table", "schema_name <> 'system' AND table_id NOT IN (SELECT table_id FROM "+meta+"ducklake_data_file)")
 	if err != nil {
 		return err
