@@ -1,9 +1,11 @@
 // Package bench measures catproxy beside its peers.
 //
 // A workload sets up one or more comparisons. In each, the contenders take
-// turns, round after round, so that a change in the machine's speed falls on all
-// alike. A figure is the median of the rounds, and a target is judged on those
-// medians. A run that is meant to be warm or cold is checked against the
+// short turns in a changing order, so that a change in the machine's speed falls on
+// all alike. Ratios are taken turn by turn, and a target is met or missed only if
+// the whole of a 95% confidence interval says so.
+//
+// A run that is meant to be warm or cold is checked against the
 // server's own counters, and no target counts as met by a run that was not.
 package bench
 
@@ -16,21 +18,31 @@ import (
 	"time"
 )
 
+// minTables is the smallest catalog that has every table which a workload names.
+const minTables = 50
+
 // Options say what to run, and for how long.
 type Options struct {
 	// Only names the workloads to run; all of them if empty.
 	Only []string
-	// Rounds is how often each contender is measured. Slow ones stop earlier.
+	// Rounds multiplies the turns of each comparison. Slow contenders stop earlier.
 	Rounds int
-	// Duration is the length of one timed run, in whole seconds.
+	// Duration is the length of one of pgbench's slices.
 	Duration time.Duration
 	// Modes and Clients are pgbench's query modes and client counts for ordinary traffic.
 	Modes   []string
 	Clients []int
+	// Tables, if set, is the size of the catalog, which a real lake must have been filled to.
+	Tables int
 	// Quick shrinks the data, to try the workloads out.
 	Quick bool
-	// SkipSlow leaves out the direct catalog reads on the lake, on which no target depends.
+	// SkipSlow leaves out the direct catalog reads on the lake, which take seconds each.
 	SkipSlow bool
+	// Verify compares each answer in the workload shapes with the upstream's own.
+	Verify bool
+	// RecordScans, if set, has that workload find out which statements scan
+	// directly, and write them to this path.
+	RecordScans string
 	// Baseline is the path of another catproxy binary, for the workload of that name.
 	Baseline string
 	// Flags and Env are added to those of every catproxy.
@@ -52,10 +64,12 @@ func (o Options) Validate() error {
 		}
 	}
 	switch {
+	case o.Tables != 0 && o.Tables < minTables:
+		return fmt.Errorf("the workloads need at least %d tables", minTables)
 	case o.Rounds < 1:
 		return errors.New("at least one round is needed")
-	case o.Duration < time.Second || o.Duration%time.Second != 0:
-		return errors.New("pgbench needs a duration in whole seconds, such as 2s")
+	case o.Duration < 10*time.Millisecond:
+		return errors.New("a slice needs a duration of at least 10ms")
 	case slices.ContainsFunc(o.Clients, func(n int) bool { return n < 1 || n > maxClients }):
 		return fmt.Errorf("a client count must be from 1 to %d", maxClients)
 	}
@@ -79,11 +93,18 @@ var Workloads = []Workload{
 	{"idle", "memory for each idle connection", idleConnections},
 	{"scale", "hit latency with ten times the tables", manyTables},
 	{"sink", "a sink's batch under a concurrent writer, on the lake", sinkBatch},
-	{"reconnect", "the same batch on a new connection", sinkReconnecting},
+	{"short", "the short batch beside the same without catalog reads, on the lake", shortBatch},
+	{"ddl", "the short batch, and reads of untouched tables, under DDL every 2 s, on the lake", underDDL},
+	{"ordinary", "statements and transactions with no catalog read, on the lake", ordinaryOnLake},
 	{"exists", "an existence check after an INSERT, cold and warm, on the lake", existenceCheck},
-	{"walk", "the columns of each table in turn, cold, on the lake", columnWalk},
+	{"walk", "the columns of each table in turn, cold and after an ALTER, on the lake", columnWalk},
 	{"listings", "cold table listings, on the lake", coldListings},
-	{"scripts", "the shipped pgbench scripts, warm, on the lake", lakeScripts}, // last: it closes connections
+	{"changes", "finding what one DDL changed, on the lake", findingChanges},
+	{"shapes", "which of real tools' statements still scan, on a real lake", toolShapes},
+	// These come last, since they leave the lake with more connections, open or closing.
+	{"fresh", "a cheap catalog read on a new connection, on the lake", freshRead},
+	{"reconnect", "a sink's batch on a new connection, on the lake", sinkReconnecting},
+	{"scripts", "the shipped pgbench scripts, warm, on the lake", lakeScripts},
 }
 
 // Run runs the workloads. One that fails does not stop the others, so there is a

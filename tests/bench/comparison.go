@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // runTimeout bounds one run of one contender, beyond its set duration.
@@ -15,13 +16,16 @@ const runTimeout = 5 * time.Minute
 // A comparison is one job done in several ways.
 type comparison struct {
 	title, method string
+	on            string // the upstream; PostgreSQL by default
 	unit          unit
 	contenders    []*contender // ratios are to the first
 	targets       []target
 	// turns is how often each contender runs in a round; once by default.
 	turns int
-	// maxRounds, if set, keeps a costly comparison short.
-	maxRounds int
+	// maxTurns, if set, keeps a costly comparison short.
+	maxTurns int
+	// byMean is for a job whose cost lies in a few of its turns, which a median would hide.
+	byMean bool
 	// headline puts it in the chart.
 	headline bool
 }
@@ -30,12 +34,20 @@ type comparison struct {
 type contender struct {
 	name string
 	run  runner
-	// maxRuns, if set, is for a slow one: it runs once in that many rounds.
+	// maxRuns, if set, is for a slow one: it runs only in that many turns.
 	maxRuns int
 
-	rounds    []float64 // each round's median
-	latencies []float64 // of all rounds, in milliseconds
-	doubt     string    // the first of any sample
+	values    []float64 // one for each turn
+	latencies []float64 // of all turns, in milliseconds
+	reads     reads
+	doubt     string // the first of any sample
+}
+
+func (who *contender) isSlow() bool { return who.maxRuns > 0 }
+
+func (who *contender) add(s sample) {
+	who.values, who.latencies = append(who.values, s.value), append(who.latencies, s.latencies...)
+	who.reads, who.doubt = who.reads.plus(s.reads), cmp.Or(who.doubt, s.doubt)
 }
 
 type runner func(context.Context) (sample, error)
@@ -44,6 +56,7 @@ type runner func(context.Context) (sample, error)
 type sample struct {
 	value     float64
 	latencies []float64
+	reads     reads // if they were counted
 	// doubt says why the run did not measure what it claims to.
 	doubt string
 }
@@ -68,55 +81,70 @@ func (run runner) after(prepare func(context.Context) error) runner {
 	}
 }
 
+// repeated measures the mean time of runs that go on for at least d.
+func (run runner) repeated(d time.Duration) runner {
+	return func(ctx context.Context) (all sample, err error) {
+		for began := time.Now(); time.Since(began) < d; {
+			s, err := run(ctx)
+			if err != nil {
+				return all, err
+			}
+			all.latencies = append(all.latencies, s.value)
+		}
+		all.value = mean(all.latencies)
+		return all, nil
+	}
+}
+
 // compare measures c and adds it to the report.
 func (r *rig) compare(ctx context.Context, c *comparison) error {
 	if r.SkipSlow {
-		c.contenders = slices.DeleteFunc(c.contenders, func(who *contender) bool { return who.maxRuns > 0 })
+		c.contenders = slices.DeleteFunc(c.contenders, (*contender).isSlow)
 	}
-	rounds := min(r.Rounds, cmp.Or(c.maxRounds, r.Rounds))
-	for round := range rounds {
-		r.progress("%s: round %d of %d", c.title, round+1, rounds)
-		if err := c.runRound(ctx, round, r.Duration+runTimeout); err != nil {
-			return err
-		}
-	}
-	for _, t := range c.targets {
-		v := c.judge(t)
-		r.progress("  %s: %s, %s", t.describe(c.unit), v.measured, v.outcome)
-	}
-	r.report.comparisons = append(r.report.comparisons, c)
-	return nil
-}
-
-// runRound rotates the order, so that no contender always goes first.
-func (c *comparison) runRound(ctx context.Context, round int, timeout time.Duration) error {
-	values := map[*contender][]float64{}
-	for turn := range max(c.turns, 1) {
-		for i := range c.contenders {
-			who := c.contenders[(i+round+turn)%len(c.contenders)]
-			if who.maxRuns > 0 && (turn > 0 || round >= who.maxRuns) {
+	turns := r.Rounds * max(c.turns, 1)
+	turns = min(turns, cmp.Or(c.maxTurns, turns))
+	r.progress("%s: %s", c.title, english.Plural(turns, "turn", ""))
+	for turn := range turns {
+		for _, who := range inOrderOf(turn, c.contenders) {
+			if who.isSlow() && turn >= who.maxRuns {
 				continue
 			}
-			ctx, cancel := context.WithTimeout(ctx, timeout)
-			s, err := who.run(ctx)
-			if cancel(); err != nil {
+			s, err := r.run(ctx, who.run)
+			if err != nil {
 				return fmt.Errorf("%s: %w", who.name, err)
 			}
-			values[who] = append(values[who], s.value)
-			who.latencies, who.doubt = append(who.latencies, s.latencies...), cmp.Or(who.doubt, s.doubt)
+			who.add(s)
 		}
 	}
-	for who, turns := range values {
-		who.rounds = append(who.rounds, median(turns))
-	}
+	r.record(c.result())
 	return nil
 }
 
-// figure returns the named contender's median, or NaN if it was left out.
-func (c *comparison) figure(name string) (value float64, doubted bool) {
-	i := slices.IndexFunc(c.contenders, func(who *contender) bool { return who.name == name })
-	if i < 0 {
-		return math.NaN(), false
+// inOrderOf rotates the contenders with each turn, and reverses them after each full
+// circle, so that none always goes first or always follows the same other one.
+func inOrderOf(turn int, contenders []*contender) []*contender {
+	n := len(contenders)
+	order := slices.Concat(contenders[turn%n:], contenders[:turn%n])
+	if turn/n%2 == 1 {
+		slices.Reverse(order)
 	}
-	return median(c.contenders[i].rounds), c.contenders[i].doubt != ""
+	return order
+}
+
+func (r *rig) run(ctx context.Context, run runner) (sample, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Duration+runTimeout)
+	defer cancel()
+	if l := r.duckLake.value; l != nil {
+		if err := l.keepAlive(ctx); err != nil {
+			return sample{}, err
+		}
+	}
+	return run(ctx)
+}
+
+func (r *rig) record(res *result) {
+	for _, f := range res.Findings {
+		r.progress("  %s: %v", f.Target, f)
+	}
+	r.report.results = append(r.report.results, res)
 }

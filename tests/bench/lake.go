@@ -2,11 +2,15 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -16,7 +20,7 @@ import (
 )
 
 const (
-	// scratch is the one schema that the benchmarks write to, and drop.
+	// scratch is the schema that the benchmarks write to, and drop. Only the shapes' fixture lies outside it.
 	scratch = "catproxy_bench"
 	meta    = "__ducklake_metadata_ducklake.public."
 
@@ -29,10 +33,18 @@ const (
 type lake struct {
 	*harness.Upstream
 	label   string       // for titles
+	tables  int          // in the whole lake, before the benchmarks' own
 	file    string       // the sink's input
 	batches atomic.Int64 // begun so far
+	pinged  time.Time
 
-	direct, writer *pgconn.PgConn
+	direct *pgconn.PgConn
+
+	// The writer is also used in the background.
+	writing sync.Mutex
+	writer  *pgconn.PgConn
+	changes int // statements of changeOtherTable so far
+
 	// fronts has a plain catproxy, then one with --catalog-dsn if that can be had.
 	fronts []*front
 }
@@ -44,7 +56,16 @@ type front struct {
 	conn *pgconn.PgConn
 }
 
+// lake returns the lake, at rest.
 func (r *rig) lake(ctx context.Context) (*lake, error) {
+	l, err := r.openLake(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l, l.settle(ctx)
+}
+
+func (r *rig) openLake(ctx context.Context) (*lake, error) {
 	return r.duckLake.get(func() (l *lake, err error) {
 		if os.Getenv(harness.DuckgresEnv) != "" {
 			l, err = realLake(ctx)
@@ -83,9 +104,9 @@ func realLake(ctx context.Context) (*lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	label := "standalone duckgres"
+	label := standalone
 	if upstream.ControlPlane {
-		label = "control-plane duckgres"
+		label = controlPlane
 	}
 	return &lake{Upstream: upstream, label: label, file: "/tmp/catproxy-bench.parquet"}, nil
 }
@@ -110,7 +131,7 @@ func (r *rig) testLake(ctx context.Context) (*lake, error) {
 		return nil, err
 	}
 	r.onClose(upstream.Close)
-	l := &lake{Upstream: upstream, label: "the DuckDB test server", file: filepath.Join(dir, "sink.parquet")}
+	l := &lake{Upstream: upstream, label: testServer, file: filepath.Join(dir, "sink.parquet")}
 	return l, r.fill(ctx, l.Endpoint, r.tables())
 }
 
@@ -125,19 +146,13 @@ func (r *rig) describeLake(ctx context.Context, l *lake) error {
 		return err
 	}
 	r.report.fact("Lake", fmt.Sprintf("%s on DuckDB %s, with %s tables and %s snapshots", l.label, rows[0][0], rows[0][1], rows[0][2]))
-	return nil
+	l.tables, err = strconv.Atoi(rows[0][1])
+	return err
 }
 
 func (r *rig) createScratch(ctx context.Context, l *lake) error {
 	const drop = "DROP SCHEMA IF EXISTS " + scratch + " CASCADE"
-	r.onClose(func() error {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), harness.Timeout)
-		defer cancel()
-		if l.writer.IsClosed() { // by an interrupt
-			return l.Exec(ctx, drop)
-		}
-		return execute(ctx, l.writer, drop)
-	})
+	r.tidyUp(ctx, l, drop)
 	r.progress("creating the schema %s", scratch)
 	err := execute(ctx, l.writer, drop, "BEGIN", "CREATE SCHEMA "+scratch, "CREATE TABLE "+scratch+".written (n bigint)", "COMMIT")
 	if err != nil {
@@ -146,8 +161,43 @@ func (r *rig) createScratch(ctx context.Context, l *lake) error {
 	if err := sink.WriteFile(ctx, l.writer, l.file); err != nil {
 		return err
 	}
-	// This creates the sink's tables. No DDL changes the catalog after it.
+	// This creates the sink's tables.
 	return l.batch(ctx, l.writer, sink.OwnProbe)
+}
+
+// tidyUp runs statements on the lake when the rig closes.
+func (r *rig) tidyUp(ctx context.Context, l *lake, statements ...string) {
+	r.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), harness.Timeout)
+		defer cancel()
+		if l.writer.IsClosed() { // by an interrupt
+			return l.Exec(ctx, statements...)
+		}
+		return l.write(ctx, statements...)
+	})
+}
+
+// keepAlive pings the connections now and then, since a control plane closes one
+// that has been idle for a minute.
+func (l *lake) keepAlive(ctx context.Context) error {
+	if !l.ControlPlane || time.Since(l.pinged) < 10*time.Second {
+		return nil
+	}
+	l.pinged = time.Now()
+	conns := []*pgconn.PgConn{l.direct}
+	for _, f := range l.fronts {
+		conns = append(conns, f.conn)
+	}
+	if l.writing.TryLock() { // Else it is not idle.
+		defer l.writing.Unlock()
+		conns = append(conns, l.writer)
+	}
+	for _, conn := range conns {
+		if err := conn.Ping(ctx); err != nil {
+			return fmt.Errorf("keep a connection to the lake open: %w", err)
+		}
+	}
+	return nil
 }
 
 func (r *rig) addFront(ctx context.Context, l *lake, name string, flags ...string) error {
@@ -156,7 +206,9 @@ func (r *rig) addFront(ctx context.Context, l *lake, name string, flags ...strin
 		return err
 	}
 	conn, err := r.connect(ctx, p.Endpoint)
-	l.fronts = append(l.fronts, &front{proxy: p, name: name, conn: conn})
+	if err == nil {
+		l.fronts = append(l.fronts, &front{proxy: p, name: name, conn: conn})
+	}
 	return err
 }
 
@@ -179,5 +231,25 @@ func (r *rig) addWatchingFront(ctx context.Context, l *lake) error {
 }
 
 func (l *lake) batch(ctx context.Context, conn *pgconn.PgConn, variant sink.Variant) error {
-	return sink.Sink{Schema: scratch, Table: "events", File: l.file, Variant: variant}.Batch(ctx, conn, int(l.batches.Add(1)))
+	return l.load(ctx, conn, sink.Sink{File: l.file, Variant: variant})
+}
+
+func (l *lake) load(ctx context.Context, conn *pgconn.PgConn, s sink.Sink) error {
+	s.Schema, s.Table = scratch, "events"
+	return s.Batch(ctx, conn, int(l.batches.Add(1)))
+}
+
+// loadCatalog has the connection pay for any DDL since its last statement.
+func loadCatalog(ctx context.Context, conn *pgconn.PgConn) error {
+	return execute(ctx, conn, "SELECT 1 FROM "+strings.Join(nameOf(0), ".")+" LIMIT 0")
+}
+
+// settle has every connection load the catalog, so that an earlier workload's DDL
+// does not fall on the first turn of the next.
+func (l *lake) settle(ctx context.Context) error {
+	err := loadCatalog(ctx, l.direct)
+	for _, f := range l.fronts {
+		err = errors.Join(err, loadCatalog(ctx, f.conn))
+	}
+	return errors.Join(err, l.insert(ctx))
 }

@@ -2,11 +2,8 @@ package bench
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/catproxy/catproxy/tests/harness"
 	"github.com/catproxy/catproxy/tests/sink"
@@ -35,8 +32,8 @@ func (l *lake) cold(f *front, q question) runner {
 			if err := ask(ctx, f.conn, q.sql, q.params(1)...); err != nil {
 				return err
 			}
-			// Possible DDL leaves the generation unconfirmed.
-			if err := execute(ctx, f.conn, "CREATE SCHEMA IF NOT EXISTS "+scratch); err != nil {
+			// Possible DDL on the table in question leaves the generation unconfirmed.
+			if err := execute(ctx, f.conn, "CREATE TABLE IF NOT EXISTS "+strings.Join(nameOf(0), ".")+" (c0 bigint)"); err != nil {
 				return err
 			}
 			return l.insert(ctx)
@@ -59,18 +56,19 @@ func existenceCheck(ctx context.Context, r *rig) error {
 	probe := l.afterInsert("SELECT 1 FROM " + strings.Join(nameOf(0), ".") + " LIMIT 0")
 	contenders := []*contender{
 		{name: bareProbe, run: probe},
-		{name: direct, run: l.afterInsert(sink.ExistsSQL, nameOf(0)...), maxRuns: 2},
+		{name: direct, run: l.afterInsert(sink.ExistsSQL, nameOf(0)...), maxRuns: 1},
 	}
 	for _, f := range l.fronts {
 		contenders = append(contenders, &contender{name: f.name, run: l.cold(f, question{sink.ExistsSQL, nameOf})})
 	}
 	err = r.compare(ctx, &comparison{
-		title:      "Cold existence check, on " + l.label,
+		title:      "Cold existence check",
+		on:         l.label,
 		method:     coldMethod,
 		unit:       millis,
 		contenders: contenders,
-		targets:    []target{atMost(5, catproxy, bareProbe), atMost(3, catproxy, bareProbe)},
-		turns:      r.size(8, 2),
+		targets:    []target{ratio(direct, catproxy), atMost(3, catproxy, bareProbe)},
+		turns:      r.size(6, 2),
 	})
 	if err != nil {
 		return err
@@ -82,7 +80,8 @@ func existenceCheck(ctx context.Context, r *rig) error {
 		return err
 	}
 	return r.compare(ctx, &comparison{
-		title:  "Warm existence check, on " + l.label,
+		title:  "Warm existence check",
+		on:     l.label,
 		method: "Each is the first statement after another connection's INSERT.",
 		unit:   millis,
 		contenders: []*contender{
@@ -90,7 +89,7 @@ func existenceCheck(ctx context.Context, r *rig) error {
 			{name: catproxy, run: timed(check).verified(f.proxy, warm).after(l.insert)},
 		},
 		targets: []target{atLeast(20, bareProbe, catproxy)},
-		turns:   r.size(25, 3),
+		turns:   r.size(15, 3),
 	})
 }
 
@@ -105,7 +104,8 @@ func lakeScripts(ctx context.Context, r *rig) error {
 	}
 	f := l.fronts[0]
 	return r.compare(ctx, &comparison{
-		title: "Warm existence check with pgbench, on " + l.label,
+		title: "Warm existence check with pgbench",
+		on:    l.label,
 		method: "One client runs `probe.sql` directly and `exists.sql` through catproxy. No target rests on this: pgbench " +
 			"first opens and closes a connection, so duckgres is busy with the statistics scan that follows each close.",
 		unit: millis,
@@ -113,7 +113,7 @@ func lakeScripts(ctx context.Context, r *rig) error {
 			{name: bareProbe, run: script(l.Endpoint, "probe.sql", simple, 100).after(l.insert)},
 			{name: catproxy, run: script(f.Endpoint, "exists.sql", extended, 5000).verified(f.proxy, warm).after(l.insert)},
 		},
-		maxRounds: 1,
+		maxTurns: 1,
 	})
 }
 
@@ -133,12 +133,12 @@ func coldListings(ctx context.Context, r *rig) error {
 	schemaOf := func(i int) []string { return nameOf(i)[:1] }
 	bySchema := question{tables + "table_schema = $1", schemaOf}
 	c := &comparison{
-		title:  "Cold table listings, on " + l.label,
+		title:  "Cold table listings",
+		on:     l.label,
 		method: coldMethod,
 		unit:   millis,
 		contenders: []*contender{
 			{name: fromMeta, run: l.afterInsert(names)},
-			{name: "direct, by schema", run: l.afterInsert(bySchema.sql, schemaOf(0)...), maxRuns: 1},
 		},
 		turns: r.size(3, 1),
 	}
@@ -161,45 +161,4 @@ func coldListings(ctx context.Context, r *rig) error {
 			"WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind = 'r'", nameOf,
 	})
 	return r.compare(ctx, c)
-}
-
-func columnWalk(ctx context.Context, r *rig) error {
-	const (
-		oneListing = "one listing of all columns"
-		listing    = "SELECT column_name, data_type, table_schema, table_name FROM information_schema.columns ORDER BY ordinal_position"
-		sampled    = 10
-	)
-	l, err := r.lake(ctx)
-	if err != nil {
-		return err
-	}
-	walk := func(conn *pgconn.PgConn, tables int) runner {
-		return timed(func(ctx context.Context) (err error) {
-			for i := 0; i < tables && err == nil; i++ {
-				err = askAbout(ctx, conn, sink.ColumnsSQL, i)
-			}
-			return err
-		})
-	}
-	estimate := func(ctx context.Context) (sample, error) {
-		s, err := walk(l.direct, sampled)(ctx)
-		return sample{value: s.value * float64(r.tables()) / sampled}, err
-	}
-	f := l.fronts[0]
-	for _, conn := range []*pgconn.PgConn{l.direct, f.conn} { // Each loads the catalog.
-		if err := askAbout(ctx, conn, sink.ColumnsSQL, 0); err != nil {
-			return err
-		}
-	}
-	return r.compare(ctx, &comparison{
-		title:  fmt.Sprintf("Columns of each of %s tables in turn, on %s", count(r.tables()), l.label),
-		method: "One connection, starting from an empty cache.",
-		unit:   millis,
-		contenders: []*contender{
-			{name: oneListing, run: timed(func(ctx context.Context) error { return ask(ctx, l.direct, listing) })},
-			{name: fmt.Sprintf("direct, estimated from %d tables", sampled), run: estimate, maxRuns: 2},
-			{name: catproxy, run: walk(f.conn, r.tables()).verified(f.proxy, coldWalk).after(f.flush)},
-		},
-		targets: []target{atMost(3, catproxy, oneListing)},
-	})
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/catproxy/catproxy/tests/harness"
 	"github.com/catproxy/catproxy/tests/sink"
 )
 
@@ -26,13 +25,13 @@ func sinkBatch(ctx context.Context, r *rig) error {
 	if err := l.checkProbeError(ctx, plain); err != nil {
 		return err
 	}
-	if err := l.batch(ctx, l.direct, sink.OwnProbe); err != nil { // It loads the catalog.
+	if err := l.batch(ctx, l.direct, sink.OwnProbe); err != nil { // The first batch is slower.
 		return err
 	}
 
 	contenders := []*contender{
 		{name: noReads, run: batch(l.direct, sink.NoCatalogReads)},
-		{name: direct, run: batch(l.direct, sink.Plain), maxRuns: 2},
+		{name: direct, run: batch(l.direct, sink.Plain), maxRuns: 1},
 	}
 	for _, f := range l.fronts {
 		if err := l.warmUp(ctx, f); err != nil {
@@ -42,7 +41,8 @@ func sinkBatch(ctx context.Context, r *rig) error {
 	}
 	return l.whileWriting(ctx, func() error {
 		return r.compare(ctx, &comparison{
-			title: "A sink's batch, on " + l.label,
+			title: "A sink's batch",
+			on:    l.label,
 			method: fmt.Sprintf("On open connections, while another one inserts every %v (at most once a batch). "+
 				"The last two are a sink that sends its own probe and matches the error's text, which was checked to arrive unchanged.", writeEvery),
 			unit: millis,
@@ -50,10 +50,10 @@ func sinkBatch(ctx context.Context, r *rig) error {
 				&contender{name: ownProbe, run: batch(l.direct, sink.OwnProbe)},
 				&contender{name: ownProbeProxied, run: batch(plain.conn, sink.OwnProbe).verified(plain.proxy, warm)}),
 			targets: []target{
-				atMost(1.35, catproxy, noReads), atMost(1.25, catproxy, noReads), atMost(1.15, withCatalog, noReads),
+				ratio(direct, catproxy), atMost(1.25, catproxy, noReads), atMost(1.15, withCatalog, noReads),
 				atMost(1, ownProbeProxied, ownProbe),
 			},
-			turns:    r.size(8, 2),
+			turns:    r.size(6, 2),
 			headline: true,
 		})
 	})
@@ -75,34 +75,4 @@ func (l *lake) checkProbeError(ctx context.Context, f *front) error {
 		return errors.Join(errors.New("a probe of a missing table does not fail alike directly and through catproxy"), want, got)
 	}
 	return nil
-}
-
-func sinkReconnecting(ctx context.Context, r *rig) error {
-	l, err := r.lake(ctx)
-	if err != nil {
-		return err
-	}
-	batch := func(e harness.Endpoint, variant sink.Variant) runner {
-		return timed(func(ctx context.Context) error {
-			conn, err := r.connect(ctx, e)
-			if err != nil {
-				return err
-			}
-			return l.batch(ctx, conn, variant)
-		})
-	}
-	f := l.fronts[0]
-	if err := l.warmUp(ctx, f); err != nil {
-		return err
-	}
-	return r.compare(ctx, &comparison{
-		title:  "A sink's batch on a new connection, on " + l.label,
-		method: "It includes the login, over TLS, and whatever the upstream loads for a new connection, but not the close.",
-		unit:   millis,
-		contenders: []*contender{
-			{name: noReads, run: batch(l.Endpoint, sink.NoCatalogReads)},
-			{name: catproxy, run: batch(f.Endpoint, sink.Plain).verified(f.proxy, warm)},
-		},
-		maxRounds: 2,
-	})
 }

@@ -25,7 +25,7 @@ func (r *rig) describeMachine(ctx context.Context) {
 	if system, err := output(exec.CommandContext(ctx, "uname", "-sr")); err == nil {
 		r.report.fact("System", system+", "+runtime.Version())
 	}
-	r.report.fact("Rounds", fmt.Sprintf("up to %d, with timed runs of %v", r.Rounds, r.Duration))
+	r.report.fact("Rounds", fmt.Sprintf("%d, with pgbench in slices of %v", r.Rounds, r.Duration))
 	if r.Quick {
 		r.report.note("This was a quick run, on less data than the targets are meant for.")
 	}

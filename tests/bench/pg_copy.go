@@ -25,7 +25,7 @@ func copyInAndOut(ctx context.Context, r *rig) (err error) {
 	if err != nil {
 		return err
 	}
-	database, size := routes[0], r.size(1000, 20)
+	database, size := routes[0], r.size(50, 5)
 	if err := database.Exec(ctx, "CREATE UNLOGGED TABLE copied (line text)"); err != nil {
 		return err
 	}
@@ -47,12 +47,12 @@ func copyInAndOut(ctx context.Context, r *rig) (err error) {
 
 	compare := func(direction string, run func(harness.Endpoint) runner) error {
 		return r.compare(ctx, &comparison{
-			title:      fmt.Sprintf("COPY %s, %s MB, on PostgreSQL", direction, count(size)),
+			title:      fmt.Sprintf("COPY %s, %s MB", direction, count(size)),
 			method:     fmt.Sprintf("Rows of %d bytes and an unlogged table.", copyRowBytes),
 			unit:       megabytes,
 			contenders: overEach(routes, run),
 			targets:    []target{atLeast(1, catproxy, pgBouncer)},
-			maxRounds:  2,
+			turns:      r.size(3, 1),
 		})
 	}
 	if err := compare("in", func(e harness.Endpoint) runner { return copyRate(e, size, in).after(empty) }); err != nil {

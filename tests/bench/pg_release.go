@@ -40,11 +40,11 @@ func againstBaseline(ctx context.Context, r *rig) error {
 			title, through = "Warm catalog read", func(p *proxy) runner { return r.pgbench(p.Endpoint, l).verified(p, warm) }
 		}
 		err := r.compare(ctx, &comparison{
-			title:      fmt.Sprintf("%s beside the baseline, %s, %s, on PostgreSQL", title, l.mode, english.Plural(l.clients, "client", "")),
+			title:      fmt.Sprintf("%s beside the baseline, %s, %s", title, l.mode, english.Plural(l.clients, "client", "")),
 			unit:       perSecond,
 			contenders: []*contender{{name: baseline, run: through(earlier)}, {name: catproxy, run: through(current)}},
 			targets:    []target{atLeast(0.95, catproxy, baseline)},
-			turns:      r.size(6, 1),
+			turns:      r.size(15, 1),
 		})
 		if err != nil {
 			return err

@@ -14,7 +14,7 @@ import (
 
 func manyTables(ctx context.Context, r *rig) error {
 	c := &comparison{
-		title: "Hit latency by catalog size, on PostgreSQL",
+		title: "Hit latency by catalog size",
 		method: "One client checks that random tables exist, after asking about each once. " +
 			"`--max-staleness` and `--max-age` are an hour, so that the whole catalog stays cached.",
 		unit:  millis,
@@ -67,7 +67,7 @@ func idleConnections(ctx context.Context, r *rig) error {
 	}
 	n := r.size(1000, 100)
 	return r.compare(ctx, &comparison{
-		title:  fmt.Sprintf("Memory per idle connection, %s connections, on PostgreSQL", count(n)),
+		title:  fmt.Sprintf("Memory per idle connection, %s connections", count(n)),
 		method: "The growth of a new catproxy's resident memory, without TLS. Each connection has run one query.",
 		unit:   kilobytes,
 		contenders: []*contender{{name: catproxy, run: func(ctx context.Context) (sample, error) {
@@ -78,8 +78,9 @@ func idleConnections(ctx context.Context, r *rig) error {
 			s, err := idleCost(ctx, p, n)
 			return s, errors.Join(err, p.Kill())
 		}}},
-		targets:   []target{atMost(64, catproxy, "")},
-		maxRounds: 2,
+		targets:  []target{atMost(64, catproxy, "")},
+		turns:    r.size(2, 1),
+		maxTurns: minTurns,
 	})
 }
 

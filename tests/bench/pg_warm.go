@@ -3,6 +3,8 @@ package bench
 import (
 	"context"
 	"fmt"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 func warmRead(ctx context.Context, r *rig) error {
@@ -28,9 +30,9 @@ func warmRead(ctx context.Context, r *rig) error {
 		return err
 	}
 
-	for _, mode := range []string{simple, prepared} {
-		script := func(name string) load { return load{script: name, mode: mode, clients: 8} }
-		exists := script(catalogScript("exists", mode))
+	for _, l := range []load{{mode: simple, clients: 1}, {mode: simple, clients: 8}, {mode: prepared, clients: 1}, {mode: prepared, clients: 8}} {
+		script := func(name string) load { return load{script: name, mode: l.mode, clients: l.clients} }
+		exists := script(catalogScript("exists", l.mode))
 		contenders := []*contender{{name: direct, run: r.pgbench(database, exists)}}
 		if hasPgpool {
 			contenders = append(contenders,
@@ -38,7 +40,7 @@ func warmRead(ctx context.Context, r *rig) error {
 				&contender{name: pgpoolCached, run: r.pgbench(pgpool, script("account.sql")).cachedByPgpool(pgpool)})
 		}
 		err := r.compare(ctx, &comparison{
-			title: fmt.Sprintf("Warm catalog read, %s, 8 clients, on PostgreSQL", mode),
+			title: fmt.Sprintf("Warm catalog read, %s, %s", l.mode, english.Plural(l.clients, "client", "")),
 			method: fmt.Sprintf("`%s` on %s tables. Pgpool-II caches no catalog read, so it also runs `account.sql`, which it does cache.",
 				exists.script, count(r.tables())),
 			unit: perSecond,
@@ -46,7 +48,8 @@ func warmRead(ctx context.Context, r *rig) error {
 				&contender{name: emptyQuery, run: r.pgbench(database, script("empty.sql"))},
 				&contender{name: catproxy, run: r.pgbench(p.Endpoint, exists).verified(p, warm)}),
 			targets:  []target{atLeast(1.5, catproxy, pgpoolCached), atLeast(0.85, catproxy, emptyQuery)},
-			headline: mode == simple,
+			turns:    r.size(3, 1),
+			headline: l == load{mode: simple, clients: 8},
 		})
 		if err != nil {
 			return err

@@ -30,7 +30,7 @@ type load struct {
 	builtin, script string // one of the two
 	mode            string
 	clients         int
-	// transactions, if set, ends the run instead of the clock.
+	// transactions is how many each client runs. By default they are as many as fill a slice.
 	transactions int
 	// reconnect opens a connection for each transaction.
 	reconnect bool
@@ -44,7 +44,7 @@ func catalogScript(name, mode string) string {
 	return name + ".sql"
 }
 
-func (l load) args(seconds int) []string {
+func (l load) args() []string {
 	schema, table := harness.FillName(0)
 	args := []string{
 		"--no-vacuum", "--log", "--protocol", l.mode, "--define", "schema=" + schema, "--define", "table=" + table,
@@ -58,43 +58,60 @@ func (l load) args(seconds int) []string {
 	if l.reconnect {
 		args = append(args, "--connect")
 	}
-	if l.transactions > 0 {
-		return append(args, "--transactions", strconv.Itoa(l.transactions))
-	}
-	return append(args, "--time", strconv.Itoa(seconds))
+	return append(args, "--transactions", strconv.Itoa(l.transactions))
 }
 
-// pgbench measures transactions a second.
+// pgbench measures transactions a second, in one slice. pgbench's clock counts only
+// whole seconds, so each run gets the transactions that the one before says will fit.
 func (r *rig) pgbench(e harness.Endpoint, l load) runner {
-	return func(ctx context.Context) (s sample, err error) {
-		dir, err := os.MkdirTemp("", "catproxy-pgbench-")
-		if err != nil {
-			return s, err
-		}
-		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-
-		cmd, err := pgbenchCommand(ctx, e, l.args(int(r.Duration.Seconds()))...)
-		if err != nil {
-			return s, err
-		}
-		if cmd.Dir = dir; l.script != "" {
-			if cmd.Stdin, err = scripts.Open("scripts/" + l.script); err != nil {
-				return s, err
-			}
-		}
-		out, err := output(cmd)
-		if err != nil {
-			return s, err
-		}
-		if s.value, err = parseRate(out); err != nil {
-			return s, err
-		}
-		log, err := readLogs(dir)
-		if s.latencies = log.latencies; l.reconnect {
-			s.latencies = log.intervals()
-		}
+	const fewest = 20 // for each client
+	if l.transactions > 0 {
+		return func(ctx context.Context) (sample, error) { return runPgbench(ctx, e, l) }
+	}
+	slice := func(ctx context.Context) (sample, error) {
+		l.transactions = max(l.transactions, fewest)
+		s, err := runPgbench(ctx, e, l)
+		// A few transactions can give a wild rate, so their number grows by steps.
+		l.transactions = int(min(s.value*r.Duration.Seconds()/float64(l.clients), 50*float64(l.transactions)))
 		return s, err
 	}
+	return func(ctx context.Context) (sample, error) {
+		if l.transactions == 0 {
+			if _, err := slice(ctx); err != nil {
+				return sample{}, err
+			}
+		}
+		return slice(ctx)
+	}
+}
+
+func runPgbench(ctx context.Context, e harness.Endpoint, l load) (s sample, err error) {
+	dir, err := os.MkdirTemp("", "catproxy-pgbench-")
+	if err != nil {
+		return s, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+
+	cmd, err := pgbenchCommand(ctx, e, l.args()...)
+	if err != nil {
+		return s, err
+	}
+	if cmd.Dir = dir; l.script != "" {
+		if cmd.Stdin, err = scripts.Open("scripts/" + l.script); err != nil {
+			return s, err
+		}
+	}
+	if _, err := output(cmd); err != nil {
+		return s, err
+	}
+	log, err := readLogs(dir)
+	if err != nil {
+		return s, err
+	}
+	if s.value, s.latencies = log.steadyRate(), log.latencies; l.reconnect {
+		s.latencies = log.intervals()
+	}
+	return s, nil
 }
 
 // byLatency replaces a run's figure by its median latency.

@@ -3,28 +3,10 @@ package bench
 import (
 	"errors"
 	"fmt"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
-
-var (
-	// Before version 14 there are two rates, of which the first includes connecting.
-	rateLine   = regexp.MustCompile(`(?m)^tps = ([0-9.]+) \((?:without initial|including reconnection|excluding connections)`)
-	failedLine = regexp.MustCompile(`(?m)^number of failed transactions: [1-9].*`)
-)
-
-// parseRate returns the transactions a second in pgbench's summary.
-func parseRate(summary string) (float64, error) {
-	if line := failedLine.FindString(summary); line != "" {
-		return 0, errors.New("pgbench: " + line)
-	}
-	match := rateLine.FindStringSubmatch(summary)
-	if match == nil {
-		return 0, fmt.Errorf("pgbench printed no rate:\n%s", summary)
-	}
-	return strconv.ParseFloat(match[1], 64)
-}
 
 // A transactionLog is what pgbench --log writes.
 type transactionLog struct {
@@ -33,7 +15,7 @@ type transactionLog struct {
 }
 
 // parseLog reads lines of client, number, latency, script, and the second and
-// microsecond of the end.
+// microsecond of the end. A transaction that failed has no latency, which is an error.
 func parseLog(text string) (log transactionLog, err error) {
 	for line := range strings.Lines(text) {
 		var n [6]int64
@@ -51,6 +33,14 @@ func parseLog(text string) (log transactionLog, err error) {
 		return log, errors.New("pgbench finished no transaction")
 	}
 	return log, nil
+}
+
+// steadyRate returns transactions a second, without the first and the last tenth of
+// them. In those, new backends are still cold, or some clients have already finished.
+func (log transactionLog) steadyRate() float64 {
+	ends := slices.Sorted(slices.Values(log.ends))
+	ends = ends[len(ends)/10 : len(ends)-len(ends)/10]
+	return 1e6 * float64(len(ends)-1) / float64(ends[len(ends)-1]-ends[0])
 }
 
 // intervals returns the milliseconds from each end to the next. For a single

@@ -5,21 +5,11 @@ import (
 	"testing"
 )
 
-func TestParseRate(t *testing.T) {
-	const head = "number of transactions actually processed: 4100\nnumber of failed transactions: 0 (0.000%)\nlatency average = 0.244 ms\n"
-	for _, tt := range []struct {
-		name, summary string
-		want          float64 // 0 for an error
-	}{
-		{"open connections", head + "tps = 4102.5 (without initial connection time)", 4102.5},
-		{"new connections", head + "tps = 310.25 (including reconnection times)", 310.25},
-		{"version 13", "tps = 90.0 (including connections establishing)\ntps = 95.0 (excluding connections establishing)", 95},
-		{"failures", "number of failed transactions: 12 (3.000%)\ntps = 388.0 (without initial connection time)", 0},
-		{"no rate", head, 0},
-	} {
-		if got, err := parseRate(tt.summary); got != tt.want || (err != nil) != (tt.want == 0) {
-			t.Errorf("%s: got %v, %v; want %v", tt.name, got, err, tt.want)
-		}
+func TestSteadyRateLeavesOutASlowStartAndEnd(t *testing.T) {
+	// Two threads' logs follow each other. The middle eight are 1 ms apart.
+	log := transactionLog{ends: []int64{0, 51_000, 53_000, 55_000, 57_000, 50_000, 52_000, 54_000, 56_000, 900_000}}
+	if got := log.steadyRate(); got != 1000 {
+		t.Errorf("rate = %v, want 1000", got)
 	}
 }
 

@@ -11,6 +11,14 @@ import (
 // maxClients leaves room in the configurations of PostgreSQL and PgBouncer.
 const maxClients = 256
 
+// The upstreams.
+const (
+	postgreSQL   = "PostgreSQL"
+	standalone   = "standalone duckgres"
+	controlPlane = "control-plane duckgres"
+	testServer   = "the DuckDB test server"
+)
+
 // The contenders that several workloads have.
 const (
 	direct    = "direct"

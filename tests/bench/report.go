@@ -3,16 +3,16 @@ package bench
 import (
 	"errors"
 	"fmt"
-	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
 // A Report holds the results of a Run.
 type Report struct {
-	facts       [][]string // name and value
-	notes       []string
-	comparisons []*comparison
+	facts   [][]string // name and value
+	notes   []string
+	results []*result
 }
 
 func (r *Report) fact(name, value string) { r.facts = append(r.facts, []string{name, value}) }
@@ -20,70 +20,89 @@ func (r *Report) fact(name, value string) { r.facts = append(r.facts, []string{n
 func (r *Report) note(text string) { r.notes = append(r.notes, text) }
 
 func (r *Report) doubts() (err error) {
-	for _, c := range r.comparisons {
-		for _, who := range c.contenders {
-			if who.doubt != "" {
-				err = errors.Join(err, fmt.Errorf("%s: %s: %s", c.title, who.name, who.doubt))
+	for _, res := range r.results {
+		for _, f := range res.Figures {
+			if f.Doubt != "" {
+				err = errors.Join(err, fmt.Errorf("%s: %s: %s", res.name(), f.Name, f.Doubt))
 			}
 		}
 	}
 	return err
 }
 
-// Markdown returns the report, padded so that it also reads well in a terminal.
+// Markdown returns the report. It ends in one table of all targets.
 func (r *Report) Markdown() string {
-	blocks := []string{
-		"## Setup", table([]string{"Item", "Value"}, r.facts),
+	blocks := slices.Concat([]string{"## Setup", table([]string{"Item", "Value"}, r.facts)}, r.notes, []string{
 		"## Figures",
-		"Median is that of the rounds, and spread is their range as a share of it. p50 and p99 are over all " +
-			"single operations, where there were enough. Ratio is to the first row.",
+		"In brackets is a 95% confidence interval, or the range of a few slow runs. p50 and p99 are over all " +
+			"single operations, where there were enough. Ratio is to the first row, turn by turn.",
+	})
+	for _, res := range r.results {
+		blocks = append(blocks, res.markdown()...)
 	}
-	var targets [][]string
-	for _, c := range r.comparisons {
-		blocks = append(blocks, c.markdown()...)
-		title := c.title
-		for _, t := range c.targets {
-			v := c.judge(t)
-			targets = append(targets, []string{title, t.describe(c.unit), v.measured, v.outcome})
-			title = ""
-		}
-	}
-	blocks = append(blocks, "## Targets", table([]string{"Workload", "Target", "Measured:", "Result"}, targets))
-	return strings.Join(append(blocks, r.notes...), "\n\n") + "\n"
+	return strings.Join(append(blocks, "## Targets", r.table()), "\n\n") + "\n"
 }
 
-func (c *comparison) markdown() []string {
-	blocks := []string{"### " + c.title}
-	if c.method != "" {
-		blocks = append(blocks, c.method)
+func (res *result) name() string { return res.Title + ", on " + res.On }
+
+func (res *result) markdown() []string {
+	blocks := []string{"### " + res.name()}
+	if res.Method != "" {
+		blocks = append(blocks, res.Method)
 	}
 	var (
 		rows   [][]string
 		doubts []string
 	)
-	for _, who := range c.contenders {
-		value := median(who.rounds)
+	for _, f := range res.Figures {
 		rows = append(rows, []string{
-			who.name, c.unit.format(value), percent(spread(who.rounds)),
-			millis.format(median(who.latencies)), millis.format(percentile(who.latencies, 99)),
-			number(value / median(c.contenders[0].rounds)), count(len(who.rounds)),
+			f.Name, f.Estimate.describe(res.Unit.format), millis.format(f.P50), millis.format(f.P99), f.Ratio.describe(number), count(f.Turns),
 		})
-		if who.doubt != "" {
-			doubts = append(doubts, fmt.Sprintf("**Unverified:** %s: %s.", who.name, who.doubt))
+		if f.Doubt != "" {
+			doubts = append(doubts, fmt.Sprintf("**Unverified:** %s: %s.", f.Name, f.Doubt))
 		}
 	}
-	blocks = append(blocks, table([]string{"Contender", "Median:", "Spread:", "p50:", "p99:", "Ratio:", "Rounds:"}, rows))
-	return append(blocks, doubts...)
+	blocks = append(blocks, table([]string{"Contender", "Figure:", "p50:", "p99:", "Ratio:", "Turns:"}, rows))
+	return slices.Concat(blocks, res.Notes, doubts)
 }
 
-func percent(share float64) string {
-	if math.IsNaN(share) {
-		return ""
+// table returns a row for each target, the lake's first, with duckgres's two modes
+// side by side. It is not padded, since it is meant for docs/performance.md.
+func (r *Report) table() string {
+	type key struct{ work, target string }
+	var (
+		onLake, others []key
+		cells          = map[key]*[2]string{}
+	)
+	for _, res := range r.results {
+		work, column, keys := res.Title, 0, &onLake
+		switch res.On {
+		case standalone:
+		case controlPlane:
+			column = 1
+		default:
+			work, keys = res.name(), &others
+		}
+		for _, f := range res.Findings {
+			k := key{work, f.Target}
+			if cells[k] == nil {
+				cells[k], *keys = new([2]string), append(*keys, k)
+			}
+			cells[k][column] = f.String()
+		}
 	}
-	return fmt.Sprintf("%.0f%%", 100*share)
+	lines, previous := []string{"| Work | Target | Result | With a control plane |", "|---|---|---|---|"}, ""
+	for _, k := range slices.Concat(onLake, others) {
+		work := k.work
+		if work == previous {
+			work = ""
+		}
+		lines, previous = append(lines, fmt.Sprintf("| %s | %s | %s | %s |", work, k.target, cells[k][0], cells[k][1])), k.work
+	}
+	return strings.Join(lines, "\n")
 }
 
-// table aligns a column to the right if its heading ends in a colon.
+// table is padded to read well in a terminal. It aligns a column to the right if its heading ends in a colon.
 func table(headings []string, rows [][]string) string {
 	lines := make([]string, 2+len(rows))
 	for i, heading := range headings {

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -51,7 +52,7 @@ func (r *rig) size(full, quick int) int {
 }
 
 // tables is the size of an ordinary catalog.
-func (r *rig) tables() int { return r.size(3173, 200) }
+func (r *rig) tables() int { return cmp.Or(r.Tables, r.size(3173, 200)) }
 
 func (r *rig) tempDir() (string, error) {
 	return r.dir.get(func() (string, error) {

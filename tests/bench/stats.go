@@ -15,13 +15,13 @@ func median(values []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// spread returns the range of values as a share of their median, or NaN for
-// fewer than two.
-func spread(values []float64) float64 {
-	if len(values) < 2 {
-		return math.NaN()
+// mean returns NaN for no values.
+func mean(values []float64) float64 {
+	sum := 0.0
+	for _, v := range values {
+		sum += v
 	}
-	return (slices.Max(values) - slices.Min(values)) / median(values)
+	return sum / float64(len(values))
 }
 
 // percentile returns the value of nearest rank. It is NaN if there are too few

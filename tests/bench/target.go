@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"math"
+	"strings"
 )
 
 // A target bounds one contender's figure: by itself, or against another's.
@@ -10,65 +11,91 @@ type target struct {
 	of, against string
 	// difference compares by subtraction instead of division.
 	difference bool
-	atLeast    bool
+	relation   relation
 	bound      float64
 }
 
+// A relation says on which side of its bound a figure should lie.
+type relation string
+
+const (
+	anywhere relation = ""
+	above    relation = "≥"
+	below    relation = "≤"
+)
+
 func atLeast(bound float64, of, against string) target {
-	return target{of: of, against: against, bound: bound, atLeast: true}
+	return target{of: of, against: against, relation: above, bound: bound}
 }
 
 func atMost(bound float64, of, against string) target {
-	return target{of: of, against: against, bound: bound}
+	return target{of: of, against: against, relation: below, bound: bound}
 }
 
-func (t target) isRatio() bool { return t.against != "" && !t.difference }
+// ratio asks for a ratio in the table, with no bound on it.
+func ratio(of, against string) target { return target{of: of, against: against} }
 
 func (t target) describe(u unit) string {
-	relation := "≤"
-	if t.atLeast {
-		relation = "≥"
-	}
 	switch {
-	case t.isRatio():
-		return fmt.Sprintf("%s %s %g × %s", t.of, relation, t.bound, t.against)
+	case t.relation == anywhere:
+		return t.of + " ÷ " + t.against
+	case t.against == "":
+		return fmt.Sprintf("%s %s %g%s", t.of, t.relation, t.bound, u)
 	case t.difference:
-		return fmt.Sprintf("%s %s %s + %g%s", t.of, relation, t.against, t.bound, u)
+		return fmt.Sprintf("%s %s %s + %g%s", t.of, t.relation, t.against, t.bound, u)
 	}
-	return fmt.Sprintf("%s %s %g%s", t.of, relation, t.bound, u)
+	return fmt.Sprintf("%s %s %.3g × %s", t.of, t.relation, t.bound, t.against)
 }
 
-// The outcomes of a target.
+// A verdict says how a figure stands to its target.
+type verdict string
+
 const (
-	met         = "met"
-	missed      = "MISSED"
-	unverified  = "UNVERIFIED"
-	notMeasured = "not measured"
+	met         verdict = "met"
+	missed      verdict = "MISSED"
+	undecided   verdict = "undecided"
+	unverified  verdict = "UNVERIFIED"
+	notMeasured verdict = "not measured"
 )
 
-type verdict struct{ measured, outcome string }
+// judge gives met or missed only if the whole interval says so.
+func (t target) judge(e estimate, doubted bool) verdict {
+	switch {
+	case math.IsNaN(e.Value):
+		return notMeasured
+	case doubted:
+		return unverified
+	case t.relation == anywhere:
+		return ""
+	case t.relation == above && e.Low >= t.bound, t.relation == below && e.High <= t.bound:
+		return met
+	case t.relation == above && e.High < t.bound, t.relation == below && e.Low > t.bound:
+		return missed
+	}
+	return undecided
+}
 
-func (c *comparison) judge(t target) verdict {
-	value, doubted := c.figure(t.of)
-	other, otherDoubted := c.figure(t.against)
-	v := verdict{outcome: missed}
+// A finding is a target and what was measured for it, in words.
+type finding struct {
+	Target, Measured string
+	Verdict          verdict
+}
+
+func (f finding) String() string {
+	return strings.Trim(f.Measured+", "+string(f.Verdict), ", ")
+}
+
+// finding takes the figures of the two contenders, and e for their ratio or difference.
+func (t target) finding(u unit, of, against float64, e estimate, doubted bool) finding {
+	f := finding{Target: t.describe(u), Verdict: t.judge(e, doubted)}
 	switch {
-	case t.isRatio():
-		value /= other
-		v.measured = number(value) + " ×"
+	case f.Verdict == notMeasured:
+	case t.against == "":
+		f.Measured = e.describe(u.format)
 	case t.difference:
-		value -= other
-		fallthrough
+		f.Measured = fmt.Sprintf("%s against %s: %s", u.format(of), u.format(against), e.describe(u.format))
 	default:
-		v.measured = c.unit.format(value)
+		f.Measured = fmt.Sprintf("%s against %s: %s", u.format(of), u.format(against), e.describe(number))
 	}
-	switch {
-	case math.IsNaN(value):
-		return verdict{outcome: notMeasured}
-	case doubted || otherDoubted:
-		v.outcome = unverified
-	case t.atLeast && value >= t.bound, !t.atLeast && value <= t.bound:
-		v.outcome = met
-	}
-	return v
+	return f
 }

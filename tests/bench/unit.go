@@ -15,9 +15,10 @@ const (
 	megabytes unit = " MB/s"
 	millis    unit = " ms"
 	kilobytes unit = " KB"
+	percent   unit = "%"
 )
 
-func (u unit) higherIsBetter() bool { return u == perSecond || u == megabytes }
+func (u unit) higherIsBetter() bool { return u == perSecond || u == megabytes || u == percent }
 
 // format returns "" for NaN.
 func (u unit) format(v float64) string {

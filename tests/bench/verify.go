@@ -3,6 +3,8 @@ package bench
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,17 +35,62 @@ type activity struct {
 
 func (a activity) grown(series string) float64 { return a.after[series] - a.before[series] }
 
-func (a activity) reads(outcomes ...string) (n float64) {
-	for _, outcome := range outcomes {
-		n += a.grown(`catproxy_reads_total{outcome="` + outcome + `"}`)
+// reads counts catalog reads by their outcome.
+type reads map[string]float64
+
+func (a activity) reads() reads {
+	counts := reads{}
+	for series := range a.after {
+		if outcome, ok := strings.CutPrefix(series, `catproxy_reads_total{outcome="`); ok && a.grown(series) > 0 {
+			counts[strings.TrimSuffix(outcome, `"}`)] = a.grown(series)
+		}
+	}
+	return counts
+}
+
+func (r reads) total() (n float64) {
+	for _, each := range r {
+		n += each
 	}
 	return n
 }
 
-func (a activity) allReads() float64 { return a.reads("hit", "listed", "probed", "miss", "passed") }
+// share is NaN if there was no read.
+func (r reads) share(outcomes ...string) float64 {
+	n := 0.0
+	for _, outcome := range outcomes {
+		n += r[outcome]
+	}
+	return n / r.total()
+}
+
+func (r reads) plus(more reads) reads {
+	if r == nil {
+		return maps.Clone(more)
+	}
+	for outcome, n := range more {
+		r[outcome] += n
+	}
+	return r
+}
+
+func (r reads) String() string {
+	parts := []string{count(int(r.total())) + " in all"}
+	for _, outcome := range slices.Sorted(maps.Keys(r)) {
+		parts = append(parts, count(int(r[outcome]))+" "+outcome)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// own returns the number of catproxy's own statements for a purpose, and their milliseconds.
+func (a activity) own(purpose string) (n, took float64) {
+	const series = `catproxy_own_statement_duration_seconds_%s{purpose="%s"}`
+	return a.grown(fmt.Sprintf(series, "count", purpose)), 1000 * a.grown(fmt.Sprintf(series, "sum", purpose))
+}
 
 func (a activity) listings() float64 {
-	return a.grown(`catproxy_own_statement_duration_seconds_count{purpose="listing"}`)
+	n, _ := a.own("listing")
+	return n
 }
 
 func (a activity) readGeneration() bool {
@@ -52,8 +99,7 @@ func (a activity) readGeneration() bool {
 }
 
 func (a activity) String() string {
-	return fmt.Sprintf("%g hit, %g listed, %g probed, %g missed, %g passed, %g listings, generation read: %t",
-		a.reads("hit"), a.reads("listed"), a.reads("probed"), a.reads("miss"), a.reads("passed"), a.listings(), a.readGeneration())
+	return fmt.Sprintf("reads: %v; %g listings; generation read: %t", a.reads(), a.listings(), a.readGeneration())
 }
 
 // A claim is what a run says about catproxy.
@@ -64,18 +110,32 @@ type claim struct {
 
 var (
 	warm = claim{"warm", func(a activity) bool {
-		return a.allReads() > 0 && a.reads("hit", "listed") >= warmShare*a.allReads() && a.listings() == 0
+		return a.reads().share("hit", "listed") >= warmShare && a.listings() == 0
 	}}
 	oneColdProbe = claim{"one cold probe with its generation read", func(a activity) bool {
-		return a.allReads() == 1 && a.reads("probed") == 1 && a.listings() == 0 && a.readGeneration()
+		return maps.Equal(a.reads(), reads{"probed": 1}) && a.listings() == 0 && a.readGeneration()
 	}}
 	coldWalk = claim{"a cold walk with one listing", func(a activity) bool {
-		return a.reads("hit", "passed") == 0 && a.listings() == 1
+		return a.reads().share("hit", "passed") == 0 && a.listings() == 1
 	}}
 )
 
 // verified doubts a run whose claim catproxy's metrics do not bear out.
 func (run runner) verified(p *proxy, c claim) runner {
+	return run.watched(p, func(s *sample, a activity) {
+		if !c.holds(a) {
+			s.doubt = fmt.Sprintf("a run was not %s (%v)", c.name, a)
+		}
+	})
+}
+
+// counted reports how catproxy answered the run's catalog reads.
+func (run runner) counted(p *proxy) runner {
+	return run.watched(p, func(s *sample, a activity) { s.reads = a.reads() })
+}
+
+// watched lets amend change each sample by what catproxy did meanwhile.
+func (run runner) watched(p *proxy, amend func(*sample, activity)) runner {
 	return func(ctx context.Context) (s sample, err error) {
 		var a activity
 		if a.before, err = p.metrics(ctx); err != nil {
@@ -88,9 +148,8 @@ func (run runner) verified(p *proxy, c claim) runner {
 		if a.after, err = p.metrics(ctx); err != nil {
 			return s, err
 		}
-		if a.took = time.Since(began); !c.holds(a) {
-			s.doubt = fmt.Sprintf("a run was not %s (%v)", c.name, a)
-		}
+		a.took = time.Since(began)
+		amend(&s, a)
 		return s, nil
 	}
 }

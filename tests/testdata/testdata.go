@@ -22,6 +22,8 @@ var (
 	shapes string
 	//go:embed tool-shapes.jsonl
 	toolShapes string
+	//go:embed scans.jsonl
+	scans string
 	//go:embed answers.jsonl
 	answers string
 	//go:embed wire.jsonl
@@ -58,6 +60,12 @@ type Answer struct {
 	Error     *struct{ SQLState, Message string }
 }
 
+// Scan says that duckgres fetches every table's statistics for the Shape with the same ID.
+type Scan struct {
+	ID    string `json:"id"`
+	Fails bool   `json:"fails,omitempty"` // whether the statement then ends in an error
+}
+
 // Exchange is a sequence of messages and duckgres' replies, each a JSON object
 // whose "type" is the message's name in the protocol manual.
 type Exchange struct {
@@ -71,6 +79,10 @@ func Shapes() []Shape { return decodeLines[Shape](shapes) }
 // ToolShapes returns more statements, after those of dbt, JDBC, BI tools and
 // ORMs. They have no Family and no recorded Answer.
 func ToolShapes() []Shape { return decodeLines[Shape](toolShapes) }
+
+// Scans names those of the reading Shapes and ToolShapes that scan. The benchmarks'
+// flag -record-scans writes the list.
+func Scans() []Scan { return decodeLines[Scan](scans) }
 
 // Answers returns the answers, in the order of Shapes.
 func Answers() []Answer { return decodeLines[Answer](answers) }

@@ -17,10 +17,10 @@ import (
 func parseFlags() (opts bench.Options, out string) {
 	opts.Progress = os.Stderr
 	flag.Func("only", "run only these `workloads`, separated by commas", list(&opts.Only))
-	flag.IntVar(&opts.Rounds, "rounds", 0, "how often to measure each contender; slow ones stop earlier (default 4)")
-	flag.DurationVar(&opts.Duration, "duration", time.Second, "the length of a timed pgbench run, in whole seconds")
-	flag.Func("modes", "pgbench's query `modes` for select and tpcb (default simple,extended,prepared)", list(&opts.Modes))
-	flag.Func("clients", "client `counts` for select and tpcb (default 1,8,64)", func(text string) error {
+	flag.IntVar(&opts.Rounds, "rounds", 0, "a multiplier for the turns of each comparison: more give narrower intervals (default 4)")
+	flag.DurationVar(&opts.Duration, "duration", 150*time.Millisecond, "the length of one of pgbench's slices")
+	flag.Func("modes", "pgbench's query `modes` for select and tpcb: simple, extended or prepared (default extended)", list(&opts.Modes))
+	flag.Func("clients", "client `counts` for select and tpcb (default 1,8)", func(text string) error {
 		for item := range strings.SplitSeq(text, ",") {
 			n, err := strconv.Atoi(item)
 			if err != nil {
@@ -30,22 +30,26 @@ func parseFlags() (opts bench.Options, out string) {
 		}
 		return nil
 	})
-	flag.BoolVar(&opts.Quick, "quick", false, "only try the workloads out: little data and, unless set, one round, extended mode and 8 clients")
-	flag.BoolVar(&opts.SkipSlow, "skip-slow", false, "leave out the direct catalog reads on the lake, on which no target depends")
+	flag.IntVar(&opts.Tables, "tables", 0, "the size of the catalog, as given to tests/cmd/fill (default 3173)")
+	flag.BoolVar(&opts.Quick, "quick", false, "only try the workloads out: a lake of 200 tables, little data and, unless set, one round and 8 clients")
+	flag.BoolVar(&opts.SkipSlow, "skip-slow", false, "leave out the direct catalog reads on the lake, which take seconds each")
+	flag.BoolVar(&opts.Verify, "verify", false, "in shapes, compare each answer with that of catproxy:bypass; for a small lake")
+	flag.StringVar(&opts.RecordScans, "record-scans", "", "in shapes, first find which statements scan directly and write them to this `file`, "+
+		"such as tests/testdata/scans.jsonl; for a small lake")
 	flag.StringVar(&opts.Baseline, "baseline", "", "also compare with the catproxy binary at this `path`, such as the last release")
 	flag.Func("flag", "give catproxy this `argument`, such as --probe=limit0; may be repeated", each(&opts.Flags))
 	flag.Func("env", "give catproxy alone this `NAME=value`; may be repeated", each(&opts.Env))
-	flag.StringVar(&out, "out", "", "also write bench.md and bench.svg to this `directory`")
+	flag.StringVar(&out, "out", "", "also write bench.md, table.md and bench.svg to this `directory`, adding to the results of earlier runs there")
 	flag.Usage = usage
 	flag.Parse()
 
-	rounds, modes, clients := 4, []string{"simple", "extended", "prepared"}, []int{1, 8, 64}
+	rounds, clients := 4, []int{1, 8}
 	if opts.Quick {
-		rounds, modes, clients = 1, []string{"extended"}, []int{8}
+		rounds, clients = 1, []int{8}
 	}
 	opts.Rounds = cmp.Or(opts.Rounds, rounds)
 	if opts.Modes == nil {
-		opts.Modes = modes
+		opts.Modes = []string{"extended"}
 	}
 	if opts.Clients == nil {
 		opts.Clients = clients
@@ -77,7 +81,7 @@ func usage() {
 	fmt.Fprintf(os.Stderr, `
 Environment:
   %-27s a real lake, filled by tests/cmd/fill; else the DuckDB test server is used
-  %-27s its metadata database, for --catalog-dsn
+  %-27s its metadata database, for --catalog-dsn and for shapes
   %-27s the lake's mode: standalone, the default, or control-plane
   %-27s a catproxy binary to use instead of building one
 `, harness.DuckgresEnv, harness.CatalogEnv, harness.ModeEnv, harness.BinaryEnv)

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"github.com/catproxy/catproxy/tests/bench"
@@ -45,11 +44,9 @@ func run(ctx context.Context, opts bench.Options, out string) error {
 		}
 	}
 	report, err := bench.Run(ctx, opts)
-	markdown := report.Markdown()
-	if fmt.Print("\n", markdown); out == "" {
-		return err
+	if out != "" {
+		err = errors.Join(err, report.Save(out))
 	}
-	return errors.Join(err,
-		os.WriteFile(filepath.Join(out, "bench.md"), []byte(markdown), 0o644),
-		os.WriteFile(filepath.Join(out, "bench.svg"), []byte(report.Chart()), 0o644))
+	fmt.Print("\n", report.Markdown())
+	return err
 }

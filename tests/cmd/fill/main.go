@@ -32,7 +32,7 @@ const (
 )
 
 func main() {
-	tables := flag.Int("tables", largeTables, "how many tables to create; the benchmarks' -quick needs 200")
+	tables := flag.Int("tables", largeTables, "how many tables to create; give the benchmarks the same")
 	grow := flag.Int("grow", 0, "instead, add empty tables to a filled lake's metadata until it has this `many`")
 	flag.Usage = func() {
 		fmt.Fprintf(os.Stderr, "usage: %s=DSN [%s=DSN] fill [flags]\n\nFills an empty, disposable lake for the benchmarks.\n\n",
