@@ -105,6 +105,7 @@ func (c *conn) serve() {
 	}
 	if err == nil {
 		err = c.login(loginCtx, startup)
+		c.server.noteLogin(err)
 	}
 	if err != nil {
 		c.failLogin(loginCtx, err)

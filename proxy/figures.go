@@ -35,25 +35,24 @@ func (r *sessionRelay) count(label string, report catalog.Report, t timing) {
 		Scans: report.Scans, BuiltIn: string(report.BuiltIn),
 		Took: t.decision + t.forward + t.followUp,
 	}
-	if t.forward == 0 {
-		read.Saved = max(report.Cost-t.decision, 0)
+	if report.Verdict != catalog.NotCompared {
+		read.Compared, read.Verdict = true, verdicts[report.Verdict]
+	}
+	if read.Outcome != stats.Light || read.Compared || r.server.stats.Shadow() { // else it was the light source that was waited for
+		read.Direct = t.forward
 	}
 	r.figures.Read(read)
 
-	recorder := r.server.stats
-	if report.Verdict != catalog.NotCompared {
-		recorder.Compared(r.server.config.Mode == ModeShadow, verdicts[report.Verdict], max(t.forward-t.decision, 0))
-	}
 	if report.Reason == reason.PrivateState && !r.saidPrivate {
 		r.saidPrivate = true
-		recorder.Uncached(string(report.Reason))
+		r.server.stats.Uncached(string(report.Reason))
 		r.log.Info("connection is off the shared cache", "reason", report.Reason.Explain())
 	}
 }
 
 // gauges returns the figures that the catalog and the watcher own.
 func (s *Server) gauges() stats.Gauges {
-	g := stats.Gauges{CacheLimit: s.config.CacheSize}
+	g := stats.Gauges{CacheLimit: s.config.CacheSize, Upstream: s.reach.Latest().State}
 	if s.catalog == nil {
 		return g
 	}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/catproxy/catproxy/internal/admin"
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/loginguard"
@@ -30,6 +31,7 @@ type Server struct {
 	guard    *loginguard.Guard
 	postgres postgresDatabases
 	stats    *stats.Recorder
+	reach    *admin.Reach
 	catalog  *catalog.Service  // nil in ModeOff
 	watcher  *ducklake.Watcher // nil without a CatalogDSN
 
@@ -41,7 +43,8 @@ type Server struct {
 	beginStop, finishStop context.CancelFunc
 
 	mu         sync.Mutex
-	started    bool // the background work is under way
+	started    bool     // the background work is under way
+	listeners  []string // the addresses that Serve is accepting from
 	conns      map[*conn]struct{}
 	byKey      map[string]cancelTarget // by cancel key
 	finished   sync.WaitGroup          // of the connections
@@ -80,7 +83,8 @@ func newServer(config Config, target *upstream.Target) *Server {
 		config: config, upstream: target, guard: loginguard.New(time.Now), postgres: newPostgresDatabases(),
 		conns: map[*conn]struct{}{}, byKey: map[string]cancelTarget{},
 	}
-	s.stats = stats.New(s.gauges)
+	s.stats = stats.New(string(config.Mode), s.gauges)
+	s.reach = admin.NewReach(s.ping)
 	s.stopping, s.beginStop = context.WithCancel(context.Background())
 	s.stopped, s.finishStop = context.WithCancel(context.Background())
 	return s
@@ -111,6 +115,7 @@ func (s *Server) ReloadUpstream() error {
 func (s *Server) Serve(l net.Listener) {
 	defer context.AfterFunc(s.stopping, func() { _ = l.Close() })()
 	s.startBackground()
+	defer s.announce(l.Addr())()
 	const firstPause, longestPause = 5 * time.Millisecond, time.Second
 	for pause := firstPause; ; {
 		client, err := l.Accept()

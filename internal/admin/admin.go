@@ -1,7 +1,7 @@
 // Package admin serves the admin port: metrics, health checks, the status page and the cache flush.
 //
-// The port has no login, so a browser is the threat to it. The page runs no script, loads nothing from elsewhere and
-// shows clients' text only as text, and no other site can make a browser flush the cache.
+// The port has no login, so a browser is the threat to it. The page loads nothing from elsewhere, runs no script
+// but its own file and shows clients' text only as text, and no other site can make a browser flush the cache.
 package admin
 
 import (
@@ -16,34 +16,36 @@ import (
 )
 
 const (
-	readyTimeout = 5 * time.Second
+	// These are how old the news of the upstream may be before a look at the page, or a scrape, has it checked.
+	pageMaxAge   = 2 * time.Second
+	scrapeMaxAge = 15 * time.Second
 
-	contentSecurityPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; " +
-		"base-uri 'none'; frame-ancestors 'none'"
+	contentSecurityPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; script-src 'self'; " +
+		"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
-// Options are what the endpoints show and do. Only Stats is required.
+// Options are what the endpoints show and do. All are required.
 type Options struct {
-	Stats   *stats.Recorder
-	Ready   func(context.Context) error // why clients cannot be served now; its text is shown by /readyz
-	Flush   func()                      // empties the cache
-	Explain func(reason string) string  // a sentence on why reads pass through for that reason
+	Stats     *stats.Recorder
+	Reach     *Reach
+	Ready     func(context.Context) error // why clients cannot be served now; its text is shown by /readyz
+	Flush     func()                      // empties the cache
+	Listening func() []string             // the addresses that clients connect to
 
-	Version, Upstream, Mode string // shown on the status page
+	Version, Upstream string // shown on the status page
 }
 
 // Handler returns the handler for the whole admin port.
 func Handler(o Options) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", o.status)
-	mux.Handle("GET /style.css", asset("style.css"))
-	mux.Handle("GET /icon.svg", asset("icon.svg"))
-	mux.Handle("GET /metrics", promhttp.HandlerFor(o.Stats.Registry(), promhttp.HandlerOpts{}))
+	for _, name := range []string{"style.css", "page.js", "icon.svg"} {
+		mux.Handle("GET /"+name, asset(name))
+	}
+	mux.Handle("GET /metrics", o.metrics())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply(w, "ok") })
 	mux.HandleFunc("GET /readyz", o.ready)
-	if o.Flush != nil {
-		mux.HandleFunc("POST /flush", o.flush)
-	}
+	mux.HandleFunc("POST /flush", o.flush)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", contentSecurityPolicy)
@@ -54,14 +56,20 @@ func Handler(o Options) http.Handler {
 	})
 }
 
-func (o Options) ready(w http.ResponseWriter, r *http.Request) {
-	if o.Ready != nil {
-		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
-		defer cancel()
-		if err := o.Ready(ctx); err != nil {
-			http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
-			return
+func (o Options) metrics() http.Handler {
+	serve := promhttp.HandlerFor(o.Stats.Registry(), promhttp.HandlerOpts{})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if time.Since(o.Reach.created) >= scrapeMaxAge { // until then, clients' logins get their turn to tell
+			o.Reach.refresh(scrapeMaxAge)
 		}
+		serve.ServeHTTP(w, r)
+	})
+}
+
+func (o Options) ready(w http.ResponseWriter, r *http.Request) {
+	if err := o.Ready(r.Context()); err != nil {
+		http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
+		return
 	}
 	reply(w, "ok")
 }

@@ -1,15 +1,33 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"html"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/stats"
 )
+
+func withCache() stats.Gauges { return stats.Gauges{CacheLimit: 1 << 20} }
+
+// options returns those of a proxy whose upstream answers.
+func options(recorder *stats.Recorder) Options {
+	reach := NewReach(func(context.Context) error { return nil })
+	return Options{
+		Stats: recorder, Reach: reach, Ready: reach.Check, Flush: func() {},
+		Listening: func() []string { return []string{"[::]:6543"} }, Version: "v1.2.3", Upstream: "duckgres.internal:5432",
+	}
+}
 
 func serve(o Options, r *http.Request) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
@@ -33,19 +51,19 @@ func TestEndpointsAnswerByAnyHostName(t *testing.T) {
 	}{
 		{"alive although not ready", "/healthz", down, 200, "ok"},
 		{"ready", "/readyz", up, 200, "ok"},
-		{"ready by default", "/readyz", nil, 200, "ok"},
 		{"not ready", "/readyz", down, 503, "upstream refuses connections"},
-		{"metrics", "/metrics", nil, 200, `catproxy_reads_total{outcome="hit"} 0`},
-		{"runtime metrics", "/metrics", nil, 200, "go_goroutines"},
-		{"page", "/", nil, 200, "No catalog reads yet"},
-		{"live page", "/?live", nil, 200, `http-equiv="refresh"`},
-		{"style", "/style.css", nil, 200, "color-scheme"},
-		{"icon", "/icon.svg", nil, 200, "<svg"},
-		{"no template", "/page.html", nil, 404, ""},
-		{"no flush by GET", "/flush", nil, 405, ""},
+		{"metrics", "/metrics", up, 200, `catproxy_reads_total{outcome="hit"} 0`},
+		{"runtime metrics", "/metrics", up, 200, "go_goroutines"},
+		{"page", "/", up, 200, "No catalog reads yet"},
+		{"live page", "/?live", up, 200, `http-equiv="refresh"`},
+		{"style", "/style.css", up, 200, "color-scheme"},
+		{"icon", "/icon.svg", up, 200, "<svg"},
+		{"no template", "/page.html", up, 404, ""},
+		{"no flush by GET", "/flush", up, 405, ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			o := Options{Stats: stats.New(nil), Ready: tc.ready, Flush: func() { t.Error("flushed") }}
+			o := options(stats.New("on", nil))
+			o.Ready, o.Flush = NewReach(tc.ready).Check, func() { t.Error("flushed") }
 			w := serve(o, httptest.NewRequest(http.MethodGet, "http://catproxy.test:9543"+tc.path, http.NoBody))
 			if w.Code != tc.status || !strings.Contains(w.Body.String(), tc.body) {
 				t.Errorf("got %d %q, want %d with %q", w.Code, w.Body, tc.status, tc.body)
@@ -84,7 +102,9 @@ func TestFlush(t *testing.T) {
 			r := httptest.NewRequest(http.MethodPost, "http://"+tc.host+"/flush", http.NoBody)
 			r.Header.Set("Origin", tc.origin)
 			r.Header.Set("Sec-Fetch-Site", tc.site)
-			w := serve(Options{Stats: stats.New(nil), Flush: func() { flushed = true }}, r)
+			o := options(stats.New("on", nil))
+			o.Flush = func() { flushed = true }
+			w := serve(o, r)
 			if w.Code != tc.status || flushed != (tc.status != http.StatusForbidden) {
 				t.Errorf("status %d, flushed %v; want status %d", w.Code, flushed, tc.status)
 			}
@@ -92,43 +112,93 @@ func TestFlush(t *testing.T) {
 	}
 }
 
+var markup = regexp.MustCompile(`(<[^>]*>|\s)+`)
+
+// pageText returns the words of the page at an address.
+func pageText(o Options, address string) string {
+	body := serve(o, httptest.NewRequest(http.MethodGet, address, http.NoBody)).Body.String()
+	return html.UnescapeString(markup.ReplaceAllString(body, " "))
+}
+
 func TestPageSaysWhatMatters(t *testing.T) {
+	probe := stats.Read{Outcome: stats.Probed, Statement: "exists", Scans: true, Took: time.Millisecond}
+	compared := stats.Read{Outcome: stats.Hit, Statement: "exists", Scans: true, Took: 90001 * time.Millisecond, Direct: 90 * time.Second, Compared: true}
+	mismatch := compared
+	mismatch.Verdict = stats.Mismatch
 	for _, tc := range []struct {
-		name, mode string
-		gauges     stats.Gauges
-		record     func(*stats.Recorder)
-		want       []string
+		name, mode, host string
+		gauges           stats.Gauges
+		reads            []stats.Read
+		want, never      []string
 	}{
-		{name: "relay", mode: "off", want: []string{"plain relay"}},
-		{name: "metadata database down", gauges: stats.Gauges{Watcher: "down"}, want: []string{"does not answer"}},
+		{name: "addresses", want: []string{"Clients connect to port 6543 of any interface Upstream duckgres.internal:5432 reachable"}},
+		{name: "relay", mode: "off", gauges: withCache(), want: []string{"plain relay", "Connections"}, never: []string{"Flush", "sped up", "Cache"}},
+		{name: "no cache", want: []string{"--cache-size is 0"}, never: []string{"Flush"}},
+		{name: "by IP address", gauges: withCache(), want: []string{"Flush cache"}, never: []string{"host name"}},
+		{name: "by host name", host: "catproxy.test", gauges: withCache(), want: []string{"open this page by IP address"}, never: []string{"Flush cache"}},
+		{name: "a lake", gauges: stats.Gauges{CacheLimit: 1, HasGeneration: true}, want: []string{"Generation"}},
+		{name: "PostgreSQL", gauges: withCache(), reads: []stats.Read{{Outcome: stats.Hit}}, never: []string{"Generation", "Scans"}},
+		{name: "metadata database down", gauges: stats.Gauges{Watcher: "down"}, want: []string{"--catalog-dsn does not answer"}},
 		{
-			name: "shadow", mode: "shadow",
-			record: func(r *stats.Recorder) { r.Compared(true, stats.Agree, 90e9) },
-			want:   []string{"Would have saved", "1.5 min"},
+			name: "probes alone", reads: []stats.Read{probe, probe},
+			want:  []string{"Reads sped up 100%", "Scans avoided 2", "Time saved unknown", "Direct read unknown", "Saved unknown on 2 reads"},
+			never: []string{" 0 s "},
 		},
 		{
-			name:   "mismatch",
-			record: func(r *stats.Recorder) { r.Compared(false, stats.Mismatch, 0) },
-			want:   []string{"staleness does not explain it"},
+			name: "verified", reads: []stats.Read{probe, compared, probe},
+			want: []string{
+				"Reads sped up 66.6%", "Time saved 1.5 min estimated on 1 of 2 reads", "1 agreed", "1 still ran",
+				"Direct read 1.5 min from 1 comparison", "verified (1 read) The upstream",
+			},
 		},
 		{
-			name:   "pass-through",
-			record: func(r *stats.Recorder) { r.Login("id").Read(stats.Read{Outcome: stats.Passed, Reason: "bypass"}) },
-			want:   []string{"Because of &lt;bypass&gt;."},
+			name: "shadow", mode: "shadow", reads: []stats.Read{compared},
+			want:  []string{"Mismatches 0 1 agreed", "Would have saved 1.5 min", "1 hit · 1 ms", "Would save 1.5 min", "Clients waited 1.5 min"},
+			never: []string{" 0 s ", "verified"},
 		},
+		{name: "mismatch", reads: []stats.Read{mismatch}, want: []string{"staleness does not explain it", "1 mismatched"}},
+		{
+			name:  "pass-through",
+			reads: []stats.Read{{Outcome: stats.Passed, Statement: "slow", Reason: "private_oids", Scans: true, BuiltIn: "may_fail", Took: 3 * time.Second}},
+			want: []string{
+				"slow 1 passed · 3 s", "Waited 3 s", reason.PrivateOIDs.Explain() + " " + reason.PrivateOIDs.Advice(),
+				reason.MayFail.Explain() + " " + reason.MayFail.Advice(), "Why scans were not avoided Reason Reads Waited may_fail",
+			},
+		},
+		{name: "no text", reads: []stats.Read{{Outcome: stats.Passed, Reason: "too_complex", Took: time.Second}}, want: []string{"text is not kept, such as very long ones 1 passed · 1 s"}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			recorder := stats.New(func() stats.Gauges { return tc.gauges })
-			if tc.record != nil {
-				tc.record(recorder)
+			recorder := stats.New(cmp.Or(tc.mode, "on"), func() stats.Gauges { return tc.gauges })
+			for _, read := range tc.reads {
+				recorder.Login("id").Read(read)
 			}
-			o := Options{Stats: recorder, Mode: tc.mode, Explain: func(s string) string { return "Because of <" + s + ">." }}
-			body := serve(o, httptest.NewRequest(http.MethodGet, "/", http.NoBody)).Body.String()
+			text := pageText(options(recorder), "http://"+cmp.Or(tc.host, "127.0.0.1")+"/")
 			for _, want := range tc.want {
-				if !strings.Contains(body, want) {
-					t.Errorf("the page lacks %q:\n%s", want, body)
+				if !strings.Contains(text, want) {
+					t.Errorf("the page lacks %q:\n%s", want, text)
+				}
+			}
+			for _, never := range tc.never {
+				if strings.Contains(text, never) {
+					t.Errorf("the page has %q:\n%s", never, text)
 				}
 			}
 		})
+	}
+}
+
+func TestStatementsAreListedAsTheViewAsks(t *testing.T) {
+	recorder := stats.New("on", nil)
+	login := recorder.Login("id")
+	for i := range shownStatements {
+		login.Read(stats.Read{Outcome: stats.Miss, Statement: fmt.Sprint("slow", i), Took: time.Minute})
+	}
+	login.Read(stats.Read{Outcome: stats.Miss, Statement: "saver", Took: time.Second})
+	login.Read(stats.Read{Outcome: stats.Hit, Statement: "saver"})
+	for address, want := range map[string]int{"/": -1, "/?saved": 0, "/?all": shownStatements} {
+		listed := regexp.MustCompile(`slow\d|saver`).FindAllString(pageText(options(recorder), address), -1)
+		if got := slices.Index(listed, "saver"); got != want {
+			t.Errorf("%s lists %v", address, listed)
+		}
 	}
 }

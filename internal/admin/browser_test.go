@@ -11,28 +11,31 @@ import (
 	"time"
 
 	"github.com/catproxy/catproxy/internal/stats"
+	"github.com/catproxy/catproxy/tests/chromium"
 )
 
-const fitsWindow = "document.documentElement.scrollWidth <= innerWidth"
+const (
+	fitsWindow = "document.documentElement.scrollWidth <= innerWidth"
+	refresh    = "import('./page.js').then(page => page.refresh())"
+)
 
 // site serves the admin port for a recorder, and counts its flushes.
 func site(t *testing.T, recorder *stats.Recorder) (url string, flushes *atomic.Int32) {
 	flushes = new(atomic.Int32)
-	server := httptest.NewServer(Handler(Options{
-		Stats: recorder,
-		Flush: func() { flushes.Add(1) },
-		Explain: func(string) string {
-			return "The transaction may have changed the catalog, so only the upstream knows."
-		},
-		Version: "v1.2.3", Upstream: "duckgres.internal:5432", Mode: "on",
-	}))
+	o := options(recorder)
+	o.Flush = func() { flushes.Add(1) }
+	server := httptest.NewServer(Handler(o))
 	t.Cleanup(server.Close)
 	return server.URL, flushes
 }
 
+const existsSQL = "SELECT ? FROM information_schema.tables WHERE table_schema = $1 AND table_name = $2 LIMIT ?"
+
+var longSQL = "SELECT " + strings.Repeat("pg_catalog.pg_get_userbyid(c.relowner), ", 40) + "c.reltuples FROM pg_class c"
+
 // busyRecorder returns a recorder with something in every section of the page.
-func busyRecorder() *stats.Recorder {
-	r := stats.New(func() stats.Gauges {
+func busyRecorder(mode string) *stats.Recorder {
+	r := stats.New(mode, func() stats.Gauges {
 		return stats.Gauges{
 			CacheBytes: 7 << 20, CacheLimit: 256 << 20, CacheEntries: 3173,
 			Generation: 8235, GenerationAge: 400 * time.Millisecond, HasGeneration: true, Invalidations: 12, Parses: 41,
@@ -40,69 +43,65 @@ func busyRecorder() *stats.Recorder {
 	})
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
-	const (
-		exists  = "SELECT $1 FROM information_schema.tables WHERE table_schema = $2 AND table_name = $3 LIMIT $4"
-		columns = "SELECT column_name, data_type, is_nullable FROM information_schema.columns " +
-			"WHERE table_schema = $1 AND table_name = $2 ORDER BY ordinal_position"
-	)
+	r.Run(ended) // takes one sample
+	const columnsSQL = "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = $1"
 	login := r.Login("etl")
-	for i := range 40 {
-		r.Run(ended) // takes one sample
+	login.Read(stats.Read{Outcome: stats.Light, Statement: "SELECT oid FROM pg_class", Reason: "private_oids", Scans: true, Took: 90 * time.Millisecond})
+	login.Read(stats.Read{Outcome: stats.Probed, Statement: existsSQL, Scans: true, Took: 9010 * time.Millisecond, Direct: 9 * time.Second, Compared: true})
+	for range 4 {
 		r.Opened()
-		for range 3 * i {
-			login.Read(stats.Read{Outcome: stats.Hit, Statement: exists, Took: 21 * time.Microsecond, Saved: 280 * time.Millisecond})
+		for range 30 {
+			login.Read(stats.Read{Outcome: stats.Hit, Statement: existsSQL, Scans: true, Took: 21 * time.Microsecond})
 		}
-		login.Read(stats.Read{Outcome: stats.Probed, Statement: exists, Took: 10 * time.Millisecond, Saved: time.Second})
-		login.Read(stats.Read{Outcome: stats.Miss, Statement: columns, Took: 130 * time.Millisecond})
-		login.Read(stats.Read{Outcome: stats.Passed, Reason: "after_ddl", Statement: columns, Took: time.Second})
+		login.Read(stats.Read{Outcome: stats.Miss, Statement: columnsSQL, Took: 130 * time.Millisecond})
+		login.Read(stats.Read{Outcome: stats.Passed, Reason: "statistics", BuiltIn: "inexact_column", Scans: true, Statement: longSQL, Took: 10 * time.Second})
 		r.Own("probe", 10*time.Millisecond)
-		r.Own("generation", 7*time.Millisecond)
-		r.Compared(false, stats.Agree, 0)
 	}
 	r.Refused("too_many_connections")
-	r.Uncached("temp_table")
+	r.Uncached("private_state")
 	return r
 }
 
 func TestInChromium(t *testing.T) {
-	chromium := startBrowser(t)
+	browser := chromium.Start(t)
 
 	t.Run("empty page", func(t *testing.T) {
-		b := chromium.in(t)
-		url, _ := site(t, stats.New(nil))
-		b.emulate(1240, "light")
-		b.open(url)
-		b.expect("document.querySelector('.notice').innerText.startsWith('No catalog reads yet')", "true")
-		b.expect("/NaN|Inf/.test(document.body.innerText)", "false")
-		b.screenshot("empty")
+		b := browser.In(t)
+		url, _ := site(t, stats.New("on", withCache))
+		b.Emulate(1240, "light")
+		b.Open(url)
+		b.ExpectText("#notices", "No catalog reads yet")
+		b.Expect("/NaN|Inf/.test(document.body.innerText)", "false")
+		b.Screenshot("empty")
 	})
 
 	for _, tc := range []struct {
-		name, scheme, background string
-		width                    int
+		name, mode, scheme, background string
+		width                          int
 	}{
-		{"light", "light", "rgb(245, 246, 248)", 1240},
-		{"dark", "dark", "rgb(15, 19, 24)", 1240},
-		{"phone", "light", "rgb(245, 246, 248)", 390},
+		{"light", "on", "light", "rgb(245, 246, 248)", 1240},
+		{"dark", "shadow", "dark", "rgb(15, 19, 24)", 1240},
+		{"phone", "on", "light", "rgb(245, 246, 248)", 360},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			b := chromium.in(t)
-			url, _ := site(t, busyRecorder())
-			b.emulate(tc.width, tc.scheme)
-			b.open(url)
-			b.expect("getComputedStyle(document.body).backgroundColor", tc.background)
-			b.expect("[...document.querySelectorAll('path.line')].map(p => p.getBoundingClientRect().height > 50)", "true,true")
-			b.expect("performance.getEntriesByType('resource').every(r => r.name.startsWith(origin))", "true")
-			b.expect(fitsWindow, "true")
-			if complaints := b.seen("Log.entryAdded"); complaints != nil {
+			b := browser.In(t)
+			url, _ := site(t, busyRecorder(tc.mode))
+			b.Emulate(tc.width, tc.scheme)
+			b.Open(url)
+			b.Expect("getComputedStyle(document.body).backgroundColor", tc.background)
+			b.Expect("[...document.querySelectorAll('figure g')].map(g => g.getBoundingClientRect().height > 50)", "true,true")
+			b.Expect("document.querySelector('#verdicts').getBoundingClientRect().bottom < innerHeight", "true")
+			b.Expect("performance.getEntriesByType('resource').every(r => r.name.startsWith(origin))", "true")
+			b.Expect(fitsWindow, "true")
+			if complaints := b.Seen("Log.entryAdded"); complaints != nil {
 				t.Errorf("the console has %s", complaints)
 			}
-			b.screenshot(tc.name)
+			b.Screenshot(tc.name)
 		})
 	}
 
 	t.Run("hostile statements stay text", func(t *testing.T) {
-		b := chromium.in(t)
+		b := browser.In(t)
 		statements := []string{
 			`SELECT "<script>document.title = 'run'</script>"`,
 			`SELECT "</code></td></table><img src=x onerror=document.title='run'>"`,
@@ -110,49 +109,122 @@ func TestInChromium(t *testing.T) {
 			"SELECT \"{{.Version}} &lt; \u202e reversed <!--",
 			strings.Repeat("W", 4000),
 		}
-		recorder := stats.New(nil)
+		recorder := stats.New("on", withCache)
 		for i, text := range statements {
 			recorder.Login("etl").Read(stats.Read{Outcome: stats.Miss, Statement: text, Took: time.Hour >> i})
 		}
 		url, _ := site(t, recorder)
-		b.emulate(1240, "light")
-		b.open(url)
+		b.Emulate(1240, "light")
+		b.Open(url)
+		b.Eval(refresh)
 		for i, text := range statements {
-			b.expect(fmt.Sprintf("document.querySelectorAll('.sql')[%d].textContent", i), text)
+			b.Expect(fmt.Sprintf("document.querySelectorAll('.sql')[%d].textContent", i), text)
 		}
-		b.expect("document.querySelectorAll('.sql *, script').length", "0")
-		b.expect("document.title", "catproxy status")
-		b.expect(fitsWindow, "true")
-		b.screenshot("hostile")
+		b.Expect("document.querySelectorAll('.sql *, body script').length", "0")
+		b.Expect("document.title", "catproxy status")
+		b.Expect(fitsWindow, "true")
+		b.Screenshot("hostile")
 	})
 
-	t.Run("the button flushes", func(t *testing.T) {
-		b := chromium.in(t)
-		url, flushes := site(t, stats.New(nil))
-		b.open(url)
-		b.click("button")
-		b.expect("document.querySelector('[role=status]').innerText", "The cache was flushed.")
+	t.Run("a long statement can be read and copied on a phone", func(t *testing.T) {
+		b := browser.In(t)
+		url, _ := site(t, busyRecorder("on"))
+		b.Emulate(360, "light")
+		b.Open(url)
+		const allShown = "(sql => sql.scrollHeight <= sql.clientHeight && sql.scrollWidth <= sql.clientWidth)(document.querySelector('.sql'))"
+		b.Expect(allShown, "false")
+		b.Eval("document.querySelector('.unfold').click()")
+		b.Expect(allShown, "true")
+
+		// Under a host name the page is no secure context, and has to copy in another way.
+		for i, address := range []string{url, strings.Replace(url, "127.0.0.1", "admin.test", 1)} {
+			b.Open(address)
+			b.Expect(fmt.Sprintf(`new Promise(resolve => {
+				const button = document.querySelectorAll('.copy')[%d];
+				new MutationObserver(() => resolve(button.textContent)).observe(button, {childList: true});
+				button.click();
+			})`, i), "Copied")
+			if got, want := b.Clipboard(), []string{longSQL, existsSQL}[i]; got != want {
+				t.Errorf("%s: copied %q, want %q", address, got, want)
+			}
+		}
+	})
+
+	t.Run("a refresh keeps the selection, the focus and what is unfolded", func(t *testing.T) {
+		b := browser.In(t)
+		recorder := busyRecorder("on")
+		url, _ := site(t, recorder)
+		b.Open(url + "?live")
+		b.Eval("document.querySelector('.unfold').click()")
+		b.Eval("document.querySelectorAll('.copy')[2].focus()")
+		b.Eval("window.focused = document.activeElement")
+		b.Eval("getSelection().selectAllChildren(document.querySelectorAll('.sql')[1])")
+
+		// The rows change their order, and a new row and a notice appear above them.
+		login := recorder.Login("etl")
+		login.Read(stats.Read{Outcome: stats.Hit, Statement: existsSQL, Took: time.Minute, Direct: time.Second, Compared: true, Verdict: stats.Mismatch})
+		login.Read(stats.Read{Outcome: stats.Miss, Statement: "SELECT newcomer", Took: time.Hour})
+		b.Eval("new Promise(resolve => new MutationObserver(resolve).observe(document.querySelector('#notices'), {childList: true}))")
+		b.Expect("getSelection().toString().trim()", existsSQL)
+		b.Expect("document.activeElement === focused", "true")
+		b.Expect("document.querySelector('.unfold').checked", "true")
+		b.ExpectText("#mismatch", "1 answer differed")
+		refreshed := b.Text("#statements")
+		if b.Reload(); b.Text("#statements") != refreshed {
+			t.Errorf("refreshed: %s\nreloaded:  %s", refreshed, b.Text("#statements"))
+		}
+	})
+
+	t.Run("a refresh that fails says so", func(t *testing.T) {
+		b := browser.In(t)
+		var failing atomic.Bool
+		handler := Handler(options(stats.New("on", nil)))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if failing.Load() {
+				panic(http.ErrAbortHandler)
+			}
+			handler.ServeHTTP(w, r)
+		}))
+		defer server.Close()
+		b.Open(server.URL)
+		for _, fails := range []bool{true, false} {
+			failing.Store(fails)
+			b.Eval(refresh)
+			b.Expect("document.querySelector('#outdated').checkVisibility()", fmt.Sprint(fails))
+		}
+	})
+
+	t.Run("the button flushes, says so once and keeps the view", func(t *testing.T) {
+		b := browser.In(t)
+		url, flushes := site(t, stats.New("on", withCache))
+		b.Open(url)
+		b.Click("#live")
+		b.Click("#flush")
+		b.ExpectText("#flushed", "The cache was flushed.")
+		b.ExpectText("#live", "Stop refreshing")
+		b.Reload()
+		b.Expect("document.querySelector('#flushed')", "null")
 		if n := flushes.Load(); n != 1 {
 			t.Errorf("%d flushes, want 1", n)
 		}
 	})
 
 	t.Run("a foreign page cannot flush", func(t *testing.T) {
-		b := chromium.in(t)
-		url, flushes := site(t, stats.New(nil))
+		b := browser.In(t)
+		url, flushes := site(t, stats.New("on", withCache))
 		foreign := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = fmt.Fprintf(w, `<!doctype html><form method="post" action="%s/flush"><button>`, url)
 		}))
 		defer foreign.Close()
-		b.open(foreign.URL)
-		b.click("button")
-		b.expect("document.body.innerText.startsWith('a browser may flush only')", "true")
+		b.Open(foreign.URL)
+		b.Click("button")
+		b.Expect("document.body.innerText.startsWith('a browser may flush only')", "true")
 
 		// After DNS rebinding, a foreign page has the same origin as the admin port under the foreign name.
-		b.open(strings.Replace(url, "127.0.0.1", "rebound.test", 1) + "/healthz")
-		b.eval(`document.body.innerHTML = '<form method="post" action="/flush"><button>'`)
-		b.click("button")
-		b.expect("document.body.innerText.startsWith('a browser may flush only')", "true")
+		b.Open(strings.Replace(url, "127.0.0.1", "rebound.test", 1) + "/healthz")
+		b.Eval(`document.body.innerHTML = '<form method="post" action="/flush"><button>'`)
+		b.Click("button")
+		b.Expect("document.body.innerText.startsWith('a browser may flush only')", "true")
 		if n := flushes.Load(); n != 0 {
 			t.Errorf("%d flushes, want none", n)
 		}

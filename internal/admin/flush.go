@@ -17,12 +17,28 @@ func (o Options) flush(w http.ResponseWriter, r *http.Request) {
 		reply(w, "flushed")
 	case sameOrigin.Check(r) == nil && cannotRebind(r.Host) && cannotRebind(originHost(r)):
 		o.Flush()
-		w.Header().Set("Location", "./?flushed") // relative, to survive a reverse proxy's path prefix
+		http.SetCookie(w, flushedCookie(10))
+		w.Header().Set("Location", viewOf(r).link("./")) // relative, to survive a reverse proxy's path prefix
 		w.WriteHeader(http.StatusSeeOther)
 	default:
 		http.Error(w, "a browser may flush only from the status page, opened by IP address or as localhost; "+
 			"or use curl -X POST", http.StatusForbidden)
 	}
+}
+
+// flushedCookie carries the news of a flush to the next page. In the address, it would return with each reload.
+func flushedCookie(maxAge int) *http.Cookie {
+	return &http.Cookie{Name: "catproxy_flushed", Value: "1", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteStrictMode}
+}
+
+// justFlushed reports, once, that this browser has flushed the cache.
+func justFlushed(w http.ResponseWriter, r *http.Request) bool {
+	expired := flushedCookie(-1)
+	if _, err := r.Cookie(expired.Name); err != nil {
+		return false
+	}
+	http.SetCookie(w, expired)
+	return true
 }
 
 // fromBrowser relies on browsers putting Origin on every POST, and on pages being unable to remove it.

@@ -1,7 +1,9 @@
 package admin
 
 import (
+	"fmt"
 	"math"
+	"net/netip"
 	"strconv"
 	"time"
 
@@ -41,6 +43,11 @@ func formatSeconds(s stats.Seconds) string {
 
 func formatSpan(d time.Duration) string { return formatSeconds(stats.Seconds(d.Seconds())) }
 
+// formatSince returns the time since t, in whole seconds and at least one.
+func formatSince(t time.Time) string {
+	return formatSpan(max(time.Since(t).Round(time.Second), time.Second))
+}
+
 // formatPercent rounds down, so that 100% means all.
 func formatPercent(share float64) string {
 	const slack = 1e-9 // 0.29 is a little less than that in binary
@@ -48,5 +55,21 @@ func formatPercent(share float64) string {
 }
 
 func formatCount(n uint64) string { return humanize.Comma(int64(n)) }
+
+// formatAmount returns a count with its noun, which must have a regular plural.
+func formatAmount(n uint64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return formatCount(n) + " " + noun
+}
+
+// formatAddress words the address of a listener, whose host may stand for all of the machine's.
+func formatAddress(address string) string {
+	if parsed, err := netip.ParseAddrPort(address); err == nil && parsed.Addr().IsUnspecified() {
+		return fmt.Sprintf("port %d of any interface", parsed.Port())
+	}
+	return address
+}
 
 func formatBytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }

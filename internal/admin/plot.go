@@ -3,109 +3,118 @@ package admin
 import (
 	"fmt"
 	"math"
-	"strings"
+	"time"
 
 	"github.com/catproxy/catproxy/internal/stats"
 )
 
-// maxSteps is the most intervals that a plot shows. More would be noise at its size.
-const maxSteps = 60
+// slots is how many intervals a plot has. More would be noise at its size.
+const slots = 60
 
-// A plot is a line in a box of 100 by 100 units, which the page stretches. The zero value has nothing to show.
+// intervals are the lengths that those can have. The last makes an hour, as the history does.
+var intervals = []time.Duration{2 * time.Second, 10 * time.Second, 30 * time.Second, time.Minute}
+
+// A plot is a row of stacked bars in a box that is slots wide and 100 high, which the page stretches.
+// An interval without reads has no bar.
 type plot struct {
-	Line, Area  string // SVG path data
-	Top, Middle string // labels of the vertical axis, which starts at 0
-	Since       string // how long ago the left edge was
+	Bars            []bar
+	Top, Middle     string // labels of the vertical axis, which starts at 0
+	Interval, Since string // the length of one bar, and of all
 }
 
-// A point is the value y, from 0 to 1, at the time of a sample.
-type point struct {
-	sample stats.Sample
-	y      float64
+// A bar has a part for what was left to the upstream or waited for, and above it one for what catproxy gained.
+type bar struct {
+	Slot       int
+	Rest, Gain float64 // heights
+	Title      string
 }
 
-// hitRatePlot shows the hit rate of each interval. One without reads has no rate, and the line passes over it.
-func hitRatePlot(history []stats.Sample) plot {
-	samples := thin(history)
-	var points []point
-	for i := 1; i < len(samples); i++ {
-		from, to := samples[i-1], samples[i]
-		if to.Reads == from.Reads {
+// GainY returns the top of the upper part.
+func (b bar) GainY() float64 { return b.RestY() - b.Gain }
+
+// RestY returns the top of the lower part.
+func (b bar) RestY() float64 { return 100 - b.Rest }
+
+// plots returns one plot of the reads in each interval, and one of their time.
+func plots(history []stats.Sample) (reads, times plot) {
+	sums, interval := bySlot(history)
+	reads = plot{Interval: formatSpan(interval), Since: formatSpan(slots * interval)}
+	times = reads
+	for slot, s := range sums {
+		if s.Reads == 0 {
 			continue
 		}
-		rate := float64(to.Hits-from.Hits) / float64(to.Reads-from.Reads)
-		if points == nil {
-			points = append(points, point{from, rate})
+		reads.Bars = append(reads.Bars, bar{slot, float64(s.Reads - s.SpedUp), float64(s.SpedUp),
+			fmt.Sprintf("%s of %s sped up", formatCount(s.SpedUp), formatAmount(s.Reads, "read"))})
+		title := formatSeconds(s.Waited) + " waited"
+		if s.Saved > 0 {
+			title += ", " + formatSeconds(s.Saved) + " saved"
 		}
-		points = append(points, point{to, rate})
+		times.Bars = append(times.Bars, bar{slot, float64(s.Waited), float64(s.Saved), title})
 	}
-	return draw(samples, points, "100%", "50%")
+
+	topCount := 2 * uint64(math.Ceil(roundUp(max(reads.tallest(), 1))/2))
+	reads.scale(float64(topCount), formatCount(topCount), formatCount(topCount/2))
+	tallest := max(stats.Seconds(times.tallest()), 1e-6)
+	unit := unitFor(tallest).size
+	topTime := stats.Seconds(roundUp(float64(tallest/unit))) * unit
+	times.scale(float64(topTime), formatSeconds(topTime), formatSeconds(topTime/2))
+	return reads, times
 }
 
-// savedPlot shows the time saved, or in shadow mode the time that would have been, since the history began.
-func savedPlot(history []stats.Sample, shadow bool) plot {
-	saved := func(s stats.Sample) stats.Seconds {
-		if shadow {
-			return s.WouldSave - history[0].WouldSave
+// bySlot returns what happened in each interval, up to the present one. The intervals are fixed
+// on the clock, so that a bar keeps its height from one refresh to the next.
+func bySlot(history []stats.Sample) (sums [slots]stats.Sample, interval time.Duration) {
+	now := history[len(history)-1].At
+	for _, interval = range intervals {
+		if now.Sub(history[0].At) <= (slots-1)*interval {
+			break
 		}
-		return s.Saved - history[0].Saved
 	}
-	total := saved(history[len(history)-1])
-	if total == 0 {
-		return plot{}
+	for i, to := range history[1:] {
+		from := history[i]
+		age := int(now.Truncate(interval).Sub(from.At.Truncate(interval)) / interval)
+		if age < 0 || age >= slots { // it is too old, or the clock has been set back
+			continue
+		}
+		sum := &sums[slots-1-age]
+		sum.Reads += to.Reads - from.Reads
+		sum.SpedUp += to.SpedUp - from.SpedUp
+		sum.Waited += to.Waited - from.Waited
+		sum.Saved += to.Saved - from.Saved
 	}
-	top := roundUp(total)
-	samples := thin(history)
-	points := make([]point, len(samples))
-	for i, s := range samples {
-		points[i] = point{s, float64(saved(s) / top)}
-	}
-	return draw(samples, points, formatSeconds(top), formatSeconds(top/2))
+	return sums, interval
 }
 
-// thin keeps at most maxSteps+1 evenly spaced samples, the first and the last among them. Samples are totals, so
-// dropping some loses detail but no reads.
-func thin(history []stats.Sample) []stats.Sample {
-	last := len(history) - 1
-	if last <= maxSteps {
-		return history
+func (p *plot) tallest() (height float64) {
+	for _, b := range p.Bars {
+		height = max(height, b.Rest+b.Gain)
 	}
-	samples := make([]stats.Sample, maxSteps+1)
-	for i := range samples {
-		samples[i] = history[i*last/maxSteps]
-	}
-	return samples
+	return height
 }
 
-func draw(samples []stats.Sample, points []point, top, middle string) plot {
-	start := samples[0].At
-	span := samples[len(samples)-1].At.Sub(start)
-	if len(points) < 2 || span <= 0 {
-		return plot{}
+// scale makes top the height of the box. A part that is there at all stays tall enough to be seen.
+func (p *plot) scale(top float64, topLabel, middleLabel string) {
+	p.Top, p.Middle = topLabel, middleLabel
+	scaled := func(height float64) float64 {
+		if height <= 0 {
+			return 0
+		}
+		return max(math.Round(100*height/top), 1)
 	}
-	x := func(p point) float64 { return 100 * p.sample.At.Sub(start).Seconds() / span.Seconds() }
-	pairs := make([]string, len(points))
-	for i, p := range points {
-		pairs[i] = fmt.Sprintf("%.1f,%.1f", x(p), 100*(1-p.y))
-	}
-	line := "M" + strings.Join(pairs, " L")
-	return plot{
-		Line: line,
-		Area: fmt.Sprintf("%s V100 H%.1f Z", line, x(points[0])),
-		Top:  top, Middle: middle,
-		Since: formatSpan(span),
+	for i := range p.Bars {
+		b := &p.Bars[i]
+		b.Rest, b.Gain = scaled(b.Rest), scaled(b.Gain)
 	}
 }
 
-// roundUp returns a value of at least s that is round in the unit that it will be shown in, as is its half.
-func roundUp(s stats.Seconds) stats.Seconds {
-	unit := unitFor(s).size
-	n := float64(s / unit)
+// roundUp returns a round value of at least n, whose half is round too.
+func roundUp(n float64) float64 {
 	magnitude := math.Pow(10, math.Floor(math.Log10(n)))
 	for _, step := range []float64{1, 2, 3, 4, 6, 8} {
 		if step*magnitude >= n {
-			return stats.Seconds(step*magnitude) * unit
+			return step * magnitude
 		}
 	}
-	return stats.Seconds(10*magnitude) * unit
+	return 10 * magnitude
 }

@@ -1,60 +1,48 @@
 package admin
 
 import (
-	"strings"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/stats"
 )
 
-// everySecond gives the samples their times.
-func everySecond(samples []stats.Sample) []stats.Sample {
+// timed gives the samples their times.
+func timed(samples []stats.Sample) []stats.Sample {
 	for i := range samples {
-		samples[i].At = time.Unix(int64(i), 0)
+		samples[i].At = time.Unix(2*int64(i), 0)
 	}
 	return samples
 }
 
-func TestPlots(t *testing.T) {
-	for _, tc := range []struct {
-		name           string
-		history        []stats.Sample
-		shadow         bool
-		hitRate, saved string
-	}{
-		{name: "one sample", history: []stats.Sample{{Reads: 5, Hits: 5, Saved: 1}}},
-		{name: "idle", history: []stats.Sample{{Reads: 5, Saved: 1}, {Reads: 5, Saved: 1}}},
-		{
-			name:    "rate of each interval, not since the start",
-			history: []stats.Sample{{Saved: 10}, {Reads: 2, Hits: 1, Saved: 11}, {Reads: 4, Hits: 3, Saved: 14}},
-			hitRate: "M0.0,50.0 L50.0,50.0 L100.0,0.0", saved: "M0.0,100.0 L50.0,75.0 L100.0,0.0",
-		},
-		{
-			name:    "an idle interval is not a miss",
-			history: []stats.Sample{{}, {Reads: 1, Hits: 1}, {Reads: 1, Hits: 1}},
-			hitRate: "M0.0,0.0 L50.0,0.0",
-		},
-		{name: "shadow", history: []stats.Sample{{}, {WouldSave: 2}}, shadow: true, saved: "M0.0,100.0 L100.0,0.0"},
-	} {
-		t.Run(tc.name, func(t *testing.T) {
-			history := everySecond(tc.history)
-			if got := hitRatePlot(history).Line; got != tc.hitRate {
-				t.Errorf("hit rate: got %q, want %q", got, tc.hitRate)
-			}
-			if got := savedPlot(history, tc.shadow).Line; got != tc.saved {
-				t.Errorf("saved: got %q, want %q", got, tc.saved)
-			}
-		})
+func TestPlotsHaveABarOnlyWhereThereWereReads(t *testing.T) {
+	before := stats.Sample{Reads: 10, SpedUp: 10, Waited: 5, Saved: 50}
+	busy := stats.Sample{Reads: 14, SpedUp: 13, Waited: 6, Saved: 51}
+	last := stats.Sample{Reads: 15, SpedUp: 14, Waited: 6.001, Saved: 51}
+	reads, times := plots(timed([]stats.Sample{before, busy, busy, last, last}))
+	if want := []bar{{55, 25, 75, "3 of 4 reads sped up"}, {57, 0, 25, "1 of 1 read sped up"}}; !slices.Equal(reads.Bars, want) || reads.Top != "4" {
+		t.Errorf("reads: got %+v, want %+v", reads, want)
+	}
+	if want := []bar{{55, 50, 50, "1 s waited, 1 s saved"}, {57, 1, 0, "1 ms waited"}}; !slices.Equal(times.Bars, want) || times.Top != "2 s" {
+		t.Errorf("times: got %+v, want %+v", times, want)
+	}
+	for _, idle := range [][]stats.Sample{{busy}, {busy, busy}} {
+		if reads, times := plots(timed(idle)); reads.Bars != nil || times.Bars != nil {
+			t.Errorf("without reads: %+v, %+v", reads, times)
+		}
 	}
 }
 
-func TestLongHistoryIsThinned(t *testing.T) {
-	history := make([]stats.Sample, 1801)
-	history[1800].Saved = 170
-	p := savedPlot(everySecond(history), false)
-	if steps := strings.Count(p.Line, "L"); steps != maxSteps || p.Top != "3 min" || p.Since != "30 min" {
-		t.Errorf("%d steps up to %s over %s", steps, p.Top, p.Since)
+func TestASteadyHourHasEvenBars(t *testing.T) {
+	history := make([]stats.Sample, 1800)
+	for i := range history {
+		history[i].Reads = uint64(i)
+	}
+	reads, _ := plots(timed(history))
+	uneven := func(b bar) bool { return b.Title != "0 of 30 reads sped up" }
+	if len(reads.Bars) != slots || reads.Since != "1 h" || slices.ContainsFunc(reads.Bars[:slots-1], uneven) {
+		t.Errorf("got %+v", reads)
 	}
 }
 

@@ -13,10 +13,11 @@ const (
 )
 
 // A Sample holds the totals at one moment. The difference between any two is what happened between them.
+// In shadow mode they are what they would have been with the mode on.
 type Sample struct {
-	At               time.Time
-	Reads, Hits      uint64
-	Saved, WouldSave Seconds
+	At            time.Time
+	Reads, SpedUp uint64
+	Waited, Saved Seconds
 }
 
 // history is a ring of samples.
@@ -59,13 +60,10 @@ func (r *Recorder) History() []Sample {
 }
 
 func (r *Recorder) sample() Sample {
-	counts := r.metrics.counts()
-	total := counts.Total()
-	return Sample{
-		At:        time.Now(),
-		Reads:     total.Reads(),
-		Hits:      total.Hits(),
-		Saved:     total.Saved,
-		WouldSave: counts.Shadow.WouldSave,
+	total := &r.account
+	waited := total.Took()
+	if r.Shadow() {
+		waited -= sum(total.Comparing[:])
 	}
+	return Sample{At: time.Now(), Reads: total.Reads(), SpedUp: total.Faster(), Waited: waited, Saved: total.Saved}
 }

@@ -3,6 +3,7 @@ package stats
 import (
 	"crypto/sha256"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 )
@@ -14,8 +15,9 @@ const maxLogins = 4096
 // A Login holds the figures of one login, over all its connections.
 type Login struct {
 	recorder *Recorder
-	tally    Tally
-	passed   map[string]uint64 // by reason
+	serial   uint64
+	account  Account
+	scans    runs // of any statement
 }
 
 // Login returns the counters of the login with the given opaque id. Call it only once the upstream has accepted the
@@ -26,57 +28,76 @@ func (r *Recorder) Login(id string) *Login {
 	defer r.mu.Unlock()
 	login, ok := r.logins.Get(key)
 	if !ok {
-		login = &Login{recorder: r, passed: map[string]uint64{}}
+		r.lastLogin++
+		login = &Login{recorder: r, serial: r.lastLogin, account: newAccount()}
 		r.logins.Add(key, login)
 	}
 	return login
 }
 
-// Read records one catalog read, for the login and for the whole proxy.
+// Read records one catalog read, for the login, its statement and the whole proxy.
 func (l *Login) Read(read Read) {
-	r := l.recorder
-	r.metrics.reads[read.Outcome].Inc()
+	if read.Outcome.Forwards() && read.Direct == 0 {
+		read.Direct = read.Took
+	}
+	r, id := l.recorder, identify(read.Statement)
 	r.metrics.readDurations[read.Outcome].Observe(seconds(read.Took))
-	r.metrics.saved.Add(seconds(read.Saved))
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	l.tally.add(read)
-	if read.Outcome == Passed {
-		counter, reason := r.metrics.passed.get(read.Reason)
-		counter.Inc()
-		l.passed[reason]++
+	if read.Reason != "" {
+		read.Reason = r.reasons.admit(read.Reason)
 	}
-	if read.Statement != "" {
-		r.statements.add(read)
+	if read.BuiltIn != "" {
+		read.BuiltIn = r.reasons.admit(read.BuiltIn)
 	}
+	direct := l.estimate(&read, id)
+	rated := rate(&read, r.Shadow(), direct)
+	l.account.add(rated)
+	r.account.add(rated)
+	r.statements.add(id, rated, direct)
 }
 
 // Rows returns the login's figures as names and values. It leaves out the cache's size, the generation and all else
-// that would tell one login what the others do.
-func (l *Login) Rows() [][2]string {
-	tally, passed := l.figures()
-	count := func(n uint64) string { return strconv.FormatUint(n, 10) }
-	decimal := func(f float64) string { return strconv.FormatFloat(f, 'f', 3, 64) }
+// that would tell one login what the others do. A number that is not known is NaN.
+func (l *Login) Rows() (rows [][2]string) {
+	count := func(name string, n uint64) { rows = append(rows, [2]string{name, strconv.FormatUint(n, 10)}) }
+	decimal := func(name string, f float64) { rows = append(rows, [2]string{name, strconv.FormatFloat(f, 'f', 3, 64)}) }
+	byReason := func(prefix string, reads map[string]Histogram) {
+		for _, reason := range slices.Sorted(maps.Keys(reads)) {
+			count(prefix+reason, reads[reason].Count)
+		}
+	}
+	a := l.recorder.read(&l.account)
+	saved := float64(a.Saved)
+	if !a.SavedIsKnown() {
+		saved = math.NaN()
+	}
 
-	rows := [][2]string{{"reads", count(tally.Reads())}}
-	for outcome, n := range tally.Outcomes {
-		rows = append(rows, [2]string{"reads_" + Outcome(outcome).String(), count(n)})
+	count("reads", a.Reads())
+	for outcome, n := range a.Outcomes {
+		count("reads_"+Outcome(outcome).String(), n)
 	}
-	rows = append(rows,
-		[2]string{"hit_rate", decimal(tally.HitRate())},
-		[2]string{"read_seconds", decimal(float64(tally.Took))},
-		[2]string{"saved_seconds", decimal(float64(tally.Saved))},
-	)
-	for _, reason := range slices.Sorted(maps.Keys(passed)) {
-		rows = append(rows, [2]string{"passed_" + reason, count(passed[reason])})
+	decimal("hit_rate", a.Share(a.Outcomes[Hit]+a.Outcomes[Listed]))
+	decimal("read_seconds", float64(a.Took()))
+	if l.recorder.Shadow() {
+		decimal("saved_seconds", 0)
+		decimal("shadow_saved_seconds", saved)
+	} else {
+		decimal("saved_seconds", saved)
 	}
+	decimal("added_seconds", float64(a.Added))
+	count("sped_up", a.Faster())
+	decimal("sped_up_rate", a.Share(a.Faster()))
+	for basis, n := range a.SpedUp {
+		count("sped_up_"+Basis(basis).String(), n)
+	}
+	count("scans_avoided", a.ScansAvoided)
+	count("scans_paid", a.ScansPaid)
+	for verdict, n := range a.Verdicts {
+		count("compared_"+Verdict(verdict).String(), n)
+	}
+	byReason("scans_paid_", a.Paid)
+	byReason("passed_", a.Passed)
 	return rows
-}
-
-func (l *Login) figures() (Tally, map[string]uint64) {
-	r := l.recorder
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return l.tally, maps.Clone(l.passed)
 }

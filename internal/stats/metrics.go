@@ -1,8 +1,6 @@
 package stats
 
 import (
-	"sync/atomic"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 )
@@ -12,66 +10,49 @@ const namespace = "catproxy"
 // buckets, in seconds, run from a cache hit to a table listing on a large lake.
 var buckets = []float64{25e-6, 100e-6, 250e-6, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 25}
 
-// metrics hold the proxy's totals. A Snapshot is read from them, so the status page cannot disagree with a scrape.
+// metrics hold the totals that are in no Account. A Snapshot is read from them, so the status page cannot disagree
+// with a scrape.
 type metrics struct {
 	all []prometheus.Collector
 
-	reads            [outcomes]prometheus.Counter
-	readDurations    [outcomes]prometheus.Observer
-	saved, wouldSave prometheus.Counter
-	shadow, verify   [verdicts]prometheus.Counter
-	opened, panics   prometheus.Counter
-	closed           atomic.Uint64
+	readDurations  [outcomes]prometheus.Observer
+	opened, panics prometheus.Counter
+	open           prometheus.Gauge
 
-	passed, refused, uncached children[prometheus.Counter]
-	own                       children[prometheus.Observer]
+	refused, uncached children[prometheus.Counter]
+	own               children[prometheus.Observer]
 }
 
 // Registry returns a new registry with the recorder's metrics and those of the Go runtime and the process.
 func (r *Recorder) Registry() *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(r.metrics.all...)
+	registry.MustRegister(readCollector{r})
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return registry
 }
 
 func newMetrics(gauges func() Gauges) *metrics {
 	m := &metrics{}
-	m.defineReads()
-	m.defineComparisons()
+	m.defineDurations()
 	m.defineConnections()
 	m.defineGauges(gauges)
 	return m
 }
 
-func (m *metrics) defineReads() {
-	reads := m.counters("reads_total", "Catalog reads, by where the answer came from.", "outcome")
+func (m *metrics) defineDurations() {
 	durations := m.histograms("read_duration_seconds", "Time that clients waited for catalog reads.", "outcome")
 	for outcome := range Outcome(outcomes) {
-		m.reads[outcome] = reads.WithLabelValues(outcome.String())
 		m.readDurations[outcome] = durations.WithLabelValues(outcome.String())
 	}
-	m.passed = m.byReason("passed_total", "Reads forwarded untouched.")
-	m.saved = m.counter("saved_seconds_total", "Estimate of the upstream time that catproxy's answers saved.")
 	own := m.histograms("own_statement_duration_seconds", "Statements that catproxy itself sent upstream.", "purpose")
 	m.own = newChildren(own.WithLabelValues)
 }
 
-func (m *metrics) defineComparisons() {
-	comparisons := m.counters("comparisons_total", "Answers of catproxy's compared with the upstream's.", "mode", "verdict")
-	for verdict := range Verdict(verdicts) {
-		m.shadow[verdict] = comparisons.WithLabelValues("shadow", verdict.String())
-		m.verify[verdict] = comparisons.WithLabelValues("verify", verdict.String())
-	}
-	m.wouldSave = m.counter("shadow_saved_seconds_total", "Upstream time that catproxy would have saved outside shadow mode.")
-}
-
 func (m *metrics) defineConnections() {
 	m.opened = m.counter("connections_total", "Client connections opened.")
-	m.gaugeFunc("connections", "Client connections now open.", func() float64 {
-		counts := m.counts()
-		return float64(counts.Open())
-	})
+	m.open = prometheus.NewGauge(prometheus.GaugeOpts{Namespace: namespace, Name: "connections", Help: "Client connections now open."})
+	m.all = append(m.all, m.open)
 	m.refused = m.byReason("connections_refused_total", "Clients that catproxy turned away.")
 	m.uncached = m.byReason("connections_uncached_total", "Connections taken off the shared cache.")
 	m.panics = m.counter("panics_total", "Panics, each of which ended one connection.")
@@ -92,9 +73,14 @@ func (m *metrics) defineGauges(read func() Gauges) {
 		g := read()
 		return g.GenerationAge.Seconds(), g.HasGeneration
 	})
+	upOrDown := map[string]float64{"down": 0, "up": 1}
 	m.optionalGauge("catalog_up", "Whether the metadata database of --catalog-dsn answers.", func() (float64, bool) {
-		up, watched := map[string]float64{"down": 0, "up": 1}[read().Watcher]
+		up, watched := upOrDown[read().Watcher]
 		return up, watched
+	})
+	m.optionalGauge("upstream_up", "Whether the upstream answered the latest login or check.", func() (float64, bool) {
+		up, known := upOrDown[read().Upstream]
+		return up, known
 	})
 }
 
@@ -127,7 +113,7 @@ func (m *metrics) gaugeFunc(name, help string, read func() float64) {
 }
 
 func (m *metrics) optionalGauge(name, help string, read func() (value float64, known bool)) {
-	m.all = append(m.all, optionalGauge{prometheus.NewDesc(prometheus.BuildFQName(namespace, "", name), help, nil, nil), read})
+	m.all = append(m.all, optionalGauge{describe(name, help), read})
 }
 
 // An optionalGauge is absent while its value is not known, which no gauge of Prometheus's can be.

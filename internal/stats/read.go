@@ -22,15 +22,24 @@ func (o Outcome) String() string {
 	return [outcomes]string{"hit", "probed", "listed", "miss", "passed", "light"}[o]
 }
 
+// Forwards reports whether the upstream runs such a read as it would without catproxy.
+func (o Outcome) Forwards() bool { return o == Miss || o == Passed }
+
 // A Read is one catalog read by a client.
 type Read struct {
 	Outcome   Outcome
-	Reason    string        // why it Passed: a snake_case constant from a small fixed set
-	Statement string        // without literals; may be empty
+	Reason    string        // why it Passed, or why a Light answer was not kept: a snake_case constant from a small fixed set
+	Statement string        // without literals; empty if the text was not kept
 	Scans     bool          // whether duckgres would fetch every table's statistics for it, if it were sent directly
 	BuiltIn   string        // why a Miss or Passed that Scans did not take the light source: a constant like Reason
 	Took      time.Duration // what the client waited
-	Saved     time.Duration // how much longer the upstream would have taken
+	// Direct is the part of Took in which the upstream ran the client's own statement. A Miss or
+	// Passed may leave it 0 for all of Took. Other outcomes have one only if the upstream
+	// was asked as well, for a comparison.
+	Direct  time.Duration
+	Verdict Verdict // if Compared
+	// Compared is set if such a comparison came to a verdict.
+	Compared bool
 }
 
 // A Verdict is the result of comparing an answer of catproxy's with the upstream's.
@@ -49,43 +58,3 @@ const (
 func (v Verdict) String() string {
 	return [verdicts]string{"agree", "stale", "mismatch"}[v]
 }
-
-// Comparisons are the totals of shadow mode or of verification.
-type Comparisons struct {
-	Verdicts  [verdicts]uint64 // by Verdict
-	WouldSave Seconds
-}
-
-// Total returns the number of comparisons.
-func (c Comparisons) Total() uint64 {
-	return c.Verdicts[Agree] + c.Verdicts[Stale] + c.Verdicts[Mismatch]
-}
-
-// A Tally sums up some reads: one login's, or one statement's.
-type Tally struct {
-	Outcomes    [outcomes]uint64 // by Outcome
-	Took, Saved Seconds
-}
-
-func (t *Tally) add(read Read) {
-	t.Outcomes[read.Outcome]++
-	t.Took.add(read.Took)
-	t.Saved.add(read.Saved)
-}
-
-// Reads returns the number of reads.
-func (t Tally) Reads() (n uint64) {
-	for _, count := range t.Outcomes {
-		n += count
-	}
-	return n
-}
-
-// Hits returns the number of reads that needed no upstream statement of their own.
-func (t Tally) Hits() uint64 { return t.Outcomes[Hit] + t.Outcomes[Listed] }
-
-// HitRate returns Hits as a share of Reads, or 0 if there were none.
-func (t Tally) HitRate() float64 { return float64(t.Hits()) / float64(max(t.Reads(), 1)) }
-
-// Cost returns the time that the reads would have taken without catproxy.
-func (t Tally) Cost() Seconds { return t.Took + t.Saved }

@@ -1,8 +1,11 @@
 // Package stats counts what catproxy does, for Prometheus, the status page and SHOW catproxy.stats.
 //
 // Recording takes at most one short lock and, for a label or statement already seen, allocates nothing. Everything is
-// bounded: labels, statements, logins and history. A login's id appears in no output, and its rows hold only its own
-// figures.
+// bounded: labels, statements, costs, logins and history. A login's id appears in no output, and its rows hold only
+// its own figures.
+//
+// Each read is rated once, and that rating goes into the tallies of its login, its statement and the proxy, so all
+// three tell one story. Time counts as saved only against a direct cost that was measured: see [Basis].
 package stats
 
 import (
@@ -24,61 +27,60 @@ type Gauges struct {
 	Invalidations          uint64
 	Parses                 uint64
 	Watcher                string // the metadata connection: "up", "down", or "" if there is none
+	Upstream               string // "up", "down", or "" if nothing has tried it yet
 }
 
 // A Recorder holds the figures of one proxy. It is safe for concurrent use.
 type Recorder struct {
+	mode    string
 	gauges  func() Gauges
 	started time.Time
 	metrics *metrics
 
 	mu         sync.Mutex // also guards every Login, and the children of the metrics
+	account    Account
+	reasons    labels
 	statements statementTable
+	costs      *simplelru.LRU[costKey, *costs]
 	history    history
 	logins     *simplelru.LRU[[sha256.Size]byte, *Login]
+	lastLogin  uint64
 }
 
-// Seconds is a sum of durations. A time.Duration would overflow: at 10 s saved a read, within a billion reads.
-type Seconds float64
-
-func (s *Seconds) add(d time.Duration) { *s += Seconds(seconds(d)) }
-
-// seconds counts a negative duration as none, since a counter must not go down.
-func seconds(d time.Duration) float64 { return max(d, 0).Seconds() }
-
-// New returns an empty Recorder. gauges may be nil. It is called with no lock held, possibly from several goroutines.
-func New(gauges func() Gauges) *Recorder {
+// New returns an empty Recorder for a proxy in the given mode: "on", "shadow" or "off". gauges may be nil. It is
+// called with no lock held, possibly from several goroutines.
+func New(mode string, gauges func() Gauges) *Recorder {
 	if gauges == nil {
 		gauges = func() Gauges { return Gauges{} }
 	}
-	logins, _ := simplelru.NewLRU[[sha256.Size]byte, *Login](maxLogins, nil) // fails only for a size below 1
-	return &Recorder{gauges: gauges, started: time.Now(), metrics: newMetrics(gauges), logins: logins}
+	r := &Recorder{mode: mode, gauges: gauges, started: time.Now(), metrics: newMetrics(gauges), account: newAccount(), reasons: labels{}}
+	// These fail only for a size below 1.
+	r.logins, _ = simplelru.NewLRU[[sha256.Size]byte, *Login](maxLogins, nil)
+	r.costs, _ = simplelru.NewLRU[costKey, *costs](maxCosts, nil)
+	return r
 }
 
-// Compared records how an answer of catproxy's compared with the upstream's, under --mode shadow or else --verify.
-// wouldSave counts only in shadow mode, where no Read reports a saving.
-func (r *Recorder) Compared(shadow bool, v Verdict, wouldSave time.Duration) {
-	if shadow {
-		r.metrics.shadow[v].Inc()
-		r.metrics.wouldSave.Add(seconds(wouldSave))
-	} else {
-		r.metrics.verify[v].Inc()
-	}
-}
+// Mode returns the proxy's mode.
+func (r *Recorder) Mode() string { return r.mode }
+
+// Shadow reports whether the figures say what would have been.
+func (r *Recorder) Shadow() bool { return r.mode == "shadow" }
 
 // Own records a statement that catproxy itself sent upstream.
 func (r *Recorder) Own(purpose string, took time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	durations, _ := r.metrics.own.get(purpose)
-	durations.Observe(seconds(took))
+	r.metrics.own.get(purpose).Observe(seconds(took))
 }
 
 // Opened records a new client connection.
-func (r *Recorder) Opened() { r.metrics.opened.Inc() }
+func (r *Recorder) Opened() {
+	r.metrics.opened.Inc()
+	r.metrics.open.Inc()
+}
 
 // Closed records the end of a connection that Opened recorded.
-func (r *Recorder) Closed() { r.metrics.closed.Add(1) }
+func (r *Recorder) Closed() { r.metrics.open.Dec() }
 
 // Refused records a client that catproxy turned away.
 func (r *Recorder) Refused(reason string) { r.count(r.metrics.refused, reason) }
@@ -89,8 +91,7 @@ func (r *Recorder) Uncached(reason string) { r.count(r.metrics.uncached, reason)
 func (r *Recorder) count(counters children[prometheus.Counter], reason string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	counter, _ := counters.get(reason)
-	counter.Inc()
+	counters.get(reason).Inc()
 }
 
 // Panicked records a panic that ended one connection.

@@ -1,56 +1,73 @@
 package stats
 
 import (
+	"hash/maphash"
+	"maps"
 	"strings"
 	"unicode/utf8"
 )
 
+// The table holds at most 8 MiB of text. No statement that catproxy parses is too long for it.
 const (
 	maxStatements      = 128
-	maxStatementLength = 4096
+	maxStatementLength = 64 << 10
 )
+
+// A statementID is a hash of a statement's whole text. Its seed is random, so no client can choose a collision.
+type statementID uint64
+
+var statementSeed = maphash.MakeSeed()
+
+func identify(text string) statementID { return statementID(maphash.String(statementSeed, text)) }
 
 // A Statement is one statement's text, without literals, and its reads since it entered the table.
 type Statement struct {
-	Text      string
+	ID        uint64 // the same for as long as the process runs
+	Text      string // empty for all those whose text was not kept
 	Truncated bool
 	Tally
+	Reasons map[string]uint64 // its reads, by Read.Reason and by Read.BuiltIn
+	Direct  Estimate          // as of the latest read
 }
 
 // statementTable keeps the costliest statements, by the Space-Saving algorithm (Metwally, Agrawal and El Abbadi).
 // A newcomer to a full table replaces the lightest entry and inherits its weight. So a statement that is cheap each
 // time but frequent works its way in, while one-off statements only replace each other.
 type statementTable struct {
-	slots   map[string]int
+	slots   map[statementID]int
 	entries [maxStatements]Statement
 	weights [maxStatements]Seconds
 }
 
-func (t *statementTable) add(read Read) {
-	text := truncate(read.Statement)
-	slot, ok := t.slots[text]
+func (t *statementTable) add(id statementID, r rating, direct Estimate) {
+	slot, ok := t.slots[id]
 	if !ok {
-		slot = t.admit(text, len(text) < len(read.Statement))
+		slot = t.admit(id, r.Statement)
 	}
-	t.entries[slot].add(read)
-	t.weights[slot].add(read.Took)
-	t.weights[slot].add(read.Saved)
+	entry := &t.entries[slot]
+	entry.add(r)
+	entry.Direct = direct
+	if r.Reason != "" {
+		entry.Reasons[r.Reason]++
+	}
+	if r.BuiltIn != "" && r.BuiltIn != r.Reason {
+		entry.Reasons[r.BuiltIn]++
+	}
+	t.weights[slot].add(r.Took)
+	t.weights[slot].add(r.gain)
 }
 
-func (t *statementTable) admit(text string, truncated bool) int {
+func (t *statementTable) admit(id statementID, text string) int {
 	if t.slots == nil {
-		t.slots = make(map[string]int, maxStatements)
+		t.slots = make(map[statementID]int, maxStatements)
 	}
 	slot := len(t.slots)
 	if slot == maxStatements {
 		slot = t.lightest()
-		delete(t.slots, t.entries[slot].Text)
+		delete(t.slots, statementID(t.entries[slot].ID))
 	}
-	if truncated {
-		text = strings.Clone(text) // or it would keep the whole statement alive
-	}
-	t.slots[text] = slot
-	t.entries[slot] = Statement{Text: text, Truncated: truncated}
+	t.slots[id] = slot
+	t.entries[slot] = Statement{ID: uint64(id), Text: truncate(text), Truncated: len(text) > maxStatementLength, Reasons: map[string]uint64{}}
 	return slot
 }
 
@@ -63,6 +80,15 @@ func (t *statementTable) lightest() (slot int) {
 	return slot
 }
 
+func (t *statementTable) clone() []Statement {
+	all := make([]Statement, len(t.slots))
+	for i := range all {
+		all[i] = t.entries[i]
+		all[i].Reasons = maps.Clone(all[i].Reasons)
+	}
+	return all
+}
+
 func truncate(s string) string {
 	if len(s) <= maxStatementLength {
 		return s
@@ -71,5 +97,5 @@ func truncate(s string) string {
 	for end > maxStatementLength-utf8.UTFMax && !utf8.RuneStart(s[end]) {
 		end--
 	}
-	return s[:end]
+	return strings.Clone(s[:end]) // or it would keep the whole statement alive
 }

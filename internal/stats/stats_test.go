@@ -33,16 +33,14 @@ func scrape(t *testing.T, r *Recorder) string {
 }
 
 func TestMetrics(t *testing.T) {
-	r := New(func() Gauges {
-		return Gauges{CacheBytes: 10, Generation: 7, GenerationAge: time.Second, HasGeneration: true, Invalidations: 3, Watcher: "down"}
+	r := New("on", func() Gauges {
+		return Gauges{CacheBytes: 10, Generation: 7, GenerationAge: time.Second, HasGeneration: true, Invalidations: 3, Watcher: "down", Upstream: "up"}
 	})
 	login := r.Login("private_login")
-	login.Read(Read{Outcome: Hit, Statement: "SELECT private_column", Took: time.Millisecond, Saved: 2 * time.Second})
-	login.Read(Read{Outcome: Hit, Took: time.Hour, Saved: -time.Second})
-	login.Read(Read{Outcome: Passed, Reason: "bypass"})
-	login.Read(Read{Outcome: Passed, Reason: "a private client's text \xff"})
-	r.Compared(true, Agree, 3*time.Second)
-	r.Compared(false, Mismatch, time.Second)
+	login.Read(Read{Outcome: Hit, Statement: "SELECT private_column", Scans: true, Took: time.Hour, Direct: 2 * time.Second, Compared: true, Verdict: Mismatch})
+	login.Read(Read{Outcome: Hit, Statement: "SELECT private_column", Scans: true, Took: time.Millisecond})
+	login.Read(Read{Outcome: Passed, Reason: "bypass", Scans: true, BuiltIn: "may_fail", Took: 3 * time.Second})
+	login.Read(Read{Outcome: Passed, Reason: "a private client's text \xff", Scans: true, BuiltIn: "private text", Took: -time.Second})
 	r.Own("probe", time.Second)
 	r.Opened()
 	r.Opened()
@@ -61,12 +59,20 @@ func TestMetrics(t *testing.T) {
 		`read_duration_seconds_bucket{outcome="hit",le="+Inf"} 2`,
 		`passed_total{reason="bypass"} 1`,
 		`passed_total{reason="other"} 1`,
-		`saved_seconds_total 2`,
-		`comparisons_total{mode="shadow",verdict="agree"} 1`,
+		`passed_seconds_total{reason="bypass"} 3`,
+		`passed_seconds_total{reason="other"} 0`,
+		`saved_seconds_total 1.999`,
+		`added_seconds_total{mode="on"} 3598`,
+		`sped_up_total{basis="compared",mode="on"} 1`,
+		`scans_avoided_total{mode="on"} 1`,
+		`scans_paid_total{mode="on",reason="verified"} 1`,
+		`scans_paid_total{mode="on",reason="may_fail"} 1`,
+		`comparison_seconds_total{outcome="hit"} 2`,
+		`comparisons_total{mode="shadow",verdict="mismatch"} 0`,
 		`comparisons_total{mode="verify",verdict="mismatch"} 1`,
-		`shadow_saved_seconds_total 3`,
+		`shadow_saved_seconds_total 0`,
 		`own_statement_duration_seconds_sum{purpose="probe"} 1`,
-		`cache_bytes 10`, `generation 7`, `generation_age_seconds 1`, `invalidations_total 3`, `catalog_up 0`,
+		`cache_bytes 10`, `generation 7`, `generation_age_seconds 1`, `invalidations_total 3`, `catalog_up 0`, `upstream_up 1`,
 		`connections 1`, `connections_total 2`, `panics_total 1`,
 		`connections_refused_total{reason="plaintext"} 1`,
 		`connections_uncached_total{reason="temp_table"} 1`,
@@ -78,7 +84,7 @@ func TestMetrics(t *testing.T) {
 	if strings.Contains(text, "private") {
 		t.Error("a client's text reached the metrics")
 	}
-	if text := scrape(t, New(nil)); strings.Contains(text, "catproxy_generation") || strings.Contains(text, "catproxy_catalog_up") {
+	if text := scrape(t, New("on", nil)); strings.Contains(text, "catproxy_generation") || strings.Contains(text, "_up ") {
 		t.Error("unknown figures must be absent, not 0")
 	}
 }
@@ -86,7 +92,7 @@ func TestMetrics(t *testing.T) {
 // Dashboards and alerts depend on what has been released: each line of the file
 // is a line of the metrics page without its value. More may be added.
 func TestReleasedMetricsKeepTheirNamesLabelsTypesAndBuckets(t *testing.T) {
-	r := New(func() Gauges { return Gauges{HasGeneration: true, Watcher: "up"} })
+	r := New("on", func() Gauges { return Gauges{HasGeneration: true, Watcher: "up"} })
 	r.Login("etl").Read(Read{Outcome: Passed, Reason: "bypassed"})
 	r.Own("probe", time.Second)
 	r.Refused("plaintext")
@@ -107,11 +113,8 @@ func TestReleasedMetricsKeepTheirNamesLabelsTypesAndBuckets(t *testing.T) {
 }
 
 func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
-	r := New(nil)
-	r.Login("etl").Read(Read{Outcome: Miss, Took: time.Second, Saved: 2 * time.Second})
-	r.Login("etl").Read(Read{Outcome: Passed, Reason: "bypassed", Took: -time.Second})
-	r.Compared(true, Stale, 3*time.Second)
-	r.Compared(false, Mismatch, time.Second)
+	r := New("on", nil)
+	r.Login("etl").Read(Read{Outcome: Passed, Statement: "s", Reason: "bypassed", Scans: true, BuiltIn: "bypassed", Took: time.Second})
 	r.Own("probe", time.Second)
 	r.Own("probe", 3*time.Second)
 	r.Opened()
@@ -122,17 +125,18 @@ func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
 	r.Panicked()
 
 	got := r.Snapshot()
+	tally := Tally{Outcomes: [outcomes]uint64{Passed: 1}, Waited: [outcomes]Seconds{Passed: 1}, ScansPaid: 1}
+	bypassed := map[string]Histogram{"bypassed": {1, 1}}
 	want := &Snapshot{
-		Counts: Counts{
-			Reads: [outcomes]Histogram{Miss: {1, 1}, Passed: {1, 0}}, Saved: 2, Opened: 2, Closed: 1, Panics: 1,
-			Shadow: Comparisons{Verdicts: [verdicts]uint64{Stale: 1}, WouldSave: 3},
-			Verify: Comparisons{Verdicts: [verdicts]uint64{Mismatch: 1}},
-		},
-		Passed:   map[string]uint64{"bypassed": 1},
+		Account: Account{Tally: tally, Passed: bypassed, Paid: bypassed},
+		Open:    1, Opened: 2, Panics: 1,
 		Refused:  map[string]uint64{"plaintext": 1},
 		Uncached: map[string]uint64{"private_state": 1},
 		Own:      map[string]Histogram{"probe": {2, 4}},
-		Uptime:   got.Uptime, Statements: []Statement{},
+		Uptime:   got.Uptime,
+		Statements: []Statement{{
+			ID: uint64(identify("s")), Text: "s", Tally: tally, Reasons: map[string]uint64{"bypassed": 1}, Direct: Estimate{Forwarded, time.Second, 1},
+		}},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
@@ -140,13 +144,16 @@ func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
 }
 
 func TestRowsHoldOnlyTheLoginsOwnFigures(t *testing.T) {
-	r := New(func() Gauges { return Gauges{CacheEntries: 99} })
-	r.Login("bob").Read(Read{Outcome: Passed, Reason: "after_ddl", Took: time.Hour})
-	r.Login("alice").Read(Read{Outcome: Hit, Took: time.Millisecond, Saved: time.Second})
+	r := New("on", func() Gauges { return Gauges{CacheEntries: 99} })
+	r.Login("bob").Read(Read{Outcome: Passed, Statement: "s", Reason: "after_ddl", Took: time.Hour})
+	r.Login("alice").Read(Read{Outcome: Hit, Statement: "s", Scans: true, Took: time.Millisecond})
 	r.Login("alice").Read(Read{Outcome: Passed, Reason: "bypass"})
 	want := [][2]string{
 		{"reads", "2"}, {"reads_hit", "1"}, {"reads_probed", "0"}, {"reads_listed", "0"}, {"reads_miss", "0"},
-		{"reads_passed", "1"}, {"reads_light", "0"}, {"hit_rate", "0.500"}, {"read_seconds", "0.001"}, {"saved_seconds", "1.000"},
+		{"reads_passed", "1"}, {"reads_light", "0"}, {"hit_rate", "0.500"}, {"read_seconds", "0.001"}, {"saved_seconds", "NaN"},
+		{"added_seconds", "0.000"}, {"sped_up", "1"}, {"sped_up_rate", "0.500"},
+		{"sped_up_compared", "0"}, {"sped_up_forwarded", "0"}, {"sped_up_other_scans", "0"}, {"sped_up_unmeasured", "1"},
+		{"scans_avoided", "1"}, {"scans_paid", "0"}, {"compared_agree", "0"}, {"compared_stale", "0"}, {"compared_mismatch", "0"},
 		{"passed_bypass", "1"},
 	}
 	if got := r.Login("alice").Rows(); !slices.Equal(got, want) {
@@ -156,7 +163,7 @@ func TestRowsHoldOnlyTheLoginsOwnFigures(t *testing.T) {
 
 func TestEverythingIsBoundedAndNothingLost(t *testing.T) {
 	const workers, each = 4, maxLogins
-	r := New(nil)
+	r := New("on", nil)
 	var wg sync.WaitGroup
 	for worker := range workers {
 		wg.Go(func() {
@@ -178,16 +185,17 @@ func TestEverythingIsBoundedAndNothingLost(t *testing.T) {
 	s := r.Snapshot()
 	var passed uint64
 	for _, n := range s.Passed {
-		passed += n
+		passed += n.Count
 	}
 	for _, tc := range []struct {
 		name      string
 		got, want int
 	}{
 		{"logins", r.logins.Len(), maxLogins},
+		{"costs", r.costs.Len(), maxCosts},
 		{"reasons", len(s.Passed), maxLabels},
 		{"statements", len(s.Statements), maxStatements},
-		{"reads", int(s.Total().Reads()), workers * each},
+		{"reads", int(s.Reads()), workers * each},
 		{"reads by reason", int(passed), workers * each},
 	} {
 		if tc.got != tc.want {
@@ -197,9 +205,9 @@ func TestEverythingIsBoundedAndNothingLost(t *testing.T) {
 }
 
 func TestCostliestStatementsOutlastAFloodOfOthers(t *testing.T) {
-	r := New(nil)
+	r := New("on", nil)
 	login := r.Login("etl")
-	login.Read(Read{Outcome: Hit, Statement: "slow upstream", Saved: time.Minute})
+	login.Read(Read{Outcome: Miss, Statement: "slow upstream", Took: time.Minute})
 	for i := range 10 * maxStatements {
 		login.Read(Read{Statement: strconv.Itoa(i), Took: 10 * time.Millisecond})
 		if i > 2*maxStatements {
@@ -211,22 +219,24 @@ func TestCostliestStatementsOutlastAFloodOfOthers(t *testing.T) {
 	}
 }
 
-func TestLongStatementIsCutBetweenCharacters(t *testing.T) {
-	r := New(nil)
-	r.Login("etl").Read(Read{Statement: strings.Repeat("€", maxStatementLength)})
-	if s := r.Snapshot().Statements[0]; !s.Truncated || len(s.Text) > maxStatementLength || !utf8.ValidString(s.Text) {
-		t.Errorf("truncated %v to %d bytes", s.Truncated, len(s.Text))
+func TestLongStatementsStayApartAndAreCutBetweenCharacters(t *testing.T) {
+	r := New("on", nil)
+	for _, end := range []string{"a", "b"} {
+		r.Login("etl").Read(Read{Statement: strings.Repeat("€", maxStatementLength) + end})
+	}
+	statements := r.Snapshot().Statements
+	if s := statements[0]; len(statements) != 2 || !s.Truncated || len(s.Text) > maxStatementLength || !utf8.ValidString(s.Text) {
+		t.Errorf("%d statements, the first truncated %v to %d bytes", len(statements), s.Truncated, len(s.Text))
 	}
 }
 
 func TestRecordingDoesNotAllocate(t *testing.T) {
-	r := New(nil)
+	r := New("on", nil)
 	login, long := r.Login("etl"), strings.Repeat("x", 2*maxStatementLength)
 	if n := testing.AllocsPerRun(100, func() {
 		login.Read(Read{Outcome: Hit, Statement: "SELECT $1"})
-		login.Read(Read{Outcome: Passed, Reason: "bypass", Statement: long})
+		login.Read(Read{Outcome: Passed, Reason: "bypass", Statement: long, Scans: true, Took: 1})
 		r.Own("probe", 1)
-		r.Compared(true, Agree, 1)
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
@@ -234,11 +244,12 @@ func TestRecordingDoesNotAllocate(t *testing.T) {
 
 func TestHistoryKeepsTheLastHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := New(nil)
+		r := New("on", nil)
 		ctx, cancel := context.WithTimeout(t.Context(), 90*time.Minute+time.Second)
 		defer cancel()
 		r.Run(ctx)
-		r.Login("etl").Read(Read{Outcome: Listed, Saved: time.Second})
+		r.Login("etl").Read(Read{Outcome: Miss, Statement: "s", Took: 3 * time.Second})
+		r.Login("etl").Read(Read{Outcome: Listed, Statement: "s", Took: time.Second})
 
 		history := r.History()
 		if !slices.IsSortedFunc(history, func(a, b Sample) int { return a.At.Compare(b.At) }) {
@@ -247,15 +258,15 @@ func TestHistoryKeepsTheLastHour(t *testing.T) {
 		if age := time.Since(history[0].At); age.Round(time.Minute) != time.Hour {
 			t.Errorf("the oldest sample is %s old", age)
 		}
-		if now := history[len(history)-1]; now.Reads != 1 || now.Hits != 1 || now.Saved != 1 {
+		if now := history[len(history)-1]; now.Reads != 2 || now.SpedUp != 1 || now.Waited != 4 || now.Saved != 2 {
 			t.Errorf("the last sample is %+v", now)
 		}
 	})
 }
 
 func BenchmarkRead(b *testing.B) {
-	login := New(nil).Login("etl")
-	read := Read{Outcome: Hit, Statement: strings.Repeat("x", 150), Took: 20 * time.Microsecond, Saved: time.Second}
+	login := New("on", nil).Login("etl")
+	read := Read{Outcome: Hit, Statement: strings.Repeat("x", 150), Took: 20 * time.Microsecond}
 	b.ReportAllocs()
 	for b.Loop() {
 		login.Read(read)

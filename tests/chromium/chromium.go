@@ -1,4 +1,5 @@
-package admin
+// Package chromium drives a headless Chromium, for tests of the status page. Each method fails the test by itself.
+package chromium
 
 import (
 	"bufio"
@@ -7,12 +8,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
 
-// A browser is a headless Chromium with one tab, driven over the DevTools protocol on a pair of pipes.
-type browser struct {
+// A Browser is a headless Chromium with one tab, driven over the DevTools protocol on a pair of pipes.
+type Browser struct {
 	t        *testing.T
 	commands *os.File
 	replies  *os.File
@@ -44,8 +47,8 @@ func findChromium(t *testing.T) string {
 	return ""
 }
 
-// startBrowser starts a Chromium in which every name under .test leads to loopback, and no other name resolves.
-func startBrowser(t *testing.T) *browser {
+// Start starts a Chromium in which every name under .test leads to loopback, and no other name resolves.
+func Start(t *testing.T) *Browser {
 	t.Helper()
 	path := findChromium(t)
 	// Not t.TempDir, which fails the test if one of Chromium's children writes there on its way out.
@@ -53,7 +56,7 @@ func startBrowser(t *testing.T) *browser {
 	check(t, err)
 	cmd := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+profile,
 		"--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--no-proxy-server",
+		"--disable-component-update", "--disable-sync", "--no-proxy-server", "--hide-scrollbars",
 		"--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox") // Chromium does not start as root without it
@@ -71,13 +74,14 @@ func startBrowser(t *testing.T) *browser {
 		_, _, _ = cmd.Wait(), replies.Close(), os.RemoveAll(profile)
 	})
 
-	b := &browser{t: t, commands: commands, replies: replies, reader: bufio.NewReader(replies)}
+	b := &Browser{t: t, commands: commands, replies: replies, reader: bufio.NewReader(replies)}
 	var ids struct{ TargetID, SessionID string }
 	b.call("Target.createTarget", object{"url": "about:blank"}, &ids)
 	b.call("Target.attachToTarget", object{"targetId": ids.TargetID, "flatten": true}, &ids)
 	b.session = ids.SessionID
 	b.call("Page.enable", nil, nil)
 	b.call("Log.enable", nil, nil)
+	b.call("Emulation.setFocusEmulationEnabled", object{"enabled": true}, nil)
 	return b
 }
 
@@ -88,13 +92,13 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// in returns the browser, reporting to a subtest from now on.
-func (b *browser) in(t *testing.T) *browser {
+// In returns the browser, reporting to a subtest from now on.
+func (b *Browser) In(t *testing.T) *Browser {
 	b.t = t
 	return b
 }
 
-func (b *browser) call(method string, params object, result any) {
+func (b *Browser) call(method string, params object, result any) {
 	b.t.Helper()
 	b.lastID++
 	command, err := json.Marshal(struct {
@@ -119,7 +123,7 @@ func (b *browser) call(method string, params object, result any) {
 	}
 }
 
-func (b *browser) receive() (m devtoolsMessage) {
+func (b *Browser) receive() (m devtoolsMessage) {
 	b.t.Helper()
 	check(b.t, b.replies.SetReadDeadline(time.Now().Add(2*time.Minute)))
 	data, err := b.reader.ReadBytes(0)
@@ -131,8 +135,8 @@ func (b *browser) receive() (m devtoolsMessage) {
 	return m
 }
 
-// seen returns the parameters of each such event since the last navigation began.
-func (b *browser) seen(event string) (params []string) {
+// Seen returns the parameters of each such event since the last navigation began.
+func (b *Browser) Seen(event string) (params []string) {
 	for _, m := range b.events {
 		if m.Method == event {
 			params = append(params, string(m.Params))
@@ -142,54 +146,93 @@ func (b *browser) seen(event string) (params []string) {
 }
 
 // navigate runs start, and waits for the page that it leads to.
-func (b *browser) navigate(start func()) {
+func (b *Browser) navigate(start func()) {
 	b.t.Helper()
 	b.events = nil
 	start()
-	for b.seen("Page.loadEventFired") == nil {
+	for b.Seen("Page.loadEventFired") == nil {
 		b.receive()
 	}
 }
 
-func (b *browser) open(url string) {
+// Open loads a page.
+func (b *Browser) Open(url string) {
 	b.t.Helper()
 	b.navigate(func() { b.call("Page.navigate", object{"url": url}, nil) })
 }
 
-func (b *browser) click(selector string) {
+// Reload loads the page again.
+func (b *Browser) Reload() {
 	b.t.Helper()
-	b.navigate(func() { b.eval("document.querySelector('" + selector + "').click()") })
+	b.navigate(func() { b.call("Page.reload", nil, nil) })
 }
 
-// eval returns the value of a JavaScript expression as text. DevTools is exempt from the page's policy.
-func (b *browser) eval(expression string) string {
+// Click clicks a link or button, and waits for the page that it leads to.
+func (b *Browser) Click(selector string) {
+	b.t.Helper()
+	b.navigate(func() { b.Eval("document.querySelector('" + selector + "').click()") })
+}
+
+// Eval returns the value of a JavaScript expression as text, once it has one if it is a promise.
+// DevTools is exempt from the page's policy.
+func (b *Browser) Eval(expression string) string {
 	b.t.Helper()
 	var reply struct {
 		Result           struct{ Value string }
 		ExceptionDetails json.RawMessage
 	}
-	b.call("Runtime.evaluate", object{"expression": "String(" + expression + ")"}, &reply)
+	b.call("Runtime.evaluate", object{
+		"expression": "Promise.resolve(" + expression + ").then(String)", "awaitPromise": true, "userGesture": true,
+	}, &reply)
 	if reply.ExceptionDetails != nil {
 		b.t.Fatalf("%s: %s", expression, reply.ExceptionDetails)
 	}
 	return reply.Result.Value
 }
 
-func (b *browser) expect(expression, want string) {
+// Text returns what is shown of the first element that selector matches, on one line, or "" if none does.
+func (b *Browser) Text(selector string) string {
 	b.t.Helper()
-	if got := b.eval(expression); got != want {
+	return strings.Join(strings.Fields(b.Eval("document.querySelector("+strconv.Quote(selector)+")?.innerText ?? ''")), " ")
+}
+
+// ExpectText checks that [Browser.Text] has each of the parts.
+func (b *Browser) ExpectText(selector string, parts ...string) {
+	b.t.Helper()
+	text := b.Text(selector)
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			b.t.Errorf("%s shows %q, which lacks %q", selector, text, part)
+		}
+	}
+}
+
+// Clipboard returns the text that has been copied. It leaves the page.
+func (b *Browser) Clipboard() string {
+	b.t.Helper()
+	b.Open("data:text/html,<textarea></textarea>")
+	b.Eval("document.querySelector('textarea').focus()")
+	b.call("Input.dispatchKeyEvent", object{"type": "keyDown", "commands": []string{"paste"}}, nil)
+	return b.Eval("document.querySelector('textarea').value")
+}
+
+// Expect checks the value of a JavaScript expression.
+func (b *Browser) Expect(expression, want string) {
+	b.t.Helper()
+	if got := b.Eval(expression); got != want {
 		b.t.Errorf("%s is %q, want %q", expression, got, want)
 	}
 }
 
-func (b *browser) emulate(width int, scheme string) {
+// Emulate sets the window's width, and the color scheme: "light" or "dark".
+func (b *Browser) Emulate(width int, scheme string) {
 	b.t.Helper()
 	b.call("Emulation.setDeviceMetricsOverride", object{"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false}, nil)
 	b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
 }
 
-// screenshot saves the whole page, if CATPROXY_TEST_SCREENSHOTS names a directory.
-func (b *browser) screenshot(name string) {
+// Screenshot saves the whole page, if CATPROXY_TEST_SCREENSHOTS names a directory.
+func (b *Browser) Screenshot(name string) {
 	b.t.Helper()
 	if dir := os.Getenv("CATPROXY_TEST_SCREENSHOTS"); dir != "" {
 		var png struct{ Data []byte }

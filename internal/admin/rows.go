@@ -1,0 +1,142 @@
+package admin
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/stats"
+)
+
+// foldedLength is the length from which a statement's text starts out folded.
+const foldedLength = 300
+
+// An outcomeRow is the reads that were answered in one way.
+type outcomeRow struct {
+	Name, Meaning string
+	Fast          bool
+	Count         uint64
+	Share         float64
+	Mean          stats.Seconds // without the upstream's part in comparisons
+}
+
+// outcomeMeanings are in order of speed.
+var outcomeMeanings = []struct {
+	stats.Outcome
+	meaning string
+}{
+	{stats.Hit, "from the cache"},
+	{stats.Listed, "from one shared listing"},
+	{stats.Probed, "from a probe for the name"},
+	{stats.Light, "upstream, without the scan"},
+	{stats.Miss, "upstream, then stored"},
+	{stats.Passed, "forwarded untouched"},
+}
+
+func outcomeRows(t stats.Tally) (rows []outcomeRow) {
+	for _, o := range outcomeMeanings {
+		if n := t.Outcomes[o.Outcome]; n > 0 {
+			mean := (t.Waited[o.Outcome] - t.Comparing[o.Outcome]) / stats.Seconds(n)
+			rows = append(rows, outcomeRow{o.String(), o.meaning, !o.Forwards(), n, t.Share(n), mean})
+		}
+	}
+	return rows
+}
+
+// A basisRow is the sped-up reads whose direct cost rests on one kind of measurement.
+type basisRow struct {
+	Meaning string
+	Count   uint64
+}
+
+var basisMeanings = map[stats.Basis]string{
+	stats.Compared:   "The same statement, timed directly in comparisons",
+	stats.Forwarded:  "The fastest recent time that the same statement was forwarded",
+	stats.OtherScans: "The fastest recent scan by any statement of the same login",
+	stats.Unmeasured: "Nothing measured, so they are left out",
+}
+
+func basisRows(t stats.Tally) (rows []basisRow) {
+	for basis, n := range t.SpedUp {
+		if n > 0 {
+			rows = append(rows, basisRow{basisMeanings[stats.Basis(basis)], n})
+		}
+	}
+	return rows
+}
+
+// A reasonRow is the reads that were not faster for one reason.
+type reasonRow struct {
+	Name, Meaning, Advice string
+	stats.Histogram
+}
+
+func newReasonRow(name string, reads stats.Histogram) reasonRow {
+	switch name {
+	case stats.Verified:
+		return reasonRow{name, "The upstream was asked as well, for --verify.", "Lower --verify once you have seen enough.", reads}
+	case stats.Miss.String():
+		return reasonRow{name, "No answer was cached for these values and this state of the catalog.",
+			"Nothing, if repeats hit. If they do not, look for frequent DDL, or raise --max-age (on PostgreSQL, --max-staleness).", reads}
+	default:
+		return reasonRow{name, reason.Reason(name).Explain(), reason.Reason(name).Advice(), reads}
+	}
+}
+
+// reasonRows lists the reason that cost most first.
+func reasonRows(byReason map[string]stats.Histogram) (rows []reasonRow) {
+	for name, reads := range byReason {
+		rows = append(rows, newReasonRow(name, reads))
+	}
+	slices.SortFunc(rows, func(a, b reasonRow) int {
+		return cmp.Or(cmp.Compare(b.Sum, a.Sum), cmp.Compare(b.Count, a.Count), strings.Compare(a.Name, b.Name))
+	})
+	return rows
+}
+
+type statementRow struct {
+	stats.Statement
+	Shadow, Folded bool
+	Answers        []outcomeRow
+	Causes         []reasonRow
+	Mismatched     uint64
+	DirectBasis    string // empty if the direct cost is unknown
+}
+
+func newStatementRow(s stats.Statement, shadow bool) statementRow {
+	causes := map[string]stats.Histogram{}
+	for name, n := range s.Reasons {
+		causes[name] = stats.Histogram{Count: n}
+	}
+	if n := s.Outcomes[stats.Miss]; n > 0 {
+		causes[stats.Miss.String()] = stats.Histogram{Count: n}
+	}
+	if n := s.Reads() - s.Faster() - s.Outcomes[stats.Miss] - s.Outcomes[stats.Passed]; n > 0 {
+		causes[stats.Verified] = stats.Histogram{Count: n}
+	}
+	return statementRow{
+		Statement: s, Shadow: shadow, Folded: len(s.Text) > foldedLength,
+		Answers: outcomeRows(s.Tally), Causes: reasonRows(causes),
+		Mismatched: s.Verdicts[stats.Mismatch], DirectBasis: describeBasis(s.Direct),
+	}
+}
+
+func describeBasis(e stats.Estimate) string {
+	of := func(statistic, noun string) string {
+		if e.Runs == 1 {
+			return "from 1 " + noun
+		}
+		return statistic + " of " + formatAmount(uint64(e.Runs), noun)
+	}
+	switch e.Basis {
+	case stats.Compared:
+		return of("mean", "comparison")
+	case stats.Forwarded:
+		return of("fastest", "run")
+	case stats.OtherScans:
+		return of("fastest", "other scan")
+	default:
+		return ""
+	}
+}

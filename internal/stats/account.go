@@ -1,0 +1,53 @@
+package stats
+
+import (
+	"cmp"
+	"maps"
+)
+
+// Verified is the reason for a scan that was paid so that --verify could compare the answers.
+const Verified = "verified"
+
+// An Account holds the figures of many statements' reads: one login's, or the whole proxy's.
+type Account struct {
+	Tally
+	Passed map[string]Histogram // the reads that Passed, by reason
+	Paid   map[string]Histogram // those that are in ScansPaid, by reason
+}
+
+// A Histogram sums up some durations. Only the metrics have its buckets.
+type Histogram struct {
+	Count uint64
+	Sum   Seconds
+}
+
+// Mean returns the average duration, or 0 if there is none.
+func (h Histogram) Mean() Seconds { return h.Sum / Seconds(max(h.Count, 1)) }
+
+func newAccount() Account {
+	return Account{Passed: map[string]Histogram{}, Paid: map[string]Histogram{}}
+}
+
+func (a *Account) add(r rating) {
+	observe := func(byReason map[string]Histogram, reason string) {
+		h := byReason[reason]
+		h.Count++
+		h.Sum.add(r.Took)
+		byReason[reason] = h
+	}
+	a.Tally.add(r)
+	if r.Outcome == Passed {
+		observe(a.Passed, cmp.Or(r.Reason, otherLabel))
+	}
+	switch {
+	case !r.Scans || r.spedUp:
+	case r.Outcome.Forwards():
+		observe(a.Paid, cmp.Or(r.BuiltIn, r.Reason, otherLabel))
+	default:
+		observe(a.Paid, Verified)
+	}
+}
+
+func (a *Account) clone() Account {
+	return Account{Tally: a.Tally, Passed: maps.Clone(a.Passed), Paid: maps.Clone(a.Paid)}
+}

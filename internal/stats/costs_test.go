@@ -1,0 +1,113 @@
+package stats
+
+import (
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+)
+
+const sec = time.Second
+
+func forwarded(statement, why string, took time.Duration) Read {
+	return Read{Outcome: Passed, Statement: statement, Reason: why, Scans: true, Took: took}
+}
+
+func compared(statement string, own, direct time.Duration) Read {
+	return Read{Outcome: Hit, Statement: statement, Scans: true, Took: own + direct, Direct: direct, Compared: true}
+}
+
+func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
+	thrice := func(read Read) []Read { return slices.Repeat([]Read{read}, minScans) }
+	for _, tc := range []struct {
+		name         string
+		before       []Read
+		basis        Basis
+		saved, added Seconds // by a probe of "a" that takes 1 s
+	}{
+		{name: "nothing", basis: Unmeasured},
+		{name: "a probe is no direct cost", before: thrice(Read{Outcome: Probed, Statement: "a", Scans: true, Took: 9 * sec}), basis: Unmeasured},
+		{name: "nor is the light source", before: thrice(Read{Outcome: Light, Statement: "a", Scans: true, Took: 9 * sec}), basis: Unmeasured},
+		{name: "nor an error", before: thrice(forwarded("a", "not_a_result", 9*sec)), basis: Unmeasured},
+		{name: "nor a comparison that was canceled", before: []Read{{Statement: "a", Took: 9 * sec, Direct: 8 * sec}}, basis: Unmeasured},
+		{name: "nor a second attempt", before: []Read{{Outcome: Miss, Statement: "a", BuiltIn: "light_failed", Took: 9 * sec}}, basis: Unmeasured},
+		{name: "a miss, without catproxy's part", before: []Read{{Outcome: Miss, Statement: "a", Took: 9 * sec, Direct: 4 * sec}}, basis: Forwarded, saved: 3},
+		{name: "the fastest run", before: []Read{forwarded("a", "bypassed", 3*sec), forwarded("a", "bypassed", 9*sec)}, basis: Forwarded, saved: 2},
+		{
+			name:   "of the latest",
+			before: append([]Read{forwarded("a", "bypassed", sec)}, slices.Repeat([]Read{forwarded("a", "bypassed", 9*sec)}, keptRuns)...),
+			basis:  Forwarded, saved: 8,
+		},
+		{name: "a direct read that is faster", before: []Read{forwarded("a", "bypassed", sec/4)}, basis: Forwarded, added: 0.75},
+		{
+			name:   "the mean of comparisons comes first",
+			before: []Read{compared("a", sec, 2*sec), compared("a", sec, 10*sec), forwarded("a", "bypassed", 3*sec)},
+			basis:  Compared, saved: 5,
+		},
+		{name: "too few other scans", before: thrice(forwarded("b", "private_oids", 9*sec))[1:], basis: Unmeasured},
+		{name: "other scans", before: append(thrice(forwarded("b", "private_oids", 9*sec)), compared("c", sec, 7*sec)), basis: OtherScans, saved: 6},
+		{name: "scans that may have slept", before: thrice(forwarded("b", "volatile_function", 9*sec)), basis: Unmeasured},
+		{name: "statements that do not scan", before: thrice(Read{Outcome: Miss, Statement: "b", Took: 9 * sec}), basis: Unmeasured},
+		{name: "statements without a text", before: thrice(forwarded("", "connection_memory", 9*sec)), basis: Unmeasured},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			r := New("on", nil)
+			for _, read := range tc.before {
+				r.Login("etl").Read(read)
+			}
+			was := r.Snapshot()
+			r.Login("etl").Read(Read{Outcome: Probed, Statement: "a", Scans: true, Took: sec})
+			now := r.Snapshot()
+			if now.SpedUp[tc.basis] != was.SpedUp[tc.basis]+1 || now.Saved-was.Saved != tc.saved || now.Added-was.Added != tc.added {
+				t.Errorf("from %+v\nto   %+v", was.Tally, now.Tally)
+			}
+		})
+	}
+}
+
+func TestScansStandOnlyForAStatementThatScans(t *testing.T) {
+	r := New("on", nil)
+	for range minScans {
+		r.Login("etl").Read(forwarded("b", "private_oids", sec))
+	}
+	r.Login("etl").Read(Read{Outcome: Listed, Statement: "columns"})
+	r.Login("other").Read(Read{Outcome: Listed, Statement: "b", Scans: true})
+	if s := r.Snapshot(); s.SpedUp[Unmeasured] != 2 || s.SavedIsKnown() {
+		t.Errorf("got %+v", s.Tally)
+	}
+}
+
+func TestADirectCostOutlastsItsStatementsRow(t *testing.T) {
+	r := New("on", nil)
+	login := r.Login("etl")
+	login.Read(forwarded("a", "bypassed", sec))
+	for i := range 2 * maxStatements {
+		login.Read(forwarded(strconv.Itoa(i), "bypassed", time.Minute))
+	}
+	if login.Read(Read{Outcome: Hit, Statement: "a"}); r.Snapshot().Saved != 1 {
+		t.Errorf("saved %v", r.Snapshot().Saved)
+	}
+}
+
+func TestShadowModePromisesWhatTheModeOnThenShows(t *testing.T) {
+	shadow, on := New("shadow", nil), New("on", nil)
+	for _, r := range []*Recorder{shadow, on} {
+		r.Login("etl").Read(Read{Outcome: Miss, Statement: "a", Scans: true, Took: 10 * sec, Direct: 9 * sec})
+	}
+	for range 5 {
+		shadow.Login("etl").Read(compared("a", sec, 9*sec))
+		on.Login("etl").Read(Read{Outcome: Hit, Statement: "a", Scans: true, Took: sec})
+	}
+	for _, r := range []*Recorder{shadow, on} {
+		s, sample := r.Snapshot(), r.History()[0]
+		if s.Saved != 40 || s.Added != 1 || s.Faster() != 5 || s.ScansAvoided != 5 || s.ScansPaid != 1 || sample.Waited != 15 || s.Statements[0].Tally != s.Tally {
+			t.Errorf("mode %s: %+v, %+v", r.mode, s, sample)
+		}
+	}
+	rows := shadow.Login("etl").Rows()
+	for _, want := range [][2]string{{"read_seconds", "60.000"}, {"saved_seconds", "0.000"}, {"shadow_saved_seconds", "40.000"}, {"compared_agree", "5"}} {
+		if !slices.Contains(rows, want) {
+			t.Errorf("no %v in %v", want, rows)
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package stats
+
+import "time"
+
+// Seconds is a sum of durations. A time.Duration would overflow: at 10 s saved a read, within a billion reads.
+type Seconds float64
+
+func (s *Seconds) add(d time.Duration) { *s += Seconds(seconds(d)) }
+
+// seconds counts a negative duration as none, since a counter must not go down.
+func seconds(d time.Duration) float64 { return max(d, 0).Seconds() }
+
+// A Tally sums up some reads: the proxy's, one login's or one statement's. In shadow mode,
+// SpedUp and the fields after it say what would have been with the mode on.
+type Tally struct {
+	Outcomes [outcomes]uint64 // by Outcome
+	Verdicts [verdicts]uint64 // by Verdict
+	// Waited is what clients waited, by Outcome, and Comparing the part of it that went on
+	// the upstream's answers to reads that catproxy had answered already.
+	Waited, Comparing [outcomes]Seconds
+
+	// SpedUp counts the reads that got an answer of catproxy's, by the Basis of their direct cost.
+	SpedUp                  [bases]uint64
+	ScansAvoided, ScansPaid uint64
+	// Saved sums up the reads that were faster than their direct cost, and Added those that
+	// were slower. A read whose direct cost is unknown is in neither.
+	Saved, Added Seconds
+}
+
+// A rating is a read, set against what it would have cost without catproxy.
+type rating struct {
+	*Read
+	comparing time.Duration
+	spedUp    bool
+	basis     Basis         // if spedUp
+	gain      time.Duration // negative for a loss
+}
+
+// rate judges a read. The estimate is needed only if the upstream was not asked.
+func rate(read *Read, shadow bool, estimate Estimate) rating {
+	overhead := read.Took - read.Direct
+	switch {
+	case read.Outcome.Forwards():
+		return rating{Read: read, gain: -overhead}
+	case read.Direct > 0 && !shadow: // the client waited for both answers
+		return rating{Read: read, comparing: read.Direct, gain: -overhead}
+	case read.Compared:
+		return rating{Read: read, comparing: read.Direct, spedUp: true, basis: Compared, gain: read.Direct - overhead}
+	case estimate.Basis == Unmeasured:
+		return rating{Read: read, comparing: read.Direct, spedUp: true, basis: Unmeasured}
+	default:
+		return rating{Read: read, comparing: read.Direct, spedUp: true, basis: estimate.Basis, gain: estimate.Cost - overhead}
+	}
+}
+
+func (t *Tally) add(r rating) {
+	t.Outcomes[r.Outcome]++
+	if r.Compared {
+		t.Verdicts[r.Verdict]++
+	}
+	t.Waited[r.Outcome].add(r.Took)
+	t.Comparing[r.Outcome].add(r.comparing)
+	if r.spedUp {
+		t.SpedUp[r.basis]++
+	}
+	switch {
+	case r.Scans && r.spedUp:
+		t.ScansAvoided++
+	case r.Scans:
+		t.ScansPaid++
+	}
+	t.Saved.add(r.gain)
+	t.Added.add(-r.gain)
+}
+
+func sum[N uint64 | Seconds](parts []N) (total N) {
+	for _, part := range parts {
+		total += part
+	}
+	return total
+}
+
+// Reads returns the number of reads.
+func (t Tally) Reads() uint64 { return sum(t.Outcomes[:]) }
+
+// Took returns all the time that clients waited.
+func (t Tally) Took() Seconds { return sum(t.Waited[:]) }
+
+// Comparisons returns the number of verdicts.
+func (t Tally) Comparisons() uint64 { return sum(t.Verdicts[:]) }
+
+// Faster returns the number of reads that were sped up.
+func (t Tally) Faster() uint64 { return sum(t.SpedUp[:]) }
+
+// Measured returns how many of those are in Saved or Added.
+func (t Tally) Measured() uint64 { return t.Faster() - t.SpedUp[Unmeasured] }
+
+// SavedIsKnown is false if reads were sped up, and nothing says by how much.
+func (t Tally) SavedIsKnown() bool { return t.Measured() > 0 || t.Faster() == 0 }
+
+// Share returns n as a share of all reads, or 0 if there were none.
+func (t Tally) Share(n uint64) float64 { return float64(n) / float64(max(t.Reads(), 1)) }
