@@ -10,7 +10,7 @@
 // their sessions.
 //
 // Known differences from duckgres:
-//   - Listing tables is not slow.
+//   - Listing tables is not slow. [Server.Scans] tells when it would have been.
 //   - Where standalone duckgres blocks behind a suspended portal, the statement
 //     fails (55006). A control plane's worker is busy with such a portal if more
 //     than 10,000 rows remain, whatever their size.
@@ -29,9 +29,12 @@
 //   - The table system.checkpoints always exists, which a control plane with
 //     process workers does not make. The view system.query_log never does.
 //   - A write conflict fails the statement (40001), not the COMMIT.
-//   - Of DuckLake's metadata only the snapshot, schema, table and view tables
-//     exist. There is no time travel, inlining or file maintenance, and
-//     clients can only expire all snapshots at once.
+//   - Of DuckLake's metadata only the tables of snapshots, their changes, schemas,
+//     tables, views, macros, tags and table statistics exist. There is no time
+//     travel, inlining or file maintenance, and clients can only expire all
+//     snapshots at once.
+//   - ducklake_table_stats is a view of the lake's present tables, and is not
+//     mirrored. An UPDATE does not raise a table's row count.
 //   - INSTALL and LOAD do nothing. Secrets are shared between connections and
 //     limited to the types built into DuckDB, such as http.
 //   - Only common PostgreSQL functions and settings are translated. There are no
@@ -83,6 +86,9 @@ type Config struct {
 	LazyWorkers bool
 	// OlderRelease makes pg_namespace hide the schema system, as it once did.
 	OlderRelease bool
+	// ExtraColumn gives the built-in duckdb_tables() one more column, as a later
+	// DuckDB might.
+	ExtraColumn bool
 	// MetadataSchema is the schema of the metadata tables; public by default.
 	MetadataSchema string
 	// Users are the logins by name; postgres with password postgres by default.
@@ -175,7 +181,7 @@ func (s *Server) open(ctx context.Context) (err error) {
 		opts := lake.Options{
 			Dir: filepath.Join(s.dir, strconv.Itoa(i)), Logger: s.config.Logger, MetaSchema: s.config.MetadataSchema,
 			KeepWorkers: s.config.ControlPlane, MaxWorkers: s.config.Workers,
-			Digests: testdata.ViewDigests(), OlderRelease: s.config.OlderRelease,
+			Digests: testdata.ViewDigests(), OlderRelease: s.config.OlderRelease, ExtraColumn: s.config.ExtraColumn,
 		}
 		if tenant == "" {
 			opts.MirrorDSN, opts.MirrorSchema = s.config.MirrorDSN, cmp.Or(s.config.MirrorSchema, s.config.MetadataSchema)
@@ -244,6 +250,16 @@ func (s *Server) ExpireSnapshots(ctx context.Context, id int64) error {
 func (s *Server) Restore(ctx context.Context, to Snapshot) error {
 	return s.lakes[""].Restore(ctx, to)
 }
+
+// Scans returns how often the built-in duckdb_tables() has been executed in the
+// default lake, which is when duckgres fetches every table's statistics. A call
+// that is only bound, as under LIMIT 0 or in a branch that the optimizer drops,
+// does not count. A statement that calls it twice counts twice.
+func (s *Server) Scans() int { return s.lakes[""].Scans() }
+
+// MetadataTransactions returns how many open transactions have read the default
+// lake's metadata tables. In duckgres each holds a second metadata connection.
+func (s *Server) MetadataTransactions() int { return s.lakes[""].MetadataTransactions() }
 
 // WorkersAcquired returns how often a session has been given a worker, new or not.
 func (s *Server) WorkersAcquired() int { return int(s.acquired.Load()) }

@@ -16,6 +16,7 @@ import (
 	"net/url"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -157,6 +158,17 @@ func (u *Upstream) Close() error {
 		return nil
 	}
 	return u.close()
+}
+
+// Comment returns a simple query that sets a comment, as in Comment("TABLE s.t",
+// "text"). duckgres ignores COMMENT ON except in a batch with DuckDB's own
+// syntax, and runs such a batch more than once.
+func (u *Upstream) Comment(object, text string) string {
+	sql := "COMMENT ON " + object + " IS '" + strings.ReplaceAll(text, "'", "''") + "'"
+	if u.IsDuck() {
+		return "SELECT 1; " + sql + "; FROM (SELECT 1)"
+	}
+	return sql
 }
 
 // StartTestServer starts the DuckDB test server. The endpoint's login is

@@ -199,19 +199,6 @@ CREATE VIEW pg_stat_statements AS SELECT NULL::BIGINT AS userid, NULL::BIGINT AS
     NULL::BIGINT AS local_blks_written, NULL::BIGINT AS temp_blks_read, NULL::BIGINT AS temp_blks_written,
     NULL::DOUBLE AS blk_read_time, NULL::DOUBLE AS blk_write_time WHERE false;
 
-CREATE VIEW pg_stat_user_tables AS SELECT NULL::BIGINT AS relid, NULL::VARCHAR AS schemaname, NULL::VARCHAR AS relname,
-    NULL::BIGINT AS seq_scan, NULL::BIGINT AS seq_tup_read, NULL::BIGINT AS idx_scan, NULL::BIGINT AS idx_tup_fetch,
-    NULL::BIGINT AS n_tup_ins, NULL::BIGINT AS n_tup_upd, NULL::BIGINT AS n_tup_del, NULL::BIGINT AS n_tup_hot_upd,
-    NULL::BIGINT AS n_live_tup, NULL::BIGINT AS n_dead_tup, NULL::BIGINT AS n_mod_since_analyze,
-    NULL::BIGINT AS n_ins_since_vacuum, NULL::TIMESTAMP AS last_vacuum, NULL::TIMESTAMP AS last_autovacuum,
-    NULL::TIMESTAMP AS last_analyze, NULL::TIMESTAMP AS last_autoanalyze, NULL::BIGINT AS vacuum_count,
-    NULL::BIGINT AS autovacuum_count, NULL::BIGINT AS analyze_count, NULL::BIGINT AS autoanalyze_count WHERE false;
-
-CREATE VIEW pg_statio_user_tables AS SELECT NULL::BIGINT AS relid, NULL::VARCHAR AS schemaname,
-    NULL::VARCHAR AS relname, NULL::BIGINT AS heap_blks_read, NULL::BIGINT AS heap_blks_hit,
-    NULL::BIGINT AS idx_blks_read, NULL::BIGINT AS idx_blks_hit, NULL::BIGINT AS toast_blks_read,
-    NULL::BIGINT AS toast_blks_hit, NULL::BIGINT AS tidx_blks_read, NULL::BIGINT AS tidx_blks_hit WHERE false;
-
 CREATE VIEW pg_statistic_ext AS SELECT NULL::BIGINT AS oid, NULL::BIGINT AS stxrelid, NULL::BIGINT AS stxnamespace,
     NULL::VARCHAR AS stxname, NULL::INTEGER AS stxowner, NULL::INTEGER AS stxstattarget, NULL::VARCHAR[] AS stxkeys,
     NULL::VARCHAR[] AS stxkind WHERE false;

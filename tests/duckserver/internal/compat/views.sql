@@ -60,14 +60,15 @@ WHERE database_name = 'ducklake' AND NOT is_internal(view_name) AND view_name <>
 CREATE VIEW pg_class_full AS
 SELECT oid, relname, relnamespace, 0 AS reltype, 0 AS reloftype, 0 AS relowner, 0 AS relam, 0 AS relfilenode,
     0 AS reltablespace, 0 AS relpages, size::FLOAT AS reltuples, 0 AS relallvisible, 0 AS reltoastrelid,
-    0::BIGINT AS reltoastidxid, false AS relhasindex, false AS relisshared, 'p' AS relpersistence, relkind, relnatts,
-    0::BIGINT AS relchecks, false AS relhasoids, false AS relhaspkey, false AS relhasrules, false AS relhastriggers,
+    0::BIGINT AS reltoastidxid, indexes > 0 AS relhasindex, false AS relisshared, 'p' AS relpersistence, relkind, relnatts,
+    relchecks, false AS relhasoids, relhaspkey, false AS relhasrules, false AS relhastriggers,
     false AS relhassubclass, false AS relrowsecurity, false AS relforcerowsecurity, true AS relispopulated,
     NULL AS relreplident, false AS relispartition, 0 AS relrewrite, 0 AS relfrozenxid, NULL AS relminmxid,
     NULL AS relacl, NULL AS reloptions, NULL AS relpartbound
-FROM (SELECT database_name, schema_name, table_oid, table_name, schema_oid, 'r', column_count, estimated_size FROM duckdb_tables()
-    UNION ALL SELECT database_name, schema_name, view_oid, view_name, schema_oid, 'v', column_count, 0 FROM duckdb_views()
-) r(db, s, oid, relname, relnamespace, relkind, relnatts, size)
+FROM (SELECT database_name, schema_name, table_oid, table_name, schema_oid, 'r', column_count, estimated_size,
+        index_count, check_constraint_count, has_primary_key FROM duckdb_tables()
+    UNION ALL SELECT database_name, schema_name, view_oid, view_name, schema_oid, 'v', column_count, 0, 0, 0, false FROM duckdb_views()
+) r(db, s, oid, relname, relnamespace, relkind, relnatts, size, indexes, relchecks, relhaspkey)
 WHERE db = 'ducklake' AND NOT is_internal(relname) AND relname <> 'pg_type' AND in_scope(s);
 
 -- A schema without relations is not listed.
@@ -88,7 +89,7 @@ SELECT table_oid::UINTEGER AS attrelid, column_name AS attname,
     relkind = 'r' AS atthasdef, false AS atthasmissing, '' AS attidentity, '' AS attgenerated, false AS attisdropped,
     true AS attislocal, 0 AS attinhcount, 0::UINTEGER AS attcollation, NULL AS attacl, NULL AS attoptions,
     NULL AS attfdwoptions, NULL AS attmissingval
-FROM duckdb_columns() JOIN memory.main.pg_class_full ON oid = table_oid;
+FROM duckdb_columns() JOIN memory.main.pg_class_full c ON c.oid = table_oid JOIN memory.main.pg_namespace n ON n.oid = relnamespace;
 
 CREATE VIEW pg_type AS
 SELECT * REPLACE (oid::UINTEGER AS oid, typnamespace::UINTEGER AS typnamespace, typowner::UINTEGER AS typowner,
@@ -97,7 +98,23 @@ SELECT * REPLACE (oid::UINTEGER AS oid, typnamespace::UINTEGER AS typnamespace, 
 FROM pg_catalog.pg_type WHERE oid IS NOT NULL
 QUALIFY row_number() OVER (PARTITION BY oid ORDER BY typnamespace, typname) = 1;
 
-CREATE VIEW pg_index AS SELECT * FROM pg_catalog.pg_index WHERE false;
+CREATE VIEW pg_index AS SELECT i.* FROM pg_catalog.pg_index i JOIN memory.main.pg_class_full ON oid = indrelid;
+
+-- These two are built on DuckDB's own pg_class, and are not filtered for a project-scoped login.
+CREATE VIEW pg_stat_user_tables AS
+SELECT r.oid AS relid, shown_schema(nspname) AS schemaname, relname, 0::BIGINT AS seq_scan, 0::BIGINT AS seq_tup_read,
+    0::BIGINT AS idx_scan, 0::BIGINT AS idx_tup_fetch, 0::BIGINT AS n_tup_ins, 0::BIGINT AS n_tup_upd,
+    0::BIGINT AS n_tup_del, 0::BIGINT AS n_tup_hot_upd, reltuples::BIGINT AS n_live_tup, 0::BIGINT AS n_dead_tup,
+    0::BIGINT AS n_mod_since_analyze, 0::BIGINT AS n_ins_since_vacuum, NULL::TIMESTAMP AS last_vacuum,
+    NULL::TIMESTAMP AS last_autovacuum, NULL::TIMESTAMP AS last_analyze, NULL::TIMESTAMP AS last_autoanalyze,
+    0::BIGINT AS vacuum_count, 0::BIGINT AS autovacuum_count, 0::BIGINT AS analyze_count, 0::BIGINT AS autoanalyze_count
+FROM pg_catalog.pg_class r JOIN pg_catalog.pg_namespace s ON s.oid = relnamespace WHERE relkind = 'r';
+
+CREATE VIEW pg_statio_user_tables AS
+SELECT relid, schemaname, relname, 0::BIGINT AS heap_blks_read, 0::BIGINT AS heap_blks_hit, 0::BIGINT AS idx_blks_read,
+    0::BIGINT AS idx_blks_hit, 0::BIGINT AS toast_blks_read, 0::BIGINT AS toast_blks_hit, 0::BIGINT AS tidx_blks_read,
+    0::BIGINT AS tidx_blks_hit
+FROM memory.main.pg_stat_user_tables;
 
 CREATE TABLE __duckgres_column_metadata (
     table_schema VARCHAR NOT NULL, table_name VARCHAR NOT NULL, column_name VARCHAR NOT NULL,

@@ -90,7 +90,7 @@ func rewriteExpression(n *pg.Node) *pg.Node {
 		return collate.GetArg()
 	}
 	if cast := n.GetTypeCast(); lastName(cast.GetTypeName().GetNames()) == "regclass" {
-		return pg.MakeFuncCallNode(nameNodes("memory", "main", "cast_regclass"), []*pg.Node{cast.GetArg()}, 0)
+		return castToRegclass(cast.GetArg())
 	}
 	// DuckDB's ~ must match the whole string; PostgreSQL's may match a part.
 	e := n.GetAExpr()

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"fmt"
@@ -31,18 +32,23 @@ type listing struct {
 	sql    string   // a column that can hold made-up names
 	hidden string   // a condition for rows to leave out
 	other  string   // one more changed column
+	source string   // what is read in place of the function
+	extra  string   // an added column
 }
 
 var listings = map[string]listing{
 	"duckdb_databases":   {hidden: repeated},
 	"duckdb_schemas":     {oids: []string{"oid"}, hidden: "internal AND " + repeated},
-	"duckdb_tables":      {oids: []string{"schema_oid", "table_oid"}, sql: "sql"},
+	"duckdb_tables":      {oids: []string{"schema_oid", "table_oid"}, sql: "sql", source: countedTables},
 	"duckdb_views":       {oids: []string{"schema_oid", "view_oid"}, sql: "sql"},
 	"duckdb_columns":     {oids: []string{"schema_oid", "table_oid"}},
 	"duckdb_constraints": {oids: []string{"schema_oid", "table_oid"}},
 	"duckdb_indexes":     {oids: []string{"schema_oid", "table_oid", "index_oid"}, sql: "sql"},
 	"duckdb_sequences":   {oids: []string{"schema_oid", "sequence_oid"}, sql: "sql"},
-	"duckdb_functions":   {sql: "macro_definition", hidden: "database_name = 'temp' AND contains(macro_definition, '" + ownMark + "')"},
+	"duckdb_functions": {
+		sql:    "macro_definition",
+		hidden: "function_name = '" + countScan + "' OR database_name = 'temp' AND contains(macro_definition, '" + ownMark + "')",
+	},
 	"duckdb_types": {
 		oids: []string{"schema_oid"}, hidden: "internal AND " + repeated,
 		// A built-in type is spelled as it was first looked up, which here can depend on other workers.
@@ -67,7 +73,8 @@ func (l listing) query(function string) string {
 	if l.hidden != "" {
 		where += " AND (" + l.hidden + ") IS NOT TRUE"
 	}
-	return fmt.Sprintf("SELECT * REPLACE (%s) FROM system.main.%s() f WHERE %s", strings.Join(columns, ", "), function, where)
+	return fmt.Sprintf("SELECT * REPLACE (%s), %s FROM %s f WHERE %s",
+		strings.Join(columns, ", "), l.extra, cmp.Or(l.source, "system.main."+function+"()"), where)
 }
 
 func withoutPrefix(column string) string { return "replace(" + column + ", " + ownPrefix + ", '')" }
@@ -79,11 +86,14 @@ func isReplaced(function string) bool {
 }
 
 // createBuiltins fills the hidden catalog. Its md5 gives, for the present text
-// of each view in digests, the digest that is listed there.
-func (l *Lake) createBuiltins(ctx context.Context, digests map[string]string) error {
+// of each view in opts.Digests, the digest that is listed there.
+func (l *Lake) createBuiltins(ctx context.Context, opts Options) error {
+	if err := l.scans.register(ctx, l.connector); err != nil {
+		return err
+	}
 	md5 := "system.main.md5(x)"
 	err := l.keeper.each(ctx, "SELECT view_name, md5(sql) FROM duckdb_views() WHERE database_name = 'memory'", func(row []driver.Value) {
-		if digest, ok := digests[row[0].(string)]; ok {
+		if digest, ok := opts.Digests[row[0].(string)]; ok {
 			md5 = fmt.Sprintf("replace(%s, '%s', %s)", md5, row[1], sqltext.QuoteString(digest))
 		}
 	})
@@ -94,6 +104,9 @@ func (l *Lake) createBuiltins(ctx context.Context, digests map[string]string) er
 	s.add("ATTACH ':memory:' AS %s (HIDDEN true)", builtinCatalog)
 	s.add("CREATE MACRO %s.md5(x) AS %s", builtinCatalog, md5)
 	for function, listing := range listings {
+		if opts.ExtraColumn && function == "duckdb_tables" {
+			listing.extra = "column_count AS stored_column_count"
+		}
 		s.add("CREATE MACRO %s.%s() AS TABLE %s", builtinCatalog, function, listing.query(function))
 	}
 	return l.keeper.exec(ctx, strings.Join(s, ";\n"))

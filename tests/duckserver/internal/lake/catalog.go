@@ -1,17 +1,19 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql/driver"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
 )
 
-// objectKey names a table or view, or with an empty name a schema.
+// objectKey names an object in a schema, or with an empty name the schema.
 type objectKey struct{ schema, name string }
 
 func (k objectKey) String() string {
@@ -21,125 +23,190 @@ func (k objectKey) String() string {
 	return sqltext.QuoteName(k.schema) + "." + sqltext.QuoteName(k.name)
 }
 
-// object is a schema, table or view in the newest snapshot.
+// object is a schema, table, view or macro in the newest snapshot.
 type object struct {
-	kind       string // "schema", "table" or "view"
-	oid        int64  // DuckDB's; a replaced object has another
+	key        objectKey
+	kind       string // "schema", "table", "view", "scalar_macro" or "table_macro"
+	oid        int64  // DuckDB's, which ALTER keeps; a replaced object has another
 	definition string // a view's SQL, or a digest of a table's
+	comment    string // as an SQL literal
+	hasRows    bool
 
 	id    int64 // DuckLake's
 	uuid  string
 	begin int64
 }
 
+// history returns the metadata table that lists the object, without "ducklake_".
+func (o object) history() string { return o.kind[strings.LastIndex(o.kind, "_")+1:] }
+
 // Schemas sort first, so that they have an id before their contents need it.
 const listObjects = `
-SELECT 'schema', schema_name, '', oid, '' FROM duckdb_schemas()
+SELECT 'schema', schema_name, '', oid, '', NULL, false FROM duckdb_schemas()
 	WHERE database_name = 'ducklake' AND schema_name NOT IN ('information_schema', 'pg_catalog')
-UNION ALL SELECT 'table', schema_name, table_name, table_oid, hash(sql)::VARCHAR FROM duckdb_tables() WHERE database_name = 'ducklake'
-UNION ALL SELECT 'view', schema_name, view_name, view_oid, sql FROM duckdb_views() WHERE database_name = 'ducklake' AND NOT internal
+UNION ALL SELECT 'table', schema_name, table_name, table_oid, hash(sql)::VARCHAR, comment, estimated_size > 0
+	FROM duckdb_tables() WHERE database_name = 'ducklake'
+UNION ALL SELECT 'view', schema_name, view_name, view_oid, sql, comment, false
+	FROM duckdb_views() WHERE database_name = 'ducklake' AND NOT internal
 ORDER BY 1, 4`
 
-const digestMacros = `
-SELECT coalesce(string_agg(function_oid, ',' ORDER BY function_oid), '') FROM duckdb_functions() WHERE database_name = 'ducklake'`
+const listMacros = `
+SELECT DISTINCT if(function_type = 'macro', 'scalar_macro', function_type), schema_name, function_name, function_oid, '', NULL, false
+FROM duckdb_functions() WHERE database_name = 'ducklake' ORDER BY 4`
+
+func (l *Lake) list(ctx context.Context, query string) ([]object, error) {
+	var objects []object
+	err := l.keeper.each(ctx, query, func(row []driver.Value) {
+		o := object{
+			kind: row[0].(string), key: objectKey{schema: row[1].(string), name: row[2].(string)},
+			oid: row[3].(int64), definition: row[4].(string), comment: "NULL", hasRows: row[6].(bool),
+		}
+		if comment, ok := row[5].(string); ok {
+			o.comment = sqltext.QuoteString(comment)
+		}
+		objects = append(objects, o)
+	})
+	return objects, err
+}
 
 // change is the difference between two snapshots.
 type change struct {
-	script script
-	notes  []string // for changes_made
+	snapshot int64 // the later one
+	notes    []string
+	ends     script              // of rows that the earlier one has
+	rows     map[string][]string // new ones, by metadata table
 }
 
-func (c *change) note(format string, args ...any) {
-	c.notes = append(c.notes, fmt.Sprintf(format, args...))
+// noteOrder is the order of the entries in changes_made.
+var noteOrder = []string{
+	"dropped_schema", "dropped_table", "dropped_view", "created_schema", "created_table", "created_view",
+	"created_scalar_macro", "created_table_macro", "dropped_scalar_macro", "dropped_table_macro",
+	"inserted_into_table", "deleted_from_table", "altered_table", "altered_view",
 }
 
-// compareCatalog brings l.objects up to date with DuckDB's catalog and returns
-// what makes the metadata tables follow as of the given snapshot.
-func (l *Lake) compareCatalog(ctx context.Context, w writes, snapshot int64) (change, error) {
-	var (
-		c       change
-		created []objectKey
-		gone    = l.objects // emptied of all that lives on
-		current = make(map[objectKey]object, len(l.objects))
-		rows    [][]driver.Value
-	)
-	if err := l.keeper.each(ctx, listObjects, func(row []driver.Value) { rows = append(rows, row) }); err != nil {
-		return c, err
+// note adds an entry to changes_made, unless it is there.
+func (c *change) note(what string, subject any) {
+	if entry := fmt.Sprintf("%s:%v", what, subject); !slices.Contains(c.notes, entry) {
+		c.notes = append(c.notes, entry)
 	}
-	for _, row := range rows {
-		key := objectKey{schema: row[1].(string), name: row[2].(string)}
-		o := object{kind: row[0].(string), oid: row[3].(int64), definition: row[4].(string)}
-		if old, ok := gone[key]; ok && (old.oid == o.oid || !w.recreate) {
-			if old.oid != o.oid || old.definition != o.definition {
-				c.note("altered_%s:%d", o.kind, old.id)
-			}
-			o.id, o.uuid, o.begin = old.id, old.uuid, old.begin
-			delete(gone, key)
-		} else {
-			created = append(created, key)
-		}
-		current[key] = o
-	}
-	l.objects = current
-
-	var renamed *object
-	ended := map[string][]string{}
-	for _, old := range gone {
-		ended[old.kind] = append(ended[old.kind], fmt.Sprint(old.id))
-		if !w.recreate && len(gone) == 1 && len(created) == 1 {
-			renamed = &old
-		} else {
-			c.note("dropped_%s:%d", old.kind, old.id)
-		}
-	}
-	slices.Sort(c.notes)
-	for kind, ids := range ended {
-		c.script.add("UPDATE ducklake_%s SET end_snapshot = %d WHERE end_snapshot IS NULL AND %[1]s_id IN (%[3]s)",
-			kind, snapshot, strings.Join(ids, ", "))
-	}
-	l.addObjects(&c, created, renamed, snapshot)
-
-	if !w.macros {
-		return c, nil
-	}
-	err := l.keeper.each(ctx, digestMacros, func(row []driver.Value) {
-		if digest := row[0].(string); digest != l.macros {
-			l.macros = digest
-			c.note("changed_macros")
-		}
-	})
-	return c, err
 }
 
-// addObjects gives new objects their identity, or the one of renamed, and their rows.
-func (l *Lake) addObjects(c *change, keys []objectKey, renamed *object, snapshot int64) {
-	rows := map[string][]string{}
-	for _, key := range keys {
-		o := l.objects[key]
-		if o.begin = snapshot; renamed != nil {
-			o.id, o.uuid = renamed.id, renamed.uuid
-		} else {
-			o.id, o.uuid = l.nextID, newUUID()
+func (c *change) changesMade() string {
+	rank := func(entry string) int { return slices.Index(noteOrder, entry[:strings.Index(entry, ":")]) }
+	slices.SortStableFunc(c.notes, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
+	return strings.Join(c.notes, ",")
+}
+
+// end closes the current rows of a metadata table that have one of the ids.
+func (c *change) end(table, column string, ids ...string) {
+	c.ends.add("UPDATE ducklake_%s SET end_snapshot = %d WHERE end_snapshot IS NULL AND %s IN (%s)",
+		table, c.snapshot, column, strings.Join(ids, ", "))
+}
+
+func (c *change) add(table, format string, args ...any) {
+	c.rows[table] = append(c.rows[table], fmt.Sprintf(format, args...))
+}
+
+// script returns what makes the metadata tables follow.
+func (c *change) script() script {
+	s := c.ends
+	for table, rows := range c.rows {
+		s.insert("ducklake_"+table, rows)
+	}
+	return s
+}
+
+// compareCatalog brings l.objects and l.macros up to date with DuckDB's catalog,
+// and enters the differences in c.
+func (l *Lake) compareCatalog(ctx context.Context, w writes, c *change) error {
+	listed, err := l.list(ctx, listObjects)
+	if err != nil {
+		return err
+	}
+	before := slices.Collect(maps.Values(l.objects))
+	l.objects = make(map[objectKey]object, len(listed))
+	l.compare(c, before, listed, func(o object) { l.objects[o.key] = o })
+
+	// Listing macros is slow, so it needs a cause.
+	orphaned := func(macro object) bool {
+		_, ok := l.objects[objectKey{schema: macro.key.schema}]
+		return !ok || l.objects[objectKey{schema: macro.key.schema}].begin == c.snapshot
+	}
+	if !w.macros && !slices.ContainsFunc(l.macros, orphaned) {
+		return nil
+	}
+	if listed, err = l.list(ctx, listMacros); err != nil {
+		return err
+	}
+	before, l.macros = l.macros, nil
+	l.compare(c, before, listed, func(o object) { l.macros = append(l.macros, o) })
+	return nil
+}
+
+// compare gives each listed object its identity, old or new, and hands it to keep.
+func (l *Lake) compare(c *change, before, listed []object, keep func(object)) {
+	gone := make(map[int64]object, len(before)) // emptied of all that lives on
+	for _, o := range before {
+		gone[o.oid] = o
+	}
+	for _, o := range listed {
+		old, existed := gone[o.oid]
+		delete(gone, o.oid)
+		if !existed {
+			old = object{id: l.nextID, uuid: newUUID(), comment: "NULL"}
 			l.nextID++
+			if o.hasRows {
+				c.note("inserted_into_table", old.id)
+			}
 		}
-		l.objects[key] = o
-		c.note("created_%s:%s", o.kind, key)
-
-		quote := sqltext.QuoteString
-		row := fmt.Sprintf("%d, '%s', %d, NULL, ", o.id, o.uuid, snapshot)
-		schemaID := l.objects[objectKey{schema: key.schema}].id
-		switch o.kind {
-		case "schema":
-			row += fmt.Sprintf("%s, %s, true", quote(key.schema), quote(key.schema+"/"))
-		case "table":
-			row += fmt.Sprintf("%d, %s, %s, true", schemaID, quote(key.name), quote(key.name+"/"))
-		default:
-			row += fmt.Sprintf("%d, %s, 'duckdb', %s, ''", schemaID, quote(key.name), quote(o.definition))
+		o.id, o.uuid, o.begin = old.id, old.uuid, old.begin
+		switch {
+		case o.key != old.key: // DuckLake writes a rename as a creation, and keeps the id.
+			if o.begin = c.snapshot; existed {
+				c.end(o.history(), o.history()+"_id", fmt.Sprint(o.id))
+			}
+			c.create(o, l.objects[objectKey{schema: o.key.schema}].id)
+		case o.definition != old.definition, o.comment != old.comment:
+			c.note("altered_"+o.kind, o.id)
 		}
-		rows[o.kind] = append(rows[o.kind], row)
+		if o.comment != old.comment {
+			c.end("tag", "object_id", fmt.Sprint(o.id))
+			c.add("tag", "%d, %d, NULL, 'comment', %s", o.id, c.snapshot, o.comment)
+		}
+		keep(o)
 	}
-	for kind, values := range rows {
-		c.script.insert("ducklake_"+kind, values)
+	c.drop(slices.SortedFunc(maps.Values(gone), func(a, b object) int { return cmp.Compare(a.id, b.id) }))
+}
+
+// create gives an object its row.
+func (c *change) create(o object, schemaID int64) {
+	c.note("created_"+o.kind, o.key)
+	quote := sqltext.QuoteString
+	identity := fmt.Sprintf("%d, '%s', %d, NULL", o.id, o.uuid, c.snapshot)
+	switch table := o.history(); table {
+	case "schema":
+		c.add(table, "%s, %s, %s, true", identity, quote(o.key.schema), quote(o.key.schema+"/"))
+	case "table":
+		c.add(table, "%s, %d, %s, %s, true", identity, schemaID, quote(o.key.name), quote(o.key.name+"/"))
+	case "view":
+		c.add(table, "%s, %d, %s, 'duckdb', %s, ''", identity, schemaID, quote(o.key.name), quote(o.definition))
+	default:
+		c.add(table, "%d, %d, %s, %d, NULL", schemaID, o.id, quote(o.key.name), c.snapshot)
+	}
+}
+
+// drop ends the rows of objects and of their comments.
+func (c *change) drop(objects []object) {
+	ids := map[string][]string{}
+	for _, o := range objects {
+		c.note("dropped_"+o.kind, o.id)
+		ids[o.history()] = append(ids[o.history()], fmt.Sprint(o.id))
+	}
+	for table, ended := range ids {
+		c.end(table, table+"_id", ended...)
+	}
+	if relations := slices.Concat(ids["table"], ids["view"]); len(relations) > 0 {
+		c.end("tag", "object_id", relations...)
 	}
 }
 

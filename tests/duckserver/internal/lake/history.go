@@ -24,7 +24,18 @@ var metaTables = map[string]string{
 	"ducklake_schema":           "schema_id BIGINT, schema_uuid UUID, begin_snapshot BIGINT, end_snapshot BIGINT, schema_name VARCHAR, path VARCHAR, path_is_relative BOOLEAN",
 	"ducklake_table":            "table_id BIGINT, table_uuid UUID, begin_snapshot BIGINT, end_snapshot BIGINT, schema_id BIGINT, table_name VARCHAR, path VARCHAR, path_is_relative BOOLEAN",
 	"ducklake_view":             "view_id BIGINT, view_uuid UUID, begin_snapshot BIGINT, end_snapshot BIGINT, schema_id BIGINT, view_name VARCHAR, dialect VARCHAR, sql VARCHAR, column_aliases VARCHAR",
+	"ducklake_macro":            "schema_id BIGINT, macro_id BIGINT, macro_name VARCHAR, begin_snapshot BIGINT, end_snapshot BIGINT",
+	"ducklake_tag":              "object_id BIGINT, begin_snapshot BIGINT, end_snapshot BIGINT, key VARCHAR, value VARCHAR",
 }
+
+// tableStats is computed on each read, which costs a commit nothing. As in
+// DuckLake, a table has a row from its first insert on, and a DELETE lowers no count.
+const tableStats = `
+CREATE VIEW ducklake_table_stats AS
+SELECT t.table_id, d.estimated_size AS record_count, d.estimated_size AS next_row_id, 0::BIGINT AS file_size_bytes
+FROM ducklake_table t JOIN ducklake_schema s USING (schema_id)
+JOIN system.main.duckdb_tables() d ON d.schema_name = s.schema_name AND d.table_name = t.table_name
+WHERE d.database_name = 'ducklake' AND t.end_snapshot IS NULL AND d.estimated_size > 0`
 
 // script is SQL over the metadata tables that both DuckDB and PostgreSQL run.
 type script []string
@@ -52,7 +63,7 @@ func (l *Lake) createHistory(ctx context.Context, dataPath string) error {
 		"'data_path', " + sqltext.QuoteString(dataPath+"/") + ", NULL, NULL",
 	})
 	use := fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; USE %[1]s", l.qualifiedMetaSchema())
-	if err := errors.Join(l.keeper.exec(ctx, use), l.apply(ctx, s)); err != nil {
+	if err := errors.Join(l.keeper.exec(ctx, use), l.apply(ctx, s), l.keeper.exec(ctx, tableStats)); err != nil {
 		return err
 	}
 	return l.record(ctx, writes{catalog: true})
@@ -74,49 +85,54 @@ func (l *Lake) apply(ctx context.Context, s script) error {
 // lake. The caller holds the gate.
 func (l *Lake) record(ctx context.Context, w writes) error {
 	next := Snapshot{ID: l.head.ID + 1, SchemaVersion: l.head.SchemaVersion}
-	var c change
+	c := change{snapshot: next.ID, rows: map[string][]string{}}
 	if w.catalog {
-		var err error
-		if c, err = l.compareCatalog(ctx, w, next.ID); err != nil {
+		if err := l.compareCatalog(ctx, w, &c); err != nil {
 			return fmt.Errorf("read lake catalog: %w", err)
 		}
 	}
+	l.noteEach(&c, "altered_", w.commented)
 	if len(c.notes) > 0 {
 		next.SchemaVersion++
 	}
-	for _, name := range w.tables {
-		if id, ok := l.tableID(name); ok {
-			c.note("inserted_into_table:%d", id)
-		}
-	}
+	l.noteEach(&c, "inserted_into_", w.inserted)
+	l.noteEach(&c, "deleted_from_", w.deleted)
 	if len(c.notes) == 0 {
 		return nil
 	}
-	c.script.add("INSERT INTO ducklake_snapshot VALUES (%d, %s, %d, %d, 0)", next.ID, now(), next.SchemaVersion, l.nextID)
-	c.script.add("INSERT INTO ducklake_snapshot_changes VALUES (%d, %s, NULL, NULL, NULL)",
-		next.ID, sqltext.QuoteString(strings.Join(c.notes, ",")))
+	c.add("snapshot", "%d, %s, %d, %d, 0", next.ID, now(), next.SchemaVersion, l.nextID)
+	c.add("snapshot_changes", "%d, %s, NULL, NULL, NULL", next.ID, sqltext.QuoteString(c.changesMade()))
 	l.head = next
-	return l.apply(ctx, c.script)
+	return l.apply(ctx, c.script())
+}
+
+// noteEach enters in changes_made what was done to those of the named relations that are in the lake.
+func (l *Lake) noteEach(c *change, done string, names [][]string) {
+	for _, name := range names {
+		if o, ok := l.find(name); ok {
+			c.note(done+o.kind, o.id)
+		}
+	}
 }
 
 func now() string { return time.Now().UTC().Format("'2006-01-02 15:04:05.000000+00'") }
 
-// tableID finds a written table in the lake. A bare name matches in any schema.
-func (l *Lake) tableID(name []string) (int64, bool) {
+// find looks a written relation up in the lake. A bare name matches in any schema.
+func (l *Lake) find(name []string) (object, bool) {
 	name = withoutCatalog(name)
 	if len(name) == 2 {
 		if o, ok := l.objects[objectKey{schema: name[0], name: name[1]}]; ok {
-			return o.id, true
+			return o, true
 		}
 	} else if len(name) != 1 {
-		return 0, false
+		return object{}, false
 	}
 	for key, o := range l.objects {
 		if strings.EqualFold(key.name, name[len(name)-1]) && (len(name) == 1 || strings.EqualFold(key.schema, name[0])) {
-			return o.id, true
+			return o, true
 		}
 	}
-	return 0, false
+	return object{}, false
 }
 
 // Expire deletes the snapshots before id, but never the newest, and the rows
@@ -129,8 +145,9 @@ func (l *Lake) Expire(ctx context.Context, id int64) error {
 	var s script
 	s.add("DELETE FROM ducklake_snapshot WHERE snapshot_id < %d", id)
 	s.add("DELETE FROM ducklake_snapshot_changes WHERE snapshot_id < %d", id)
-	s.add("DELETE FROM ducklake_schema WHERE end_snapshot <= %d", id)
-	s.add("DELETE FROM ducklake_view WHERE end_snapshot <= %d", id)
+	for _, table := range []string{"ducklake_schema", "ducklake_view", "ducklake_macro", "ducklake_tag"} {
+		s.add("DELETE FROM %s WHERE end_snapshot <= %d", table, id)
+	}
 	s.add("DELETE FROM ducklake_table WHERE table_id NOT IN (SELECT table_id FROM ducklake_table WHERE end_snapshot IS NULL OR end_snapshot > %d)", id)
 	return l.apply(ctx, s)
 }
@@ -147,7 +164,7 @@ func (l *Lake) Restore(ctx context.Context, to Snapshot) error {
 	s.add("DELETE FROM ducklake_snapshot WHERE snapshot_id >= %d", to.ID)
 	s.add("DELETE FROM ducklake_snapshot_changes WHERE snapshot_id > %d", to.ID)
 	s.add("INSERT INTO ducklake_snapshot VALUES (%d, %s, %d, %d, 0)", to.ID, now(), to.SchemaVersion, l.nextID)
-	for _, table := range []string{"ducklake_schema", "ducklake_table", "ducklake_view"} {
+	for _, table := range []string{"ducklake_schema", "ducklake_table", "ducklake_view", "ducklake_macro", "ducklake_tag"} {
 		s.add("DELETE FROM %s WHERE begin_snapshot >= %d AND end_snapshot IS NOT NULL", table, to.ID)
 		s.add("UPDATE %s SET end_snapshot = %d WHERE end_snapshot > %[2]d", table, to.ID)
 		s.add("UPDATE %s SET begin_snapshot = %d WHERE begin_snapshot > %[2]d", table, to.ID)

@@ -56,6 +56,7 @@ type Options struct {
 	MaxWorkers   int               // of those, in each tier; 0 for no limit
 	Digests      map[string]string // what md5 gives for the text of a compatibility view, by its name
 	OlderRelease bool              // The views are then changed into those of an older duckgres.
+	ExtraColumn  bool              // duckdb_tables() then has one more.
 }
 
 // Lake is one catalog with its history.
@@ -63,6 +64,7 @@ type Lake struct {
 	connector  *duckdb.Connector
 	metaSchema string
 	pool       pool
+	scans      scanCounter
 
 	// ddl keeps catalog changes outside transactions from conflicting.
 	ddl sync.Mutex
@@ -72,7 +74,7 @@ type Lake struct {
 	mirror  *mirror      // may be nil
 	head    Snapshot
 	objects map[objectKey]object
-	macros  string // a digest of the lake's macros
+	macros  []object
 	nextID  int64
 }
 
@@ -108,7 +110,7 @@ func (l *Lake) create(ctx context.Context, opts Options) error {
 	if err := l.keeper.exec(ctx, setup+compat.Definitions()); err != nil {
 		return err
 	}
-	if err := l.createBuiltins(ctx, opts.Digests); err != nil {
+	if err := l.createBuiltins(ctx, opts); err != nil {
 		return err
 	}
 	if opts.OlderRelease {
@@ -122,7 +124,7 @@ func (l *Lake) create(ctx context.Context, opts Options) error {
 	if err := l.keeper.exec(ctx, systemTables); err != nil {
 		return err
 	}
-	if err := l.record(ctx, writes{catalog: true, macros: true}); err != nil || opts.MirrorDSN == "" {
+	if err := l.record(ctx, writes{catalog: true}); err != nil || opts.MirrorDSN == "" {
 		return err
 	}
 	l.mirror = &mirror{dsn: opts.MirrorDSN, schema: opts.MirrorSchema, log: opts.Logger}

@@ -35,18 +35,19 @@ type Session struct {
 }
 
 type transaction struct {
-	pinned   bool
-	snapshot Snapshot
-	failed   bool // a statement failed, which may have aborted the transaction
-	writes   writes
+	pinned       bool
+	snapshot     Snapshot
+	failed       bool // a statement failed, which may have aborted the transaction
+	readMetadata bool
+	writes       writes
 }
 
 // writes is what a transaction may have changed.
 type writes struct {
-	tables   [][]string // names of tables whose rows changed
-	catalog  bool
-	recreate bool // some catalog change was not an ALTER
-	macros   bool
+	inserted, deleted [][]string // names of tables whose rows changed
+	commented         [][]string // names of relations with a new comment on a column
+	catalog           bool
+	macros            bool
 }
 
 // SessionOptions configures a Session.
@@ -217,6 +218,7 @@ func (s *Session) execute(ctx context.Context, st statement, args []any, wantRow
 	}
 	if s.tx != nil {
 		snapshot = s.tx.snapshot
+		s.tx.readMetadata = s.tx.readMetadata || st.tokens.Mentions(metaCatalog)
 	}
 	if touchesLake {
 		if err := s.loadCatalog(ctx, snapshot); err != nil {
@@ -261,11 +263,18 @@ func (s *Session) noteWrite(st statement, changedRows bool) {
 	w := &s.tx.writes
 	switch {
 	case st.effect == writesRows && changedRows:
-		w.tables = append(w.tables, st.target)
-	case st.effect == changesCatalog && !st.isSecret() && (w.catalog || st.readsHistory() || !s.foundExisting(st)):
+		if st.inserts {
+			w.inserted = append(w.inserted, st.target)
+		}
+		if st.deletes {
+			w.deleted = append(w.deleted, st.target)
+		}
+	case st.effect != changesCatalog, st.isSecret(), st.isTemporaryMacro():
+	case st.commentsOnColumn():
+		w.catalog, w.commented = true, append(w.commented, st.target)
+	case w.catalog || st.readsHistory() || !s.foundExisting(st):
 		w.catalog = true
-		w.recreate = w.recreate || !st.alters
-		w.macros = w.macros || st.tokens.Has("MACRO", "FUNCTION", "CASCADE")
+		w.macros = w.macros || st.tokens.Has("MACRO", "FUNCTION")
 	}
 }
 
@@ -302,7 +311,7 @@ func (s *Session) commit(ctx context.Context) error {
 	s.tx = nil
 	// COMMIT of an aborted transaction succeeds and rolls back.
 	aborted := tx.failed && s.conn.exec(ctx, "SELECT 1") != nil
-	if aborted || !tx.writes.catalog && len(tx.writes.tables) == 0 {
+	if aborted || !tx.writes.catalog && len(tx.writes.inserted)+len(tx.writes.deleted) == 0 {
 		return s.conn.exec(ctx, "COMMIT")
 	}
 	s.lake.gate.Lock()

@@ -31,9 +31,11 @@ type statement struct {
 	sql    string
 	tokens sqltext.Tokens
 	effect effect
-	alters bool     // an ALTER, which keeps the object's identity
-	target []string // the table written, or the object of CREATE ... IF NOT EXISTS
+	alters bool     // an ALTER or a COMMENT
+	target []string // the table written, the one whose column gets a comment, or the object of CREATE ... IF NOT EXISTS
 	schema bool     // target names a schema
+
+	inserts, deletes bool // what a write does to rows; an UPDATE does both
 }
 
 func classify(sql string) statement {
@@ -56,11 +58,15 @@ func classify(sql string) statement {
 		s.effect = expiresAll
 	case verb.Is("INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE"), verb.Is("COPY") && !ts.Has("TO"):
 		s.effect = writesRows
+		s.inserts, s.deletes = !verb.Is("DELETE", "TRUNCATE"), !verb.Is("INSERT", "COPY")
 		s.target = ts[1:].Skip("OR", "REPLACE", "IGNORE", "INTO", "FROM", "TABLE").Name()
 	case verb.Is("CREATE", "DROP", "ALTER", "COMMENT", "IMPORT"):
 		s.effect, s.alters = changesCatalog, verb.Is("ALTER", "COMMENT")
 		if verb.Is("CREATE") && ts.At(1).Is("SCHEMA", "TABLE", "VIEW") && ts.At(2).Is("IF") {
 			s.target, s.schema = ts[2:].Skip("IF", "NOT", "EXISTS").Name(), ts.At(1).Is("SCHEMA")
+		}
+		if column := ts.Skip("COMMENT", "ON", "COLUMN").Name(); s.commentsOnColumn() && len(column) > 1 {
+			s.target = column[:len(column)-1]
 		}
 	}
 	return s
@@ -69,6 +75,17 @@ func classify(sql string) statement {
 // isSecret reports whether the statement creates or drops a secret.
 func (s statement) isSecret() bool {
 	return s.tokens.Skip("CREATE", "DROP", "OR", "REPLACE", "PERSISTENT", "TEMPORARY").At(0).Is("SECRET")
+}
+
+func (s statement) commentsOnColumn() bool {
+	return s.tokens.At(0).Is("COMMENT") && s.tokens.At(2).Is("COLUMN")
+}
+
+// isTemporaryMacro reports whether the statement creates or drops a macro that it calls temporary.
+func (s statement) isTemporaryMacro() bool {
+	ts := s.tokens.Skip("CREATE", "OR", "REPLACE")
+	return ts.At(0).Is("TEMP", "TEMPORARY") && ts.At(1).Is("MACRO", "FUNCTION") ||
+		s.dropsMacro() && ts[2:].Skip("TABLE", "IF", "EXISTS").At(0).Names("temp")
 }
 
 // dropsMacro reports whether the statement may drop a temporary macro.
@@ -98,7 +115,7 @@ func (s statement) touchesLake() bool {
 			if afterFrom = true; !next.Names(metaCatalog) && !next.Is("(") {
 				return true
 			}
-		case t.Is(",") && afterFrom, t.Is("LIKE", "ILIKE", "TABLE"), t.Is("*") && !ts.At(i-1).Is("SELECT"):
+		case t.Names("ducklake_table_stats"), t.Is(",") && afterFrom, t.Is("LIKE", "ILIKE", "TABLE"), t.Is("*") && !ts.At(i-1).Is("SELECT"):
 			return true
 		case t.Kind == sqltext.Symbol && !t.Is("=", "<", ">", "!", ".", ",", "(", ")", "*"):
 			return true

@@ -86,6 +86,12 @@ func (p *pool) release(s *Session, c *conn) error {
 	return nil
 }
 
+func (p *pool) all() []*Session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Keys(p.sessions))
+}
+
 func (p *pool) close() error {
 	var errs []error
 	for _, w := range p.workers {
@@ -135,11 +141,8 @@ func (w *worker) oidOffset(version int64) int64 {
 // Reap rolls back each transaction whose session has run no statement since
 // idleSince, and returns how many there were.
 func (l *Lake) Reap(idleSince time.Time) int {
-	l.pool.mu.Lock()
-	sessions := slices.Collect(maps.Keys(l.pool.sessions))
-	l.pool.mu.Unlock()
 	reaped := 0
-	for _, s := range sessions {
+	for _, s := range l.pool.all() {
 		if !s.busy.TryLock() {
 			continue
 		}
@@ -150,4 +153,18 @@ func (l *Lake) Reap(idleSince time.Time) int {
 		s.busy.Unlock()
 	}
 	return reaped
+}
+
+// MetadataTransactions returns how many sessions are in a transaction that has
+// read the metadata tables. It waits for statements under way.
+func (l *Lake) MetadataTransactions() int {
+	n := 0
+	for _, s := range l.pool.all() {
+		s.busy.Lock()
+		if s.tx != nil && s.tx.readMetadata {
+			n++
+		}
+		s.busy.Unlock()
+	}
+	return n
 }
