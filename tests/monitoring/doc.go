@@ -1,0 +1,2 @@
+// Package monitoring tests the Grafana dashboard and the Prometheus alert rules in deploy.
+package monitoring
