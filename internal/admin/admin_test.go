@@ -147,7 +147,7 @@ func TestPageSaysWhatMatters(t *testing.T) {
 		{
 			name: "verified", reads: []stats.Read{probe, compared, probe},
 			want: []string{
-				"Reads sped up 66.6%", "Time saved 1.5 min estimated on 1 of 2 reads", "1 agreed", "1 still ran",
+				"Reads sped up 66.6%", "Time saved 1.5 min + unknown estimated on 1 read; no direct cost is known for 1 more", "1 agreed", "1 still ran",
 				"Direct read 1.5 min from 1 comparison", "verified (1 read) The upstream",
 			},
 		},
