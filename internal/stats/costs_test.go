@@ -13,8 +13,8 @@ func forwarded(statement, why string, took time.Duration) Read {
 	return Read{Outcome: Passed, Statement: statement, Reason: why, Scans: true, Took: took}
 }
 
-func compared(statement string, own, direct time.Duration) Read {
-	return Read{Outcome: Hit, Statement: statement, Scans: true, Took: own + direct, Direct: direct, Compared: true}
+func compared(statement string, direct time.Duration) Read {
+	return Read{Outcome: Hit, Statement: statement, Scans: true, Took: sec + direct, Direct: direct, Compared: true}
 }
 
 func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
@@ -41,11 +41,11 @@ func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
 		{name: "a direct read that is faster", before: []Read{forwarded("a", "bypassed", sec/4)}, basis: Forwarded, added: 0.75},
 		{
 			name:   "the mean of comparisons comes first",
-			before: []Read{compared("a", sec, 2*sec), compared("a", sec, 10*sec), forwarded("a", "bypassed", 3*sec)},
+			before: []Read{compared("a", 2*sec), compared("a", 10*sec), forwarded("a", "bypassed", 3*sec)},
 			basis:  Compared, saved: 5,
 		},
 		{name: "too few other scans", before: thrice(forwarded("b", "private_oids", 9*sec))[1:], basis: Unmeasured},
-		{name: "other scans", before: append(thrice(forwarded("b", "private_oids", 9*sec)), compared("c", sec, 7*sec)), basis: OtherScans, saved: 6},
+		{name: "other scans", before: append(thrice(forwarded("b", "private_oids", 9*sec)), compared("c", 7*sec)), basis: OtherScans, saved: 6},
 		{name: "scans that may have slept", before: thrice(forwarded("b", "volatile_function", 9*sec)), basis: Unmeasured},
 		{name: "statements that do not scan", before: thrice(Read{Outcome: Miss, Statement: "b", Took: 9 * sec}), basis: Unmeasured},
 		{name: "statements without a text", before: thrice(forwarded("", "connection_memory", 9*sec)), basis: Unmeasured},
@@ -95,7 +95,7 @@ func TestShadowModePromisesWhatTheModeOnThenShows(t *testing.T) {
 		r.Login("etl").Read(Read{Outcome: Miss, Statement: "a", Scans: true, Took: 10 * sec, Direct: 9 * sec})
 	}
 	for range 5 {
-		shadow.Login("etl").Read(compared("a", sec, 9*sec))
+		shadow.Login("etl").Read(compared("a", 9*sec))
 		on.Login("etl").Read(Read{Outcome: Hit, Statement: "a", Scans: true, Took: sec})
 	}
 	for _, r := range []*Recorder{shadow, on} {
