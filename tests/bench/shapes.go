@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/catproxy/catproxy/tests/harness"
 	"github.com/catproxy/catproxy/tests/sink"
@@ -55,18 +56,23 @@ func toolShapes(ctx context.Context, r *rig) error {
 	return s.measure(ctx, scans)
 }
 
-// createFixture drops the fixture again at the end, so it refuses a lake that has its names.
+// createFixture uses a fixture that is there already. Otherwise it makes one until the
+// rig closes, unless that would replace other tables.
 func (s *shapeRun) createFixture(ctx context.Context) error {
-	const taken = "SELECT 1 FROM " + meta + "ducklake_table JOIN " + meta + "ducklake_schema s USING (schema_id) " +
-		"WHERE ducklake_table.end_snapshot IS NULL AND (schema_name = 'app' OR (schema_name = 'main' AND table_name = 'events'))"
+	const taken = "SELECT DISTINCT table_name FROM information_schema.columns " +
+		"WHERE table_schema = 'app' OR (table_schema = 'public' AND table_name = 'events') ORDER BY 1"
 	rows, err := sink.Query(ctx, s.lake.direct, taken)
 	if err != nil {
 		return err
 	}
-	if len(rows) > 0 {
-		return errors.New("the lake has tables in the schema app, or public.events, which the fixture would replace: drop them first")
+	switch names := slices.Concat(rows...); {
+	case slices.Equal(names, []string{"MixedCase", "events", "order_view", "orders"}):
+		return s.lake.settle(ctx)
+	case len(names) > 0:
+		return fmt.Errorf("the fixture needs the schema app and public.events to itself, but the lake has %s there", strings.Join(names, ", "))
 	}
-	s.tidyUp(ctx, s.lake, "DROP SCHEMA IF EXISTS app CASCADE", "DROP TABLE IF EXISTS public.events")
+	// In a DROP, duckgres does not take public for main.
+	s.tidyUp(ctx, s.lake, "DROP SCHEMA IF EXISTS app CASCADE", "DROP TABLE IF EXISTS main.events")
 	s.progress("creating the fixture")
 	if err := s.lake.direct.Exec(ctx, testdata.Fixture).Close(); err != nil {
 		return fmt.Errorf("create the fixture: %w", err)

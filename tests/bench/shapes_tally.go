@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -79,11 +80,11 @@ func (t *shapeTally) result(on string) *result {
 			notes = append(notes, fmt.Sprintf("Slowest without a scan, %s: %s, in %s.", p.name, slowest, millis.format(p.took[slowest])))
 		}
 	}
-	slowest := math.NaN()
+	cold, slowest := slices.Collect(maps.Values(t.passes[0].took)), math.NaN()
 	if len(all) > 0 {
 		slowest = slices.Max(all)
 	}
-	findings = append(findings, t.timeFinding("median", median(all), doubted), t.timeFinding("slowest", slowest, doubted))
+	findings = append(findings, t.timeFinding("median without a scan, cold", median(cold), doubted), t.timeFinding("slowest without a scan", slowest, doubted))
 	res := c.result()
 	res.Findings, res.Notes = findings, notes
 	return res
@@ -100,5 +101,5 @@ func (p *pass) finding() finding {
 
 func (t *shapeTally) timeFinding(which string, took float64, doubted bool) finding {
 	share := overFewRuns(t.direct.values, func(scan float64) float64 { return took / scan })
-	return atMost(scanShare, which+" without a scan", t.direct.name).finding(millis, took, median(t.direct.values), share, doubted)
+	return atMost(scanShare, which, t.direct.name).finding(millis, took, median(t.direct.values), share, doubted)
 }

@@ -34,7 +34,7 @@ func TestShapeTally(t *testing.T) {
 		{"no scan, cold ≥ 97%", "3 of 3 = 100%", met},
 		{"no scan, repeated ≥ 97%", "3 of 3 = 100%", met},
 		{"no scan, after own DDL ≥ 88%", "2 of 3 = 66.7%", missed},
-		{"median without a scan ≤ 0.111 × direct scan", "100 ms against 10.0 s: 0.0100 (range 0.0083 to 0.0125)", met},
+		{"median without a scan, cold ≤ 0.111 × direct scan", "100 ms against 10.0 s: 0.0100 (range 0.0083 to 0.0125)", met},
 		{"slowest without a scan ≤ 0.111 × direct scan", "1.00 s against 10.0 s: 0.100 (range 0.0833 to 0.125)", undecided},
 	}
 	if !slices.Equal(res.Findings, want) {
