@@ -48,6 +48,9 @@ type Config struct {
 	// Probe says how existence checks are answered on duckgres: "auto", which is the
 	// default, "lookup", "limit0" or "off".
 	Probe string
+	// NoLightSource keeps catalog reads on duckgres from running over the light source, which
+	// takes a transaction and so moves a session off the exploratory tier.
+	NoLightSource bool
 	// MaxStaleness is how long a catalog change made elsewhere may go unseen: 1 second
 	// by default. With None, every read checks.
 	MaxStaleness time.Duration

@@ -16,7 +16,7 @@ import (
 // timing is how long the parts of one catalog read took.
 type timing struct {
 	decision time.Duration
-	// These are set if the upstream's replies were recorded.
+	// forward is set if the client's statement went upstream, and followUp if its replies were recorded.
 	forward, followUp time.Duration
 }
 
@@ -43,8 +43,7 @@ func (r *sessionRelay) count(label string, report catalog.Report, t timing) {
 	}
 	r.figures.Read(read)
 
-	if report.Reason == reason.PrivateState && !r.saidPrivate {
-		r.saidPrivate = true
+	if report.Reason == reason.PrivateState && !r.saidPrivate.Swap(true) {
 		r.server.stats.Uncached(string(report.Reason))
 		r.log.Info("connection is off the shared cache", "reason", report.Reason.Explain())
 	}

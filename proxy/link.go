@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"slices"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog"
@@ -22,24 +23,21 @@ func (l *link) begin() {
 	}
 }
 
-func (l *link) Run(purpose catalog.Purpose, call wire.Call, limit int) (*wire.Result, error) {
-	l.relay.machine.Run(call, limit, &l.relay.out)
-	return l.result(purpose)
-}
-
-func (l *link) Describe(purpose catalog.Purpose, call wire.Call) (*wire.Result, error) {
-	l.relay.machine.Describe(call, &l.relay.out)
-	return l.result(purpose)
-}
-
-func (l *link) result(purpose catalog.Purpose) (*wire.Result, error) {
+func (l *link) Run(purpose catalog.Purpose, limit int, calls ...wire.Call) []wire.Reply {
 	r, began := l.relay, time.Now()
+	r.machine.Run(calls, limit, &r.out)
 	if err := r.settle(func() {}); err != nil {
-		return nil, err
+		return slices.Repeat([]wire.Reply{{Err: err}}, len(calls))
 	}
 	r.server.stats.Own(string(purpose), time.Since(began))
-	result, _, err := r.machine.Recorded()
-	return result, err
+	return r.machine.Replies()
+}
+
+func (l *link) Pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-l.relay.ctx.Done():
+	}
 }
 
 func (l *link) Deliver() {

@@ -58,7 +58,7 @@ func (c *conn) login(ctx context.Context, startup wire.Startup) error {
 	case c.server.config.Mode == ModeOff:
 		c.relay = &plainRelay{conn: c}
 	case replicates(params["replication"]):
-		c.relay = &plainRelay{conn: c, announceChange: func() { service.BeginChange(); service.EndChange() }}
+		c.relay = &plainRelay{conn: c, announceChange: func() { service.BeginChange(nil); service.EndChange(nil) }}
 	default:
 		c.relay = newSessionRelay(c, l.id, l.traits, status)
 	}

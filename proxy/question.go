@@ -15,7 +15,7 @@ func (r *sessionRelay) answer(q session.Question) error {
 	defer r.write()
 	if q.Topic == session.Read && q.Plan.Stats {
 		if !r.machine.Serve(showStats(r.figures, q.ResultFormats), &r.out) {
-			r.machine.Forward(0, &r.out)
+			r.machine.Forward(nil, &r.out)
 		}
 		return nil
 	}
@@ -29,33 +29,58 @@ func (r *sessionRelay) answer(q session.Question) error {
 		r.machine.NoteChange()
 	}
 
-	switch {
-	case d.Action == catalog.Fail:
+	switch d.Action {
+	case catalog.Fail:
 		server, ok := errors.AsType[*wire.ServerError](d.Err)
 		if !ok {
 			return d.Err
 		}
 		r.machine.Fail(server, &r.out)
-	case d.Action == catalog.Serve:
+	case catalog.Serve:
 		if !r.machine.Serve(d.Result, &r.out) {
-			d.Report = catalog.Report{Reason: reason.ConnectionMemory}
-			r.machine.Forward(0, &r.out)
+			report := catalog.Report{Reason: reason.ConnectionMemory, Scans: d.Scans, BuiltIn: reason.ConnectionMemory}
+			r.forward(q, report, timing)
+			return nil
 		}
-	case d.RecordLimit == 0:
-		r.machine.Forward(0, &r.out)
-	default:
-		r.machine.Forward(d.RecordLimit, &r.out)
+	case catalog.Forward:
+		if d.RecordLimit == 0 {
+			r.forward(q, d.Report, timing)
+			return nil
+		}
+		r.machine.Record(d.RecordLimit, &r.out)
 		if err := r.settle(d.Release); err != nil {
 			return err
 		}
 		timing.forward = time.Since(began) - timing.decision
-		result, replies, err := r.machine.Recorded()
-		d.Report = d.Forwarded(result, err, timing.forward)
+		reply, messages := r.machine.Recorded()
+		d.Report = d.Forwarded(reply)
 		timing.followUp = time.Since(began) - timing.decision - timing.forward
-		r.out.Client = append(r.out.Client, replies)
+		r.out.Client = append(r.out.Client, messages)
 	}
 	if q.Topic == session.Read {
 		r.count(q.Plan.Label, d.Report, timing)
 	}
 	return nil
+}
+
+// forward lets the upstream's replies stream to the client. A read is counted at the last of them.
+func (r *sessionRelay) forward(q session.Question, report catalog.Report, t timing) {
+	var count func(time.Duration)
+	if q.Topic == session.Read {
+		label := q.Plan.Label
+		count = func(took time.Duration) {
+			t.forward = took
+			r.count(label, report, t)
+		}
+	}
+	r.machine.Forward(count, &r.out)
+}
+
+// countUnasked is for a statement that mentions the catalog and has raised no question.
+func (r *sessionRelay) countUnasked(passed session.Passed) {
+	var label string
+	if passed.Plan != nil {
+		label = passed.Plan.Label
+	}
+	r.count(label, r.catalog.Unasked(passed), timing{forward: passed.Took})
 }

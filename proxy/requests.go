@@ -14,8 +14,13 @@ func (r *sessionRelay) request(kind byte, size int) error {
 		return err
 	}
 	next := r.machine.Request(msg, size, &r.out)
-	for r.write(); next == session.Wait; r.write() {
-		if err := r.awaitProgress(); err != nil {
+	for r.write(); next == session.Wait || next == session.AskFirst; r.write() {
+		if next == session.Wait {
+			err = r.awaitProgress()
+		} else {
+			err = r.answer(r.machine.Question())
+		}
+		if err != nil {
 			return err
 		}
 		next = r.machine.Request(msg, size, &r.out)

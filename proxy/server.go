@@ -97,7 +97,8 @@ func (s *Server) newCatalog() *catalog.Service {
 	}
 	return catalog.NewService(catalog.Options{
 		Cache: snapshotcache.Options{MaxBytes: c.CacheSize, MaxStaleness: c.MaxStaleness, MaxAge: c.MaxAge},
-		Probe: c.Probe, MetadataSchema: c.CatalogSchema, Watcher: s.watcher, Shadow: c.Mode == ModeShadow, Verify: c.Verify,
+		Probe: c.Probe, Light: !c.NoLightSource,
+		MetadataSchema: c.CatalogSchema, Watcher: s.watcher, Shadow: c.Mode == ModeShadow, Verify: c.Verify,
 	})
 }
 

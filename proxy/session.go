@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog"
@@ -21,7 +22,7 @@ type sessionRelay struct {
 	out     session.Output
 	scanner session.Scanner // of the messages that are too long for the machine
 	// saidPrivate is set once the log has been told that the connection is off the cache.
-	saidPrivate bool
+	saidPrivate atomic.Bool
 }
 
 func newSessionRelay(c *conn, id catalog.Identity, traits *dialect.Traits, status byte) *sessionRelay {
@@ -30,7 +31,7 @@ func newSessionRelay(c *conn, id catalog.Identity, traits *dialect.Traits, statu
 	r.link.relay = r
 	r.catalog = server.catalog.NewConn(id, traits, &r.link, c.log)
 	r.machine = session.New(session.Config{
-		Traits: traits, Status: status, Options: id.Options, Catalog: r.catalog, Now: time.Now,
+		Traits: traits, Status: status, Options: id.Options, Catalog: r.catalog, Now: time.Now, Passed: r.countUnasked,
 		StatsQuery:    func() string { return statsQuery(r.figures) },
 		MaxStatements: server.config.MaxPreparedStatements, NeverRefuse: server.config.Mode == ModeShadow,
 	})
@@ -48,9 +49,6 @@ func (r *sessionRelay) write() {
 	}
 	for _, msg := range r.out.Upstream {
 		r.toUpstream.Write(msg)
-	}
-	for _, passed := range r.out.Passed {
-		r.figures.Read(stats.Read{Outcome: stats.Passed, Reason: string(passed.Reason), Statement: passed.Label})
 	}
 	r.out.Reset()
 }

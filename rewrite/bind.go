@@ -28,7 +28,25 @@ type binder struct {
 
 	// unmapped counts enclosing nodes in which duckgres does not map catalog
 	// relations to its own views, so that a name there means something else.
-	unmapped int
+	unmapped      int
+	readsUnmapped bool
+	// skipped is set if some part of the tree was not looked into.
+	skipped bool
+	reach   Reach
+
+	// These are for steady.go.
+	unsteady     bool
+	onResultRows bool                    // the expression meets the rows of the result, and no others
+	outermost    map[*pg.SelectStmt]bool // its rows are those of the result
+	numbers      []int
+	unique       []string
+
+	// These are for subject.go.
+	instances     []instance
+	columns       map[*pg.ColumnRef]columnOf
+	filters       []filter
+	foundByName   []Subject
+	findsAnything bool
 }
 
 type foundSource struct {
@@ -48,10 +66,12 @@ type scope struct {
 type rangeItem struct {
 	name     string
 	relation string // its name in the allow-list; empty for a subquery
+	instance int    // its index among the binder's, if it has a relation
 	columns  []column
 }
 
 func (b *binder) refuse(why Refusal) {
+	b.skipped = b.skipped || why == Unsupported
 	if b.refusal == "" {
 		b.refusal = why
 	}
@@ -68,7 +88,8 @@ func (b *binder) paramCount() int {
 // statement binds the outermost query, whose columns reach the client.
 func (b *binder) statement(stmt *pg.SelectStmt) {
 	b.aggregated, b.roles = map[*pg.SelectStmt]bool{}, map[*pg.ColumnRef]Role{}
-	b.inExists = map[*pg.SelectStmt]bool{}
+	b.inExists, b.outermost = map[*pg.SelectStmt]bool{}, map[*pg.SelectStmt]bool{stmt: true}
+	b.columns = map[*pg.ColumnRef]columnOf{}
 	seen := map[string]bool{}
 	for _, c := range b.query(stmt, nil) {
 		b.reveal(c.kind)
@@ -98,12 +119,16 @@ func (b *binder) query(stmt *pg.SelectStmt, outer *scope) []column {
 		b.refuse(NotCatalog)
 		return nil
 	}
+	defer func(before bool) { b.onResultRows = before }(b.onResultRows)
+	b.onResultRows = false
+	outermost := b.outermost[stmt] && stmt.LimitCount == nil // a limit lets the server stop early
 	s := &scope{outer: outer, stmt: stmt}
 	b.with(stmt.WithClause, s)
 
 	var out []column
 	switch {
 	case stmt.Op != pg.SetOperation_SETOP_NONE:
+		b.outermost[stmt.Larg], b.outermost[stmt.Rarg] = outermost, outermost
 		out = b.union(b.query(stmt.Larg, s), b.query(stmt.Rarg, s))
 	case len(stmt.ValuesLists) > 0:
 		out = b.values(stmt.ValuesLists, s)
@@ -111,7 +136,8 @@ func (b *binder) query(stmt *pg.SelectStmt, outer *scope) []column {
 		for _, item := range stmt.FromClause {
 			b.from(item, s)
 		}
-		out = b.targets(stmt.TargetList, s)
+		b.filters = append(b.filters, filter{stmt.WhereClause, stmt, 0, len(b.instances), true})
+		b.onRows(outermost, func() { out = b.targets(stmt.TargetList, s) })
 		b.condition(stmt.WhereClause, s)
 		b.condition(stmt.HavingClause, s)
 		for _, w := range stmt.WindowClause {
@@ -134,6 +160,7 @@ func (b *binder) query(stmt *pg.SelectStmt, outer *scope) []column {
 			b.match(c.kind)
 		}
 	}
+	b.onResultRows = outermost
 	b.whereUnmapped(func() {
 		for _, n := range stmt.SortClause {
 			b.reveal(b.outputOrExpr(b.sortKey(n), out, s))
@@ -142,7 +169,8 @@ func (b *binder) query(stmt *pg.SelectStmt, outer *scope) []column {
 	for _, n := range []*pg.Node{stmt.LimitCount, stmt.LimitOffset} {
 		if count, ok := integer(n); n != nil && (!ok || count < 0) {
 			b.whereUnmapped(func() { b.value(n, s) })
-			b.fallible = true
+			b.mayBeRejected()
+			b.takenAsNumber(n)
 		}
 	}
 	return out

@@ -18,13 +18,17 @@ func (b *binder) value(n *pg.Node, s *scope) kind { return b.reveal(b.expr(n, s)
 // condition binds an optional expression that has to be a boolean.
 func (b *binder) condition(n *pg.Node, s *scope) {
 	if n != nil && b.value(n, s) == kindText {
-		b.converts()
+		b.converts(false)
 	}
 }
 
-// converts notes a conversion that fails for some values. Whether it meets one
-// depends on the order of filters, which a stand-in need not keep.
-func (b *binder) converts() { b.fallible, b.needsRealRelations = true, true }
+// converts notes a conversion. Unless it is steady it fails for some values, and whether
+// it meets one depends on the order of filters, which a stand-in need not keep.
+func (b *binder) converts(steady bool) {
+	if b.fallible, b.needsRealRelations = true, true; !steady {
+		b.mayFail()
+	}
+}
 
 // looksUpOID notes that the statement finds an object by itself, whose OID no
 // stand-in shares.
@@ -40,7 +44,7 @@ func (b *binder) unify(x, y kind) kind {
 	}
 	b.reveal(x)
 	b.reveal(y)
-	b.converts()
+	b.converts(!x.isText() && !y.isText())
 	return kindOther
 }
 
@@ -105,7 +109,9 @@ func (b *binder) unmappedExpr(node *pg.Node, s *scope) kind {
 			return kindTexts
 		}
 	case *pg.Node_CollateClause:
-		b.fallible = b.fallible || lastName(n.CollateClause.Collname) != "default"
+		if lastName(n.CollateClause.Collname) != "default" {
+			b.mayBeRejected()
+		}
 		return b.value(n.CollateClause.Arg, s)
 	case *pg.Node_MinMaxExpr:
 		return b.reveal(b.unifyAll(n.MinMaxExpr.Args, s))
@@ -113,7 +119,7 @@ func (b *binder) unmappedExpr(node *pg.Node, s *scope) kind {
 		if b.reveal(b.unifyAll(n.RowExpr.Args, s)) == kindText {
 			return kindTexts
 		}
-		b.converts()
+		b.converts(false)
 	case *pg.Node_AIndirection:
 		b.indirection(n.AIndirection, s)
 	default:
@@ -133,7 +139,7 @@ func constantKind(c *pg.A_Const) kind {
 }
 
 func (b *binder) indirection(n *pg.A_Indirection, s *scope) {
-	b.fallible = true
+	b.mayBeRejected()
 	b.value(n.Arg, s)
 	for i, step := range n.Indirection {
 		if index := step.GetAIndices(); index != nil {
@@ -177,20 +183,29 @@ func (b *binder) cast(c *pg.TypeCast, s *scope) kind {
 	}
 	countAsInteger := lastName(c.Arg.GetFuncCall().GetFuncname()) == "count" && (name == "int4" || name == "int8")
 	if !countAsInteger || len(c.TypeName.ArrayBounds) > 0 {
-		b.converts()
+		b.converts(b.castIsSteady(c, from))
 	}
 	switch {
 	case !builtIn(c.TypeName.Names):
 		b.refuse(Volatile)
+	case from == kindNull && (name == "oid" || oidTypes[name]):
+		return kindNull
 	case from == kindOID && (name == "oid" || oidTypes[name]):
+		b.findsAnything = b.findsAnything || name != "oid" && c.Arg.GetColumnRef() == nil
 		return kindOID
 	case from == kindText && oidTypes[name]:
 		b.looksUpOID()
+		b.findsByName(c.Arg)
 		return kindOID
 	case !textTypes[name] && !oidTypes[name] && !otherTypes[name]:
 		b.refuse(Volatile) // 'now'::timestamp, or a type with a user's input function
 	}
-	b.reveal(from)
+	switch b.reveal(from); {
+	case characters[name] && len(c.TypeName.ArrayBounds) > 0:
+		return kindTexts
+	case characters[name]:
+		return kindText
+	}
 	return kindOther
 }
 
@@ -203,9 +218,17 @@ func (b *binder) call(c *pg.FuncCall, s *scope) kind {
 	if !known || !builtIn(c.Funcname) || c.Funcname[len(c.Funcname)-1].GetString_().GetSval() != name {
 		b.refuse(Volatile)
 	}
-	b.fallible = b.fallible || !f.total
+	if !known || failingFunctions[name] {
+		b.mayFail()
+	} else if !f.total {
+		b.mayBeRejected()
+	}
 	if f.result == kindOID {
 		b.readsCatalog = true
+		for _, arg := range c.Args {
+			b.findsByName(arg)
+		}
+		b.findsAnything = b.findsAnything || name != "to_regclass"
 	}
 	if f.aggregate || c.Over != nil {
 		b.aggregated[s.stmt] = true
@@ -220,6 +243,13 @@ func (b *binder) call(c *pg.FuncCall, s *scope) kind {
 
 	for i, arg := range c.Args {
 		k := b.expr(arg, s)
+		if i == 0 && comparesOID[name] {
+			// The argument need not be the OID of a row that the statement is about.
+			b.findsAnything = b.findsAnything || name != "format_type"
+			if k == kindText && !b.takenAsNumber(arg) && !b.onResultRows {
+				b.unsteady = true
+			}
+		}
 		switch {
 		case k == kindOID && (f.takesOID || name == "count"):
 		case i == 0 && f.takesOID && !strings.HasPrefix(name, "has_") && arg.GetColumnRef() == nil:
@@ -283,7 +313,11 @@ func (b *binder) subLink(l *pg.SubLink, s *scope) kind {
 	switch l.SubLinkType {
 	case pg.SubLinkType_EXPR_SUBLINK:
 		oneRow := len(stmt.GetFromClause()) == 0 || b.aggregated[stmt] && len(stmt.GroupClause) == 0
-		b.fallible = b.fallible || !oneRow || stmt.GetOp() != pg.SetOperation_SETOP_NONE || len(stmt.ValuesLists) > 1
+		if findsOneRow(stmt) && !oneRow {
+			b.mayBeRejected()
+		} else if !oneRow || stmt.GetOp() != pg.SetOperation_SETOP_NONE || len(stmt.GetValuesLists()) > 1 {
+			b.mayFail()
+		}
 		return k
 	case pg.SubLinkType_ANY_SUBLINK, pg.SubLinkType_ALL_SUBLINK:
 		k = b.unify(b.expr(l.Testexpr, s), k)

@@ -60,6 +60,7 @@ func (b *binder) relation(v *pg.RangeVar, s *scope) {
 	name := strings.ToLower(spelled)
 	if relations[name] == nil || v.Catalogname != "" && !strings.HasPrefix(name, "information_schema.") {
 		b.refuse(NotCatalog)
+		b.readsUnmapped = b.readsUnmapped || b.unmapped > 0 || v.Catalogname != ""
 		return
 	}
 	b.duckDBOnly = b.duckDBOnly || name != spelled // only DuckDB folds quoted names
@@ -79,23 +80,31 @@ func (b *binder) catalogRelation(relation, name string, alias *pg.Alias, s *scop
 		b.refuse(Unsupported) // the servers order their columns differently
 	}
 	b.readsCatalog = true
-	s.add(rangeItem{name: name, relation: relation, columns: relations[relation]}, alias)
+	b.readsUnmapped = b.readsUnmapped || b.unmapped > 0
+	s.add(rangeItem{name: name, relation: relation, instance: len(b.instances), columns: relations[relation]}, alias)
+	b.instances = append(b.instances, instance{relation, s.stmt})
 }
 
 func (b *binder) join(j *pg.JoinExpr, s *scope) {
 	if j.IsNatural || j.Alias != nil || j.JoinUsingAlias != nil {
 		b.refuse(Unsupported)
 	}
-	first := len(s.ranges)
+	first, left := len(s.ranges), len(b.instances)
 	b.from(j.Larg, s)
-	middle := len(s.ranges)
+	middle, right := len(s.ranges), len(b.instances)
 	b.from(j.Rarg, s)
+	switch j.Jointype {
+	case pg.JoinType_JOIN_INNER:
+		b.filters = append(b.filters, filter{j.Quals, s.stmt, left, len(b.instances), false})
+	case pg.JoinType_JOIN_LEFT:
+		b.filters = append(b.filters, filter{j.Quals, s.stmt, right, len(b.instances), false})
+	}
 	b.condition(j.Quals, s)
 	for i := range j.UsingClause {
 		name := lastName(j.UsingClause[i : i+1])
-		left, _ := b.column("", name, &scope{ranges: s.ranges[first:middle]})
-		right, _ := b.column("", name, &scope{ranges: s.ranges[middle:]})
-		b.match(b.unify(left, right))
+		x, _ := b.column("", name, &scope{ranges: s.ranges[first:middle]})
+		y, _ := b.column("", name, &scope{ranges: s.ranges[middle:]})
+		b.match(b.unify(x, y))
 	}
 }
 
@@ -140,21 +149,21 @@ func (s *scope) find(qualifier, name string) (*rangeItem, column, bool) {
 	return nil, column{}, false
 }
 
-// column resolves a name, and returns its role if it is a catalog relation's own.
-func (b *binder) column(qualifier, name string, s *scope) (kind, Role) {
+// column resolves a name, and returns its FROM item if that is a catalog relation.
+func (b *binder) column(qualifier, name string, s *scope) (kind, *rangeItem) {
 	for ; s != nil; s = s.outer {
 		item, c, ok := s.find(qualifier, name)
 		if !ok {
 			continue
 		}
-		b.use(item, c)
-		if item.relation == "" || c.kind != kindText {
-			return c.kind, 0
+		if b.use(item, c); item.relation == "" {
+			return c.kind, nil
 		}
-		return c.kind, roles[name]
+		return c.kind, item
 	}
 	b.refuse(UnknownColumn)
-	return kindOther, 0
+	b.mayFail() // its type is not known
+	return kindOther, nil
 }
 
 // use notes a read of one column of a FROM item.
@@ -168,8 +177,14 @@ func (b *binder) use(item *rangeItem, c column) {
 }
 
 func (b *binder) columnRef(ref *pg.ColumnRef, s *scope) kind {
-	k, role := b.column(lastName(ref.Fields[:len(ref.Fields)-1]), lastName(ref.Fields), s)
-	b.roles[ref] = role
+	name := lastName(ref.Fields)
+	k, item := b.column(lastName(ref.Fields[:len(ref.Fields)-1]), name, s)
+	if item != nil {
+		b.columns[ref] = columnOf{item.instance, name}
+	}
+	if item != nil && k == kindText {
+		b.roles[ref] = roles[name]
+	}
 	return k
 }
 

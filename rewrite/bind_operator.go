@@ -20,7 +20,7 @@ func (b *binder) operator(e *pg.A_Expr, s *scope) kind {
 	}
 	op := lastName(e.Name)
 	if e.Lexpr == nil { // a prefix operator
-		b.fallible = true
+		b.mayFail()
 		if !arithmetic[op] {
 			b.refuse(Unsupported)
 		}
@@ -36,7 +36,7 @@ func (b *binder) operator(e *pg.A_Expr, s *scope) kind {
 		if right = b.expr(e.Rexpr, s); right == kindTexts {
 			right = kindText
 		} else {
-			b.fallible = true // such as a parameter that is no array
+			b.mayBeRejected() // such as a parameter that is no array
 		}
 	default:
 		right = b.expr(e.Rexpr, s)
@@ -45,21 +45,27 @@ func (b *binder) operator(e *pg.A_Expr, s *scope) kind {
 	switch {
 	case op == "=", op == "<>":
 		if zero, ok := integer(e.Rexpr); !ok || zero != 0 || left != kindOID { // "no object" is 0 everywhere
-			b.match(b.unify(left, right))
+			b.match(b.compare(left, right, e))
 		}
 		if e.Kind == pg.A_Expr_Kind_AEXPR_NULLIF {
 			return left
 		}
 	case comparisons[op], strings.Contains(op, "between"):
-		b.reveal(b.unify(left, right))
+		b.reveal(b.compare(left, right, e))
 	case likes[op], regexps[op]:
 		b.reveal(b.unify(left, right))
-		b.fallible = b.fallible || !safePattern(op, e)
+		if !safePattern(op, e) {
+			b.mayFail()
+		}
 	case arithmetic[op]:
 		if b.reveal(b.unify(left, right)) == kindText && op == "||" {
 			return kindText
 		}
-		b.fallible = true
+		if op == "&" || op == "|" || op == ">>" || op == "||" {
+			b.mayBeRejected()
+		} else {
+			b.mayFail()
+		}
 	default:
 		b.refuse(Unsupported)
 	}

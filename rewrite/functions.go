@@ -30,8 +30,10 @@ var functions = func() map[string]function {
 		`pg_table_is_visible pg_type_is_visible pg_function_is_visible pg_collation_is_visible
 		 pg_is_other_temp_schema`: {result: kindOther, total: true, takesOID: true},
 		`pg_get_viewdef pg_get_indexdef pg_get_constraintdef pg_get_triggerdef pg_get_ruledef pg_get_partkeydef
-		 pg_get_serial_sequence pg_get_function_result pg_get_function_arguments pg_get_functiondef
+		 pg_get_function_result pg_get_function_arguments pg_get_functiondef
 		 pg_get_function_identity_arguments pg_get_statisticsobjdef_columns`: {result: kindText, takesOID: true},
+		// On duckgres it is NULL, and on PostgreSQL nothing depends on telling that from text.
+		`pg_get_serial_sequence`: {result: kindNull, takesOID: true},
 		`has_table_privilege has_schema_privilege has_column_privilege has_any_column_privilege
 		 has_database_privilege pg_has_role pg_relation_is_publishable`: {result: kindOther, takesOID: true},
 		`count`:      {result: kindOther, total: true, aggregate: true},
@@ -44,6 +46,14 @@ var functions = func() map[string]function {
 	}
 	return all
 }()
+
+var (
+	// failingFunctions are those of the allow-list that DuckDB accepts and some value then makes fail.
+	failingFunctions = wordSet(`format regexp_replace regexp_match like_escape similar_to_escape lpad rpad
+		generate_series parse_ident abs sum json_object_agg`)
+	// comparesOID has those that look their first argument up among the catalog's OIDs.
+	comparesOID = wordSet(`format_type pg_get_viewdef pg_get_constraintdef`)
+)
 
 // fixedSettings are what current_setting may read in a cached statement: they
 // cannot change while the server runs.

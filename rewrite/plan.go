@@ -39,6 +39,8 @@ type Plan struct {
 	SQL string
 	// Label is SQL without its constants, fit for a log or a page.
 	Label string
+	// Reach is for an upstream that runs on DuckDB.
+	Reach Reach
 	// Refusal is empty if the statement reads nothing but the catalog. If it is
 	// set, the fields below mean nothing.
 	Refusal Refusal
@@ -58,13 +60,16 @@ type Plan struct {
 	NamesOnly bool
 	// KeysOnly is set if the plan is Probeable, each Source is [Tables] or
 	// [PGTables], and the answer depends on no columns of theirs but those with
-	// the schema's name, the table's name and the table's type. The select list
+	// the names of the catalog, schema and table, and the table's type. The select list
 	// of an EXISTS may still name others.
 	KeysOnly bool
 	// Describable is set if the statement has the same columns as a subquery.
 	Describable bool
 	// Question is set if the statement asks about one table by name.
 	Question *Question
+	// Subjects are all that the answer depends on in a lake, given that a view's columns
+	// depend on everything. Without any, the answer does too.
+	Subjects []Subject
 
 	sources []sourceRef // in order; empty unless Probeable
 	located string      // the text that sources point into, should a caller replace SQL
@@ -93,12 +98,21 @@ func analyze(sql string) (*Plan, *pg.SelectStmt, *binder) {
 	}
 	words := split(sql)
 	p.Label = label(sql, words)
+	p.Reach = guessReach(words)
 	if p.Refusal = screen(sql, words); p.Refusal != "" || p.recognizeUtility(words) {
+		return p, nil, nil
+	}
+
+	if all := statements(words); len(all) > 1 {
+		p.Refusal, p.Reach = NotCatalog, reachOfSeveral(sql, all)
 		return p, nil, nil
 	}
 
 	text, described := replaceDescribes(sql, words)
 	stmt, b := bind(text)
+	if b.refusal != Unparsed {
+		p.Reach = b.reach
+	}
 	if p.Refusal = b.refusal; p.Refusal != "" {
 		return p, nil, nil
 	}
@@ -107,7 +121,7 @@ func analyze(sql string) (*Plan, *pg.SelectStmt, *binder) {
 	if described {
 		return p, nil, nil // the tree's locations are not those of sql
 	}
-	p.NamesOnly = !b.beyondNames
+	p.NamesOnly, p.Subjects = !b.beyondNames, findSubjects(b)
 	if p.Describable = !b.unusualOutput; p.Describable {
 		p.Question = findQuestion(sql, words, stmt, b)
 		if !p.UsesOIDs && !b.needsRealRelations {
@@ -151,13 +165,28 @@ func bind(sql string) (*pg.SelectStmt, *binder) {
 		b.refuse(Unparsed)
 		return nil, b
 	}
-	if len(tree.Stmts) != 1 || tree.Stmts[0].Stmt.GetSelectStmt() == nil {
+	if len(tree.Stmts) != 1 {
 		b.refuse(NotCatalog)
 		return nil, b
 	}
 	stmt := tree.Stmts[0].Stmt.GetSelectStmt()
 	b.statement(stmt)
+	b.reach = reachOf(tree.Stmts[0].Stmt, b)
 	return stmt, b
+}
+
+func reachOfSeveral(sql string, all [][]word) Reach {
+	r := Reach{ReadOnly: true, LakeOnly: true, Steady: true}
+	for _, words := range all {
+		text := sql[words[0].start:words[len(words)-1].end]
+		var one Plan
+		if !one.recognizeUtility(words) {
+			_, b := bind(text)
+			one.Reach = b.reach
+		}
+		r = r.and(one.Reach)
+	}
+	return r
 }
 
 func locateSources(words []word, found []foundSource) []sourceRef {
@@ -187,8 +216,12 @@ func wordAt(words []word, location int32) int {
 
 // Size returns an upper estimate of the bytes that p keeps alive.
 func (p *Plan) Size() int {
-	const fixed, perSource, perKey, perNumber = 512, 80, 48, 8
+	const fixed, perSource, perKey, perNumber = 640, 80, 48, 8
 	size := fixed + len(p.SQL) + 2*len(p.Label) + perSource*cap(p.sources)
+	size += perNumber * cap(p.Reach.Numbers)
+	if len(p.Subjects)+len(p.Reach.Unique) > 0 { // their names are parts of the text
+		size += len(p.SQL) + 2*perKey*cap(p.Subjects) + perKey*cap(p.Reach.Unique)
+	}
 	if q := p.Question; q != nil {
 		// The shape's buffer may have twice its length, and the keys' literals are parts of the text.
 		size += 2*len(q.Shape) + len(p.SQL) + perKey*cap(q.Keys) + perNumber*cap(q.Others)

@@ -17,6 +17,8 @@ const (
 	kindData // changes without a catalog change
 )
 
+func (k kind) isText() bool { return k == kindText || k == kindTexts }
+
 type column struct {
 	name string
 	kind kind
@@ -70,7 +72,7 @@ var sourceColumns = map[Source]map[string]bool{
 
 // keyColumns lists the columns that a plan with KeysOnly may read.
 var keyColumns = map[Source]map[string]bool{
-	Tables:   wordSet(`table_schema table_name table_type`),
+	Tables:   wordSet(`table_catalog table_schema table_name table_type`),
 	PGTables: wordSet(`schemaname tablename`),
 }
 

@@ -50,6 +50,8 @@ type Statement struct {
 	PlainRead bool
 	// Attaches is set for ATTACH.
 	Attaches bool
+	// Declares is set for DECLARE, which opens a cursor.
+	Declares bool
 }
 
 // then returns the effect of a text that has e's statements and then next's.
@@ -71,8 +73,8 @@ type Scanner struct {
 	tok token
 
 	// These are about the statement that is being read.
-	effect              Effect
-	plainRead, attaches bool
+	effect                        Effect
+	plainRead, attaches, declares bool
 }
 
 // Scan returns the possible effects of the text that begins with sql and goes
@@ -106,7 +108,7 @@ func (s *Scanner) ScanEach(sql []byte, more func() []byte, each func(Statement))
 
 // scanStatement reads one statement, and goes on to the start of the next.
 func (s *Scanner) scanStatement() Statement {
-	s.effect, s.plainRead, s.attaches = 0, false, false
+	s.effect, s.plainRead, s.attaches, s.declares = 0, false, false, false
 	start := s.tok.start
 	s.statement()
 	end := s.tok.start
@@ -119,7 +121,10 @@ func (s *Scanner) scanStatement() Statement {
 	if s.effect.Has(DDL) || s.nested {
 		s.effect &^= MentionsCatalog
 	}
-	return Statement{Effect: s.effect, Start: start, End: end, PlainRead: s.plainRead && !s.effect.Has(DDL), Attaches: s.attaches}
+	return Statement{
+		Effect: s.effect, Start: start, End: end,
+		PlainRead: s.plainRead && !s.effect.Has(DDL), Attaches: s.attaches, Declares: s.declares,
+	}
 }
 
 // skipSemicolons advances to the next token that is not a semicolon.
@@ -158,16 +163,21 @@ func (s *Scanner) statement() {
 	case "select", "with", "table", "values", "from":
 		s.plainRead = true
 		s.query(MentionsCatalog)
-	case "insert", "update", "delete", "merge", "summarize", "pivot", "unpivot", "declare":
+	case "insert", "update", "delete", "merge", "summarize", "pivot", "unpivot":
+		s.query(0)
+	case "declare":
+		s.declares = true
 		s.query(0)
 	case "describe", "desc":
-		if s.advance(); s.tok.isName() && !beginsQuery[string(s.keyword())] {
+		if s.advance(); !s.inStatement() || s.tok.isName() && !beginsQuery[string(s.keyword())] {
 			s.effect |= MentionsCatalog
 		}
 		s.query(0)
 	case "show":
 		s.plainRead = true
-		s.advance()
+		if s.advance(); string(s.keyword()) == "all" { // which alone lists PostgreSQL's settings
+			s.advance()
+		}
 		if word := string(s.keyword()); word == "tables" || word == "catproxy" {
 			s.effect |= MentionsCatalog
 		}

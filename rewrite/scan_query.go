@@ -74,8 +74,8 @@ func (s *Scanner) qualifiedName(onCatalog Effect) Effect {
 
 func namesCatalog(name []byte) bool {
 	return bytes.HasPrefix(name, []byte("pg_")) && string(name) != "pg_catalog" ||
-		bytes.HasPrefix(name, []byte("duckdb_")) ||
-		string(name) == "information_schema" || string(name) == "to_regclass" || string(name) == "describe"
+		bytes.HasPrefix(name, []byte("duckdb_")) || bytes.HasPrefix(name, []byte("sqlite_")) || bytes.HasSuffix(name, []byte("regclass")) ||
+		string(name) == "information_schema" || string(name) == "describe"
 }
 
 func callEffect(name []byte, builtIn bool) Effect {

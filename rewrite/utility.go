@@ -1,22 +1,32 @@
 package rewrite
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // recognizeUtility fills in the plan of the statements that PostgreSQL's
 // grammar has no query for, and reports whether words is one.
 func (p *Plan) recognizeUtility(words []word) bool {
-	if len(words) < 2 {
+	if len(words) == 0 || slices.ContainsFunc(words, func(w word) bool { return w.symbol == ';' }) {
 		return false
 	}
 	switch rest := words[1:]; {
+	case listsTables(words):
+		p.Reach = Reach{Scans: true, ReadOnly: true, Steady: true}
+		p.DuckDBOnly, p.Describable = true, true
+		if len(rest) != 1 || !rest[0].is("tables") || !words[0].is("show") {
+			p.Refusal = NotCatalog
+		}
+	case len(rest) == 0:
+		return false
 	case words[0].is("show"):
+		p.Reach = Reach{ReadOnly: nameLength(rest) == len(rest), Steady: true}
 		name := ""
 		if nameLength(rest) == len(rest) {
 			name = joinName(rest)
 		}
-		p.Stats, p.DuckDBOnly = name == "catproxy.stats", name == "tables"
-		p.Describable = p.DuckDBOnly
-		if !p.Stats && !p.DuckDBOnly {
+		if p.Stats = name == "catproxy.stats"; !p.Stats {
 			p.Refusal = NotCatalog
 		}
 	case isDescribe(words[0]):
@@ -28,6 +38,20 @@ func (p *Plan) recognizeUtility(words []word) bool {
 		return false
 	}
 	return true
+}
+
+// listsTables reports whether words is SHOW TABLES, or one of its variants.
+func listsTables(words []word) bool {
+	r := targetReader{words: words}
+	if !r.takeOneOf("show", "describe", "desc") {
+		return false
+	}
+	if r.take("tables", "from") {
+		return nameLength(r.words) == len(r.words)
+	}
+	r.take("all")
+	r.take("tables")
+	return len(r.words) == 0
 }
 
 func isDescribe(w word) bool { return w.is("describe") || w.is("desc") }

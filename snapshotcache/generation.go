@@ -36,6 +36,12 @@ func (g Generation) Valid() bool { return g.id.era != eraNone }
 // Same reports whether g and other are views of one state of the catalog.
 func (g Generation) Same(other Generation) bool { return g.id == other.id }
 
+// SameHistory reports whether g and other are states of one lake, with neither a
+// restore nor a flush between them. Their snapshots then tell which is the earlier.
+func (g Generation) SameHistory(other Generation) bool {
+	return g.id.era >= firstLakeEra && g.id.era == other.id.era && g.id.flushes == other.id.flushes
+}
+
 // Snapshot returns a snapshot of the lake that belongs to g, if g is a lake's.
 func (g Generation) Snapshot() (id int64, ok bool) { return g.snapshot, g.id.era >= firstLakeEra }
 

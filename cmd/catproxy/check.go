@@ -81,7 +81,7 @@ func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *
 		defer watcher.Close()
 		watcherErr = watcher.Check(ctx)
 	}
-	service := catalog.NewService(catalog.Options{Probe: cfg.Probe, MetadataSchema: cfg.CatalogSchema, Watcher: watcher})
+	service := catalog.NewService(catalog.Options{Probe: cfg.Probe, Light: cfg.LightSource, MetadataSchema: cfg.CatalogSchema, Watcher: watcher})
 	can, err := service.NewConn(catalog.Identity{}, dialect.Duckgres, directLink{ctx, conn}, log).Check()
 	if err != nil {
 		return fmt.Errorf("cannot find out what the login may run: %w", err)
@@ -117,16 +117,19 @@ func reportAbilities(cfg *config.Config, can catalog.Abilities, r *report) {
 	case can.Metadata:
 		r.add("generation", "DuckLake's snapshot table, over the client's own connection")
 	default:
-		r.add("generation", fmt.Sprintf("a local counter; answers live for %v (--max-staleness), and transactions are not served", cfg.MaxStaleness))
+		r.add("generation", fmt.Sprintf("a local counter; answers live for %v (--max-staleness), and none are kept in transactions", cfg.MaxStaleness))
 	}
 	switch {
 	case can.Lookup:
 		r.add("probe", "lookup")
+	case cfg.Probe == catalog.ProbeAuto && !can.Light:
+		r.add("probe", "limit0, and information_schema.columns for listings and in transactions")
 	case cfg.Probe == catalog.ProbeAuto || cfg.Probe == catalog.ProbeLimit0:
 		r.add("probe", "limit0, outside transactions")
 	default:
 		r.add("probe", "none")
 	}
+	r.add("light", describeLight(cfg, can))
 	r.add("views", describeViews(can))
 
 	switch {
@@ -137,8 +140,21 @@ func reportAbilities(cfg *config.Config, can catalog.Abilities, r *report) {
 		r.add("advice", "This login cannot read DuckLake's tables in the metadata database's default schema. "+
 			"One that can gets the lookup probe; if they are in another schema, set --catalog-schema.")
 	case !can.Lookup && cfg.Probe != catalog.ProbeAuto && cfg.Probe != catalog.ProbeLookup:
-		r.add("advice", "Set --probe auto for the lookup probe, which also works in transactions and for listings.")
+		r.add("advice", "Set --probe auto for the lookup probe, which also works for listings.")
 	}
+}
+
+func describeLight(cfg *config.Config, can catalog.Abilities) string {
+	const scans = ", so a catalog read that is neither cached nor probed fetches every table's statistics"
+	switch {
+	case !cfg.LightSource:
+		return "off (--light-source)" + scans
+	case !can.Light || can.Survey == nil || can.Survey.Redefines:
+		return "unavailable: this login may not create it, or duckdb_tables() is not the one that catproxy knows" + scans
+	case !can.Facts:
+		return "on, but not for tables' comments and row counts, which take DuckLake's tables"
+	}
+	return "on"
 }
 
 // describeViews says whether duckgres's catalog views are those that the probes imitate.
@@ -157,5 +173,5 @@ func describeViews(can catalog.Abilities) string {
 	if len(unknown) == 0 {
 		return "as in a known release of duckgres"
 	}
-	return "unknown definition of " + strings.Join(unknown, ", ") + "; such reads are cached but not probed, so a miss fetches every table's statistics"
+	return "unknown definition of " + strings.Join(unknown, ", ") + "; such reads are not probed"
 }

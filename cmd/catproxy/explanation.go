@@ -9,8 +9,8 @@ import (
 // An explanation words what becomes of one statement.
 type explanation struct {
 	catalog.Forecast
-	// handling is "passed through", "answered by catproxy", or "cached" with
-	// "probed" and "listed" added where they apply.
+	// handling is "passed through", "answered by catproxy", or those of "probed", "light",
+	// "cached" and "listed" that apply.
 	handling string
 	why      string
 }
@@ -24,6 +24,8 @@ func explainStatement(sql string, traits *dialect.Traits) explanation {
 	}
 	f := catalog.Predict(sql, effect, traits)
 	switch {
+	case f.Refusal != "" && f.Scans && f.BuiltIn == "":
+		return explanation{f, "light", "It runs over the light source, but its answer is not kept. " + f.Refusal.Explain()}
 	case f.Refusal != "":
 		return explanation{f, passedThrough, f.Refusal.Explain()}
 	case f.Plan.Stats:
@@ -32,6 +34,11 @@ func explainStatement(sql string, traits *dialect.Traits) explanation {
 	e := explanation{f, "cached", "It reads nothing but the catalog."}
 	if f.Lookup != "" {
 		e.handling, e.why = "probed, cached", e.why+" The lake's names answer it, so a miss fetches no statistics."
+	} else if f.Scans && f.BuiltIn == "" {
+		e.handling, e.why = "light, cached", e.why+" A miss runs over the light source, and fetches no statistics."
+	}
+	if traits.Lake && f.Plan.UsesOIDs {
+		e.why += " It returns or is given an OID, so its answer is kept for its own connection."
 	}
 	if f.Plan.Question != nil {
 		e.handling, e.why = e.handling+", listed", e.why+" It asks about one table, so from the fourth table on one listing answers for all."

@@ -19,7 +19,18 @@ type directLink struct {
 	conn *pgconn.PgConn
 }
 
-func (d directLink) Run(_ catalog.Purpose, call wire.Call, _ int) (*wire.Result, error) {
+// Run also runs a call that is only to be described, which the catalog has written to cost nothing.
+func (d directLink) Run(_ catalog.Purpose, _ int, calls ...wire.Call) []wire.Reply {
+	replies := slices.Repeat([]wire.Reply{{Err: wire.ErrSkipped}}, len(calls))
+	for i, call := range calls {
+		if replies[i].Result, replies[i].Err = d.run(call); replies[i].Err != nil {
+			break
+		}
+	}
+	return replies
+}
+
+func (d directLink) run(call wire.Call) (*wire.Result, error) {
 	reader := d.conn.ExecParams(d.ctx, call.SQL, call.Params, call.Types, call.ParamFormats, call.ResultFormats)
 	fields := slices.Clone(reader.FieldDescriptions())
 	read := reader.Read()
@@ -37,10 +48,7 @@ func (d directLink) Run(_ catalog.Purpose, call wire.Call, _ int) (*wire.Result,
 	return result, nil
 }
 
-// Describe runs the statement, which the catalog has written to cost nothing.
-func (d directLink) Describe(purpose catalog.Purpose, call wire.Call) (*wire.Result, error) {
-	return d.Run(purpose, call, 0)
-}
+func (directLink) Pause(d time.Duration) { time.Sleep(d) }
 
 func (directLink) Canceled() bool { return false }
 

@@ -89,7 +89,7 @@ func newLogger(cfg *config.Config, w io.Writer) *slog.Logger {
 func proxyConfig(cfg *config.Config, offered *tls.Config, log *slog.Logger) proxy.Config {
 	return proxy.Config{
 		Upstream: cfg.UpstreamDSN, CatalogDSN: cfg.CatalogDSN, CatalogSchema: cfg.CatalogSchema,
-		Mode: proxy.Mode(cfg.Mode), Verify: cfg.Verify, Probe: cfg.Probe,
+		Mode: proxy.Mode(cfg.Mode), Verify: cfg.Verify, Probe: cfg.Probe, NoLightSource: !cfg.LightSource,
 		MaxStaleness: cmp.Or(cfg.MaxStaleness, proxy.None), MaxAge: cmp.Or(cfg.MaxAge, proxy.None),
 		CacheSize: cmp.Or(cfg.CacheSize, proxy.None),
 		TLS:       offered, UpstreamSNI: cfg.SNI == "upstream", AllowPlaintext: cfg.AllowPlaintext,

@@ -125,7 +125,7 @@ func TestAnAnswerFromAWorkerThatHasChangedDoesNotSpread(t *testing.T) {
 		}
 		d := changed.ask(columns, "public", "left")
 		before := len(changed.sql)
-		if d.Forwarded(rows([]string{"i"}), nil, 0); inTransaction && len(changed.sql) > before {
+		if d.Forwarded(wire.Reply{Result: rows([]string{"i"})}); inTransaction && len(changed.sql) > before {
 			t.Error("a statement ran in the transaction after the client's")
 		}
 		other.want(other.read(columns, "public", "left"), Miss, "survey generation survey")
@@ -158,8 +158,8 @@ func TestAnyDDLMayChangeAWorkerThatHasLeftovers(t *testing.T) {
 	w := newWorld(t, Options{})
 	for c, purposes := range map[*client]string{w.duck(true): "generation", w.duck(true, leftTable): "survey generation"} {
 		c.read(exists, "app", "a")
-		w.BeginChange()
-		w.EndChange()
+		w.BeginChange(nil)
+		w.EndChange(nil)
 		c.want(c.read(exists, "app", "a"), Hit, purposes)
 	}
 }

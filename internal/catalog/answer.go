@@ -2,32 +2,20 @@ package catalog
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/snapshotcache"
 )
 
 // An answer is a cached result.
-type answer struct {
-	*wire.Result
-	cost time.Duration // of getting it
-}
+type answer struct{ *wire.Result }
 
 // Size adds what tiny answers were measured to cost beyond their bytes, when
 // each new one evicts another.
 func (a answer) Size() int {
 	const slack = 128
 	return a.Result.Size() + slack
-}
-
-func hit(value snapshotcache.Value) Decision {
-	a := value.(answer)
-	d := serve(a.Result, Hit)
-	d.Cost = a.cost
-	return d
 }
 
 // resolve decides a read.
@@ -37,13 +25,13 @@ func (t *task) resolve() Decision {
 		why = t.findGeneration()
 	}
 	if why != "" {
-		return pass(cmp.Or(t.halted, why))
+		return t.withoutCache(why)
 	}
 
 	d := t.fromGeneration()
 	if t.expired && d.Action != Serve { // a newer snapshot can still be looked in
-		t.claim.release()
 		t.expired, t.gen = false, t.confirm()
+		t.lastTry = true
 		d = t.fromGeneration()
 	}
 	return d
@@ -51,57 +39,118 @@ func (t *task) resolve() Decision {
 
 // fromGeneration tries each way to an answer that belongs to t.gen, cheapest first.
 func (t *task) fromGeneration() (d Decision) {
-	t.key = t.answerKey()
-	if value, ok := t.cache.Get(t.gen, t.key); ok {
+	t.key, t.keptUnder = t.answerKey(), t.narrow(t.gen)
+	if value, ok := t.cache.Get(t.keptUnder, t.key); ok {
 		t.noteHit()
-		return hit(value)
+		return serve(value.(answer).Result, Hit)
 	}
 	if result := t.fromListing(); result != nil {
 		return serve(result, Listed)
 	}
-
-	var value snapshotcache.Value
-	if value, t.claim = t.getOrClaim(t.gen, t.key); value != nil {
-		return hit(value)
+	switch {
+	case t.Transaction == session.Changed: // nothing that it reads is shared, whatever its scope
+		return t.withoutCache(reason.ChangedInTransaction)
+	case t.halted == reason.CheapRead:
+		return pass(t.halted)
 	}
+
+	value, claim := t.getOrClaim(t.keptUnder, t.key)
+	if value != nil {
+		return serve(value.(answer).Result, Hit)
+	}
+	t.claim = claim
 	defer func() {
 		if d.RecordLimit == 0 {
 			t.claim.release()
 		}
 	}()
-	began := t.now()
 	if result := t.probe(); result != nil {
-		if result.Size() <= t.answerLimit() {
-			t.claim.store(answer{result, t.now().Sub(began)})
-		}
+		t.keep(result)
 		return serve(result, Probed)
 	}
+	if t.expired && !t.lastTry {
+		return Decision{}
+	}
 
+	var why reason.Reason
 	switch {
 	case !t.gen.Valid():
-		return pass(reason.NoGeneration)
+		why = reason.NoGeneration
 	case t.answerLimit() == 0:
-		return pass(reason.CacheOff)
+		why = reason.CacheOff
+	}
+	if why != "" {
+		return t.withoutCache(why)
 	}
 	t.surveyInTransaction()
+	if result, from := t.withoutScan(); result != nil {
+		if t.stillHolds() {
+			t.keep(result)
+		}
+		return serve(result, from)
+	}
 	return Decision{RecordLimit: t.answerLimit()}
 }
 
-// admit says why a read has to go upstream untouched, if it does.
+func (t *task) keep(result *wire.Result) {
+	if result.Size() <= t.answerLimit() {
+		t.claim.store(answer{result})
+	}
+}
+
+// withoutCache decides a read whose answer can be neither taken from the cache nor kept.
+func (t *task) withoutCache(why reason.Reason) Decision {
+	d := pass(cmp.Or(t.halted, why))
+	if !t.can.lake || t.view.unknown {
+		t.builtIn = d.Reason
+		return d
+	}
+	if d.Result, d.Outcome = t.withoutScan(); d.Result != nil {
+		d.Action = Serve
+	}
+	return d
+}
+
+// withoutScan has the upstream work out the answer as of now, in a way that fetches no statistics.
+func (t *task) withoutScan() (*wire.Result, Outcome) {
+	if result := t.fromLight(); result != nil {
+		return result, Light
+	}
+	if result := t.probeListedNames(); result != nil {
+		return result, Probed
+	}
+	return nil, Passed
+}
+
+// admit sets the task's view, and says why the cache is closed to the read, if it is.
 func (t *task) admit() reason.Reason {
+	var why reason.Reason
 	switch {
 	case t.Transaction == session.Unclear:
 		return reason.FailedTransaction
-	case t.Transaction == session.Changed:
-		return reason.ChangedInTransaction
+	case t.Refusal != "":
+		why = t.Refusal
+	case t.Transaction == session.Changed && (t.Targets == nil || len(t.Plan.Subjects) == 0):
+		why = reason.ChangedInTransaction
 	case !t.hasStableTypes():
-		return reason.ParameterType
-	case t.traits.Lake:
-		return t.viewLake()
+		why = reason.ParameterType
+	case !t.traits.Lake:
+		return t.viewPostgres()
+	case t.Private || t.HasObjects && !t.Plan.NamesOnly:
+		why = reason.PrivateState
 	}
-	return t.viewPostgres()
+	if why != "" && !t.scans() {
+		return why
+	}
+	if why = cmp.Or(t.viewLake(), why); why != "" {
+		return why
+	}
+	if t.findScope(); t.Transaction == session.Changed && t.Targets.Touches(t.scope) {
+		return reason.ChangedInTransaction
+	}
+	return ""
 }
 
-// stillHolds reports whether what the upstream has just said belongs to t.gen, and
-// is what other connections with the same view would be told.
+// stillHolds reports whether what the upstream has just said belongs to the generation
+// that it is to be kept under, and is what other connections with the same view would be told.
 func (t *task) stillHolds() bool { return t.stillCurrent() && t.sameWorker() }

@@ -22,8 +22,12 @@ func (t *task) compare(from Outcome, actual *wire.Result, err error) Verdict {
 	case err == nil && sameAnswer(t.ownAnswer, actual):
 		return Agree
 	}
-	t.cache.Remove(t.gen, t.key)
-	t.cache.Remove(t.gen, t.cutFrom)
+	if t.key == "" { // it is not one to keep, and may differ from one run to the next
+		return NotCompared
+	}
+	if t.cache.Remove(t.keptUnder, t.key); t.cutFrom != nil {
+		t.cache.Remove(t.cutFrom.home, t.cutFrom.key)
+	}
 	if err == nil && t.mayHaveChanged() || err != nil && t.mayHaveLostATable() {
 		return Stale
 	}
@@ -36,7 +40,7 @@ func (t *task) compare(from Outcome, actual *wire.Result, err error) Verdict {
 // answers. Without a version to go by, it always may.
 func (t *task) mayHaveChanged() bool {
 	_, versioned := t.gen.Snapshot()
-	return !versioned || !t.stillHolds()
+	return !versioned && t.view.instance == "" || !t.stillHolds()
 }
 
 // mayHaveLostATable reports whether the upstream's error may come of a table that was
@@ -49,7 +53,10 @@ func (t *task) mayHaveLostATable() bool {
 
 // sameAnswer ignores the order of rows, which even ORDER BY leaves open among ties.
 func sameAnswer(own, actual *wire.Result) bool {
+	if own == nil || actual == nil {
+		return own == actual
+	}
 	sorted := func(r *wire.Result) [][]byte { return slices.SortedFunc(wire.Messages(r.Rows), bytes.Compare) }
-	return (actual.Description == nil || bytes.Equal(own.Description, actual.Description)) &&
+	return sameAnswer(own.Next, actual.Next) && (actual.Description == nil || bytes.Equal(own.Description, actual.Description)) &&
 		bytes.Equal(own.Complete, actual.Complete) && slices.EqualFunc(sorted(own), sorted(actual), bytes.Equal)
 }

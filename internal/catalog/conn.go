@@ -1,12 +1,14 @@
 package catalog
 
 import (
+	"cmp"
 	"log/slog"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 	"github.com/catproxy/catproxy/snapshotcache"
@@ -24,24 +26,27 @@ const (
 	ForDescribe   Purpose = "describe"
 	ForProbe      Purpose = "probe"
 	ForListing    Purpose = "listing"
-	ForExpiry     Purpose = "expiry"
+	ForLight      Purpose = "light"
+	ForChanges    Purpose = "changes"
+	ForComments   Purpose = "comments"
+	ForCleanup    Purpose = "cleanup"
 	ForCancel     Purpose = "cancel"
 )
 
 // A Link is a client's upstream connection while it has nothing else to do.
-//
-// Its errors are [wire.ServerError], [wire.ErrTooLarge] and [wire.ErrIrregular]. Any
-// other means that the connection has ended.
 type Link interface {
-	// Run runs a statement of catproxy's own, whose rows may have limit bytes.
-	Run(purpose Purpose, call wire.Call, limit int) (*wire.Result, error)
-	// Describe describes one. If the call has arguments, it is bound to them first.
-	Describe(purpose Purpose, call wire.Call) (*wire.Result, error)
+	// Run runs statements of catproxy's own in one round trip, and returns a reply for each.
+	// The rows of each may have limit bytes. The errors are [wire.ServerError],
+	// [wire.ErrTooLarge], [wire.ErrIrregular] and [wire.ErrSkipped]. Any other means that
+	// the connection has ended.
+	Run(purpose Purpose, limit int, calls ...wire.Call) []wire.Reply
 	// Deliver sends the client its earlier replies. Once other connections wait
 	// for this one, it must not be held up by a client that is slow to take them.
 	Deliver()
 	// Wait waits for done, and reports whether that came before the timeout or a cancel.
 	Wait(done <-chan struct{}, timeout time.Duration) bool
+	// Pause waits for that long, cancel or not.
+	Pause(time.Duration)
 	// Canceled reports whether the client has asked to cancel its statement.
 	Canceled() bool
 }
@@ -71,6 +76,14 @@ type Conn struct {
 	settings askedSettings
 	worker   surveyedWorker
 	pin      pin
+	landmark landmark
+	// learnt is set once learn has run, and ranOwnTransaction once a BEGIN of catproxy's has.
+	learnt, ranOwnTransaction bool
+	// ownAbilities are those that it has found after making objects of its own, which may
+	// not hold for the login's other connections.
+	ownAbilities abilities
+	// cheapReads counts those that have been passed through as such.
+	cheapReads int
 	// comparedDuring is the watcher's uptime in which this connection has last compared
 	// it with the upstream. It does not try again before nextProof.
 	comparedDuring *ducklake.Uptime
@@ -85,26 +98,20 @@ type Conn struct {
 // NewConn returns the Conn for a client that has just logged in. It runs nothing yet.
 func (s *Service) NewConn(id Identity, traits *dialect.Traits, link Link, log *slog.Logger) *Conn {
 	name := id.Login()
-	l, ok := s.logins.Get(name)
-	if !ok {
-		l = &login{lake: s.cache.NewLake()}
-		if earlier, raced, _ := s.logins.PeekOrAdd(name, l); raced {
-			l = earlier
-		}
-	}
 	return &Conn{
 		Service: s, link: link, traits: traits, log: log,
-		login: l, number: s.conns.Add(1), prefix: string(appendTexts(nil, name, id.Options)),
+		login: s.loginOf(name), number: s.conns.Add(1), prefix: string(appendTexts(nil, name, id.Options)),
 	}
 }
 
-// PlanOf returns the plan of SQL that mentions the catalog, and why it always passes
-// through, if it does.
-func (c *Conn) PlanOf(sql []byte, effect rewrite.Effect) (*rewrite.Plan, reason.Reason) {
+// PlanOf returns the plan of SQL that mentions the catalog, why its answer is never kept if
+// it is not, and whether there is anything to decide about it.
+func (c *Conn) PlanOf(sql []byte, effect rewrite.Effect) (plan *rewrite.Plan, why reason.Reason, asks bool) {
 	var bypass bool
 	c.scratch, bypass = rewrite.Normalize(c.scratch[:0], sql)
-	plan := c.plan(string(c.scratch))
-	return plan, refusal(plan, effect, bypass, c.traits)
+	plan = c.plan(string(c.scratch))
+	why = refusal(plan, effect, bypass, c.traits)
+	return plan, why, why == "" || mayTakeLight(plan, effect, why, c.traits) && c.lightRefusal(plan.Reach) == ""
 }
 
 func refusal(plan *rewrite.Plan, effect rewrite.Effect, bypass bool, traits *dialect.Traits) reason.Reason {
@@ -117,8 +124,26 @@ func refusal(plan *rewrite.Plan, effect rewrite.Effect, bypass bool, traits *dia
 		return reason.Reason(rewrite.Unsupported)
 	case plan.DuckDBOnly && !traits.Lake:
 		return reason.Reason(rewrite.NotCatalog)
-	case plan.UsesOIDs && traits.Lake:
-		return reason.PrivateOIDs
 	}
 	return ""
+}
+
+// mayTakeLight reports whether the light source is any concern of a statement that has been refused.
+func mayTakeLight(plan *rewrite.Plan, effect rewrite.Effect, why reason.Reason, traits *dialect.Traits) bool {
+	const harmless = rewrite.MentionsCatalog | rewrite.Opaque | rewrite.Several
+	return traits.Lake && plan.Reach.Scans && why != reason.Bypassed && effect&^harmless == 0
+}
+
+// Unasked returns the report of a statement that has gone upstream without being decided.
+// Unlike the other methods of a Conn, it is safe for concurrent use.
+func (c *Conn) Unasked(passed session.Passed) Report {
+	report := Report{Reason: passed.Reason, Scans: c.traits.Lake && passed.Plan != nil && passed.Plan.Reach.Scans}
+	switch unread := passed.Reason == reason.Reason(rewrite.Unparsed) || passed.Reason == reason.Reason(rewrite.TooComplex); {
+	case !report.Scans:
+	case unread || passed.Reason == reason.Bypassed:
+		report.BuiltIn = passed.Reason
+	default:
+		report.BuiltIn = cmp.Or(c.lightRefusal(passed.Plan.Reach), passed.Reason)
+	}
+	return report
 }

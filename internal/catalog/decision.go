@@ -1,8 +1,8 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
-	"time"
 
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/session"
@@ -60,8 +60,6 @@ type Report struct {
 	Scans bool
 	// BuiltIn says why such a statement was forwarded, and not run over the light source.
 	BuiltIn reason.Reason
-	// Cost is what it once took to get the answer of a Hit.
-	Cost    time.Duration
 	Verdict Verdict
 }
 
@@ -95,9 +93,13 @@ func (c *Conn) Decide(q session.Question) Decision {
 	case session.Description:
 		d = t.describe()
 	case session.Preparation:
-		if !q.Private && !t.inTransaction() {
-			t.abilities()
-		}
+		t.prepare()
+	}
+	if d.Scans = q.Topic == session.Read && t.scans() && !t.rejected; d.Scans && d.Action == Forward {
+		d.BuiltIn = cmp.Or(t.builtIn, t.lightRefusal(q.Plan.Reach), d.Reason)
+	}
+	if d.Reason == reason.CheapRead {
+		c.cheapReads++
 	}
 	d.FoundChange = d.Reason == reason.ChangedInTransaction && q.Transaction != session.Changed
 	if d.Action == Serve && t.failure == nil && (q.Topic != session.Read || !c.sampled()) {
@@ -105,7 +107,9 @@ func (c *Conn) Decide(q session.Question) Decision {
 	}
 	if t.stopped() {
 		t.claim.release()
-		return t.fail(d.Reason)
+		failed := t.fail(d.Reason)
+		failed.Scans = d.Scans
+		return failed
 	}
 	if d.Action == Serve {
 		t.ownAnswer, d = d.Result, Decision{RecordLimit: maxAnswer, Report: d.Report}
@@ -116,27 +120,27 @@ func (c *Conn) Decide(q session.Question) Decision {
 	return d
 }
 
-// Forwarded takes the upstream's replies to a Forward that has RecordLimit set, and how long
-// they took. It may run statements over the link, outside a transaction, and the
-// client's replies do not depend on them.
-func (d Decision) Forwarded(result *wire.Result, err error, took time.Duration) Report {
+// Forwarded takes the upstream's replies to a Forward that has RecordLimit set. It may run
+// statements over the link, outside a transaction, and the client's replies do not depend on them.
+func (d Decision) Forwarded(reply wire.Reply) Report {
 	defer d.Release()
-	t := d.pending
+	t, result, err := d.pending, reply.Result, reply.Err
 	if err == nil && result.Complete == nil { // it was skipped
 		err = wire.ErrIrregular
 	}
 	switch {
 	case t.ownAnswer != nil:
 		d.Verdict = t.compare(d.Outcome, result, err)
-		return d.Report
 	case errors.Is(err, wire.ErrTooLarge):
-		return pass(reason.TooLarge).Report
+		d.Reason = reason.TooLarge
 	case err != nil:
-		return pass(reason.NotAResult).Report
-	case t.stillHolds():
-		t.claim.store(answer{result, took})
+		d.Reason = reason.NotAResult
+	default:
+		if d.Outcome = Miss; t.stillHolds() {
+			t.claim.store(answer{result})
+		}
 	}
-	return Report{Outcome: Miss}
+	return d.Report
 }
 
 // Release lets other connections stop waiting for the replies. It may be called again.

@@ -31,12 +31,12 @@ func TestEachWayToAnAnswer(t *testing.T) {
 	c.want(c.read(exists, "app", "d"), Listed, "listing expiry")
 	c.want(c.read(exists, "app", "e"), Listed, "")
 	c.want(c.read(columns, "app", "a"), Miss, "generation")
-	if got := c.read(columns, "app", "a"); got.Outcome != Hit || got.Cost != time.Second {
+	if got := c.read(columns, "app", "a"); got.Outcome != Hit {
 		t.Errorf("got %+v", got)
 	}
 
-	c.BeginChange()
-	c.EndChange()
+	c.BeginChange(nil)
+	c.EndChange(nil)
 	c.want(c.read(exists, "app", "a"), Hit, "generation")
 	c.newest++
 	c.now = c.now.Add(time.Minute)
@@ -61,11 +61,11 @@ func TestAnAnswerIsNotKeptIfItMayBelongToAnotherGeneration(t *testing.T) {
 	c := newWorld(t, Options{}).duck(false)
 	d := c.ask(columns, "app", "a")
 	c.newest++
-	d.Forwarded(rows(), nil, 0)
+	d.Forwarded(wire.Reply{Result: rows()})
 	c.want(c.read(columns, "app", "a"), Miss, "generation")
 
 	for why, err := range map[reason.Reason]error{reason.NotAResult: outage, reason.TooLarge: wire.ErrTooLarge} {
-		if got := c.ask(columns, "app", "b").Forwarded(nil, err, 0); got != (Report{Reason: why}) {
+		if got := c.ask(columns, "app", "b").Forwarded(wire.Reply{Err: err}); got != (Report{Reason: why}) {
 			t.Errorf("after %v: got %+v", err, got)
 		}
 	}
@@ -75,7 +75,7 @@ func TestEqualMissesShareOneRead(t *testing.T) {
 	w := newWorld(t, Options{})
 	leader, waiter := w.duck(false), w.duck(false)
 	d := leader.ask(columns, "app", "a")
-	waiter.onWait = func() { d.Forwarded(rows(), nil, 0) }
+	waiter.onWait = func() { d.Forwarded(wire.Reply{Result: rows()}) }
 	waiter.want(waiter.read(columns, "app", "a"), Hit, "wait")
 
 	d = leader.ask(columns, "app", "b")
@@ -131,7 +131,7 @@ func TestShadowModeAlwaysForwardsAndRunsNothingInATransaction(t *testing.T) {
 	for answer, want := range map[string]Verdict{"probe": Agree, "another": Mismatch} {
 		w.Flush()
 		d := c.ask(exists, "app", "a")
-		if got := d.Forwarded(rows([]string{answer}), nil, 0); d.Action != Forward || got.Verdict != want {
+		if got := d.Forwarded(wire.Reply{Result: rows([]string{answer})}); d.Action != Forward || got.Verdict != want {
 			t.Errorf("the upstream said %s: got %+v and %+v", answer, d, got)
 		}
 	}
@@ -147,7 +147,7 @@ func TestShadowModeAlwaysForwardsAndRunsNothingInATransaction(t *testing.T) {
 func TestAWrappedRefusalIsAFaultOnlyIfCatproxyHadAnAnswer(t *testing.T) {
 	c := newWorld(t, Options{Verify: 1}).duck(false)
 	for err, want := range map[error]Verdict{serverError("XX000", atPrepare+"Binder Error: no"): Mismatch, outage: NotCompared} {
-		if got := c.ask(exists, "app", "a").Forwarded(nil, err, 0); got.Verdict != want {
+		if got := c.ask(exists, "app", "a").Forwarded(wire.Reply{Err: err}); got.Verdict != want {
 			t.Errorf("%v: got %+v", err, got)
 		}
 	}

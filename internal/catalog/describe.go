@@ -3,12 +3,12 @@ package catalog
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -16,19 +16,41 @@ import (
 // describe decides a Describe of a prepared statement, for an upstream that might run
 // the statement to answer it.
 func (t *task) describe() Decision {
-	if t.opts.Shadow || t.admit() != "" {
+	if t.opts.Shadow || t.Plan.Reach.Cheap {
 		return Decision{}
 	}
-	if t.inSnapshot() {
-		// As the client's own Describe would, it keeps the transaction alive and finds it aborted.
-		if t.pinnedGeneration(); t.halted != "" {
-			return Decision{}
-		}
+	var result *wire.Result
+	if why := t.admit(); why != "" || !t.Plan.Describable {
+		result = t.describeOverLight()
+	} else if !t.inSnapshot() || t.keepsTransaction() {
+		result = t.description()
 	}
-	if result := t.description(); result != nil {
-		return Decision{Action: Serve, Result: result}
+	if result == nil {
+		return Decision{}
 	}
-	return Decision{}
+	return Decision{Action: Serve, Result: result}
+}
+
+// keepsTransaction does what the client's own Describe would: it keeps the transaction
+// alive, and reports false if that is aborted.
+func (t *task) keepsTransaction() bool {
+	t.pinned()
+	return t.halted == ""
+}
+
+// plainQuery matches the start of the texts to which duckgres adds LIMIT 0 in order to
+// describe them, unless they have that word anywhere. It runs all others.
+var plainQuery = regexp.MustCompile(`(?i)^(select|with)\b`)
+
+func (t *task) describeOverLight() *wire.Result {
+	sql := t.Plan.SQL
+	if !t.scans() || !t.can.lake || t.view.unknown || plainQuery.MatchString(sql) && !strings.Contains(strings.ToLower(sql), "limit") {
+		return nil
+	}
+	call := t.Call
+	call.SQL, call.Manner, call.ResultFormats = sql, wire.Described, nil
+	result, _ := t.overLight(ForDescribe, t.Plan.Reach, call, 0)
+	return t.inResultFormats(result, nil)
 }
 
 // description returns the statement's descriptions, in the read's result
@@ -41,6 +63,11 @@ func (t *task) description() *wire.Result {
 	call, values := t.shape()
 	// The columns of the catalog's relations never change.
 	learnt := shared(t, t.cache.Constant(), t.descriptionKey(call), func() *wire.Result { return t.learnDescription(call) })
+	return t.inResultFormats(learnt, values)
+}
+
+// inResultFormats completes a description, which may be nil. values is as shape returns it.
+func (t *task) inResultFormats(learnt *wire.Result, values []string) *wire.Result {
 	if learnt == nil {
 		return nil
 	}
@@ -71,7 +98,7 @@ func (t *task) shape() (call wire.Call, values []string) {
 			values = append(values, rewrite.Placeholder(i), quote(key.Literal))
 		}
 	}
-	if t.Topic != session.Read || !t.can.workers {
+	if !t.Bound || !t.can.workers {
 		return call, values
 	}
 	isNull := func(value []byte) bool { return value == nil }
@@ -95,7 +122,8 @@ func (t *task) learnDescription(call wire.Call) *wire.Result {
 	if t.traits.Lake { // which runs a query to describe it
 		call.SQL = "SELECT * FROM (" + call.SQL + ") AS q LIMIT 0"
 	}
-	result, err := t.runDescribe(ForDescribe, call)
+	call.Manner = wire.Described
+	result, err := t.run(ForDescribe, call, 0)
 	if err != nil {
 		return nil
 	}

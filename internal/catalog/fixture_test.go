@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"regexp"
@@ -23,6 +24,10 @@ import (
 const (
 	cacheSize = 8 << 20
 
+	builtInColumns = "database_name VARCHAR, database_oid BIGINT, schema_name VARCHAR, schema_oid BIGINT, table_name VARCHAR, " +
+		"table_oid BIGINT, comment VARCHAR, tags MAP(VARCHAR, VARCHAR), internal BOOLEAN, temporary BOOLEAN, has_primary_key BOOLEAN, " +
+		"estimated_size BIGINT, column_count BIGINT, index_count BIGINT, check_constraint_count BIGINT, sql VARCHAR"
+
 	exists  = "select 1 from information_schema.tables where table_schema = $1 and table_name = $2"
 	columns = "select column_name from information_schema.columns where table_schema = $1 and table_name = $2"
 )
@@ -34,6 +39,9 @@ type world struct {
 	now time.Time
 	// Snapshots from oldest to newest exist. Each has a schema version of its own.
 	oldest, newest int64
+	// The last commit has these changes_made, by default a macro's, and has touched this table of the schema app.
+	changesMade, changedTable string
+	comments                  [][]string
 }
 
 func newWorld(t *testing.T, opts Options) *world {
@@ -94,8 +102,8 @@ func (c *client) begin() {
 
 func (c *client) ask(sql string, params ...string) Decision {
 	c.purposes, c.sql = nil, nil
-	q := session.Question{Status: c.status, Described: true}
-	q.Plan, _ = c.conn.PlanOf([]byte(sql), rewrite.MentionsCatalog)
+	q := session.Question{Status: c.status, Described: true, Bound: true}
+	q.Plan, q.Refusal, _ = c.conn.PlanOf([]byte(sql), rewrite.MentionsCatalog)
 	for _, p := range params {
 		q.Params = append(q.Params, []byte(p))
 	}
@@ -106,7 +114,7 @@ func (c *client) ask(sql string, params ...string) Decision {
 func (c *client) read(sql string, params ...string) Report {
 	d := c.ask(sql, params...)
 	if d.RecordLimit > 0 {
-		return d.Forwarded(rows([]string{"upstream"}), nil, time.Second)
+		return d.Forwarded(wire.Reply{Result: rows([]string{"upstream"})})
 	}
 	return d.Report
 }
@@ -141,8 +149,8 @@ func rows(all ...[]string) *wire.Result {
 
 func serverError(code, message string) error { return wire.ParseError(wire.Error(code, message)) }
 
-func (c *client) note(purpose Purpose, sql string) error {
-	c.purposes, c.sql = append(c.purposes, string(purpose)), append(c.sql, sql)
+func (c *client) note(sql string) error {
+	c.sql = append(c.sql, sql)
 	for text, err := range c.failures {
 		if strings.Contains(sql, text) {
 			return err
@@ -159,15 +167,36 @@ var (
 	}
 )
 
-func (c *client) Run(purpose Purpose, call wire.Call, _ int) (*wire.Result, error) {
-	if err := c.note(purpose, call.SQL); err != nil {
+func (c *client) Run(purpose Purpose, _ int, calls ...wire.Call) []wire.Reply {
+	c.purposes = append(c.purposes, string(purpose))
+	replies := slices.Repeat([]wire.Reply{{Err: wire.ErrSkipped}}, len(calls))
+	for i, call := range calls {
+		if replies[i].Result, replies[i].Err = c.run(purpose, call); endsBatch(replies[i].Err) {
+			break
+		}
+	}
+	return replies
+}
+
+func (c *client) run(purpose Purpose, call wire.Call) (*wire.Result, error) {
+	if err := c.note(call.SQL); err != nil {
 		return nil, err
 	}
 	switch bounds := snapshotBounds.FindStringSubmatch(call.SQL); {
+	case call.Manner == wire.Described:
+		return c.describe(call), nil
+	case call.SQL == ducklake.SightQuery:
+		return rows(strings.Fields(fmt.Sprint(c.newest+c.aheadOfMetadata, 1000+c.newest, 5))), nil
+	case call.SQL == ducklake.BuiltInColumns:
+		return rows([]string{builtInColumns}), nil
+	case purpose == ForChanges:
+		return c.changes(call.SQL), nil
+	case purpose == ForComments && !strings.HasPrefix(call.SQL, "SELECT min("):
+		return rows(c.comments...), nil
 	case purpose == ForSettings:
 		changed := map[bool]string{false: "f", true: "t"}[c.wroteCatalog && strings.Contains(call.SQL, "xact_tuples")]
 		return rows([]string{changed, "pg_catalog", "read committed", "public"}), nil
-	case purpose == ForListing:
+	case purpose == ForListing && !strings.HasPrefix(call.SQL, "SELECT min("):
 		return rows(), nil
 	case call.SQL == ducklake.SurveyQuery:
 		return rows(slices.Concat(knownRelease, c.survey)...), nil
@@ -187,13 +216,25 @@ func (c *client) Run(purpose Purpose, call wire.Call, _ int) (*wire.Result, erro
 	return rows([]string{"probe"}), nil
 }
 
-// Describe names the one column after the arguments, if the upstream has workers.
-func (c *client) Describe(purpose Purpose, call wire.Call) (*wire.Result, error) {
-	if err := c.note(purpose, call.SQL); err != nil {
-		return nil, err
+// changes answers the statements of a Step.
+func (c *client) changes(sql string) *wire.Result {
+	if strings.Contains(sql, "changes_made") {
+		return rows([]string{cmp.Or(c.changesMade, "created_scalar_macro:1")})
 	}
+	bounds := snapshotBounds.FindStringSubmatch(sql)
+	from, _ := strconv.Atoi(bounds[1])
+	to, _ := strconv.Atoi(bounds[2])
+	all := [][]string{{"snapshots", fmt.Sprint(to - from + 1), "", "f", "f"}, {"schema", "1", "app", "f", "f"}, {"relation", "1", "a_view", "f", "t"}}
+	if to > from {
+		all = append(all, []string{"relation", "1", c.changedTable, "t", "f"})
+	}
+	return rows(all...)
+}
+
+// describe names the one column after the arguments, if the upstream has workers.
+func (c *client) describe(call wire.Call) *wire.Result {
 	if strings.HasPrefix(call.SQL, "SELECT * FROM information_schema.tables") {
-		return &wire.Result{Description: describing(make([]string, ducklake.TablesColumns)...)}, nil
+		return &wire.Result{Description: describing(make([]string, ducklake.TablesColumns)...)}
 	}
 	name := "column"
 	for _, value := range call.Params {
@@ -201,7 +242,7 @@ func (c *client) Describe(purpose Purpose, call wire.Call) (*wire.Result, error)
 			name += " " + quote(string(value))
 		}
 	}
-	return &wire.Result{Description: describing(name)}, nil
+	return &wire.Result{Description: describing(name)}
 }
 
 func (c *client) Wait(done <-chan struct{}, _ time.Duration) bool {
@@ -218,5 +259,7 @@ func (c *client) Wait(done <-chan struct{}, _ time.Duration) bool {
 }
 
 func (c *client) Deliver() {}
+
+func (c *client) Pause(time.Duration) {}
 
 func (c *client) Canceled() bool { return c.canceled }

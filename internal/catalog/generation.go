@@ -2,23 +2,24 @@ package catalog
 
 import (
 	"errors"
-	"time"
+	"fmt"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
 // findGeneration sets the generation that the read has to be answered from.
 // Outside a snapshot that may be the zero one, which still allows a probe.
 func (t *task) findGeneration() reason.Reason {
-	if t.inSnapshot() {
-		if t.gen = t.pinnedGeneration(); !t.gen.Valid() {
-			return reason.SnapshotUnknown
-		}
-		return ""
-	}
-	if t.can.pin {
+	switch {
+	case t.traits.Lake && t.Plan.UsesOIDs:
+		return t.findInstance()
+	case t.inSnapshot():
+		return t.findPinnedGeneration()
+	case t.can.pin:
 		t.gen = t.currentGeneration()
 	}
 	if !t.gen.Valid() {
@@ -27,9 +28,55 @@ func (t *task) findGeneration() reason.Reason {
 	return ""
 }
 
+func (t *task) findPinnedGeneration() reason.Reason {
+	t.gen = t.pinnedGeneration(t.lacksChanges)
+	switch {
+	case t.Transaction == session.Changed && (!t.gen.Valid() || !t.login.changes.Isolated(t.gen, t.scope)):
+		return reason.ChangedInTransaction
+	case !t.gen.Valid():
+		return reason.SnapshotUnknown
+	}
+	return ""
+}
+
+// findInstance is findGeneration for an answer with OIDs. That is kept for its connection, under
+// the catalog that is loaded there. It may not be stale at all, since a client would take
+// such an OID to its next statement, where it means another table or none.
+func (t *task) findInstance() reason.Reason {
+	if t.can.sight && !t.Plan.Reach.Cheap {
+		t.view.instance = t.instance()
+	}
+	if t.view.instance == "" {
+		return reason.PrivateOIDs
+	}
+	t.gen = t.cache.Constant()
+	return ""
+}
+
+// instance returns the value for view.instance, or "" if it cannot be had.
+func (t *task) instance() string {
+	changes := t.Changes()
+	if t.view.survey != nil && !t.view.survey.HasLeftovers { // otherwise any DDL may replace one of those
+		changes.Ended = 0
+	}
+	var sight ducklake.Sight
+	if t.inTransaction() {
+		sight = t.pinned().sight
+	} else {
+		sight, _ = t.see()
+	}
+	if sight.Catalog == 0 {
+		return ""
+	}
+	return fmt.Sprint(t.number, t.escalated(), changes, sight.Catalog)
+}
+
 func (t *task) currentGeneration() snapshotcache.Generation {
 	lake := t.login.lake
 	if g, ok := lake.Current(); ok {
+		return g
+	}
+	if g, ok := t.undoubted(); ok {
 		return g
 	}
 	t.link.Deliver()
@@ -45,12 +92,17 @@ func (t *task) currentGeneration() snapshotcache.Generation {
 }
 
 // confirm reads the generation afresh, from the cheapest source that will do.
-func (t *task) confirm() snapshotcache.Generation {
+func (t *task) confirm() (g snapshotcache.Generation) {
+	confirmed := confirmation{began: t.now(), ended: t.doubts.Ended()}
+	defer func() {
+		confirmed.gen = g
+		t.login.noteConfirmation(confirmed)
+	}()
 	// Without the watcher this login has a counted generation, which costs nothing.
 	// So a proof that keeps failing must not cost each read a statement.
 	if now := t.now(); !t.can.history && t.wantsProof() && !now.Before(t.nextProof) {
 		t.nextProof = now.Add(min(t.opts.Cache.MaxStaleness, reproveAfter))
-		t.currentSnapshot()
+		t.see()
 	}
 	if t.watcherTrusted() {
 		if g, err := t.login.lake.Confirm(t.opts.Watcher.History); err == nil {
@@ -60,83 +112,55 @@ func (t *task) confirm() snapshotcache.Generation {
 	if !t.can.history {
 		return snapshotcache.Generation{}
 	}
-	g, _ := t.login.lake.Confirm(t.upstreamHistory(ForGeneration)) // the zero one on an error
+	g, _ = t.login.lake.Confirm(t.upstreamHistory(ForGeneration)) // the zero one on an error
 	return g
 }
 
-// repinAfter is how long a transaction is served before its snapshot is asked for
-// again. A worker rolls back, in silence, a transaction that it hears nothing of for
-// ten minutes, and only a statement reaches it.
-const repinAfter = 5 * time.Second
-
-// A pin is what is known of one transaction's snapshot.
-type pin struct {
-	transaction uint64
-	asked       time.Time
-	gen         snapshotcache.Generation
-	// inMetadata is set once the transaction has seen the snapshot's row.
-	inMetadata bool
-}
-
-// pinnedGeneration returns the generation of the open transaction's snapshot.
-func (t *task) pinnedGeneration() snapshotcache.Generation {
-	now, last := t.now(), t.pin
-	known := last.gen.Valid() && last.transaction == t.TransactionNumber
-	if known && now.Sub(last.asked) < repinAfter {
-		return t.cache.Renew(last.gen)
+// runAtSnapshot runs a statement that reads the metadata tables as of a snapshot. Expiry
+// deletes the rows that only expired snapshots see, so it then checks that this one is still there.
+func (t *task) runAtSnapshot(purpose Purpose, call wire.Call, limit int, snapshot int64) (*wire.Result, error) {
+	if !t.mayRun() {
+		return nil, errNotRun
 	}
-	t.pin = pin{transaction: t.TransactionNumber, asked: now}
-	if !t.can.pin || !t.can.history && t.opts.Watcher == nil {
-		return t.pin.gen
+	calls, watched := []wire.Call{call}, t.watcherTrusted()
+	if !watched {
+		calls = append(calls, wire.Call{SQL: t.metadata.History(snapshot, snapshot)})
 	}
-	id, ok := t.currentSnapshot()
-	if before, _ := last.gen.Snapshot(); ok && known && id == before {
-		t.pin.gen = t.cache.Renew(last.gen)
-		return t.pin.gen
-	}
-	if ok && t.watcherTrusted() {
-		t.pin.gen, _ = t.login.lake.Pinned(id, t.opts.Watcher.History)
-	}
-	if ok && !t.pin.gen.Valid() && t.can.history {
-		t.pin.gen, _ = t.login.lake.Pinned(id, t.upstreamHistory(ForGeneration))
-	}
-	return t.pin.gen
-}
-
-// transactionHas reports whether the metadata tables, as the open transaction sees
-// them, have the given snapshot. It pins them apart from the lake: earlier if the
-// client has read them itself, and otherwise perhaps after the snapshot has expired.
-func (t *task) transactionHas(snapshot int64) bool {
-	if !t.pin.inMetadata {
-		_, _, err := t.upstreamHistory(ForGeneration)(snapshot, snapshot)
-		t.pin.inMetadata = err == nil
-	}
-	return t.pin.inMetadata
-}
-
-// lakeKeeps reports whether a snapshot is still there, outside a transaction.
-func (t *task) lakeKeeps(snapshot int64) bool {
-	if t.watcherTrusted() {
-		if _, _, err := t.opts.Watcher.History(snapshot, snapshot); err == nil {
-			return true
+	replies := t.send(purpose, limit, calls...)
+	err := t.ran(purpose, firstError(replies))
+	switch {
+	case err != nil:
+	case !watched:
+		_, _, err = ducklake.ParseHistory(replies[1].Result)
+	default:
+		if _, _, err = t.opts.Watcher.History(snapshot, snapshot); err != nil {
+			_, _, err = t.upstreamHistory(ForGeneration)(snapshot, snapshot)
 		}
 	}
-	_, _, err := t.upstreamHistory(ForExpiry)(snapshot, snapshot)
-	t.expired = errors.Is(err, snapshotcache.ErrNoSnapshot)
-	return err == nil
+	if t.expired = errors.Is(err, snapshotcache.ErrNoSnapshot); err != nil {
+		return nil, err
+	}
+	return replies[0].Result, nil
 }
 
-// currentSnapshot asks which snapshot the connection sees, and compares the watcher with it.
-func (t *task) currentSnapshot() (id int64, ok bool) {
+// see asks what the connection sees of the lake, and compares the watcher with it.
+func (t *task) see() (sight ducklake.Sight, ok bool) {
 	check := func(int64) {}
 	if !t.can.history && t.wantsProof() {
 		check = t.beginProofByID(t.inTransaction())
 	}
-	id, err := t.askSnapshot(ForGeneration)
-	if err == nil {
-		check(id)
+	var err error
+	if !t.can.sight {
+		sight.Snapshot, err = t.askSnapshot(ForGeneration)
+	} else if result, queryErr := t.query(ForGeneration, ducklake.SightQuery); queryErr != nil {
+		err = queryErr
+	} else {
+		sight, err = ducklake.ParseSight(result)
 	}
-	return id, err == nil
+	if err == nil {
+		check(sight.Snapshot)
+	}
+	return sight, err == nil
 }
 
 func (t *task) askSnapshot(purpose Purpose) (id int64, err error) {
@@ -161,11 +185,20 @@ func (t *task) upstreamHistory(purpose Purpose) snapshotcache.History {
 	}
 }
 
-// stillCurrent reports whether what has been read since t.gen was found belongs
-// to it. A counted generation needs no check, since any change ends it.
-func (t *task) stillCurrent() bool {
-	if _, versioned := t.gen.Snapshot(); !versioned || t.inTransaction() {
-		return true
+// latest returns the generation as of now, for what has been read since t.gen was found. A
+// counted generation needs no check, since any change ends it.
+func (t *task) latest() snapshotcache.Generation {
+	if t.view.instance != "" && t.instance() != t.view.instance {
+		return snapshotcache.Generation{}
 	}
-	return t.confirm().Same(t.gen)
+	if _, versioned := t.gen.Snapshot(); !versioned || t.inTransaction() {
+		return t.gen
+	}
+	return t.confirm()
+}
+
+// stillCurrent reports whether nothing that the read depends on has changed since t.gen was found.
+func (t *task) stillCurrent() bool {
+	g := t.latest()
+	return g.Valid() == t.gen.Valid() && (g.Same(t.gen) || t.narrow(g).Same(t.keptUnder))
 }

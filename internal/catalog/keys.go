@@ -11,12 +11,17 @@ const (
 	keyAnswer      = 'a'
 	keyDescription = 'd'
 	keyListing     = 'l'
+	keyComments    = 'c'
+	keyChanges     = 'g'
 )
 
 // startKey begins a cache key in the connection's scratch buffer. Every part of
 // a key carries its length, so no two requests have the same one.
 func (t *task) startKey(kind byte, sql string) []byte {
 	key := appendTexts(append(t.scratch[:0], kind), t.prefix, t.view.settings, t.view.worker, sql)
+	if kind != keyDescription {
+		key = appendTexts(key, t.view.instance)
+	}
 	return appendNumbers(key, t.Types)
 }
 
@@ -44,6 +49,10 @@ func (t *task) listingKey() string {
 	}
 	return t.finishKey(key)
 }
+
+func (t *task) commentsKey() string { return string(keyComments) + t.prefix }
+
+func (t *task) changesKey() string { return string(keyChanges) }
 
 func appendArguments(key []byte, call wire.Call) []byte {
 	key = appendNumbers(key, call.ParamFormats)

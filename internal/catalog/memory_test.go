@@ -25,7 +25,7 @@ func TestMillionDistinctKeysStayWithinTheCacheSize(t *testing.T) {
 	before := liveHeap()
 	for i := range keys {
 		q.Params = [][]byte{[]byte(strconv.Itoa(i))}
-		if c.conn.Decide(q).Forwarded(new(*empty), nil, 0).Outcome != Miss {
+		if c.conn.Decide(q).Forwarded(wire.Reply{Result: new(*empty)}).Outcome != Miss {
 			t.Fatalf("key %d was not a miss", i)
 		}
 	}

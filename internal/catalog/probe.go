@@ -6,12 +6,13 @@ import (
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// probe answers a read without the relations that fetch statistics. It finds the
-// names by the first probe that will do, and has the upstream run the client's
-// statement over them. The result, if any, belongs to t.gen.
+// A probe answers a read without the relations that fetch statistics. It finds the names
+// in another way, and has the upstream run the client's statement over them.
+
+// probe tries those that run only outside a transaction, where they may fail and the
+// client's statement then says why. The result, if any, belongs to t.gen.
 func (t *task) probe() *wire.Result {
-	// Outside a transaction a probe may fail, and the client's statement then says why.
-	if !t.traits.Lake || !t.Plan.Probeable() || !t.isWellFormed() || t.inTransaction() && (!t.Plan.Total || !t.isPlain()) {
+	if !t.traits.Lake || t.inTransaction() || !t.Plan.Probeable() || !t.isWellFormed() {
 		return nil
 	}
 	canLookUp := t.canLookUp(t.Plan)
@@ -23,38 +24,89 @@ func (t *task) probe() *wire.Result {
 	if described == nil {
 		return nil
 	}
-	run := func(sql string) (*wire.Result, error) {
-		call := t.Call
-		call.SQL = sql
-		result, err := t.run(ForProbe, call, maxAnswer)
-		if err != nil {
-			return nil, err
-		}
-		if !sameTypes(result.Description, described.Description) {
-			return nil, wire.ErrIrregular
-		}
-		result.Description = described.Description
-		return result, nil
-	}
 
 	if canLookUp {
-		if result, err := t.lookUp(t.Plan, !t.view.collates && t.asksOrdinaryName(), run); err == nil || t.expired {
+		result, err := t.lookUp(ForProbe, t.Plan, !t.view.collates && t.asksOrdinaryName(), t.Call, maxAnswer)
+		// A relation beside the stand-ins is read as of now, not of the snapshot.
+		if result = describedAs(described, result, err); result != nil && (t.Plan.NamesOnly || t.stillHolds()) {
 			return result
 		}
 	}
-	if canLimit0 {
+	if canLimit0 && !t.expired {
 		// Without a survey, nothing says what an earlier session has left on a worker.
 		names, err := relation.Find(t.can.workers && t.view.survey == nil,
 			func(call wire.Call) (*wire.Result, error) { return t.run(ForProbe, call, smallResult) })
 		if err != nil {
 			return nil
 		}
+		result, err := t.run(ForProbe, substituted(t.Call, t.Plan, ducklake.StandIn{Names: names, Ordinary: true}), maxAnswer)
 		// Find takes several statements, so across a change it may be true of neither side.
-		if result, err := run(t.Plan.Substitute(ducklake.StandIn{Names: names, Ordinary: true}.Query)); err == nil && t.stillHolds() {
+		if result = describedAs(described, result, err); result != nil && t.stillHolds() {
 			return result
 		}
 	}
 	return nil
+}
+
+// probeListedNames is the probe for a connection without the light source. It reads the
+// names as of now, the transaction's own DDL included.
+func (t *task) probeListedNames() *wire.Result {
+	if !t.scans() || t.Refusal != "" || !t.isWellFormed() || t.inTransaction() && !t.isPlain() || !t.canUseListedNames(t.Plan) {
+		return nil
+	}
+	described := t.description()
+	if described == nil {
+		return nil
+	}
+	result, err := t.run(ForProbe, substituted(t.Call, t.Plan, ducklake.StandIn{Names: ducklake.ListedNames}), maxAnswer)
+	return describedAs(described, result, err)
+}
+
+func (t *task) canUseListedNames(plan *rewrite.Plan) bool {
+	if t.opts.Probe != ProbeAuto || t.Private || t.view.collates || !t.imitates(plan) || t.inTransaction() && !plan.Total {
+		return false
+	}
+	lakeOnly := false // pg_tables leaves out the memory catalog, which those names include
+	eachSource(plan, func(source rewrite.Source) { lakeOnly = lakeOnly || source == rewrite.PGTables })
+	switch {
+	case !lakeOnly:
+		return true
+	case t.view.survey != nil:
+		return !t.view.survey.HasLeftovers
+	case !t.can.workers:
+		return true
+	}
+	result, err := t.query(ForProbe, ducklake.MayListMemoryTables)
+	return err == nil && result.Count == 0
+}
+
+func substituted(call wire.Call, plan *rewrite.Plan, standIn ducklake.StandIn) wire.Call {
+	call.SQL = plan.Substitute(standIn.Query)
+	return call
+}
+
+// describedAs returns a probe's result under the description of the client's statement, or
+// nil if it has failed or does not fit.
+func describedAs(described, result *wire.Result, err error) *wire.Result {
+	if err != nil || !sameTypes(result.Description, described.Description) {
+		return nil
+	}
+	result.Description = described.Description
+	return result
+}
+
+func eachSource(plan *rewrite.Plan, visit func(rewrite.Source)) {
+	_ = plan.Substitute(func(source rewrite.Source) string {
+		visit(source)
+		return ""
+	})
+}
+
+// hasStandIns reports whether plan is Probeable with the stand-ins that there are.
+func hasStandIns(plan *rewrite.Plan) bool {
+	all := plan.Probeable()
+	eachSource(plan, func(source rewrite.Source) { all = all && ducklake.HasStandIn(source) })
+	return all
 }
 
 // imitates reports whether the stand-ins give what the upstream's own views would give
@@ -65,36 +117,22 @@ func (t *task) imitates(plan *rewrite.Plan) bool {
 		return plan.KeysOnly
 	}
 	known := plan.Probeable()
-	_ = plan.Substitute(func(source rewrite.Source) string {
-		known = known && t.view.survey.Knows(source)
-		return ""
-	})
+	eachSource(plan, func(source rewrite.Source) { known = known && t.view.survey.Knows(source) })
 	return known
 }
 
 // canLookUp reports whether plan can run over the metadata tables.
 func (t *task) canLookUp(plan *rewrite.Plan) bool {
-	snapshot, versioned := t.gen.Snapshot()
-	return t.can.lookup && t.view.survey != nil && versioned && t.imitates(plan) && (!t.inTransaction() || t.transactionHas(snapshot))
+	_, versioned := t.gen.Snapshot()
+	return t.can.lookup && !t.inTransaction() && t.view.survey != nil && versioned && t.imitates(plan)
 }
 
-// lookUp has run run plan over the metadata tables, as of t.gen's snapshot. ordinary is
-// as in [ducklake.StandIn].
-func (t *task) lookUp(plan *rewrite.Plan, ordinary bool, run func(sql string) (*wire.Result, error)) (*wire.Result, error) {
+// lookUp runs plan over the metadata tables, as of t.gen's snapshot. ordinary is as in
+// [ducklake.StandIn].
+func (t *task) lookUp(purpose Purpose, plan *rewrite.Plan, ordinary bool, call wire.Call, limit int) (*wire.Result, error) {
 	snapshot, _ := t.gen.Snapshot()
 	standIn := ducklake.StandIn{Names: t.metadata.Names(snapshot), InMemory: t.view.survey.InMemory, Ordinary: ordinary}
-	if !plan.NamesOnly {
-		t.surveyInTransaction()
-	}
-	result, err := run(plan.Substitute(standIn.Query))
-	switch {
-	case err != nil:
-		return nil, err
-	// A relation beside the stand-ins is read as of now, not of the snapshot.
-	case !t.inTransaction() && !t.lakeKeeps(snapshot), !plan.NamesOnly && !t.stillHolds():
-		return nil, errOvertaken
-	}
-	return result, nil
+	return t.runAtSnapshot(purpose, substituted(call, plan, standIn), limit, snapshot)
 }
 
 // limit0 returns the one relation that the read is about, if it can be probed

@@ -41,14 +41,19 @@ func (r *read) isPlain() bool {
 	if !r.isWellFormed() {
 		return false
 	}
-	for i, value := range r.Params {
-		isText := slices.Contains(textTypes, r.Type(i)) ||
-			r.Type(i) == pgtype.UnknownOID && wire.Format(r.ParamFormats, i) == pgtype.TextFormatCode
-		if !isText || !utf8.Valid(value) || bytes.IndexByte(value, 0) >= 0 || bytes.HasSuffix(value, []byte(`\`)) {
+	for i := range r.Params {
+		if !isPlainText(r.Call, i) {
 			return false
 		}
 	}
 	return true
+}
+
+func isPlainText(call wire.Call, i int) bool {
+	value := call.Params[i]
+	isText := slices.Contains(textTypes, call.Type(i)) ||
+		call.Type(i) == pgtype.UnknownOID && wire.Format(call.ParamFormats, i) == pgtype.TextFormatCode
+	return isText && utf8.Valid(value) && bytes.IndexByte(value, 0) < 0 && !bytes.HasSuffix(value, []byte(`\`))
 }
 
 func validFormats(codes []int16, count int) bool {

@@ -1,5 +1,5 @@
 // Package catalog decides how a client's catalog read is answered: from the
-// cache, from a listing, by a probe, or by the upstream itself.
+// cache, from a listing, by a probe, over the light source, or by the upstream itself.
 //
 // It works through a [Link], the client's own upstream connection, and so needs
 // no credentials. Any trouble makes it step back to a slower way, and finally to
@@ -15,6 +15,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/sizedlru"
 	"github.com/catproxy/catproxy/rewrite"
@@ -45,6 +46,8 @@ type Options struct {
 	Cache snapshotcache.Options
 	// Probe says which probes may run.
 	Probe string
+	// Light lets statements run over the light source.
+	Light bool
 	// MetadataSchema is the schema of DuckLake's tables, or empty for the default one.
 	MetadataSchema string
 	// Watcher may be nil.
@@ -62,8 +65,9 @@ type Service struct {
 	metadata ducklake.Metadata
 	logins   *lru.Cache[string, *login]
 	conns    atomic.Uint64 // numbers them
-	// These count the events after which a worker may have to be surveyed again.
-	endedChanges, workerChanges atomic.Uint64
+	doubts   scope.Doubts
+	// workerChanges counts the events after which a worker has to be surveyed again.
+	workerChanges atomic.Uint64
 
 	parses  atomic.Uint64
 	plansMu sync.Mutex
@@ -85,12 +89,15 @@ func NewService(opts Options) *Service {
 	return s
 }
 
-// BeginChange announces a request that may commit a catalog change.
-func (s *Service) BeginChange() { s.cache.BeginChange() }
+// BeginChange announces a request that may commit a catalog change of that scope.
+func (s *Service) BeginChange(change *scope.Change) {
+	s.doubts.Begin(change)
+	s.cache.BeginChange()
+}
 
 // EndChange announces its end.
-func (s *Service) EndChange() {
-	s.endedChanges.Add(1)
+func (s *Service) EndChange(change *scope.Change) {
+	s.doubts.End(change)
 	s.cache.EndChange()
 }
 
@@ -99,11 +106,13 @@ func (s *Service) WorkerChanged() { s.workerChanges.Add(1) }
 
 // Changes returns how many of each kind have been announced.
 func (s *Service) Changes() session.Changes {
-	return session.Changes{Ended: s.endedChanges.Load(), InWorkers: s.workerChanges.Load()}
+	return session.Changes{Ended: s.doubts.Ended(), InWorkers: s.workerChanges.Load()}
 }
 
 // Flush forgets every answer, and what is known of each worker.
 func (s *Service) Flush() {
+	s.doubts.Begin(nil)
+	defer s.doubts.End(nil)
 	s.WorkerChanged()
 	s.cache.Flush()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/snapshotcache"
@@ -18,10 +19,13 @@ type task struct {
 	*Conn
 	read
 
-	can  abilities
-	view view
-	gen  snapshotcache.Generation
-	key  string // of its answer
+	can   abilities
+	view  view
+	gen   snapshotcache.Generation
+	scope scope.Read
+	// Its answer is kept under this key and generation, the first that is known to give the same one as gen.
+	key       string
+	keptUnder snapshotcache.Generation
 
 	// failure is an error that the client must get as its own statement's. After one,
 	// nothing more runs.
@@ -30,10 +34,18 @@ type task struct {
 	halted reason.Reason
 	// expired is set if t.gen's snapshot has turned out to be gone.
 	expired bool
+	// lastTry is set once the read has been tried again for that.
+	lastTry bool
+	// moved is set if the connection has left the worker that key names.
+	moved bool
+	// builtIn says why the read does not take the light source.
+	builtIn reason.Reason
+	// rejected is set if the upstream has refused the statement, and will do so again without scanning.
+	rejected bool
 
 	claim     claim        // on key
 	ownAnswer *wire.Result // catproxy's answer, if the upstream's is to be compared with it
-	cutFrom   string       // the key of the listing that the answer was cut from
+	cutFrom   *listing     // if the answer was
 }
 
 // inTransaction reports whether an error would have consequences for the client's
@@ -61,16 +73,8 @@ func (t *task) run(purpose Purpose, call wire.Call, limit int) (*wire.Result, er
 	if !t.mayRun() {
 		return nil, errNotRun
 	}
-	result, err := t.link.Run(purpose, call, limit)
-	return result, t.ran(purpose, err)
-}
-
-func (t *task) runDescribe(purpose Purpose, call wire.Call) (*wire.Result, error) {
-	if !t.mayRun() {
-		return nil, errNotRun
-	}
-	result, err := t.link.Describe(purpose, call)
-	return result, t.ran(purpose, err)
+	reply := t.link.Run(purpose, limit, call)[0]
+	return reply.Result, t.ran(purpose, reply.Err)
 }
 
 // onlyWatches reports whether the task may neither run nor fail anything. In a
@@ -89,6 +93,7 @@ func (t *task) mayRun() bool {
 func (t *task) ran(purpose Purpose, err error) error {
 	server, fromServer := errors.AsType[*wire.ServerError](err)
 	switch {
+	case t.failure != nil:
 	case duckerr.AlreadyAborted(err): // unknown to the session, and the client's statement will say so too
 		t.halted = reason.FailedTransaction
 	case fromServer:
@@ -99,7 +104,7 @@ func (t *task) ran(purpose Purpose, err error) error {
 		if canceled || t.inTransaction() {
 			t.failure = server
 		}
-	case err != nil && !errors.Is(err, wire.ErrTooLarge) && !errors.Is(err, wire.ErrIrregular):
+	case endsBatch(err) && !errors.Is(err, wire.ErrSkipped):
 		t.failure = err
 	}
 	return err
@@ -118,7 +123,7 @@ func (t *task) fail(why reason.Reason) Decision {
 	// The upstream has to see an error too, or a COMMIT would keep what the client has
 	// been told is lost. On duckgres it takes one that is raised at run time.
 	if errors.Is(t.failure, errCanceled) && t.inTransaction() {
-		_, _ = t.link.Run(ForCancel, wire.Call{SQL: "SELECT CAST('catproxy: statement canceled' AS integer)"}, 0)
+		t.link.Run(ForCancel, 0, wire.Call{SQL: "SELECT CAST('catproxy: statement canceled' AS integer)"})
 	}
 	return Decision{Action: Fail, Err: t.failure, Report: Report{Reason: cmp.Or(why, reason.NotAResult)}}
 }

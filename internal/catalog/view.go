@@ -14,6 +14,10 @@ import (
 type view struct {
 	// settings and worker are equal for connections of one login that get equal answers.
 	settings, worker string
+	// instance is set for a read that shows OIDs. It names the connection, and the catalog that it has loaded.
+	instance string
+	// unknown is set if the worker could not be surveyed.
+	unknown bool
 	// survey is nil if none could be taken.
 	survey *ducklake.Survey
 	// collates is set if names that differ may compare as equal.
@@ -24,18 +28,26 @@ type view struct {
 
 // viewLake sets the view of a connection to duckgres, or says why it has none.
 func (t *task) viewLake() reason.Reason {
-	if t.Private || t.HasObjects && !t.Plan.NamesOnly {
-		return reason.PrivateState
+	if t.Plan.Reach.Cheap && t.cheapReads < maxCheapReads && !t.opts.Shadow {
+		t.halted = reason.CheapRead // so it is served only if that takes no statement
 	}
 	if t.can = t.abilities(); !t.can.lake {
 		return reason.NoLake
 	}
+	if t.scans() && t.can.light && t.lightRefusal(t.Plan.Reach) == "" && !t.escalated() && !hasStandIns(t.Plan) {
+		t.escalate() // as the light source would, and then the worker would need a second survey
+	}
 	t.view = view{settings: t.SettingsKey, survey: t.can.survey, collates: t.Collates, isolated: true}
-	if t.can.workers && !t.viewWorker() {
+	if (t.can.workers || t.Private) && !t.viewWorker() {
+		t.view.unknown = true
 		return reason.Fault
 	}
 	return ""
 }
+
+// maxCheapReads is how many reads that cost the upstream next to nothing a connection has to
+// send, before it is worth running anything to cache them.
+const maxCheapReads = 3
 
 // askedSettings is what PostgreSQL has last said of a connection. Asking gets SET
 // LOCAL, savepoints, set_config, ALTER ROLE ... SET and whatever a function does

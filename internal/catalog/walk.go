@@ -45,11 +45,11 @@ func (t *task) walking(names []string) bool {
 	q := t.Plan.Question
 	shape := maphash.String(walkSeed, q.Shape)
 	w := t.walks[shape]
-	if now := t.now(); w == nil || !w.gen.Same(t.gen) || !now.Before(w.expires) {
+	if now, home := t.now(), t.listingHome(); w == nil || !w.gen.Same(home) || !now.Before(w.expires) {
 		if t.walks == nil || len(t.walks) >= maxWalks {
 			t.walks = map[uint64]*walk{}
 		}
-		w = &walk{gen: t.gen, expires: now.Add(t.gen.Lifetime())}
+		w = &walk{gen: home, expires: now.Add(t.gen.Lifetime())}
 		t.walks[shape] = w
 	}
 

@@ -47,13 +47,13 @@ func (t *task) viewWorker() bool {
 	w, changes := &t.worker, t.Changes()
 	if t.view.survey != nil { // so the login may take one
 		current := w.unchanged(w.included, changes) || w.transaction == t.transactionID() && w.unchanged(w.seen, changes)
-		if (!current || w.escalated != t.Escalated || !t.now().Before(w.expires)) && t.survey() != nil {
+		if (!current || w.escalated != t.escalated() || !t.now().Before(w.expires)) && t.survey() != nil {
 			return false
 		}
 		t.view.survey = w.survey
 	}
 	if t.view.survey == nil { // there is no telling, so the connection shares with none
-		t.view.worker = fmt.Sprint(t.number, changes.InWorkers, t.Escalated)
+		t.view.worker = fmt.Sprint(t.number, changes.InWorkers, t.escalated())
 	} else {
 		t.view.worker, t.view.collates = w.survey.Key, t.Collates || w.survey.Collates
 	}
@@ -64,7 +64,7 @@ func (t *task) viewWorker() bool {
 func (t *task) survey() error {
 	changes := t.Changes()
 	next := surveyedWorker{
-		expires: t.now().Add(t.opts.Cache.MaxAge), escalated: t.Escalated, transaction: t.transactionID(),
+		expires: t.now().Add(t.opts.Cache.MaxAge), escalated: t.escalated(), transaction: t.transactionID(),
 		seen: changes, included: changes,
 	}
 	if t.inTransaction() {
@@ -82,7 +82,11 @@ func (t *task) survey() error {
 	return nil
 }
 
-func (t *task) surveysWorker() bool { return t.can.workers && t.view.survey != nil }
+// surveysWorker reports whether the read's answer is kept only after another survey. One that
+// shows nothing but the lake does without, as a probe's does: a survey can cost more than it.
+func (t *task) surveysWorker() bool {
+	return t.can.workers && t.view.survey != nil && !(t.scans() && t.Plan.Reach.LakeOnly)
+}
 
 // surveyInTransaction prepares for sameWorker. A statement after the client's could
 // fail its transaction too late to tell it. One before will do, since a transaction
@@ -96,8 +100,8 @@ func (t *task) surveyInTransaction() {
 // sameWorker reports whether the worker still looks as the view says. Another session
 // may have changed it behind catproxy's back, and then its answer must not spread.
 func (t *task) sameWorker() bool {
-	if !t.surveysWorker() {
-		return true
+	if t.moved || !t.surveysWorker() {
+		return !t.moved
 	}
 	if !t.inTransaction() {
 		_ = t.survey()

@@ -38,7 +38,8 @@ type Config struct {
 	CatalogDSN    string // in keyword form, or empty; a secret
 	CatalogSchema string // or empty, to find it
 	Probe         string // auto, lookup, limit0 or off
-	CacheSize     int64  // bytes
+	LightSource   bool
+	CacheSize     int64 // bytes
 
 	MaxConnections  int
 	MaxStatements   int

@@ -38,6 +38,8 @@ func (c *Config) settings() []setting {
 			help: "Memory for cached answers; 0 turns the cache off"},
 		{name: "probe", arg: "KIND", fallback: "auto", set: into(&c.Probe, oneOf("auto", "lookup", "limit0", "off")),
 			help: "How existence checks are answered on duckgres: auto, lookup, limit0 or off"},
+		{name: "light-source", fallback: "true", set: into(&c.LightSource, boolean),
+			help: "Run catalog reads on duckgres without its statistics scan; false keeps read-only sessions on the exploratory tier"},
 		{name: "catalog-dsn", arg: "DSN", secret: true, set: into(&c.CatalogDSN, optional(catalogDSN)),
 			help: "DuckLake's metadata database: the primary, through a read-only login"},
 		{name: "catalog-schema", arg: "NAME", set: into(&c.CatalogSchema, identifier),

@@ -61,6 +61,11 @@ func AlreadyAborted(err error) bool {
 	return strings.HasPrefix(Message(err), "TransactionContext Error: Current transaction is aborted")
 }
 
+// AlreadyBegun reports whether a BEGIN failed because a transaction was open, which that aborts.
+func AlreadyBegun(err error) bool {
+	return strings.HasPrefix(Message(err), "TransactionContext Error: cannot start a transaction within a transaction")
+}
+
 // EndsTransaction reports whether a COMMIT or ROLLBACK that failed with err has
 // left no transaction open, because it conflicted or found none.
 func EndsTransaction(err error) bool {

@@ -62,7 +62,7 @@ func (r Relation) Find(maybeInMemory bool, run func(wire.Call) (*wire.Result, er
 	if err != nil {
 		return Names{}, err
 	}
-	row := fmt.Sprintf("SELECT 0 AS schema_id, %s AS schema_name, %s AS relation_name, %t AS is_view WHERE ",
+	row := fmt.Sprintf("SELECT %s AS schema_name, %s AS relation_name, %t AS is_view WHERE ",
 		quoteText(r.storedSchema()), quoteText(r.Name), isView)
 	return Names{all: row + fmt.Sprint(exists), tables: row + fmt.Sprint(exists && !isView)}, nil
 }

@@ -23,19 +23,6 @@ func NewMetadata(schema string) Metadata {
 	return m
 }
 
-// CurrentSnapshot reads the ID of the snapshot that the connection sees. In a
-// transaction that pins it, as a read of the catalog would.
-const CurrentSnapshot = "SELECT id FROM ducklake_current_snapshot('" + catalog + "')"
-
-// ParseID reads the result of CurrentSnapshot.
-func ParseID(result *wire.Result) (int64, error) {
-	numbers, err := parseNumbers(result, 1)
-	if err != nil {
-		return 0, err
-	}
-	return numbers[0], nil
-}
-
 // History returns the statement behind a [snapshotcache.History]. Its bounds are
 // constants so that they reach the metadata database's index.
 func (m Metadata) History(from, to int64) string {
@@ -83,15 +70,16 @@ func parseNumbers(result *wire.Result, count int) ([]int64, error) {
 // that only expired snapshots see, so the answer holds only if the snapshot is
 // still there when it has been read.
 func (m Metadata) Names(snapshot int64) Names {
-	live := func(table, columns string) string {
-		return fmt.Sprintf("SELECT schema_id, %s FROM %s%s WHERE begin_snapshot <= %d AND (end_snapshot IS NULL OR end_snapshot > %[4]d)",
-			columns, m.prefix, table, snapshot)
-	}
 	inSchemas := func(relations string) string {
-		return "SELECT schema_id, schema_name, relation_name, is_view FROM (" + relations + ") AS r JOIN (" +
-			live("ducklake_schema", "schema_name") + ") AS s USING (schema_id)"
+		return "SELECT schema_name, relation_name, is_view FROM (" + relations + ") AS r JOIN " +
+			m.live("ducklake_schema", snapshot) + " AS s USING (schema_id)"
 	}
-	tables := live("ducklake_table", "table_name AS relation_name, false AS is_view")
-	views := live("ducklake_view", "view_name, true")
+	tables := "SELECT schema_id, table_name AS relation_name, false AS is_view FROM " + m.live("ducklake_table", snapshot) + " AS t"
+	views := "SELECT schema_id, view_name, true FROM " + m.live("ducklake_view", snapshot) + " AS v"
 	return Names{all: inSchemas(tables + " UNION ALL " + views), tables: inSchemas(tables)}
+}
+
+// live returns a subquery with the rows that a snapshot sees of a metadata table.
+func (m Metadata) live(table string, snapshot int64) string {
+	return fmt.Sprintf("(SELECT * FROM %s%s WHERE begin_snapshot <= %d AND (end_snapshot IS NULL OR end_snapshot > %[3]d))", m.prefix, table, snapshot)
 }

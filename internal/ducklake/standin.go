@@ -11,9 +11,27 @@ import (
 // Names is a set of tables and views, from which the catalog relations that
 // duckgres is slow to read can be built.
 type Names struct {
-	// Queries with the columns schema_id, schema_name, relation_name and is_view.
+	// Queries with the columns schema_name, relation_name and is_view.
 	all, tables string
 }
+
+// ListedNames are those that information_schema.columns and .views show between them,
+// which any login may read and which fetch no statistics. They include the memory
+// catalog's, which pg_tables does not list.
+var ListedNames = func() Names {
+	const views = "SELECT table_schema AS schema_name, table_name AS relation_name FROM information_schema.views"
+	// One row for each relation, since two catalogs can have the same name.
+	tables := "SELECT schema_name, relation_name, false AS is_view FROM (SELECT table_schema AS schema_name, table_name AS relation_name " +
+		"FROM information_schema.columns WHERE ordinal_position = 1 EXCEPT ALL " + views + ") AS t"
+	return Names{all: tables + " UNION ALL SELECT schema_name, relation_name, true FROM (" + views + ") AS v", tables: tables}
+}()
+
+// MayListMemoryTables has a row unless ListedNames has only the lake's tables, as far as a
+// login can tell that may not take a survey. A table of the memory catalog is in public,
+// or else in a schema that is listed once for each catalog.
+const MayListMemoryTables = "SELECT 1 FROM information_schema.schemata GROUP BY schema_name HAVING count(*) > 1 " +
+	"UNION ALL SELECT 1 FROM (SELECT table_name FROM information_schema.columns WHERE table_schema = 'public' AND table_name NOT LIKE 'pg%' " +
+	"AND table_name NOT LIKE '%duckgres%' AND table_name NOT LIKE 'information%compat' EXCEPT SELECT table_name FROM information_schema.views) AS t"
 
 // internalNames are left out of duckgres's catalog relations in every schema.
 var internalNames = strings.Fields(`__duckgres_column_metadata __duckgres_iceberg_column_metadata
@@ -46,6 +64,11 @@ type StandIn struct {
 
 const shownSchema = "CASE WHEN schema_name = 'main' THEN 'public' ELSE schema_name END"
 
+// HasStandIn reports whether [StandIn.Query] can be asked for source.
+func HasStandIn(source rewrite.Source) bool {
+	return source == rewrite.Tables || source == rewrite.PGTables
+}
+
 // Query returns the stand-in for one relation. It keeps the relation's name in a comment,
 // since duckgres goes by such words when it decides how to translate the whole statement.
 func (s StandIn) Query(source rewrite.Source) string {
@@ -60,17 +83,6 @@ func (s StandIn) rows(source rewrite.Source) string {
 		return "SELECT " + shownSchema + " AS schemaname, relation_name AS tablename, 'duckdb' AS tableowner, " +
 			"NULL::int AS tablespace, false AS hasindexes, false AS hasrules, false AS hastriggers " +
 			"FROM (" + s.Names.tables + ") AS n" + s.pgFilter()
-	case rewrite.PGClass:
-		// Its oid only ever goes to pg_table_is_visible, which is true of any, and its
-		// relnamespace is only tested against the stand-in for pg_namespace.
-		return "SELECT 0 AS oid, relation_name AS relname, schema_id + 100 AS relnamespace, " +
-			"CASE WHEN is_view THEN 'v' ELSE 'r' END AS relkind, 0 AS relowner, 0 AS relam, 'p' AS relpersistence, false AS relispartition " +
-			"FROM (" + s.Names.all + ") AS n" + s.pgFilter()
-	case rewrite.PGNamespace: // it lists only schemas that hold something
-		return "SELECT DISTINCT schema_id + 100 AS oid, " + shownSchema + " AS nspname, " +
-			"CASE WHEN schema_name = 'main' THEN 6171 ELSE 10 END::bigint AS nspowner " +
-			"FROM (" + s.Names.all + ") AS n WHERE " + visibleSchema +
-			" UNION ALL VALUES (11, 'pg_catalog', 10), (12, 'information_schema', 10), (99, 'pg_toast', 10)"
 	}
 	panic(fmt.Sprintf("no stand-in for %q", source))
 }
@@ -88,7 +100,7 @@ func (s StandIn) tables() string {
 	var rows []string
 	for _, r := range s.InMemory {
 		if !slices.Contains(internalNames, r.Name) && (!s.Ordinary || !Special(r.Name)) {
-			rows = append(rows, fmt.Sprintf("(0, %s, %s, %t)", quoteText(r.Schema), quoteText(r.Name), r.IsView))
+			rows = append(rows, fmt.Sprintf("(%s, %s, %t)", quoteText(r.Schema), quoteText(r.Name), r.IsView))
 		}
 	}
 	from := "(" + s.Names.all + ") AS n"
@@ -101,7 +113,7 @@ func (s StandIn) tables() string {
 			from += " AND relation_name NOT LIKE '" + prefix + "_%'"
 		}
 	}
-	return "SELECT '" + catalog + "' AS table_catalog, " + shownSchema + " AS table_schema, relation_name AS table_name, " +
+	return "SELECT current_database() AS table_catalog, " + shownSchema + " AS table_schema, relation_name AS table_name, " +
 		"CASE WHEN is_view THEN 'VIEW' ELSE 'BASE TABLE' END AS table_type, " +
 		"NULL::int AS self_referencing_column_name, NULL::int AS reference_generation, " +
 		"NULL::int AS user_defined_type_catalog, NULL::int AS user_defined_type_schema, NULL::int AS user_defined_type_name, " +

@@ -17,10 +17,8 @@ var knownViews = map[rewrite.Source]struct {
 	name    string
 	digests []string
 }{
-	rewrite.Tables:      {"information_schema_tables_compat", []string{"ffe160c6fe8d0b9322ffd69d07f99a3f"}},
-	rewrite.PGTables:    {"pg_tables", []string{"173a127a2c011155489289bf0bd5f845"}},
-	rewrite.PGClass:     {"pg_class_full", []string{"ed1d66aef02da9969355024077ac2ec4"}},
-	rewrite.PGNamespace: {"pg_namespace", []string{"4367aabc64388b0a24f4d5796ff018dc"}},
+	rewrite.Tables:   {"information_schema_tables_compat", []string{"ffe160c6fe8d0b9322ffd69d07f99a3f"}},
+	rewrite.PGTables: {"pg_tables", []string{"173a127a2c011155489289bf0bd5f845"}},
 }
 
 // SurveyQuery reads all that a connection's DuckDB instance holds beside the lake, and
@@ -32,7 +30,7 @@ UNION ALL SELECT 'table', database_name, schema_name, table_name, concat_ws(' ',
 	FROM duckdb_columns() WHERE database_name NOT IN ('temp', '` + catalog + `')
 UNION ALL SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas()
 UNION ALL SELECT 'macro', database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM duckdb_functions() WHERE NOT internal
-UNION ALL SELECT 'type', database_name, schema_name, type_name, concat_ws(' ', logical_type, labels) FROM duckdb_types() WHERE NOT internal
+UNION ALL SELECT 'type', database_name, schema_name, type_name, concat_ws(' ', type_oid, logical_type, labels) FROM duckdb_types() WHERE NOT internal
 UNION ALL SELECT 'sequence', database_name, schema_name, sequence_name, '' FROM duckdb_sequences()
 UNION ALL SELECT 'index', database_name, schema_name, index_name, "sql" FROM duckdb_indexes()
 UNION ALL SELECT 'setting', '', "name", "value", '' FROM duckdb_settings() WHERE "name" IN
@@ -56,6 +54,8 @@ type Survey struct {
 	HasLeftovers bool
 	// Collates is set if names that differ may compare as equal.
 	Collates bool
+	// Redefines is set if sessions have left a macro in the place of a function that lists the catalog.
+	Redefines bool
 
 	unknown []rewrite.Source
 }
@@ -79,7 +79,7 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 		case kind == "macro" && database == "memory" && (name == "uptime" || name == "worker_uptime"):
 			continue // duckgres writes the time of each start into these
 		case kind == "macro":
-			imitable = imitable && name != "duckdb_tables" && name != "duckdb_views" // the views would be built on it
+			s.Redefines = s.Redefines || strings.HasPrefix(strings.ToLower(name), "duckdb_")
 		case kind == "setting":
 			s.Collates = s.Collates || schema == "default_collation" && name != ""
 		}
@@ -93,7 +93,7 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 	}
 	s.Key = string(key.Sum(nil))
 	for source, view := range knownViews {
-		if !imitable || !slices.Contains(view.digests, views[[3]string{"memory", "main", view.name}]) {
+		if !imitable || s.Redefines || !slices.Contains(view.digests, views[[3]string{"memory", "main", view.name}]) {
 			s.unknown = append(s.unknown, source)
 		}
 	}
@@ -102,9 +102,11 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 }
 
 // Knows reports whether the instance defines source as its stand-in does.
-func (s *Survey) Knows(source rewrite.Source) bool { return !slices.Contains(s.unknown, source) }
+func (s *Survey) Knows(source rewrite.Source) bool {
+	return HasStandIn(source) && !slices.Contains(s.unknown, source)
+}
 
-// Unknown returns the sources for which Knows is false.
+// Unknown returns the sources that have a stand-in and for which Knows is false.
 func (s *Survey) Unknown() []rewrite.Source { return slices.Clone(s.unknown) }
 
 // Holds reports whether the memory catalog has a relation of r's name, in any schema.

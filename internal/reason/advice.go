@@ -26,6 +26,8 @@ var advice = map[Reason]string{
 	NotAResult:           "Look at the client's errors and notices, and fetch all the rows at once.",
 	ConnectionMemory:     "Have the client close the statements and portals that it has finished with.",
 	ShadowTransaction:    "Nothing: with --mode on, catproxy answers inside transactions too.",
+	CheapRead:            "Nothing: it is as fast as it can be.",
+	OpenCursor:           "Have the client read its cursors and portals to the end, and close them, before it reads the catalog.",
 	Fault:                "Look for errors in the upstream's log. --log-level debug shows more in catproxy's.",
 
 	LightOff:         "Turn --light-source on.",

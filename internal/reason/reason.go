@@ -25,6 +25,7 @@ const (
 	ConnectionMemory     Reason = "connection_memory"
 	ShadowTransaction    Reason = "shadow_transaction"
 	Fault                Reason = "fault"
+	CheapRead            Reason = "cheap_read"
 )
 
 // The reasons for which a statement that fetches statistics does not take the light source.
@@ -34,6 +35,7 @@ const (
 	InexactColumn    Reason = "inexact_column"
 	MayFail          Reason = "may_fail"
 	MayWrite         Reason = "may_write"
+	OpenCursor       Reason = "open_cursor"
 	LightFailed      Reason = "light_failed"
 )
 
@@ -47,9 +49,9 @@ var explanations = map[Reason]string{
 	Reason(rewrite.Unsupported):   "It uses syntax that catproxy does not analyse.",
 
 	Bypassed:             "It carries a catproxy:bypass comment.",
-	PrivateOIDs:          "It returns or is given an OID, and on duckgres those are private to a connection.",
+	PrivateOIDs:          "It returns or is given an OID. On duckgres those are private to a connection, and this one cannot tell when they change.",
 	ParameterType:        "A parameter has a type whose values can change their meaning, such as a timestamp.",
-	MessageOrder:         "Its Execute does not follow its Bind, or it uses a named portal on PostgreSQL, where SQL can reach those.",
+	MessageOrder:         "It shares a batch with messages that need the upstream, or on PostgreSQL its portal is named or is not executed at once.",
 	FailedTransaction:    "The transaction has failed, or its state is not known.",
 	ChangedInTransaction: "The transaction may have changed the catalog, and has to see its own changes.",
 	SnapshotUnknown:      "The transaction reads a snapshot whose generation this login cannot find out.",
@@ -62,12 +64,14 @@ var explanations = map[Reason]string{
 	ConnectionMemory:     "The connection already holds as many catalog statements or unread rows as catproxy keeps for one.",
 	ShadowTransaction:    "In shadow mode catproxy runs nothing of its own inside a transaction, where a failure would reach the client.",
 	Fault:                "The connection's settings, or what its worker holds, could not be read.",
+	CheapRead:            "The upstream answers it sooner than catproxy could get ready to, and the connection has sent few such reads.",
 
 	LightOff:         "--light-source is off.",
 	LightUnavailable: "This login may not create the light source, or the upstream's catalog is not one that catproxy knows.",
 	InexactColumn:    "It reads a column that the light source cannot know here, such as a row count inside a transaction.",
 	MayFail:          "It is in a transaction, and some row could make it fail over the light source where it would not directly.",
-	MayWrite:         "It is not known to be read-only, or shares its message with a statement that is not.",
+	MayWrite:         "It is not known to only read the catalog, or shares its message with a statement that is not.",
+	OpenCursor:       "The connection has a cursor or an unfinished portal, which the light source's transaction would close.",
 	LightFailed:      "It failed over the light source, so the upstream ran it as the client wrote it.",
 }
 

@@ -3,9 +3,11 @@ package session
 import (
 	"bytes"
 	"encoding/binary"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -33,8 +35,12 @@ type Question struct {
 	Status
 	// Plan is nil for a Preparation.
 	Plan *rewrite.Plan
+	// Refusal says why the answer is never kept, if it is not.
+	Refusal reason.Reason
 	// Call holds the arguments, until the next message is offered. Its SQL is not used.
 	wire.Call
+	// Bound is set if there are any, as for a portal.
+	Bound bool
 	// Simple is set for a Query message.
 	Simple bool
 	// Described is set if the reply has a RowDescription.
@@ -103,7 +109,7 @@ func (m *Machine) continuesExchange(msg []byte) bool {
 	case msg[0] == wire.Describe && last == wire.Bind:
 		kind, name := wire.Target(body)
 		return kind == wire.Portal && bytes.Equal(name, portalOf(x.bind)) && len(body) == len(name)+2
-	case msg[0] == wire.Execute && last != wire.Parse:
+	case msg[0] == wire.Execute && x.bind != nil:
 		_, wellFormed := rowLimit(msg)
 		return wellFormed && bytes.Equal(portalOf(msg), portalOf(x.bind))
 	}
@@ -138,32 +144,59 @@ func (m *Machine) hold(msg []byte, out *Output) Next {
 	described := x.messages[x.last] == wire.Describe
 	x.add(msg)
 
-	var bind pgproto3.Bind
 	st, first := x.script.statement, x.first()
 	// Until the replies had come, what a Bind's statement stands for was a guess.
-	if !m.quiet() || bind.Decode(wire.Body(x.bind)) != nil || first[0] == wire.Bind && m.usedBy(first).expected().statement != st {
-		notePassed(st, out)
-		m.release(false, out)
+	q, wellFormed := boundQuestion(st, x.bind)
+	if !m.quiet() || !wellFormed || first[0] == wire.Bind && m.usedBy(first).expected().statement != st {
+		m.release(false, m.reportPassed(st), out)
 		return Done
 	}
-	x.question = Question{
-		Status: m.status(), Plan: st.plan, Described: described || m.rules.volunteersDescription && !st.described,
-		Call: wire.Call{Types: st.types, Params: bind.Parameters, ParamFormats: bind.ParameterFormatCodes, ResultFormats: bind.ResultFormatCodes},
-	}
+	q.Status, q.Described = m.status(), described || m.rules.volunteersDescription && !st.described
+	x.question = q
 	return Ask
 }
 
-// askAbout makes an exchange of a single message, if the catalog may want a say in it.
-func (m *Machine) askAbout(msg []byte, script Script, out *Output) (next Next, asking bool) {
-	var q Question
-	switch st, kind := script.statement, msg[0]; {
-	case kind == wire.Query && st.answerable():
-		q = Question{Topic: Read, Plan: st.plan, Simple: true, Described: true}
-	case kind == wire.Describe && st.answerable() && msg[wire.HeaderSize] == wire.Statement && m.rules.describeRuns && st.plan.Describable:
-		q = Question{Topic: Description, Plan: st.plan, Call: wire.Call{Types: st.types}}
-	case (kind == wire.Query || kind == wire.Execute) && script.effect.Has(rewrite.Begins) && m.config.Catalog.WantsPreparation():
-		q = Question{Topic: Preparation}
-	default:
+// boundQuestion returns the Read of a statement with the arguments of a Bind.
+func boundQuestion(st *statement, msg []byte) (q Question, wellFormed bool) {
+	var bind pgproto3.Bind
+	wellFormed = bind.Decode(wire.Body(msg)) == nil
+	return Question{
+		Plan: st.plan, Refusal: st.refusal, Bound: true,
+		Call: wire.Call{Types: st.types, Params: bind.Parameters, ParamFormats: bind.ParameterFormatCodes, ResultFormats: bind.ResultFormatCodes},
+	}, wellFormed
+}
+
+// questionAbout returns the Question that a single message raises, if the catalog may want
+// a say in it. The message uses def, from the slot used unless it is a Query.
+func (m *Machine) questionAbout(msg []byte, used *slot, def definition) (q Question, raised bool) {
+	st, kind := def.statement, msg[0]
+	switch {
+	case (kind == wire.Query || kind == wire.Execute) && def.effect.Has(rewrite.Begins):
+		return Question{Topic: Preparation}, m.config.Catalog.WantsPreparation()
+	case !st.asks(), kind == wire.Describe && !m.rules.describeRuns:
+		return q, false
+	case kind == wire.Query:
+		return Question{Topic: Read, Plan: st.plan, Refusal: st.refusal, Simple: true, Described: true}, true
+	case kind == wire.Describe && msg[wire.HeaderSize] == wire.Statement:
+		return Question{Topic: Description, Plan: st.plan, Refusal: st.refusal, Call: wire.Call{Types: st.types}}, !st.plan.Stats
+	case def.portal == nil || def.portal.bound == nil || used.suspendedUpstream || st.plan.Stats:
+		return q, false
+	}
+	// The upstream has the portal, but has done nothing for it that it would not do again.
+	q, raised = boundQuestion(st, def.portal.bound)
+	if kind == wire.Describe {
+		q.Topic = Description
+		return q, raised
+	}
+	_, wellFormed := rowLimit(msg)
+	q.Described = !def.portal.described
+	return q, raised && wellFormed && kind == wire.Execute
+}
+
+// askAbout makes an exchange of a single message, if it raises a Question.
+func (m *Machine) askAbout(msg []byte, used *slot, def definition, out *Output) (next Next, asking bool) {
+	q, raised := m.questionAbout(msg, used, def)
+	if !raised {
 		return Done, false
 	}
 	if m.mustSettle(out) {
@@ -172,9 +205,32 @@ func (m *Machine) askAbout(msg []byte, script Script, out *Output) (next Next, a
 	if q.Status = m.status(); !m.quiet() {
 		return Done, false
 	}
-	m.exchange.begin(script, msg)
+	m.exchange.begin(def.Script, msg)
 	m.exchange.question = q
 	return Ask, true
+}
+
+// askAboutHeldDescribe is for an exchange that has ended with a Describe, for which the
+// upstream might scan. It forwards what comes before that, and asks about the rest.
+func (m *Machine) askAboutHeldDescribe(out *Output) (next Next, asking bool) {
+	x := &m.exchange
+	if x.messages[x.last] != wire.Describe || !m.rules.describeRuns || !x.script.statement.plan.Reach.Scans {
+		return Done, false
+	}
+	if script, describe := x.script, x.messages[x.last:]; x.last > 0 {
+		x.messages = x.messages[:x.last]
+		m.release(false, nil, out)
+		x.begin(script, describe)
+	}
+	if m.mustSettle(out) {
+		return Wait, true
+	}
+	used := m.usedBy(x.messages)
+	if x.question, asking = m.questionAbout(x.messages, used, used.expected()); !asking || !m.quiet() {
+		return Done, false
+	}
+	x.question.Status = m.status()
+	return AskFirst, true
 }
 
 // Question returns what is to be decided, after Request has said Ask.
@@ -184,17 +240,24 @@ func (m *Machine) Question() Question {
 	return m.exchange.question
 }
 
-// Forward sends the exchange upstream as the client wrote it. If limit is not 0,
-// the replies are recorded instead of passed on, unless they have more bytes than
-// that. The caller then waits until the Machine has settled, and takes [Machine.Recorded].
-func (m *Machine) Forward(limit int, out *Output) {
+// Forward sends the exchange upstream as the client wrote it. Unless done is nil, it is
+// called at a read's last reply, like a method of [Catalog].
+func (m *Machine) Forward(done func(took time.Duration), out *Output) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.release(false, done, out)
+}
+
+// Record is Forward with the replies recorded instead of passed on, unless they have more
+// bytes than limit. The caller then waits until the Machine has settled, and takes [Machine.Recorded].
+func (m *Machine) Record(limit int, out *Output) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.recording = recording{limit: limit}
-	m.release(limit > 0, out)
+	m.release(true, nil, out)
 }
 
-func (m *Machine) release(recorded bool, out *Output) {
+func (m *Machine) release(recorded bool, done func(time.Duration), out *Output) {
 	for msg := range wire.Messages(m.exchange.messages) {
 		var r request
 		if hasSQL(msg) {
@@ -202,7 +265,9 @@ func (m *Machine) release(recorded bool, out *Output) {
 		} else {
 			r = m.relay(msg, out)
 		}
-		r.recorded = recorded
+		if r.recorded = recorded; r.runs() {
+			r.stopwatch = m.startTiming(done)
+		}
 		m.send(&r, msg, out)
 	}
 	m.exchange.end(true)

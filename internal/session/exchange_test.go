@@ -2,11 +2,12 @@ package session
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/catproxy/catproxy/internal/dialect"
-	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -91,23 +92,32 @@ func TestATextThatIsFailedHereHasNotRun(t *testing.T) {
 
 func TestRecordedRepliesReachTheClientWhateverTheirSize(t *testing.T) {
 	d := newDriver(postgres).play(">Q @, record, <T, <D small, <C, <Z I")
-	if result, replies, err := d.Recorded(); err != nil || result.Count != 1 || typesOf(replies) != "TDCZ" || d.down != "" {
-		t.Errorf("got %q and error %v, with %q passed on", typesOf(replies), err, d.down)
+	if reply, replies := d.Recorded(); reply.Err != nil || reply.Result.Count != 1 || typesOf(replies) != "TDCZ" || d.down != "" {
+		t.Errorf("got %q and error %v, with %q passed on", typesOf(replies), reply.Err, d.down)
 	}
 
 	d.play(">Q @, record, <T, <D small, <D a row that is beyond the limit, <D small")
 	if _, overflowed := d.Settled(new(Output)); !overflowed {
 		t.Error("the overflow is not reported before the last reply")
 	}
-	if _, replies, err := d.play("<C, <Z I").Recorded(); !errors.Is(err, wire.ErrTooLarge) || replies != nil || d.down != "TDDDCZ" {
-		t.Errorf("got error %v, with %q passed on", err, d.down)
+	if reply, replies := d.play("<C, <Z I").Recorded(); !errors.Is(reply.Err, wire.ErrTooLarge) || replies != nil || d.down != "TDDDCZ" {
+		t.Errorf("got error %v, with %q passed on", reply.Err, d.down)
 	}
 }
 
 func TestReadsThatAreNotAskedAboutAreReported(t *testing.T) {
-	d := newDriver(postgres).play(">Q SELECT 1 FROM pg_tables, >P s @, >B  s, >H, >E")
-	if want := []Passed{{"a read", reason.Bypassed}, {"a read", reason.MessageOrder}}; !slices.Equal(d.passed, want) {
-		t.Errorf("got %v", d.passed)
+	d := newDriver(postgres).play(">Q SELECT 1 FROM pg_tables, >P s @, >B  s, >H, >E, >S, >Q SELECT 1; SELECT 2 FROM pg_type")
+	for _, replies := range []string{"<C, <Z I", "<1, <2, <C, <Z I", "<C, <C, <Z I"} {
+		d.now = d.now.Add(time.Second)
+		d.play(replies)
+	}
+	var got []string
+	for _, p := range d.passed {
+		got = append(got, fmt.Sprint(p.Reason, " ", p.Took))
+	}
+	// The time that a read has waited behind others is not its own.
+	if want := []string{"bypassed 1s", "message_order 1s", "bypassed 1s"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -24,21 +25,22 @@ const catalogRead = "SELECT relname FROM pg_class"
 type fakeCatalog struct {
 	begun, ended, workerChanges int
 	wantsPreparation            bool
+	lastChange                  *scope.Change
 }
 
-func (*fakeCatalog) PlanOf(sql []byte, _ rewrite.Effect) (*rewrite.Plan, reason.Reason) {
-	plan := &rewrite.Plan{SQL: string(sql), Label: "a read", Describable: true}
+func (*fakeCatalog) PlanOf(sql []byte, _ rewrite.Effect) (*rewrite.Plan, reason.Reason, bool) {
+	plan := &rewrite.Plan{SQL: string(sql), Label: "a read", Describable: true, Reach: rewrite.Reach{Scans: true}}
 	if !strings.HasPrefix(plan.SQL, catalogRead) {
-		return plan, reason.Bypassed
+		return plan, reason.Bypassed, false
 	}
-	return plan, ""
+	return plan, "", true
 }
 
-func (c *fakeCatalog) WantsPreparation() bool { return c.wantsPreparation }
-func (c *fakeCatalog) BeginChange()           { c.begun++ }
-func (c *fakeCatalog) EndChange()             { c.ended++ }
-func (c *fakeCatalog) Changes() Changes       { return Changes{uint64(c.ended), uint64(c.workerChanges)} }
-func (c *fakeCatalog) WorkerChanged()         { c.workerChanges++ }
+func (c *fakeCatalog) WantsPreparation() bool      { return c.wantsPreparation }
+func (c *fakeCatalog) BeginChange(s *scope.Change) { c.begun, c.lastChange = c.begun+1, s }
+func (c *fakeCatalog) EndChange(*scope.Change)     { c.ended++ }
+func (c *fakeCatalog) Changes() Changes            { return Changes{uint64(c.ended), uint64(c.workerChanges)} }
+func (c *fakeCatalog) WorkerChanged()              { c.workerChanges++ }
 
 // threeRows returns the answer to catalogRead.
 func threeRows() *wire.Result {
@@ -69,6 +71,7 @@ func newDriver(traits *dialect.Traits) *driver {
 	d := &driver{}
 	d.Machine = New(Config{
 		Traits: traits, Status: wire.Idle, Catalog: &d.catalog, MaxStatements: 10000, Now: func() time.Time { return d.now },
+		Passed: func(p Passed) { d.passed = append(d.passed, p) },
 	})
 	return d
 }
@@ -85,7 +88,7 @@ func typesOf(chunks ...[]byte) (types string) {
 func (d *driver) write(do func(*Output)) {
 	var out Output
 	do(&out)
-	d.up, d.down, d.passed = d.up+typesOf(out.Upstream...), d.down+typesOf(out.Client...), append(d.passed, out.Passed...)
+	d.up, d.down = d.up+typesOf(out.Upstream...), d.down+typesOf(out.Client...)
 }
 
 func (d *driver) request(m pgproto3.Message) {
@@ -123,10 +126,10 @@ func (d *driver) play(events string) *driver {
 		default:
 			d.write(map[string]func(*Output){
 				"serve":   func(out *Output) { d.Serve(threeRows(), out) },
-				"forward": func(out *Output) { d.Forward(0, out) },
-				"record":  func(out *Output) { d.Forward(40, out) },
+				"forward": func(out *Output) { d.Forward(nil, out) },
+				"record":  func(out *Output) { d.Record(40, out) },
 				"fail":    func(out *Output) { d.Fail(wire.ParseError(wire.Error("57014", "canceled")), out) },
-				"own":     func(out *Output) { d.Run(wire.Call{SQL: "SELECT 1"}, 40, out) },
+				"own":     func(out *Output) { d.Run([]wire.Call{{SQL: "SELECT 1"}}, 40, out) },
 			}[verb])
 		}
 	}

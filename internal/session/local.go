@@ -15,6 +15,7 @@ import (
 var (
 	parseComplete   = wire.Encode(&pgproto3.ParseComplete{})
 	bindComplete    = wire.Encode(&pgproto3.BindComplete{})
+	noData          = wire.Encode(&pgproto3.NoData{})
 	portalSuspended = wire.Encode(&pgproto3.PortalSuspended{})
 )
 
@@ -51,37 +52,58 @@ func (m *Machine) Serve(result *wire.Result, out *Output) bool {
 	defer m.mu.Unlock()
 	x := &m.exchange
 	limit := 0
-	if x.bind != nil {
-		limit, _ = rowLimit(x.messages[x.last:])
+	if last := x.messages[x.last:]; last[0] == wire.Execute {
+		limit, _ = rowLimit(last)
 	}
 	if suspends(limit, result.Count) && !m.hasRoomFor(result.Size()) {
 		return false
 	}
-	if first := x.first(); first[0] == wire.Parse {
+	m.playExchange(result, out, func(r request) {
+		if r.kind == wire.Execute {
+			m.executeHere(r.def.portal, limit, out)
+			return
+		}
+		for ; result != nil; result = result.Next {
+			m.replyHere(out, result.Description, result.Rows, result.Complete)
+		}
+	})
+	return true
+}
+
+// playExchange answers the exchange's messages, and leaves the one that runs the statement
+// to run. Without a result the statement cannot be described.
+func (m *Machine) playExchange(result *wire.Result, out *Output, run func(request)) {
+	x := &m.exchange
+	switch first := x.first(); first[0] {
+	case wire.Parse:
 		x.script.statement.parse = bytes.Clone(first)
 		x.script.statement.size += len(first)
+	case wire.Execute: // of a portal that the upstream has bound
+		used := m.usedBy(first)
+		def, local := used.current, newLocalPortal(used.current.portal.bound, result)
+		local.described, def.portal = def.portal.described, &local
+		m.define(used, def, true)
 	}
 	for msg := range wire.Messages(x.messages) {
-		switch r := m.enqueueHere(msg); r.kind {
-		case wire.Query:
-			m.replyHere(out, result.Description, result.Rows, result.Complete)
-			m.readyHere(out)
-		case wire.Parse:
+		switch r := m.enqueueHere(msg); {
+		case r.kind == wire.Parse:
 			m.replyHere(out, parseComplete)
-		case wire.Bind:
+		case r.kind == wire.Bind:
 			*r.def.portal = newLocalPortal(msg, result)
 			m.replyHere(out, bindComplete)
-		case wire.Describe:
-			if x.question.Topic == Description {
-				m.replyHere(out, result.Parameters)
-			}
+		case r.kind == wire.Describe && result == nil:
+			m.replyHere(out, noData)
+		case r.kind == wire.Describe && msg[wire.HeaderSize] == wire.Statement:
+			m.replyHere(out, result.Parameters, result.Description)
+		case r.kind == wire.Describe:
 			m.replyHere(out, result.Description)
-		case wire.Execute:
-			m.executeHere(r.def.portal, limit, out)
+		default:
+			if run(r); r.endsBatch() {
+				m.readyHere(out)
+			}
 		}
 	}
 	x.end(false)
-	return true
 }
 
 // Fail answers the Question with an error. Inside a transaction the upstream must
@@ -89,7 +111,11 @@ func (m *Machine) Serve(result *wire.Result, out *Output) bool {
 func (m *Machine) Fail(err *wire.ServerError, out *Output) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.flow = serving // a statement of catproxy's own may have failed, which the client has yet to hear
+	m.flow = serving                                               // a statement of catproxy's own may have failed, which the client has yet to hear
+	if m.exchange.question.Topic == Read && m.rules.portalsRerun { // such a server finds faults only at Execute
+		m.playExchange(nil, out, func(request) { m.replyHere(out, err.Raw) })
+		return
+	}
 	r := m.enqueueHere(m.exchange.first())
 	if m.replyHere(out, err.Raw); r.endsBatch() {
 		m.readyHere(out)

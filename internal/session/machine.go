@@ -6,22 +6,23 @@ import (
 
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
 // A Catalog is what a Machine needs of the side that answers catalog reads. Its
 // methods are called under the Machine's mutex, so they may compute but must not wait for I/O.
 type Catalog interface {
-	// PlanOf returns the plan of SQL that mentions the catalog, and why it always
-	// passes through, if it does.
-	PlanOf(sql []byte, effect rewrite.Effect) (*rewrite.Plan, reason.Reason)
+	// PlanOf returns the plan of SQL that mentions the catalog, why its answer is never
+	// kept if it is not, and whether the catalog wants a say in it.
+	PlanOf(sql []byte, effect rewrite.Effect) (plan *rewrite.Plan, refusal reason.Reason, asks bool)
 	// WantsPreparation reports whether the catalog has statements to run before
 	// the client's next transaction begins.
 	WantsPreparation() bool
-	// BeginChange announces a request that may commit a catalog change.
-	BeginChange()
+	// BeginChange announces a request that may commit a catalog change of that scope.
+	BeginChange(*scope.Change)
 	// EndChange announces its end.
-	EndChange()
+	EndChange(*scope.Change)
 	// WorkerChanged announces that the connection may have changed something outside
 	// the lake that other sessions of its DuckDB instance see.
 	WorkerChanged()
@@ -40,6 +41,8 @@ type Config struct {
 	// Options are the startup parameters, in any form.
 	Options string
 	Catalog Catalog
+	// Passed is called at the last reply to such a statement, like a method of Catalog.
+	Passed func(Passed)
 	// StatsQuery returns SQL for the upstream to hold in place of SHOW catproxy.stats.
 	StatsQuery func() string
 	// MaxStatements bounds the named prepared statements. A Parse beyond it fails.
@@ -96,6 +99,8 @@ type Machine struct {
 	exchange  exchange
 	recording recording
 	keepAlive keepAlive
+	// lastRan is when a statement last ended while one was being timed.
+	lastRan time.Time
 }
 
 // New returns the Machine of a connection that has sent no statement yet.
@@ -112,23 +117,13 @@ func New(config Config) *Machine {
 // valid until the next call that takes an Output.
 type Output struct {
 	Upstream, Client [][]byte
-	// Passed has the statements that mention the catalog, and went upstream without
-	// the catalog being asked.
-	Passed []Passed
-}
-
-// Passed is one such statement.
-type Passed struct {
-	Label  string
-	Reason reason.Reason
 }
 
 // Reset empties o for reuse.
 func (o *Output) Reset() {
 	clear(o.Upstream)
 	clear(o.Client)
-	clear(o.Passed)
-	o.Upstream, o.Client, o.Passed = o.Upstream[:0], o.Client[:0], o.Passed[:0]
+	o.Upstream, o.Client = o.Upstream[:0], o.Client[:0]
 }
 
 // Progress returns the channel that gets a token when a call that has asked for a

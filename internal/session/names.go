@@ -187,6 +187,15 @@ func (m *Machine) deallocate(sql string) {
 	}
 }
 
+func (m *Machine) hasSuspendedPortal() bool {
+	for _, s := range m.portals.named {
+		if s.suspendedUpstream {
+			return true
+		}
+	}
+	return m.portals.unnamed.suspendedUpstream
+}
+
 // endPortals drops the portals that the end of a transaction drops upstream.
 func (m *Machine) endPortals() {
 	end := func(s *slot) {

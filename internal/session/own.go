@@ -32,55 +32,48 @@ func bindOwn(call wire.Call) []byte {
 	})
 }
 
-// Run sends a statement of catproxy's own, while a Question is open or right after
-// its recorded replies. The caller waits until the Machine has settled, and takes
-// [Machine.Recorded]. Rows beyond limit bytes are dropped.
-func (m *Machine) Run(call wire.Call, limit int, out *Output) {
-	run := func(call wire.Call) [][]byte {
-		return [][]byte{parseOwn(call), bindOwn(call), executeOwn, closeOwnPortal}
-	}
-	messages := run(call)
-	if call.Setup != "" {
-		messages = slices.Concat(run(wire.Call{SQL: call.Setup}), [][]byte{closeOwnStatement}, messages)
-	}
+// Run sends statements of catproxy's own in one batch, while a Question is open or right
+// after its recorded replies. An error skips those after it. The caller waits until the
+// Machine has settled, and takes [Machine.Replies]. Rows beyond limit bytes are dropped.
+func (m *Machine) Run(calls []wire.Call, limit int, out *Output) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.sendOwn(messages, limit, out)
-}
-
-// Describe is Run for a statement that is only to be described. If the call has
-// arguments, it is bound to them first.
-func (m *Machine) Describe(call wire.Call, out *Output) {
-	messages := [][]byte{parseOwn(call), describeOwn}
-	if len(call.Params) > 0 {
-		messages = [][]byte{parseOwn(call), bindOwn(call), describeOwnPortal, closeOwnPortal}
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.sendOwn(messages, 0, out)
-}
-
-func (m *Machine) sendOwn(messages [][]byte, limit int, out *Output) {
 	before := m.batch
-	send := func(messages ...[]byte) {
-		for _, msg := range messages {
-			m.send(&request{kind: msg[0], origin: own, recorded: true}, msg, out)
+	send := func(endsCall bool, messages ...[]byte) {
+		for i, msg := range messages {
+			m.send(&request{kind: msg[0], origin: own, recorded: true, endsCall: endsCall && i == len(messages)-1}, msg, out)
 		}
 	}
-	m.recording = recording{limit: limit}
-	send(closeOwnStatement) // an error may have skipped the last Close
-	send(messages...)
-	if before == upstreamBatch && m.rules.atomicBatches { // a Sync would commit for the client
-		send(closeOwnStatement)
+	m.recording = recording{limit: limit, calls: len(calls)}
+	for _, call := range calls {
+		send(true, messagesOf(call)...)
+	}
+	switch {
+	case calls[0].Manner == wire.Simple:
+	case before == upstreamBatch && m.rules.atomicBatches: // a Sync would commit for the client
+		send(false, closeOwnStatement)
 		return
+	case m.rules.sqlSeesNames: // then not even an error may leave the statement behind
+		send(false, syncMessage, closeOwnStatement, syncMessage)
+	default:
+		send(false, closeOwnStatement, syncMessage)
 	}
-	if m.rules.sqlSeesNames { // then not even an error may leave the statement behind
-		send(syncMessage)
-	}
-	send(closeOwnStatement, syncMessage)
 	if before != noBatch {
 		m.batch = localBatch
 	}
+}
+
+// messagesOf begins with a Close, since an error may have skipped the last one.
+func messagesOf(call wire.Call) [][]byte {
+	switch {
+	case call.Manner == wire.Simple:
+		return [][]byte{wire.Encode(&pgproto3.Query{String: call.SQL})}
+	case call.Manner == wire.Extended:
+		return [][]byte{closeOwnStatement, parseOwn(call), bindOwn(call), executeOwn, closeOwnPortal}
+	case len(call.Params) > 0:
+		return [][]byte{closeOwnStatement, parseOwn(call), bindOwn(call), describeOwnPortal, closeOwnPortal}
+	}
+	return [][]byte{closeOwnStatement, parseOwn(call), describeOwn}
 }
 
 // A recording keeps the replies to a statement of catproxy's own, or to a forwarded
@@ -91,6 +84,30 @@ type recording struct {
 	overflowed bool
 	// spilling is set from the overflow of a client's replies until Settled has said so.
 	spilling bool
+
+	// calls is how many statements of catproxy's own were sent, and ended has those that are over.
+	calls int
+	ended []wire.Reply
+}
+
+// take empties the recording, and returns its messages and what they amount to.
+func (rec *recording) take() (wire.Reply, []byte) {
+	messages, overflowed := rec.messages, rec.overflowed
+	rec.messages, rec.overflowed = nil, false
+	result, err := wire.ParseResult(messages)
+	if _, failed := errors.AsType[*wire.ServerError](err); overflowed && !failed {
+		return wire.Reply{Err: wire.ErrTooLarge}, nil
+	}
+	return wire.Reply{Result: result, Err: err}, messages
+}
+
+// endCall takes the replies so far for those to the next call.
+func (rec *recording) endCall() {
+	reply, messages := rec.take()
+	if len(messages) == 0 && reply.Err == nil {
+		reply = wire.Reply{Err: wire.ErrSkipped}
+	}
+	rec.ended = append(rec.ended, reply)
 }
 
 func (rec *recording) add(b []byte) {
@@ -118,17 +135,28 @@ func (m *Machine) routeRecorded(r *request, kind byte, size int) Route {
 	return route
 }
 
-// Recorded returns the result of the last Run, Describe or Forward. The error is a
-// [wire.ServerError], [wire.ErrTooLarge] or [wire.ErrIrregular]. After Forward the
-// caller has to write replies to the client, whatever the error.
-func (m *Machine) Recorded() (result *wire.Result, replies []byte, err error) {
+// Replies returns one for each call of the last Run. Their errors are [wire.ServerError],
+// [wire.ErrTooLarge], [wire.ErrIrregular] and [wire.ErrSkipped].
+func (m *Machine) Replies() []wire.Reply {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	rec := m.recording
 	m.recording = recording{}
-	result, err = wire.ParseResult(rec.messages)
-	if _, failed := errors.AsType[*wire.ServerError](err); rec.overflowed && !failed {
-		return nil, nil, wire.ErrTooLarge
+	for len(rec.ended) < rec.calls {
+		rec.ended = append(rec.ended, wire.Reply{Err: wire.ErrSkipped})
 	}
-	return result, rec.messages, err
+	if late, _ := rec.take(); late.Err != nil && rec.ended[rec.calls-1].Err == nil { // a Sync can fail to commit
+		rec.ended[rec.calls-1] = late
+	}
+	return rec.ended
+}
+
+// Recorded returns the outcome of the last Forward, and the messages that the caller has
+// to write to the client whatever that is.
+func (m *Machine) Recorded() (reply wire.Reply, messages []byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	reply, messages = m.recording.take()
+	m.recording = recording{}
+	return reply, messages
 }

@@ -12,6 +12,8 @@ import (
 type portal struct {
 	// described is set once the client has seen a description of it.
 	described bool
+	// bound is the Bind of a portal that the upstream has, if the catalog can still answer for it.
+	bound []byte
 
 	// The rest is set for a local portal, one that was answered here. The upstream
 	// does not have it, so a client that comes back to it is served from these.
@@ -23,12 +25,15 @@ type portal struct {
 	size        int          // the bytes that it keeps alive
 }
 
+// newLocalPortal returns one that has finished, if result is nil.
 func newLocalPortal(bind []byte, result *wire.Result) portal {
-	const perPortal = 128
-	return portal{
-		bind: bytes.Clone(bind), description: result.Description, result: result,
-		size: perPortal + len(bind) + len(result.Description) + result.Size(),
+	const perPortal = 160
+	p := portal{bind: bytes.Clone(bind), result: result, size: perPortal + len(bind)}
+	if result != nil {
+		p.description = result.Description
+		p.size += len(result.Description) + result.Size()
 	}
+	return p
 }
 
 func (p *portal) local() bool { return p != nil && p.bind != nil }

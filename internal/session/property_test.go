@@ -284,10 +284,13 @@ func (p *modelProxy) settle() {
 func (p *modelProxy) offer(msg []byte) {
 	p.deliver(p.rand.IntN(4))
 	for {
-		if p.carryOut(func(out *Output) { p.next = p.Request(msg, len(msg), out) }); p.next != Wait {
+		if p.carryOut(func(out *Output) { p.next = p.Request(msg, len(msg), out) }); p.next == AskFirst {
+			p.decide(p.Question())
+		} else if p.next == Wait {
+			p.await()
+		} else {
 			break
 		}
-		p.await()
 	}
 	switch p.next {
 	case Stream:
@@ -301,10 +304,10 @@ func (p *modelProxy) offer(msg []byte) {
 func (p *modelProxy) decide(q Question) {
 	usable := q.Transaction != Unclear
 	if usable && p.rand.IntN(3) == 0 {
-		p.carryOut(func(out *Output) { p.Run(wire.Call{SQL: "SELECT 2"}, 100, out) })
+		p.carryOut(func(out *Output) { p.Run([]wire.Call{{SQL: "SELECT 2"}}, 100, out) })
 		p.settle()
-		if result, _, err := p.Recorded(); err != nil || result.Count != 3 {
-			panic(fmt.Sprint("its own statement gave ", result, err))
+		if reply := p.Replies()[0]; reply.Err != nil || reply.Result.Count != 3 {
+			panic(fmt.Sprint("its own statement gave ", reply))
 		}
 	}
 	switch choice := p.rand.IntN(6); {
@@ -312,12 +315,12 @@ func (p *modelProxy) decide(q Question) {
 		p.served++
 		p.carryOut(func(out *Output) { p.Serve(threeRows(), out) })
 	case q.Topic == Read && choice == 0:
-		p.carryOut(func(out *Output) { p.Forward(1+p.rand.IntN(150), out) })
+		p.carryOut(func(out *Output) { p.Record(1+p.rand.IntN(150), out) })
 		p.settle()
-		_, replies, _ := p.Recorded()
+		_, replies := p.Recorded()
 		p.toClient = append(p.toClient, replies...)
 	default:
-		p.carryOut(func(out *Output) { p.Forward(0, out) })
+		p.carryOut(func(out *Output) { p.Forward(nil, out) })
 	}
 }
 

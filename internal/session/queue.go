@@ -1,6 +1,7 @@
 package session
 
 import (
+	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -21,6 +22,8 @@ type request struct {
 	origin origin
 	// recorded is set if the replies are kept, in place of going to the client.
 	recorded bool
+	// endsCall is set for the last message of a statement of catproxy's own.
+	endsCall bool
 	// refused is set if the request is sure to fail, and stands for a Parse beyond MaxStatements.
 	refused bool
 	// def is what the message defines, describes or runs.
@@ -30,6 +33,10 @@ type request struct {
 
 	ddl       bool // it may change the catalog
 	announced bool // it may commit a change, and the catalog has been told
+	// change is the scope that it was announced with.
+	change *scope.Change
+	// stopwatch is set for a catalog read whose replies stream to the client.
+	stopwatch *stopwatch
 }
 
 // endsBatch reports whether the reply ends in ReadyForQuery.
@@ -60,6 +67,7 @@ type queue struct {
 
 	bytes                           int // of the statements that the requests refer to
 	ddls, endings, copies, prepares int // requests with those effects
+	stopwatches                     int
 }
 
 // A partialReply is what has come so far of the reply to the oldest request.
@@ -115,6 +123,9 @@ func (q *queue) count(r *request, delta int) {
 	if r.ddl {
 		q.ddls += delta
 	}
+	if r.stopwatch != nil {
+		q.stopwatches += delta
+	}
 	if !r.runs() {
 		return
 	}
@@ -153,7 +164,8 @@ func (m *Machine) enqueue(r *request) bool {
 
 	r.ddl = (r.runs() || m.mayRunEarly(r)) && r.def.effect.Has(m.config.Traits.Changes)
 	if r.announced = r.ddl || m.mayCommitChange(r); r.announced {
-		m.config.Catalog.BeginChange()
+		r.change = m.scopeOf(r)
+		m.config.Catalog.BeginChange(r.change)
 	}
 	if r.def.effect.Has(rewrite.Begins) && m.queue.len() == 0 && m.transaction.phase == outside {
 		m.transaction.changesBefore = m.config.Catalog.Changes()
@@ -197,7 +209,13 @@ func (m *Machine) dequeue() {
 		if m.history.changedWorker || r.def.effect.Has(rewrite.Shadows) || r.def.attaches {
 			m.config.Catalog.WorkerChanged()
 		}
-		m.config.Catalog.EndChange()
+		m.config.Catalog.EndChange(r.change)
+	}
+	if r.endsCall {
+		m.recording.endCall()
+	}
+	if m.queue.stopwatches > 0 && r.runs() {
+		m.stopTiming(r)
 	}
 	if m.queue.pop(); m.queue.len() < m.wakeBelow {
 		m.wake()

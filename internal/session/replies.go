@@ -135,7 +135,7 @@ func (m *Machine) completed(r *request, msg []byte) {
 		m.finish(r, 0)
 	case wire.Query:
 		// Of a step that stands for several statements, only the request's end tells.
-		if replied.steps < r.def.stepCount() && !r.def.step(replied.steps).effect.Has(rewrite.Several) {
+		if r.origin != own && replied.steps < r.def.stepCount() && !r.def.step(replied.steps).effect.Has(rewrite.Several) {
 			m.endStep(r, outcome{})
 		}
 		m.dropUnnamed(&m.portals, r) // only running a statement replaces the portal
@@ -224,6 +224,9 @@ func (m *Machine) finish(r *request, status byte) {
 		m.endRemainingSteps(r, outcome{unsure: several && m.rules.runsTextsWhole && (replied.noticed || replied.anyNoticed)})
 	case several && m.mayRunEarly(r):
 		m.endRemainingSteps(r, outcome{unsure: true})
+	}
+	if r.kind == wire.Describe && r.origin == relayed {
+		m.transaction.untouched = false
 	}
 	if several && r.runs() {
 		m.mayHaveFailedSilently()

@@ -1,7 +1,8 @@
 package session
 
 import (
-	"cmp"
+	"bytes"
+	"encoding/binary"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -27,6 +28,9 @@ const (
 	// Ask means that the message is to be discarded, and that the catalog has to
 	// decide [Machine.Question] before the next one is offered.
 	Ask
+	// AskFirst means that the catalog has to decide [Machine.Question], which is about
+	// earlier messages, and that the message has to be offered again.
+	AskFirst
 )
 
 var (
@@ -64,7 +68,10 @@ func (m *Machine) Request(msg []byte, size int, out *Output) Next {
 		if m.mustSettleFor(m.usedBy(m.exchange.first()), out) {
 			return Wait
 		}
-		m.release(false, out)
+		if next, asking := m.askAboutHeldDescribe(out); asking {
+			return next
+		}
+		m.release(false, nil, out)
 	}
 	if m.queue.full() && m.flow != copying && m.waitBelow(m.queue.len()/2+1, out) {
 		return Wait
@@ -99,7 +106,7 @@ func (m *Machine) wholeRequest(msg []byte, out *Output) Next {
 	case wire.Parse:
 		return m.parse(msg, out)
 	case wire.Bind:
-		if def := m.usedBy(msg).expected(); def.statement.answerable() && m.mayBindHere(msg) {
+		if def := m.usedBy(msg).expected(); def.statement.asks() && m.mayBindHere(msg) {
 			m.exchange.begin(def.Script, msg)
 			return Done
 		}
@@ -111,12 +118,12 @@ func (m *Machine) wholeRequest(msg []byte, out *Output) Next {
 	if m.answerFromPortal(used, msg, out) {
 		return Done
 	}
-	if next, asking := m.askAbout(msg, used.expected().Script, out); asking {
+	if next, asking := m.askAbout(msg, used, used.expected(), out); asking {
 		return next
 	}
 	r := m.relay(msg, out)
 	if r.kind == wire.Execute {
-		notePassed(r.def.statement, out)
+		r.stopwatch = m.startTiming(m.reportPassed(r.def.statement))
 	}
 	m.send(&r, msg, out)
 	return Done
@@ -152,7 +159,12 @@ func (m *Machine) relay(msg []byte, out *Output) request {
 	if used != nil && used.upstreamBehind && used.redefining == 0 {
 		m.catchUp(used, msg, out)
 	}
-	return m.requestFor(msg, used)
+	r := m.requestFor(msg, used)
+	whole := len(msg) == 1+int(binary.BigEndian.Uint32(msg[1:]))
+	if r.kind == wire.Bind && m.rules.portalsRerun && r.def.statement.asks() && whole && m.hasRoomFor(len(msg)) {
+		*r.def.portal = portal{bound: bytes.Clone(msg), size: len(msg)}
+	}
+	return r
 }
 
 // requestFor returns the request for a message without SQL, which reads the slot used.
@@ -161,7 +173,7 @@ func (m *Machine) requestFor(msg []byte, used *slot) request {
 	switch body := wire.Body(msg); r.kind {
 	case wire.Bind:
 		name, _ := wire.CString(body)
-		if r.slot = m.findOrAdd(&m.portals, name); r.def.effect.Has(rewrite.MentionsCatalog) {
+		if r.slot = m.findOrAdd(&m.portals, name); r.def.mentionsCatalog {
 			r.def.portal = &portal{}
 		}
 	case wire.Execute:
@@ -175,29 +187,16 @@ func (m *Machine) requestFor(msg []byte, used *slot) request {
 	return r
 }
 
-// notePassed reports a statement that goes upstream unasked, if it mentions the catalog.
-func notePassed(st *statement, out *Output) {
-	if st == nil || st.plan == nil && st.refusal == "" {
-		return
-	}
-	passed := Passed{Reason: cmp.Or(st.refusal, reason.MessageOrder)}
-	if st.plan != nil {
-		passed.Label = st.plan.Label
-	}
-	out.Passed = append(out.Passed, passed)
-}
-
 func (m *Machine) query(msg []byte, out *Output) Next {
 	sql, wellFormed := sqlOf(msg)
 	def := definition{Script: m.scriptOf(sql)}
 	// In a batch that is open upstream a Query also ends what came before, so it has to go up.
 	if wellFormed && m.batch != upstreamBatch {
-		if next, asking := m.askAbout(msg, def.Script, out); asking {
+		if next, asking := m.askAbout(msg, nil, def, out); asking {
 			return next
 		}
 	}
-	notePassed(def.statement, out)
-	m.send(&request{kind: wire.Query, def: def}, msg, out)
+	m.send(&request{kind: wire.Query, def: def, stopwatch: m.startTiming(m.reportPassed(def.statement))}, msg, out)
 	return Done
 }
 
@@ -208,10 +207,10 @@ func (m *Machine) parse(msg []byte, out *Output) Next {
 	}
 	sql, _ := wire.CString(rest)
 	script := m.fit(name, m.scriptOf(sql))
-	if st := script.statement; st.answerable() {
+	if st := script.statement; st.asks() {
 		var parse pgproto3.Parse
 		if parse.Decode(wire.Body(msg)) != nil {
-			st.refusal = reason.MessageOrder
+			st.refusal, st.wanted = reason.MessageOrder, false
 		} else if st.plan.Stats {
 			parse.Query = m.config.StatsQuery()
 			msg = wire.Encode(&parse)
@@ -220,7 +219,7 @@ func (m *Machine) parse(msg []byte, out *Output) Next {
 		st.size += 4 * len(st.types)
 	}
 	// A named statement always goes upstream, which says whether the name is free.
-	if len(name) == 0 && script.statement.answerable() {
+	if len(name) == 0 && script.statement.asks() {
 		m.exchange.begin(script, msg)
 		return Done
 	}
@@ -289,9 +288,14 @@ func (m *Machine) longRequest(start []byte, out *Output) Next {
 func (m *Machine) Scanned(kind byte, name []byte, script Script) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if script.mentionsCatalog {
+		script = script.planned(nil, reason.Reason(rewrite.TooComplex), false)
+	}
 	r := request{kind: kind, def: definition{Script: script}}
 	if kind == wire.Parse {
 		r = m.parseRequest(name, m.fit(name, script))
+	} else {
+		r.stopwatch = m.startTiming(m.reportPassed(script.statement))
 	}
 	m.enqueue(&r)
 }

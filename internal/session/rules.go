@@ -16,6 +16,9 @@ type rules struct {
 	// reportsSettings is set if the upstream can cheaply be asked for its settings.
 	// Otherwise they are followed by the statements.
 	reportsSettings bool
+	// followsTargets is set if DDL changes nothing but what it names. Otherwise triggers
+	// and dependencies can carry it anywhere.
+	followsTargets bool
 	// runsTextsWhole is set if several statements may give one tag, or run while
 	// they are checked or described, so that an error does not tell which of them ran.
 	runsTextsWhole bool
@@ -45,7 +48,7 @@ type rules struct {
 
 var (
 	duckgresRules = rules{
-		runsTextsWhole: true, swallowsErrors: true, describeRuns: true, volunteersDescription: true, portalsRerun: true,
+		followsTargets: true, runsTextsWhole: true, swallowsErrors: true, describeRuns: true, volunteersDescription: true, portalsRerun: true,
 	}
 	postgresRules = rules{
 		atomicBatches: true, reportsTransactions: true, reportsSettings: true,

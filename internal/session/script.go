@@ -2,6 +2,7 @@ package session
 
 import (
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -11,18 +12,22 @@ import (
 type Script struct {
 	effect    rewrite.Effect // of all its statements together
 	plainRead bool           // all its statements are
-	attaches  bool           // one of them does
-	statement *statement     // set if there is more to know
+	// These are set if one of them does.
+	attaches, declares, mentionsCatalog bool
+	statement                           *statement // set if there is more to know
 }
 
 // A statement is the part of a Script that takes memory.
 type statement struct {
 	// steps has each statement of the text, if there are several or the text of one is needed.
 	steps []step
+	// targets is the scope of its DDL, or nil for everything.
+	targets *scope.Change
 
 	// The rest is set for a statement that mentions the catalog.
 	plan    *rewrite.Plan
-	refusal reason.Reason // why it is always forwarded, if it is
+	refusal reason.Reason // why its answer is never kept, if it is not
+	wanted  bool          // the catalog wants a say in it
 	types   []uint32      // of its parameters, as declared
 	// parse is the Parse message, once the upstream has missed it.
 	parse []byte
@@ -34,7 +39,7 @@ type statement struct {
 }
 
 // The sizes of a statement and of a step, without what they refer to.
-const perStatement, perStep = 128, 24
+const perStatement, perStep = 144, 24
 
 // A step is one statement of a text.
 type step struct {
@@ -44,7 +49,15 @@ type step struct {
 
 const needsText = rewrite.Sets | rewrite.Prepares
 
-func (st *statement) answerable() bool { return st != nil && st.plan != nil && st.refusal == "" }
+func (st *statement) asks() bool { return st != nil && st.wanted }
+
+// targets returns the scope of the text's possible DDL.
+func (s Script) targets() *scope.Change {
+	if s.statement == nil {
+		return nil
+	}
+	return s.statement.targets
+}
 
 func (s Script) stepCount() int {
 	if s.statement == nil {
@@ -70,7 +83,7 @@ func (s Script) size() int {
 
 // effectOnly returns s without anything that takes memory.
 func (s Script) effectOnly() Script {
-	if s.statement = nil; s.effect.Has(rewrite.MentionsCatalog) {
+	if s.statement = nil; s.mentionsCatalog {
 		s.statement = &statement{refusal: reason.ConnectionMemory}
 	}
 	return s
@@ -88,7 +101,8 @@ func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
 	s, count := Script{plainRead: true}, 0
 	sc.found = sc.found[:0]
 	s.effect = sc.lexical.ScanEach(sql, more, func(st rewrite.Statement) {
-		s.plainRead, s.attaches = s.plainRead && st.PlainRead, s.attaches || st.Attaches
+		s.plainRead, s.attaches, s.declares = s.plainRead && st.PlainRead, s.attaches || st.Attaches, s.declares || st.Declares
+		s.mentionsCatalog = s.mentionsCatalog || st.Effect.Has(rewrite.MentionsCatalog)
 		if count++; count <= maxSteps {
 			sc.found = append(sc.found, st)
 		}
@@ -131,25 +145,40 @@ type repeatedRead struct {
 // scriptOf returns the script of a whole text, with its plan if it mentions the catalog.
 func (m *Machine) scriptOf(sql []byte) Script {
 	if last := &m.repeated; last.plan != nil && last.sql == string(sql) {
-		return last.script.planned(last.plan, "")
+		return last.script.planned(last.plan, "", true)
 	}
 	s := m.scanner.Scan(sql, nil)
-	if !s.effect.Has(rewrite.MentionsCatalog) {
+	if m.rules.followsTargets && s.effect.Has(rewrite.DDL) {
+		s = s.targeted(scope.OfSQL(string(sql)))
+	}
+	if !s.mentionsCatalog {
 		return s
 	}
-	plan, refusal := m.config.Catalog.PlanOf(sql, s.effect)
+	plan, refusal, wanted := m.config.Catalog.PlanOf(sql, s.effect)
 	if refusal == "" && s.statement == nil {
 		m.repeated = repeatedRead{string(sql), s, plan}
 	}
-	return s.planned(plan, refusal)
+	return s.planned(plan, refusal, wanted)
 }
 
-func (s Script) planned(plan *rewrite.Plan, refusal reason.Reason) Script {
+func (s Script) targeted(targets *scope.Change) Script {
+	if s.statement == nil {
+		s.statement = &statement{size: perStatement}
+	}
+	s.statement.targets = targets
+	s.statement.size += targets.Size()
+	return s
+}
+
+// planned adds what the catalog has said of the text. plan may be nil.
+func (s Script) planned(plan *rewrite.Plan, refusal reason.Reason, wanted bool) Script {
 	if s.statement == nil {
 		s.statement = &statement{}
 	}
-	s.statement.plan, s.statement.refusal = plan, refusal
-	s.statement.size += perStatement + plan.Size()
+	s.statement.plan, s.statement.refusal, s.statement.wanted = plan, refusal, wanted
+	if s.statement.size += perStatement; plan != nil {
+		s.statement.size += plan.Size()
+	}
 	return s
 }
 

@@ -1,6 +1,10 @@
 package session
 
-import "github.com/catproxy/catproxy/rewrite"
+import (
+	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
+)
 
 // A Status is all of a connection's state that a catalog read depends on.
 type Status struct {
@@ -26,6 +30,15 @@ type Status struct {
 	// ChangesBefore are counts from before the open transaction began, which may not
 	// see later changes.
 	ChangesBefore Changes
+	// Targets is the scope of a Changed transaction's DDL.
+	Targets *scope.Change
+	// RanWideDDL is set once it has run DDL whose targets are not known.
+	RanWideDDL bool
+	// Untouched is set in a transaction that has run nothing since a plain BEGIN, so that
+	// the client could not tell it from a new one.
+	Untouched bool
+	// HasCursor is set if a cursor or an upstream portal may be open, which a ROLLBACK would close.
+	HasCursor bool
 
 	// The fields below are for PostgreSQL, which is asked. They say when to ask again.
 
@@ -43,6 +56,7 @@ type history struct {
 	settings            settings
 	private, hasObjects bool
 	escalated           bool
+	ranWideDDL          bool
 	// changedWorker is set once the connection may have made something outside the
 	// lake that other sessions of its worker can see.
 	changedWorker bool
@@ -58,6 +72,8 @@ func (m *Machine) status() Status {
 		Transaction: m.transactionState(), TransactionNumber: m.transaction.number,
 		SettingsKey: h.settings.key, Private: h.private, HasObjects: h.hasObjects, Collates: h.settings.collates,
 		Escalated: h.escalated, ChangesBefore: m.transaction.changesBefore,
+		Targets: m.transaction.targets, RanWideDDL: h.ranWideDDL, HasCursor: m.transaction.declared || m.hasSuspendedPortal(),
+		Untouched:      m.transaction.untouched && m.transaction.reported == wire.InTransaction,
 		SettingChanges: h.settingChanges, Statements: h.statements, RanInTransaction: h.ranInTransaction,
 	}
 }
@@ -75,7 +91,11 @@ func (m *Machine) ran(script Script, st step, o outcome) {
 	if st.effect.Has(rewrite.Prepares) && o.err == nil {
 		m.deallocate(st.text)
 	}
+	if st.effect.Has(rewrite.DDL) {
+		m.transaction.addTargets(script.targets())
+	}
 	m.followTransaction(st.effect, o)
+	m.transaction.declared = m.transaction.declared || script.declares
 }
 
 // count notes that the upstream's answer about the connection may have changed.
@@ -84,7 +104,7 @@ func (h *history) count(script Script, st step, changes rewrite.Effect) {
 		h.settingChanges++
 		h.setInTransaction = true
 	}
-	if !script.statement.answerable() && !st.effect.Has(rewrite.Begins) || st.effect.Has(rewrite.Several) {
+	if !script.statement.asks() && !st.effect.Has(rewrite.Begins) || st.effect.Has(rewrite.Several) {
 		h.statements++
 		h.ranInTransaction = true
 	}
@@ -114,6 +134,7 @@ func (h *history) follow(script Script, st step, unsure bool) {
 		}
 	}
 	shadows := st.effect.Has(rewrite.Shadows) || inMemory && st.effect.Has(rewrite.DDL)
+	h.ranWideDDL = h.ranWideDDL || st.effect.Has(rewrite.DDL) && script.targets() == nil
 	h.hasObjects = h.hasObjects || st.effect.Has(rewrite.AddsPrivate)
 	h.private = h.private || h.settings.unknown || shadows
 	// With settings that were not followed, any DDL may go to the memory catalog.

@@ -2,6 +2,7 @@ package session
 
 import (
 	"github.com/catproxy/catproxy/internal/duckerr"
+	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -38,6 +39,12 @@ type transaction struct {
 	reported byte
 	// changed is set while possible DDL has run that is neither committed nor rolled back.
 	changed bool
+	// targets is the scope of that DDL.
+	targets *scope.Change
+	// untouched is set from the BEGIN that opened it until anything else runs.
+	untouched bool
+	// declared is set from a DECLARE until the next COMMIT or ROLLBACK.
+	declared bool
 	// number moves with all transaction control, and whenever the transaction may have
 	// been aborted without an error being sent.
 	number uint64
@@ -79,13 +86,14 @@ func (m *Machine) followTransaction(effect rewrite.Effect, o outcome) {
 	if effect.Has(control) {
 		t.number++
 	}
+	t.untouched = t.phase == outside && effect&^rewrite.Sets == rewrite.Begins && succeeded && !o.noticed
 	ends := effect.Has(rewrite.Ends) && (succeeded || duckerr.EndsTransaction(o.err))
 	switch {
 	case m.rules.reportsTransactions && (!succeeded || effect.Has(mayEnd)):
 		t.phase = unknown // until the ReadyForQuery
 		m.history.mayHaveEnded()
 	case ends:
-		t.phase, t.changed = outside, false
+		t.phase, t.changed, t.declared = outside, false, false
 	case !succeeded:
 		if t.phase == inside || o.unsure && effect.Has(control) {
 			t.phase = unknown
@@ -101,6 +109,36 @@ func (m *Machine) followTransaction(effect rewrite.Effect, o outcome) {
 	if effect.Has(m.config.Traits.Changes) && (t.phase != outside || m.rules.atomicBatches) {
 		t.changed = true
 	}
+}
+
+// addTargets notes the scope of DDL that is about to be applied to the transaction.
+func (t *transaction) addTargets(targets *scope.Change) {
+	if !t.changed {
+		t.targets = scope.Nothing
+	}
+	t.targets = t.targets.And(targets)
+}
+
+// scopeOf returns the scope of all the DDL that a request may commit.
+func (m *Machine) scopeOf(r *request) *scope.Change {
+	change := scope.Nothing
+	if r.ddl {
+		change = r.def.targets()
+	}
+	switch {
+	case !m.rules.followsTargets:
+		return nil
+	case !m.mayCommitChange(r):
+		return change
+	case m.transaction.changed:
+		change = change.And(m.transaction.targets)
+	}
+	for _, earlier := range m.queue.items[m.queue.next:] {
+		if earlier.ddl {
+			change = change.And(earlier.def.targets())
+		}
+	}
+	return change
 }
 
 // mayHaveFailedSilently makes the catalog confirm the transaction's snapshot before it

@@ -14,12 +14,17 @@ type Result struct {
 	Rows        []byte // the DataRows
 	Count       int    // of Rows
 	Complete    []byte // CommandComplete, if the statement ran to its end
+	// Next is the answer to the next statement of a Query that has several.
+	Next *Result
 }
 
 // Size returns the number of bytes that r keeps alive.
 func (r *Result) Size() int {
-	const header = 112
-	return header + cap(r.Parameters) + cap(r.Description) + cap(r.Rows) + cap(r.Complete)
+	const header = 128
+	if r == nil {
+		return 0
+	}
+	return r.Next.Size() + header + cap(r.Parameters) + cap(r.Description) + cap(r.Rows) + cap(r.Complete)
 }
 
 // Text returns the rows as strings, with "" for NULL.
@@ -65,12 +70,21 @@ func ParseError(msg []byte) *ServerError {
 // ErrIrregular reports replies that hold more than a Result can, such as a notice.
 var ErrIrregular = errors.New("the reply is not a plain result")
 
-// ParseResult copies a Result out of the replies to one statement.
+// ErrSkipped reports a statement that did not run, because one before it has failed.
+var ErrSkipped = errors.New("the statement was skipped")
+
+// ParseResult copies a Result out of the replies to one statement, or to one Query.
 func ParseResult(replies []byte) (*Result, error) {
-	r := &Result{}
+	first := &Result{}
 	var err error
-	offset, rowsEnd, rowsSize := 0, 0, 0
+	r, offset, rowsEnd, rowsSize := first, 0, 0, 0
+	takeRows := func() { r.Rows = append(r.Rows, replies[rowsEnd-rowsSize:rowsEnd]...) } // nothing regular comes between rows
 	for msg := range Messages(replies) {
+		if r.Complete != nil && (msg[0] == RowDescription || msg[0] == DataRow || msg[0] == CommandComplete) {
+			takeRows()
+			r.Next = &Result{}
+			r, rowsSize = r.Next, 0
+		}
 		offset += len(msg)
 		switch msg[0] {
 		case ParameterDescription:
@@ -80,7 +94,7 @@ func ParseResult(replies []byte) (*Result, error) {
 		case DataRow:
 			r.Count, rowsEnd, rowsSize = r.Count+1, offset, rowsSize+len(msg)
 		case CommandComplete:
-			r.Complete = append(r.Complete[:0], msg...)
+			r.Complete = append(r.Complete, msg...)
 		case ErrorResponse:
 			return nil, ParseError(msg)
 		case ParseComplete, BindComplete, CloseComplete, ReadyForQuery:
@@ -91,14 +105,32 @@ func ParseResult(replies []byte) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Rows = append(r.Rows, replies[rowsEnd-rowsSize:rowsEnd]...) // nothing regular comes between rows
-	return r, nil
+	takeRows()
+	return first, nil
 }
+
+// A Reply is how one Call has ended. Result is nil if Err is not.
+type Reply struct {
+	Result *Result
+	Err    error
+}
+
+// A Manner is a way to send a Call.
+type Manner uint8
+
+// The manners.
+const (
+	// Extended runs it by the extended protocol.
+	Extended Manner = iota
+	// Described only describes it. If it has arguments, it is bound to them first.
+	Described
+	// Simple sends it as a Query, which must not share a batch with other calls.
+	Simple
+)
 
 // A Call is a statement with its arguments.
 type Call struct {
-	// Setup, if set, is a statement without rows to run first in the same batch.
-	Setup         string
+	Manner        Manner
 	SQL           string
 	Types         []uint32
 	Params        [][]byte // nil for NULL

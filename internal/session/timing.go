@@ -1,0 +1,54 @@
+package session
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/rewrite"
+)
+
+// Passed is a statement that mentions the catalog, and went upstream without the catalog
+// being asked.
+type Passed struct {
+	// Plan is nil if the text was not kept.
+	Plan   *rewrite.Plan
+	Reason reason.Reason
+	Took   time.Duration
+}
+
+// A stopwatch times a forwarded catalog read to its last reply.
+type stopwatch struct {
+	sent time.Time
+	stop func(took time.Duration)
+}
+
+func (m *Machine) startTiming(stop func(time.Duration)) *stopwatch {
+	if stop == nil {
+		return nil
+	}
+	return &stopwatch{m.config.Now(), stop}
+}
+
+// stopTiming notes the end of a request that runs statements. The time that a read has
+// spent behind others in a pipeline is theirs, not its own.
+func (m *Machine) stopTiming(r *request) {
+	now := m.config.Now()
+	if w := r.stopwatch; w != nil {
+		w.stop(min(now.Sub(w.sent), now.Sub(m.lastRan)))
+	}
+	m.lastRan = now
+}
+
+// reportPassed returns what reports a statement that goes upstream unasked, or nil if it
+// does not mention the catalog.
+func (m *Machine) reportPassed(st *statement) func(time.Duration) {
+	if st == nil || st.plan == nil && st.refusal == "" {
+		return nil
+	}
+	passed := Passed{Plan: st.plan, Reason: cmp.Or(st.refusal, reason.MessageOrder)}
+	return func(took time.Duration) {
+		passed.Took = took
+		m.config.Passed(passed)
+	}
+}

@@ -1,0 +1,276 @@
+package rewrite
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// A Reach says what a text asks of duckdb_tables(), DuckDB's list of tables, which on a
+// lake fetches every table's statistics. It is known whatever the plan's Refusal, and
+// also of a text that holds several statements.
+type Reach struct {
+	// Scans is set if duckgres reads that list for the text.
+	Scans bool
+	// ReadOnly is set if the text reads nothing but catalog relations, and calls nothing
+	// that writes. The fields below mean something only then.
+	ReadOnly bool
+
+	// RowCounts and Comments are set if the answer may depend on those of the lake's tables.
+	RowCounts, Comments bool
+	// Details is set if it may depend on a table's SQL or tags, or on the row count,
+	// keys or checks of a table outside the lake.
+	Details bool
+	// LakeOnly is set if no table or view outside the lake can show in the answer.
+	LakeOnly bool
+	// Cheap is set if the text goes through neither the lake's tables nor their columns.
+	Cheap bool
+
+	// Steady is set if the order in which the server joins and filters rows cannot decide
+	// whether the text fails. That holds provided that the parameters in Numbers are
+	// integers, all others are text, and no two relations share one of the Unique names.
+	Steady  bool
+	Numbers []int
+	Unique  []string
+}
+
+// and returns the Reach of a text that has r's statements and then next's.
+func (r Reach) and(next Reach) Reach {
+	return Reach{
+		Scans: r.Scans || next.Scans, ReadOnly: r.ReadOnly && next.ReadOnly,
+		RowCounts: r.RowCounts || next.RowCounts, Comments: r.Comments || next.Comments, Details: r.Details || next.Details,
+		LakeOnly: r.LakeOnly && next.LakeOnly, Cheap: r.Cheap && next.Cheap, Steady: r.Steady && next.Steady,
+		Numbers: slices.Concat(r.Numbers, next.Numbers), Unique: slices.Concat(r.Unique, next.Unique),
+	}
+}
+
+// guessReach returns what can be said of a text that is not parsed.
+func guessReach(words []word) Reach {
+	return Reach{Scans: slices.ContainsFunc(words, func(w word) bool {
+		_, onTables := tableViews[w.name]
+		return onTables || strings.HasSuffix(w.name, "regclass")
+	})}
+}
+
+// A tableView is a catalog relation that is built on duckdb_tables(). It names those of
+// its columns that come from more than a table's name and its columns.
+type tableView struct {
+	rowCount, comment string
+	// keys are false or 0 for every table of a lake.
+	keys string
+	// text is what only the built-in knows.
+	text string
+	// spansCatalogs is set if even duckgres's own edition has the tables outside the lake.
+	spansCatalogs bool
+}
+
+// tableViews has them by their last name.
+var tableViews = map[string]tableView{
+	"pg_class":              {rowCount: "reltuples", keys: "relhasindex relhaspkey relchecks"},
+	"pg_tables":             {keys: "hasindexes"},
+	"pg_stat_user_tables":   {rowCount: "n_live_tup"},
+	"pg_statio_user_tables": {},
+	"pg_namespace":          {},
+	"pg_attribute":          {},
+	"pg_index":              {},
+	"pg_description":        {comment: "description"},
+	"tables":                {comment: "table_comment", spansCatalogs: true},
+	"sqlite_master":         {text: "sql", spansCatalogs: true},
+	"sqlite_schema":         {text: "sql", spansCatalogs: true},
+	"duckdb_tables": {
+		rowCount: "estimated_size", comment: "comment", keys: "has_primary_key index_count check_constraint_count",
+		text: "sql tags", spansCatalogs: true,
+	},
+}
+
+var (
+	// joinedToTables are the relations that clients join to the lake's tables by OID, and
+	// that then show nothing of other catalogs.
+	joinedToTables = wordSet(`pg_type pg_attrdef pg_constraint pg_depend pg_am pg_views pg_matviews pg_inherits
+		pg_collation pg_roles pg_sequence pg_enum pg_range`)
+	cheapRelations = wordSet(`schemata duckdb_schemas pg_database pg_roles pg_type pg_enum pg_range pg_am pg_extension`)
+	// pureTableFunctions are those that a read-only text may have in FROM, beside duckdb_*.
+	pureTableFunctions = wordSet(`unnest generate_series generate_subscripts range aclexplode pg_options_to_table
+		pg_get_keywords pg_identify_object _pg_expandarray json_each json_array_elements jsonb_array_elements`)
+	// writers are the functions outside FROM that leave something behind, or read what one has left.
+	writers = wordSet(`nextval setval currval lastval setseed set_config write_log pg_notify pg_cancel_backend
+		pg_terminate_backend`)
+)
+
+// A mentions is all that one statement names, found without resolving the names.
+type mentions struct {
+	relations []mentioned
+	ctes      map[string]bool
+	columns   map[string]bool
+	// wholes has the names before ".*". A bare name can stand for a whole row too.
+	wholes map[string]bool
+	// findsByName is set if it looks a relation up, and anyCatalog if not only in the lake.
+	findsByName, anyCatalog bool
+	mayWrite                bool
+
+	// starred has the relations whose columns are all read, without being named.
+	starred  map[proto.Message]bool
+	inExists map[*pg.SelectStmt]bool
+}
+
+type mentioned struct {
+	node                proto.Message
+	schema, name, alias string
+}
+
+// reachOf returns the Reach of a statement that b has bound.
+func reachOf(stmt *pg.Node, b *binder) Reach {
+	m := mentions{
+		ctes: map[string]bool{}, columns: map[string]bool{}, wholes: map[string]bool{},
+		starred: map[proto.Message]bool{}, inExists: map[*pg.SelectStmt]bool{},
+	}
+	visitAll(stmt.ProtoReflect(), m.note)
+	// Where duckgres does not put its own view in a relation's place, DuckDB's shows every catalog.
+	unmapped := b.readsUnmapped || b.skipped
+	r := Reach{
+		Scans: m.findsByName, ReadOnly: !m.mayWrite && stmt.GetSelectStmt() != nil, LakeOnly: !unmapped && !m.anyCatalog && b.joinsToLake(),
+		Cheap: !m.findsByName, Steady: !b.unsteady && !b.skipped, Numbers: b.numbers, Unique: b.unique,
+	}
+	for _, rel := range m.relations {
+		if rel.schema == "" && m.ctes[rel.name] && !isCatalogName(rel) {
+			continue
+		}
+		r.Cheap = r.Cheap && cheapRelations[rel.name]
+		view, onTables := tableViews[rel.name]
+		if onTables = onTables && isCatalogName(rel); !onTables {
+			r.ReadOnly = r.ReadOnly && isCatalogName(rel)
+			r.LakeOnly = r.LakeOnly && joinedToTables[rel.name]
+			continue
+		}
+		whole := m.starred[rel.node] || m.wholes[rel.alias] || m.columns[rel.alias] || m.columns["*"]
+		reads := func(columns string) bool {
+			return columns != "" && (whole || slices.ContainsFunc(strings.Fields(columns), func(c string) bool { return m.columns[c] }))
+		}
+		r.Scans, r.LakeOnly = true, r.LakeOnly && !view.spansCatalogs
+		r.RowCounts = r.RowCounts || reads(view.rowCount)
+		r.Details = r.Details || reads(view.text) || (unmapped || view.spansCatalogs) && (reads(view.rowCount) || reads(view.keys))
+		// duckgres's information_schema.tables has no comment among its columns.
+		r.Comments = r.Comments || reads(view.comment) && (rel.name != "tables" || unmapped || m.columns[view.comment])
+	}
+	return r
+}
+
+func isCatalogName(rel mentioned) bool {
+	switch rel.schema {
+	case "pg_catalog", "information_schema":
+		return true
+	case "":
+		return strings.HasPrefix(rel.name, "pg_") || strings.HasPrefix(rel.name, "duckdb_") || strings.HasPrefix(rel.name, "sqlite_")
+	}
+	return false
+}
+
+// visitAll calls visit for m and for every message below it, parents first.
+func visitAll(m protoreflect.Message, visit func(proto.Message)) {
+	visit(m.Interface())
+	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		switch {
+		case field.Message() == nil:
+		case field.IsList():
+			for i := range value.List().Len() {
+				visitAll(value.List().Get(i).Message(), visit)
+			}
+		default:
+			visitAll(value.Message(), visit)
+		}
+		return true
+	})
+}
+
+func (m *mentions) note(node proto.Message) {
+	switch n := node.(type) {
+	case *pg.InsertStmt, *pg.UpdateStmt, *pg.DeleteStmt, *pg.MergeStmt, *pg.IntoClause, *pg.LockingClause:
+		m.mayWrite = true
+	case *pg.SelectStmt:
+		isStar := func(target *pg.Node) bool {
+			fields := target.GetResTarget().GetVal().GetColumnRef().GetFields()
+			return len(fields) == 1 && fields[0].GetAStar() != nil
+		}
+		if slices.ContainsFunc(n.TargetList, isStar) && (!m.inExists[n] || len(n.DistinctClause)+len(n.GroupClause)+len(n.SortClause) > 0) {
+			m.star(n.FromClause...)
+		}
+	case *pg.SubLink:
+		m.inExists[n.Subselect.GetSelectStmt()] = n.SubLinkType == pg.SubLinkType_EXISTS_SUBLINK
+	case *pg.JoinExpr:
+		if n.IsNatural || n.Alias != nil {
+			m.star(n.Larg, n.Rarg)
+		}
+		for i := range n.UsingClause {
+			m.columns[lastName(n.UsingClause[i:i+1])] = true
+		}
+	case *pg.CommonTableExpr:
+		m.ctes[strings.ToLower(n.Ctename)] = true
+	case *pg.RangeVar:
+		m.relation(n, n.Schemaname, n.Relname, n.Alias)
+	case *pg.RangeFunction:
+		m.tableFunction(n)
+	case *pg.ColumnRef:
+		if last := len(n.Fields) - 1; n.Fields[last].GetAStar() != nil {
+			m.wholes[lastName(n.Fields[:last])] = true
+			return
+		}
+		for i := range n.Fields { // DuckDB lets a field of a struct follow a column's name
+			m.columns[lastName(n.Fields[i:i+1])] = m.columns[lastName(n.Fields[i:i+1])] || i > 0 || len(n.Fields) == 1
+		}
+	case *pg.TypeCast:
+		m.findsByName = m.findsByName || lastName(n.TypeName.Names) == "regclass"
+	case *pg.FuncCall:
+		m.call(n)
+	}
+}
+
+// star notes that every column of the given FROM items is read.
+func (m *mentions) star(items ...*pg.Node) {
+	for _, item := range items {
+		switch n := item.Node.(type) {
+		case *pg.Node_JoinExpr:
+			m.star(n.JoinExpr.Larg, n.JoinExpr.Rarg)
+		case *pg.Node_RangeTableSample:
+			m.star(n.RangeTableSample.Relation)
+		case *pg.Node_RangeVar:
+			m.starred[n.RangeVar] = true
+		case *pg.Node_RangeFunction:
+			m.starred[n.RangeFunction] = true
+		}
+	}
+}
+
+func (m *mentions) relation(node proto.Message, schema, name string, alias *pg.Alias) {
+	rel := mentioned{node: node, schema: strings.ToLower(schema), name: strings.ToLower(name)}
+	if rel.alias = rel.name; alias != nil {
+		rel.alias = strings.ToLower(alias.Aliasname)
+	}
+	m.starred[node] = m.starred[node] || len(alias.GetColnames()) > 0 // any column may go by another name
+	m.relations = append(m.relations, rel)
+}
+
+func (m *mentions) tableFunction(f *pg.RangeFunction) {
+	for _, function := range f.Functions {
+		call := function.GetList().GetItems()[0].GetFuncCall()
+		switch name := lastName(call.GetFuncname()); {
+		case strings.HasPrefix(name, "duckdb_"):
+			m.relation(f, "", name, f.Alias)
+		case call != nil && !pureTableFunctions[name]:
+			m.mayWrite = true
+		}
+	}
+}
+
+func (m *mentions) call(c *pg.FuncCall) {
+	switch name := lastName(c.Funcname); {
+	case writers[name], strings.Contains(name, "advisory"), !builtIn(c.Funcname):
+		m.mayWrite = true
+	case name == "to_regclass", name == "pg_identify_object":
+		m.findsByName, m.anyCatalog = true, true
+	case name == "columns": // DuckDB's way to choose columns by a pattern
+		m.columns["*"] = true
+	}
+}
