@@ -66,3 +66,21 @@ func TestCommentsAndRowCountsFollowATableThroughASwap(t *testing.T) {
 	s.Run("call ducklake_expire_snapshots('ducklake', older_than => now())")
 	expect(t, "tags after expiry", fmt.Sprint(s.Run(l.sql(tags)).Rows()), "[[it's second t]]")
 }
+
+func TestAViewsColumnsFollowItsTables(t *testing.T) {
+	l := newLake(t)
+	s := l.session("create table @.t (a int)", "create view @.v as select * from @.t", "create view @.w as select * from @.v",
+		l.Comment("view @.v", "kept"))
+	const columns = "select table_name || column_name from information_schema.columns where table_schema = '@' and table_name in ('v', 'w') order by 1"
+	for _, step := range []struct{ sql, want string }{
+		{"alter table @.t add column b int", "[[va] [vb] [wa] [wb]]"},
+		{"alter table @.t rename to u", "[]"},
+		{"create table @.t (c int)", "[[vc] [wc]]"},
+		{"create table @.other (d int)", "[[vc] [wc]]"},
+	} {
+		s.Run(l.sql(step.sql))
+		expect(t, step.sql, fmt.Sprint(s.Run(l.sql(columns)).Rows()), step.want)
+		expect(t, step.sql+" is a change to a view", strings.Contains(s.Value(newestChanges), "_view"), false)
+	}
+	expect(t, "comment", s.Value(l.sql("select comment from duckdb_views() where schema_name = '@' and view_name = 'v'")), "kept")
+}

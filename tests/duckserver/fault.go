@@ -14,6 +14,7 @@ import (
 type fault struct {
 	text, message string
 	midResult     bool
+	once, aborts  bool
 	failed        atomic.Int64
 }
 
@@ -30,6 +31,12 @@ func (s *Server) FailMidResult(text, message string) (stop func() int) {
 	return s.inject(&fault{text: text, message: message, midResult: true})
 }
 
+// FailOnce is like Fail for only the next such statement. With aborts it also
+// aborts the open transaction, as all but DuckDB's parser, binder and catalog errors do.
+func (s *Server) FailOnce(text, message string, aborts bool) (stop func() int) {
+	return s.inject(&fault{text: text, message: message, once: true, aborts: aborts})
+}
+
 func (s *Server) inject(f *fault) (stop func() int) {
 	s.fault.Store(f)
 	return func() int {
@@ -43,6 +50,9 @@ func (f *fault) strikes(sql string) bool {
 	if f == nil || !strings.Contains(sql, f.text) {
 		return false
 	}
+	if f.once {
+		return f.failed.CompareAndSwap(0, 1)
+	}
 	f.failed.Add(1)
 	return true
 }
@@ -50,6 +60,9 @@ func (f *fault) strikes(sql string) bool {
 // suffer returns what a plan yields under a fault.
 func (s *session) suffer(ctx context.Context, f *fault, plan *dialect.Plan, args []any) (*lake.Result, error) {
 	cause := errors.New(f.message)
+	if f.aborts && s.db != nil {
+		_, _ = s.db.Run(ctx, "SELECT error('aborted')", nil, false)
+	}
 	switch {
 	case !plan.Rows:
 		return nil, s.fromWorker(dialect.AtUpdate, cause)

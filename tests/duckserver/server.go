@@ -35,6 +35,9 @@
 //     snapshots at once.
 //   - ducklake_table_stats is a view of the lake's present tables, and is not
 //     mirrored. An UPDATE does not raise a table's row count.
+//   - A view's columns follow its tables once their change has committed. A broken
+//     view has none, but keeps its column_count. Its sql includes its schema.
+//   - pg_attrdef lacks DuckLake's NULL defaults, and pg_type has DuckDB's own types.
 //   - INSTALL and LOAD do nothing. Secrets are shared between connections and
 //     limited to the types built into DuckDB, such as http.
 //   - Only common PostgreSQL functions and settings are translated. There are no
@@ -260,6 +263,10 @@ func (s *Server) Scans() int { return s.lakes[""].Scans() }
 // MetadataTransactions returns how many open transactions have read the default
 // lake's metadata tables. In duckgres each holds a second metadata connection.
 func (s *Server) MetadataTransactions() int { return s.lakes[""].MetadataTransactions() }
+
+// Sessions returns how many sessions hold a worker of the default lake. Once it
+// has fallen, the worker is ready for its next session.
+func (s *Server) Sessions() int { return s.lakes[""].Sessions() }
 
 // WorkersAcquired returns how often a session has been given a worker, new or not.
 func (s *Server) WorkersAcquired() int { return int(s.acquired.Load()) }

@@ -298,3 +298,16 @@ func TestMetadataSchema(t *testing.T) {
 		expect(t, "snapshots in "+schema, s.Value("select max(snapshot_id) from ducklake_snapshots('ducklake')"), s.Value(pinnedID))
 	}
 }
+
+func TestFailOnce(t *testing.T) {
+	u := harness.NewTestServer(t, duckserver.Config{})
+	s := harness.NewSession(t, u.Endpoint)
+	for _, aborts := range []bool{false, true} {
+		s.Run("begin")
+		stop := u.Server.FailOnce("select 1", "IO Error: outage", aborts)
+		expect(t, "the first fails", s.Try("select 1").Err() != nil, true)
+		expect(t, "the second fails", s.Try("select 1").Err() != nil, aborts)
+		expect(t, "struck", stop(), 1)
+		s.Run("rollback")
+	}
+}

@@ -41,7 +41,7 @@ var listings = map[string]listing{
 	"duckdb_schemas":     {oids: []string{"oid"}, hidden: "internal AND " + repeated},
 	"duckdb_tables":      {oids: []string{"schema_oid", "table_oid"}, sql: "sql", source: countedTables},
 	"duckdb_views":       {oids: []string{"schema_oid", "view_oid"}, sql: "sql"},
-	"duckdb_columns":     {oids: []string{"schema_oid", "table_oid"}},
+	"duckdb_columns":     {oids: []string{"schema_oid", "table_oid"}, hidden: "f.comment = '" + brokenMark + "'"},
 	"duckdb_constraints": {oids: []string{"schema_oid", "table_oid"}},
 	"duckdb_indexes":     {oids: []string{"schema_oid", "table_oid", "index_oid"}, sql: "sql"},
 	"duckdb_sequences":   {oids: []string{"schema_oid", "sequence_oid"}, sql: "sql"},

@@ -73,6 +73,7 @@ func (l *Lake) list(ctx context.Context, query string) ([]object, error) {
 type change struct {
 	snapshot int64 // the later one
 	notes    []string
+	names    []string            // the old and new ones of all that changed, without the schema
 	ends     script              // of rows that the earlier one has
 	rows     map[string][]string // new ones, by metadata table
 }
@@ -129,8 +130,8 @@ func (l *Lake) compareCatalog(ctx context.Context, w writes, c *change) error {
 
 	// Listing macros is slow, so it needs a cause.
 	orphaned := func(macro object) bool {
-		_, ok := l.objects[objectKey{schema: macro.key.schema}]
-		return !ok || l.objects[objectKey{schema: macro.key.schema}].begin == c.snapshot
+		schema, ok := l.objects[objectKey{schema: macro.key.schema}]
+		return !ok || schema.begin == c.snapshot
 	}
 	if !w.macros && !slices.ContainsFunc(l.macros, orphaned) {
 		return nil
@@ -165,9 +166,11 @@ func (l *Lake) compare(c *change, before, listed []object, keep func(object)) {
 			if o.begin = c.snapshot; existed {
 				c.end(o.history(), o.history()+"_id", fmt.Sprint(o.id))
 			}
+			c.names = append(c.names, old.key.name, o.key.name)
 			c.create(o, l.objects[objectKey{schema: o.key.schema}].id)
 		case o.definition != old.definition, o.comment != old.comment:
 			c.note("altered_"+o.kind, o.id)
+			c.names = append(c.names, o.key.name)
 		}
 		if o.comment != old.comment {
 			c.end("tag", "object_id", fmt.Sprint(o.id))
@@ -200,6 +203,7 @@ func (c *change) drop(objects []object) {
 	ids := map[string][]string{}
 	for _, o := range objects {
 		c.note("dropped_"+o.kind, o.id)
+		c.names = append(c.names, o.key.name)
 		ids[o.history()] = append(ids[o.history()], fmt.Sprint(o.id))
 	}
 	for table, ended := range ids {

@@ -90,6 +90,9 @@ func (l *Lake) record(ctx context.Context, w writes) error {
 		if err := l.compareCatalog(ctx, w, &c); err != nil {
 			return fmt.Errorf("read lake catalog: %w", err)
 		}
+		if err := l.rebindViews(ctx, c.names); err != nil {
+			return fmt.Errorf("bind lake views: %w", err)
+		}
 	}
 	l.noteEach(&c, "altered_", w.commented)
 	if len(c.notes) > 0 {

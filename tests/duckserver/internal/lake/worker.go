@@ -155,6 +155,9 @@ func (l *Lake) Reap(idleSince time.Time) int {
 	return reaped
 }
 
+// Sessions returns how many sessions have a worker.
+func (l *Lake) Sessions() int { return len(l.pool.all()) }
+
 // MetadataTransactions returns how many sessions are in a transaction that has
 // read the metadata tables. It waits for statements under way.
 func (l *Lake) MetadataTransactions() int {
