@@ -47,8 +47,8 @@ type settingsLink struct{ catalog.Link }
 
 func (settingsLink) Deliver()       {}
 func (settingsLink) Canceled() bool { return false }
-func (settingsLink) Run(catalog.Purpose, wire.Call, int) (*wire.Result, error) {
-	return &wire.Result{Rows: wire.Encode(&pgproto3.DataRow{Values: bytes.Fields([]byte("f pg_catalog serializable public"))})}, nil
+func (settingsLink) Run(catalog.Purpose, int, ...wire.Call) []wire.Reply {
+	return []wire.Reply{{Result: &wire.Result{Rows: wire.Encode(&pgproto3.DataRow{Values: bytes.Fields([]byte("f pg_catalog serializable public"))})}}}
 }
 
 // changeUnderWay reports whether a read would find no generation to be cached under.

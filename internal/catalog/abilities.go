@@ -9,6 +9,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -151,7 +152,9 @@ func (t *task) findAbilities() (can abilities, err error) {
 			return can, err
 		}
 	}
-	t.can = can
+	if t.can = can; t.Topic == session.Preparation {
+		t.escalate() // as the client's BEGIN is about to
+	}
 	if err := unlessRefused(t.survey()); err != nil {
 		return can, err
 	}

@@ -50,7 +50,7 @@ func TestAFailedCheckIsMadeUpForBeforeALaterTransaction(t *testing.T) {
 	c.now = c.now.Add(retryAfter)
 	c.prepare()
 	c.begin()
-	c.want(c.read(exists, "app", "a"), Probed, "generation generation describe probe")
+	c.want(c.read(exists, "app", "a"), Probed, "generation describe probe")
 }
 
 func TestOnlyALoginThatReadsTheCatalogIsCheckedAgain(t *testing.T) {
@@ -145,7 +145,8 @@ func TestWhenAWorkerIsSurveyedAgain(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newWorld(t, Options{}).duck(true)
+			c := newWorld(t, Options{}).connect(dialect.Duckgres)
+			c.workers = true
 			c.read(exists, "app", "a")
 			event(c)
 			c.want(c.read(exists, "app", "a"), Hit, "survey")

@@ -24,11 +24,11 @@ var outage = serverError("42000", inResult+"IO Error: Unable to connect to Postg
 
 func TestEachWayToAnAnswer(t *testing.T) {
 	c := newWorld(t, Options{}).duck(false)
-	c.want(c.read(exists, "app", "a"), Probed, "describe probe expiry")
+	c.want(c.read(exists, "app", "a"), Probed, "describe probe")
 	c.want(c.read(exists, "app", "a"), Hit, "")
-	c.want(c.read(exists, "app", "b"), Probed, "probe expiry")
-	c.want(c.read(exists, "app", "c"), Probed, "probe expiry")
-	c.want(c.read(exists, "app", "d"), Listed, "listing expiry")
+	c.want(c.read(exists, "app", "b"), Probed, "probe")
+	c.want(c.read(exists, "app", "c"), Probed, "probe")
+	c.want(c.read(exists, "app", "d"), Listed, "listing")
 	c.want(c.read(exists, "app", "e"), Listed, "")
 	c.want(c.read(columns, "app", "a"), Miss, "generation")
 	if got := c.read(columns, "app", "a"); got.Outcome != Hit {
@@ -40,7 +40,7 @@ func TestEachWayToAnAnswer(t *testing.T) {
 	c.want(c.read(exists, "app", "a"), Hit, "generation")
 	c.newest++
 	c.now = c.now.Add(time.Minute)
-	c.want(c.read(exists, "app", "a"), Probed, "generation probe expiry")
+	c.want(c.read(exists, "app", "a"), Probed, "generation changes probe")
 }
 
 func TestStatesInWhichNothingIsRunOrKept(t *testing.T) {
@@ -51,7 +51,7 @@ func TestStatesInWhichNothingIsRunOrKept(t *testing.T) {
 	} {
 		c := newWorld(t, Options{}).duck(false)
 		c.status = status
-		if d := c.ask(exists, "app", "a"); d != pass(why) || len(c.sql) > 0 {
+		if d := c.ask(columns, "app", "a"); d != pass(why) || len(c.sql) > 0 {
 			t.Errorf("%s: got %+v after %q", why, d, c.purposes)
 		}
 	}
@@ -62,7 +62,7 @@ func TestAnAnswerIsNotKeptIfItMayBelongToAnotherGeneration(t *testing.T) {
 	d := c.ask(columns, "app", "a")
 	c.newest++
 	d.Forwarded(wire.Reply{Result: rows()})
-	c.want(c.read(columns, "app", "a"), Miss, "generation")
+	c.want(c.read(columns, "app", "a"), Miss, "changes generation")
 
 	for why, err := range map[reason.Reason]error{reason.NotAResult: outage, reason.TooLarge: wire.ErrTooLarge} {
 		if got := c.ask(columns, "app", "b").Forwarded(wire.Reply{Err: err}); got != (Report{Reason: why}) {
@@ -94,8 +94,9 @@ func TestWhoHearsOfAFailedStatement(t *testing.T) {
 		{outage, false, false}, {timedOut, false, false}, {wire.ErrTooLarge, false, false}, {wire.ErrTooLarge, true, false},
 		{outage, true, true}, {timedOut, true, true}, {canceled, false, true}, {io.EOF, false, true},
 	} {
-		client := newWorld(t, Options{Probe: ProbeLookup}).duck(false)
-		if client.failures[lookup] = c.err; c.inTransaction {
+		client := newWorld(t, Options{Probe: map[bool]string{false: ProbeLookup, true: ProbeAuto}[c.inTransaction]}).duck(false)
+		const probe = "AS table_catalog"
+		if client.failures[probe] = c.err; c.inTransaction {
 			client.begin()
 		}
 		d := client.ask(exists, "app", "a")
@@ -106,7 +107,7 @@ func TestWhoHearsOfAFailedStatement(t *testing.T) {
 			t.Errorf("%v: a statement for %s ran afterwards", c.err, last)
 		}
 		d.Release()
-		if delete(client.failures, lookup); client.read(exists, "app", "a").Outcome != Probed || slices.Contains(client.purposes, "wait") {
+		if delete(client.failures, probe); client.read(exists, "app", "a").Outcome != Probed || slices.Contains(client.purposes, "wait") {
 			t.Errorf("%v: the next read took %q", c.err, client.purposes)
 		}
 	}
@@ -138,7 +139,7 @@ func TestShadowModeAlwaysForwardsAndRunsNothingInATransaction(t *testing.T) {
 	for _, c := range []*client{c, w.connect(dialect.Postgres)} {
 		c.begin()
 		c.canceled = true
-		if d := c.ask(exists, "app", "b"); d != pass(reason.ShadowTransaction) || len(c.sql) > 0 || c.conn.WantsPreparation() {
+		if d := c.ask(exists, "app", "b"); d.Action != Forward || d.Reason != reason.ShadowTransaction || len(c.sql) > 0 || c.conn.WantsPreparation() {
 			t.Errorf("got %+v after %q", d, c.purposes)
 		}
 	}

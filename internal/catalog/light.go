@@ -214,9 +214,6 @@ func (t *task) fromLight() *wire.Result {
 	if !t.scans() {
 		return nil
 	}
-	if t.Plan.Reach.Comments {
-		t.login.readsComments.note(t.now())
-	}
 	call := t.Call
 	if call.SQL = t.Plan.SQL; t.Simple { // only then does duckgres heed a cancel, and give each statement's result
 		call.Manner = wire.Simple

@@ -160,7 +160,6 @@ func (t *task) readComments(g snapshotcache.Generation) *ducklake.Comments {
 // commentsInTransaction returns those of the lake's tables as the open transaction sees
 // them, or nil if they are not known.
 func (t *task) commentsInTransaction() *ducklake.Comments {
-	t.login.readsComments.note(t.now())
 	g := t.pinnedGeneration(func(g snapshotcache.Generation) bool { return t.answerLimit() > 0 && t.cachedComments(g) == nil })
 	comments := t.cachedComments(g)
 	if comments == nil || t.Transaction != session.Changed {

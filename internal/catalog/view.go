@@ -34,6 +34,9 @@ func (t *task) viewLake() reason.Reason {
 	if t.can = t.abilities(); !t.can.lake {
 		return reason.NoLake
 	}
+	if t.Plan.Reach.Comments {
+		t.login.readsComments.note(t.now())
+	}
 	if t.scans() && t.can.light && t.lightRefusal(t.Plan.Reach) == "" && !t.escalated() && !hasStandIns(t.Plan) {
 		t.escalate() // as the light source would, and then the worker would need a second survey
 	}

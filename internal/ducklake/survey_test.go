@@ -37,10 +37,10 @@ func TestWorkersLookAlikeUnlessASessionHasLeftSomething(t *testing.T) {
 }
 
 func TestASurveySaysWhatMayBeImitated(t *testing.T) {
-	all := []rewrite.Source{rewrite.Tables, rewrite.PGClass, rewrite.PGNamespace, rewrite.PGTables}
+	all := []rewrite.Source{rewrite.Tables, rewrite.PGTables}
 	for row, unknown := range map[string][]rewrite.Source{
 		"table,memory,app,t,":                  nil,
-		"view,memory,main,pg_namespace,older":  {rewrite.PGNamespace},
+		"view,memory,main,pg_tables,older":     {rewrite.PGTables},
 		"macro,temp,main,duckdb_tables,a fake": all,
 		`table,memory,main,a\b,`:               all,
 	} {

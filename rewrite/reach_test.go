@@ -1,0 +1,194 @@
+package rewrite
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func (r Reach) words() string {
+	var words []string
+	for word, set := range []bool{r.Scans, !r.ReadOnly, r.RowCounts, r.Comments, r.Details} {
+		if set {
+			words = append(words, []string{"scans", "writes", "counts", "comments", "details"}[word])
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func TestReach(t *testing.T) {
+	for sql, want := range map[string]string{
+		"select 1 from information_schema.columns":           "",
+		"select 1 from pg_type, duckdb_schemas()":            "",
+		"select attname from pg_attribute":                   "scans",
+		"select 'a'::regclass":                               "scans",
+		"select pg_catalog.to_regclass($1), random(), now()": "scans",
+		"show tables":          "scans",
+		"SHOW ALL TABLES":      "scans",
+		"show tables from app": "scans",
+		"describe":             "scans",
+		"select * from information_schema.tables":                                "scans",
+		"select * from (select relname from pg_class) c":                         "scans",
+		"select count(*) from pg_class":                                          "scans",
+		"select exists (select * from pg_class)":                                 "scans",
+		"select n.* from pg_class c join pg_namespace n on true":                 "scans",
+		"with recursive t as (select relname from pg_class) select * from t":     "scans",
+		"select version(); show search_path; select relname from pg_class":       "scans",
+		`select "RelTuples" from pg_class`:                                       "scans counts",
+		"table pg_class":                                                         "scans counts",
+		"select c.* from pg_class c":                                             "scans counts",
+		"select row_to_json(c) from pg_class c":                                  "scans counts",
+		"select * from pg_type t join (pg_class c join pg_am a on true) on true": "scans counts",
+		"select 1 from pg_class a join pg_class b using (reltuples)":             "scans counts",
+		"select n_live_tup from pg_stat_user_tables":                             "scans counts",
+		"select description from pg_description":                                 "scans comments",
+		"select table_comment from system.information_schema.tables":             "scans comments",
+		"select comment from duckdb_tables":                                      "scans comments",
+		"select estimated_size from duckdb_tables()":                             "scans counts details",
+		"select sql from sqlite_master":                                          "scans details",
+		"select array[(select max(reltuples) from pg_class)]":                    "scans counts details",
+		"select x from pg_class c (x, y)":                                        "scans counts details",
+		"select 1 from pg_class natural join pg_class b":                         "scans counts details",
+		"select 1 from pg_class, app.orders":                                     "scans writes",
+		"select 1 from pg_class, orders":                                         "scans writes",
+		"select 1 from pg_class, checkpoint()":                                   "scans writes",
+		"select nextval('s'::regclass)":                                          "scans writes",
+		"select app.f(relname) from pg_class":                                    "scans writes",
+		"select relname into t from pg_class":                                    "scans writes",
+		"with d as (delete from t returning 1) select 1 from pg_class":           "scans writes",
+		"select 1 from pg_class; drop table t":                                   "scans writes",
+		"from pg_class":                                                          "scans writes",
+	} {
+		if got := Parse(sql).Reach.words(); got != want {
+			t.Errorf("%s: got %q, want %q", sql, got, want)
+		}
+	}
+}
+
+func TestSteady(t *testing.T) {
+	const join = " from pg_class c join pg_attribute a on a.attrelid = c.oid "
+	for sql, want := range map[string]string{
+		"select relname::int, attnum / 0, unheard_of(relname)" + join:                      "[] []",
+		"select (select typname from pg_type where oid = atttypid)" + join:                 "[] []",
+		"select 1" + join + "where c.oid = '16384' and attnotnull = 't'":                   "[] []",
+		"select 1" + join + "where c.oid = $2 and relname like $1 and attnum in ($3)":      "[2 3] []",
+		"select 1" + join + "where relkind = any (array['r']::\"char\"[])":                 "[] []",
+		"select 1" + join + "where c.oid in ('pg_class'::regclass, 'a.b'::regclass)":       "[] []",
+		"select 1" + join + "where c.oid = 'orders'::regclass":                             "[] [orders]",
+		"select 1 from pg_type t where (select true from pg_class where oid = t.typrelid)": "[] []",
+
+		"select relname::int" + join + "limit 1":                                    "",
+		"select * from (select relname::int" + join + ") s":                         "",
+		"select 1" + join + "where relname::int = 1":                                "",
+		"select 1" + join + "where relname = 1":                                     "",
+		"select 1" + join + "where c.oid = 'orders'":                                "",
+		"select 1" + join + "where c.oid = relname::regclass":                       "",
+		"select 1" + join + "where relname ~ attname":                               "",
+		"select 1" + join + "where 1 / attnum = 1":                                  "",
+		"select 1" + join + "where unheard_of(relname)":                             "",
+		"select 1" + join + "where (select true from pg_class where relname = 'a')": "",
+		"select 1 from pg_class; select 1 from pg_class where relname::int = 1":     "",
+	} {
+		var got string
+		if r := Parse(sql).Reach; r.Steady {
+			got = fmt.Sprint(r.Numbers, r.Unique)
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", sql, got, want)
+		}
+	}
+}
+
+func TestSubjects(t *testing.T) {
+	const (
+		tables  = "select 1 from information_schema.tables "
+		classes = "select 1 from pg_class c join pg_namespace n on n.oid = c.relnamespace "
+	)
+	name := func(k Key) string {
+		if k.Param > 0 {
+			return fmt.Sprint("$", k.Param)
+		}
+		return k.Literal
+	}
+	for sql, want := range map[string]string{
+		tables + "where table_schema = $1 and table_name = $2":                                                             "$1.$2",
+		tables + "where table_schema = current_schema() and 't' = table_name":                                              ".t",
+		tables + "where lower(table_schema) = lower('S')":                                                                  "S.",
+		tables + "where table_schema ilike 's' and table_name in ('a', 'b')":                                               "s.a s.b",
+		"select exists (" + tables + "where table_name = 't')":                                                             ".t",
+		tables + "where table_name = 'a' union " + tables + "where table_name = 'b'":                                       ".a .b",
+		classes + "where nspname = 's' and relname = 't'":                                                                  "s.t",
+		classes + "join pg_attribute a on a.attrelid = c.oid join pg_type t on t.oid = atttypid where relname = 't'":       ".t",
+		classes + "left join pg_description d on d.objoid = c.oid and classoid = 'pg_class'::regclass where relname = 't'": ".pg_class .pg_class .t",
+		"select 1 from pg_namespace n left join pg_class c on n.oid = relnamespace and relname = 't' where nspname = 's'":  "s. s.t",
+		"select to_regclass('s.t') is null":                                                                                ".s.t .t",
+
+		tables: "",
+		tables + "where table_name = 'a' or true":                                                     "",
+		tables + "where table_name <> 'a'":                                                            "",
+		tables + "where table_name not in ('a')":                                                      "",
+		tables + "where 'a' like table_name":                                                          "",
+		tables + "where table_name is distinct from 'a'":                                              "",
+		tables + "where table_name = 'a' and exists (select 1 from pg_tables)":                        "",
+		tables + "where table_name = 'a' and table_schema::int = 1":                                   "",
+		tables + "t where not exists (select 1 from pg_type where t.table_name = 'a')":                "",
+		"select 1 from pg_class c left join pg_type t on relname = 't'":                               "",
+		"select 1 from pg_class c full join pg_type t on relname = 't'":                               "",
+		"select 1 from pg_class c, pg_attribute a where relname = 't'":                                "",
+		"select 1 from pg_attribute a left join pg_class c on attrelid = c.oid and relname = 't'":     "",
+		"select 1 from pg_namespace n left join pg_class c on n.oid = relnamespace and relname = 't'": "",
+		"select to_regclass($1) is null":                                                              "",
+		"select oid from pg_class where relname = 't'":                                                "",
+	} {
+		p := Parse(sql)
+		var got []string
+		for _, s := range p.Subjects {
+			got = append(got, name(s.Schema)+"."+name(s.Table))
+		}
+		if strings.Join(got, " ") != want || p.Refusal != "" {
+			t.Errorf("%s: got %q (refusal %q), want %q", sql, got, p.Refusal, want)
+		}
+	}
+}
+
+func TestTargets(t *testing.T) {
+	const wide = "everything"
+	for sql, want := range map[string]string{
+		"select 1; insert into t values (1)":                          "",
+		"CREATE TABLE IF NOT EXISTS App.Orders (i int)":               "App.Orders",
+		`create or replace temp view "a""b" as select 1`:              `.a"b`,
+		`/* dbt */ create table "ducklake"."s"."t" as (select 1)`:     "s.t",
+		"drop table if exists a, s.b cascade":                         ".a s.b",
+		"alter table if exists only s.a add column b int":             "s.a",
+		"alter table s.a rename column b to c":                        "s.a",
+		"alter view s.a rename to b":                                  "s.a s.b",
+		"begin; drop view a; alter table b rename to a; commit":       ".a .b .a",
+		"create schema if not exists s":                               "s.",
+		"drop schema ducklake.s, t cascade":                           "s.* t.*",
+		"truncate table a":                                            ".a",
+		"alter table a set schema b":                                  wide,
+		"create schema s create table t (i int)":                      wide,
+		"create macro m() as 1":                                       wide,
+		"comment on table a is 'b'":                                   wide,
+		"create table memory.a (i int)":                               wide,
+		`create table U&"\0061" (i int)`:                              wide,
+		"create table 'a' (i int)":                                    wide,
+		"create table s.'a' (i int)":                                  wide,
+		"create table a as from ducklake_add_data_files('l','t','f')": wide,
+		"select 1 into a":                                             wide,
+		"drop table a; call f()":                                      wide,
+		`drop table "a`:                                               wide,
+	} {
+		targets, known := Targets(sql)
+		var got []string
+		for _, target := range targets {
+			got = append(got, target.Schema+"."+target.Table+map[bool]string{true: "*"}[target.Contents])
+		}
+		if !known {
+			got = []string{wide}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q, want %q", sql, got, want)
+		}
+	}
+}
