@@ -156,6 +156,10 @@ func TestPageSaysWhatMatters(t *testing.T) {
 			want:  []string{"Mismatches 0 1 agreed", "Would have saved 1.5 min", "1 hit · 1 ms", "Would save 1.5 min", "Clients waited 1.5 min"},
 			never: []string{" 0 s ", "verified"},
 		},
+		{
+			name: "shadow in a transaction", mode: "shadow", reads: []stats.Read{{Outcome: stats.Passed, Reason: "shadow_transaction"}},
+			want: []string{"leave out what it would gain on 1 read inside transactions"},
+		},
 		{name: "mismatch", reads: []stats.Read{mismatch}, want: []string{"staleness does not explain it", "1 mismatched"}},
 		{
 			name:  "pass-through",

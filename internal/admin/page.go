@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/stats"
 )
 
@@ -96,6 +97,9 @@ func (o Options) page(v view) *page {
 	}
 	return p
 }
+
+// Untried returns the number of reads that only shadow mode kept catproxy from answering.
+func (p *page) Untried() uint64 { return p.Passed[string(reason.ShadowTransaction)].Count }
 
 // Silent reports whether the upstream is keeping a check waiting, and nothing has been heard of it since.
 func (p *page) Silent() bool { return p.Reach.Asked.After(p.Reach.At) }

@@ -14,7 +14,7 @@ var advice = map[Reason]string{
 	Bypassed:             "Remove the comment, unless the read has to reach the upstream.",
 	PrivateOIDs:          "Look objects up by name, and use OIDs only to join within one statement.",
 	ParameterType:        "Send the parameters as text, names, booleans or integers.",
-	MessageOrder:         "Have the driver send Bind and Execute together, on the unnamed portal and without a fetch size.",
+	MessageOrder:         "Send the read in a batch of its own. On PostgreSQL, use the unnamed portal and no fetch size.",
 	FailedTransaction:    "Roll back before reading the catalog.",
 	ChangedInTransaction: "Read the catalog before the DDL, or commit first.",
 	SnapshotUnknown:      "Set --catalog-dsn, or read the catalog outside the transaction.",
@@ -30,11 +30,11 @@ var advice = map[Reason]string{
 	OpenCursor:           "Have the client read its cursors and portals to the end, and close them, before it reads the catalog.",
 	Fault:                "Look for errors in the upstream's log. --log-level debug shows more in catproxy's.",
 
-	LightOff:         "Turn --light-source on.",
+	LightOff:         "Set --light-source=true, unless sessions have to stay on the exploratory tier.",
 	LightUnavailable: "Run catproxy check with this login to see what it lacks.",
-	InexactColumn:    "Leave that column out, or read it outside a transaction.",
+	InexactColumn:    "Leave that column out. Row counts and comments may be known outside a transaction.",
 	MayFail:          "Run it outside the transaction, or leave out its casts and patterns.",
-	MayWrite:         "Send the catalog read by itself, without functions that may write.",
+	MayWrite:         "Send the catalog read by itself, without other tables or functions that may write.",
 	LightFailed:      "If it succeeds directly, look for a cast that fails on some row, and filter those rows out first.",
 }
 

@@ -59,12 +59,15 @@ func TestMetricsCountReadsByOutcome(t *testing.T) {
 		r.WantExists(s, table, false)
 	}
 	r.WantColumns(s, "orders", "id note")
-	r.Run(s, "select reltuples from pg_class")
-	for outcome, want := range map[string]float64{"probed": 3, "listed": 2, "hit": 1, "miss": 1, "passed": 1} {
+	r.Run(s, "select reltuples from pg_class", "select 1 from pg_class /* catproxy:bypass */")
+	for outcome, want := range map[string]float64{"probed": 3, "listed": 2, "hit": 1, "miss": 1, "light": 1, "passed": 1} {
 		r.WantMetric(`catproxy_reads_total{outcome="`+outcome+`"}`, want)
 		r.WantMetric(`catproxy_read_duration_seconds_count{outcome="`+outcome+`"}`, want)
 	}
-	r.WantMetric(`catproxy_passed_total{reason="statistics"}`, 1)
+	r.WantMetric(`catproxy_passed_total{reason="bypassed"}`, 1)
+	r.WantMetric(`catproxy_sped_up_total{mode="on",basis="unmeasured"}`, 7)
+	r.WantMetric(`catproxy_scans_avoided_total{mode="on"}`, 7)
+	r.WantMetric(`catproxy_scans_paid_total{mode="on",reason="bypassed"}`, 1)
 	r.WantMetric(`catproxy_own_statement_duration_seconds_count{purpose="probe"}`, 3)
 	r.WantMetric("catproxy_connections", 1)
 	r.WantMetric("catproxy_invalidations_total", 0)
