@@ -21,8 +21,8 @@ type Basis uint8
 
 // The bases, best first. Each draws on the same login's reads only, as another may have another lake.
 const (
-	// Compared is the mean of the statement's latest comparisons, which are a fair sample of the
-	// reads that catproxy answers. In shadow mode it is the read's own.
+	// Compared is the mean of the statement's latest comparisons. In shadow mode it is the read's own.
+	// Under --verify it can be too high: the reads in between no longer keep the upstream warm.
 	Compared Basis = iota
 	// Forwarded is the fastest of its latest forwarded reads. Their mean would promise too much,
 	// since a miss tends to come just when the upstream is cold.
