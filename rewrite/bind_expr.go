@@ -218,7 +218,7 @@ func (b *binder) call(c *pg.FuncCall, s *scope) kind {
 	if !known || !builtIn(c.Funcname) || c.Funcname[len(c.Funcname)-1].GetString_().GetSval() != name {
 		b.refuse(Volatile)
 	}
-	if !known || failingFunctions[name] {
+	if !known && !unfailingFunctions[name] || failingFunctions[name] {
 		b.mayFail()
 	} else if !f.total {
 		b.mayBeRejected()
@@ -229,6 +229,9 @@ func (b *binder) call(c *pg.FuncCall, s *scope) kind {
 			b.findsByName(arg)
 		}
 		b.findsAnything = b.findsAnything || name != "to_regclass"
+	}
+	if !known && name != "md5" && name != "current_setting" {
+		f.result = kindOther
 	}
 	if f.aggregate || c.Over != nil {
 		b.aggregated[s.stmt] = true

@@ -45,7 +45,7 @@ func TestCheckReportsWhatALoginGets(t *testing.T) {
 		"as in a known release", map[bool]string{false: "standalone", true: "control-plane"}[duck.ControlPlane])
 	older := harness.NewTestServer(t, duckserver.Config{OlderRelease: true, ControlPlane: true, MetadataSchema: "main"})
 	wantRun(t, []string{"check", "--upstream", older.DSN()}, "", 0,
-		"control-plane", "probe:      lookup", "unknown definition of pg_catalog.pg_namespace;")
+		"control-plane", "probe:      lookup", "light:      on", "unknown definition of pg_catalog.pg_tables;")
 	wantRun(t, []string{"check", "--upstream", older.DSN(), "--catalog-schema", "public"}, "", 0, "limit0", "leave out --catalog-schema")
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-dsn", duck.CatalogDSN}, "", 0, "the metadata database")
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-schema", "elsewhere"}, "", 0, "limit0", "--catalog-schema")

@@ -31,6 +31,9 @@ type abilities struct {
 	history bool // it may read the snapshot table
 	lookup  bool // and the tables of names
 	facts   bool // and those of comments and row counts
+	// constants is set if, without a survey, the other columns of information_schema.tables
+	// have been found to be the stand-in's.
+	constants bool
 	// survey is set if it may take one. Without workers, it holds for every connection.
 	survey *ducklake.Survey
 }
@@ -158,7 +161,13 @@ func (t *task) findAbilities() (can abilities, err error) {
 	if err := unlessRefused(t.survey()); err != nil {
 		return can, err
 	}
-	if can.survey = t.worker.survey; !can.pin {
+	if can.survey = t.worker.survey; can.survey == nil && t.opts.Probe != ProbeOff {
+		result, err := t.query(ForAbilities, ducklake.UnusualTables)
+		if can.constants = err == nil && result.Count == 0; unlessRefused(err) != nil {
+			return can, err
+		}
+	}
+	if !can.pin {
 		return can, nil
 	}
 

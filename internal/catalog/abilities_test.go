@@ -93,10 +93,15 @@ func scoped(w *world, workers bool) *client {
 	return c
 }
 
-func TestWithoutTheDefinitionsOnlyNamesAreProbed(t *testing.T) {
+func TestWithoutTheDefinitionsOnlyNamesAndCheckedColumnsAreProbed(t *testing.T) {
 	c := scoped(newWorld(t, Options{}), false)
 	c.want(c.read(exists, "app", "a"), Probed, "describe probe probe probe")
 	c.want(c.read(strings.Replace(exists, "1", "*", 1), "app", "a"), Miss, "")
+
+	w := newWorld(t, Options{})
+	w.usualTables = true
+	c = scoped(w, false)
+	c.want(c.read(strings.Replace(exists, "1", "*", 1), "app", "a"), Probed, "describe probe probe probe")
 }
 
 func TestConnectionsShareAnswersOnlyIfTheirWorkersLookAlike(t *testing.T) {

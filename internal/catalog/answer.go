@@ -47,11 +47,8 @@ func (t *task) fromGeneration() (d Decision) {
 	if result := t.fromListing(); result != nil {
 		return serve(result, Listed)
 	}
-	switch {
-	case t.Transaction == session.Changed: // nothing that it reads is shared, whatever its scope
+	if t.Transaction == session.Changed { // nothing that it reads is shared, whatever its scope
 		return t.withoutCache(reason.ChangedInTransaction)
-	case t.halted == reason.CheapRead:
-		return pass(t.halted)
 	}
 
 	value, claim := t.getOrClaim(t.keptUnder, t.key)

@@ -41,6 +41,7 @@ type world struct {
 	oldest, newest int64
 	// The last commit has these changes_made, by default a macro's, and has touched this table of the schema app.
 	changesMade, changedTable string
+	usualTables               bool // information_schema.tables has the stand-in's constants
 	comments                  [][]string
 }
 
@@ -187,6 +188,8 @@ func (c *client) run(purpose Purpose, call wire.Call) (*wire.Result, error) {
 		return c.describe(call), nil
 	case call.SQL == ducklake.SightQuery:
 		return rows(strings.Fields(fmt.Sprint(c.newest+c.aheadOfMetadata, 1000+c.newest, 5))), nil
+	case call.SQL == ducklake.UnusualTables && c.usualTables:
+		return rows(), nil
 	case call.SQL == ducklake.BuiltInColumns:
 		return rows([]string{builtInColumns}), nil
 	case purpose == ForChanges:

@@ -22,7 +22,7 @@ const (
 	inMetadata = "__ducklake_metadata_"
 )
 
-var aborted = serverError("25000", "TransactionContext Error: Current transaction is aborted (please ROLLBACK)")
+var aborted = serverError("42601", "syntax error: TransactionContext Error: Current transaction is aborted (please ROLLBACK)")
 
 func lit(t *testing.T) *client { return newWorld(t, Options{Light: true}).duck(false) }
 

@@ -111,13 +111,16 @@ func hasStandIns(plan *rewrite.Plan) bool {
 
 // imitates reports whether the stand-ins give what the upstream's own views would give
 // to plan. If the definitions cannot be read, that is assumed only of the names and
-// kinds of tables, which the upstream's other views confirm.
+// kinds of tables, which the upstream's other views confirm, and of columns that have been checked.
 func (t *task) imitates(plan *rewrite.Plan) bool {
-	if t.view.survey == nil {
-		return plan.KeysOnly
-	}
 	known := plan.Probeable()
-	eachSource(plan, func(source rewrite.Source) { known = known && t.view.survey.Knows(source) })
+	eachSource(plan, func(source rewrite.Source) {
+		if t.view.survey == nil {
+			known = known && (plan.KeysOnly || t.can.constants && source == rewrite.Tables)
+		} else {
+			known = known && t.view.survey.Knows(source)
+		}
+	})
 	return known
 }
 

@@ -28,9 +28,6 @@ type view struct {
 
 // viewLake sets the view of a connection to duckgres, or says why it has none.
 func (t *task) viewLake() reason.Reason {
-	if t.Plan.Reach.Cheap && t.cheapReads < maxCheapReads && !t.opts.Shadow {
-		t.halted = reason.CheapRead // so it is served only if that takes no statement
-	}
 	if t.can = t.abilities(); !t.can.lake {
 		return reason.NoLake
 	}
@@ -41,6 +38,9 @@ func (t *task) viewLake() reason.Reason {
 		t.escalate() // as the light source would, and then the worker would need a second survey
 	}
 	t.view = view{settings: t.SettingsKey, survey: t.can.survey, collates: t.Collates, isolated: true}
+	if t.can.workers && t.Plan.Reach.Cheap && t.cheapReads < maxCheapReads && !t.opts.Shadow && t.needsSurvey() {
+		return reason.CheapRead
+	}
 	if (t.can.workers || t.Private) && !t.viewWorker() {
 		t.view.unknown = true
 		return reason.Fault
@@ -49,7 +49,7 @@ func (t *task) viewLake() reason.Reason {
 }
 
 // maxCheapReads is how many reads that cost the upstream next to nothing a connection has to
-// send, before it is worth running anything to cache them.
+// send, before it is worth surveying its worker in order to serve them.
 const maxCheapReads = 3
 
 // askedSettings is what PostgreSQL has last said of a connection. Asking gets SET

@@ -42,12 +42,18 @@ func (t *task) transactionID() uint64 {
 	return t.TransactionNumber
 }
 
+// needsSurvey reports whether the login may take a survey, and the last one will not do.
+func (t *task) needsSurvey() bool {
+	w, changes := &t.worker, t.Changes()
+	current := w.unchanged(w.included, changes) || w.transaction == t.transactionID() && w.unchanged(w.seen, changes)
+	return t.can.survey != nil && (!current || w.escalated != t.escalated() || !t.now().Before(w.expires))
+}
+
 // viewWorker adds the connection's worker to the view. It reports false on a fault.
 func (t *task) viewWorker() bool {
 	w, changes := &t.worker, t.Changes()
-	if t.view.survey != nil { // so the login may take one
-		current := w.unchanged(w.included, changes) || w.transaction == t.transactionID() && w.unchanged(w.seen, changes)
-		if (!current || w.escalated != t.escalated() || !t.now().Before(w.expires)) && t.survey() != nil {
+	if t.can.survey != nil {
+		if t.needsSurvey() && t.survey() != nil {
 			return false
 		}
 		t.view.survey = w.survey

@@ -15,9 +15,9 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// wrappers matches all that a control plane and its worker put before DuckDB's
-// message. It is anchored, for the message itself can quote a client's text.
-var wrappers = regexp.MustCompile(`^(?:(?:flight [a-z ]+|failed to [a-z ]+|arrow/flight[a-z: ]*): |rpc error: code = \w+ desc = )+`)
+// wrappers matches all that a control plane and its worker put before DuckDB's message, and
+// what duckgres does when it has had DuckDB check a text that is not PostgreSQL's. It is anchored, for the message itself can quote a client's text.
+var wrappers = regexp.MustCompile(`^(?:(?:flight [a-z ]+|failed to [a-z ]+|arrow/flight[a-z: ]*|syntax error): |rpc error: code = \w+ desc = )+`)
 
 // Message returns DuckDB's own message, such as "Catalog Error: ...". It is empty
 // if err does not come from the upstream.

@@ -120,6 +120,13 @@ func (s StandIn) tables() string {
 		"'YES' AS is_insertable_into, 'NO' AS is_typed, NULL::int AS commit_action FROM " + from
 }
 
+// UnusualTables has a row if information_schema.tables has other values than the stand-in in
+// the columns that are the same for every table. If they are constants there too, DuckDB
+// answers it without a scan.
+const UnusualTables = "SELECT 1 FROM information_schema.tables WHERE is_insertable_into IS DISTINCT FROM 'YES' OR is_typed IS DISTINCT FROM 'NO' " +
+	"OR self_referencing_column_name IS NOT NULL OR reference_generation IS NOT NULL OR user_defined_type_catalog IS NOT NULL " +
+	"OR user_defined_type_schema IS NOT NULL OR user_defined_type_name IS NOT NULL OR commit_action IS NOT NULL LIMIT 1"
+
 // TablesColumns is how many columns duckgres gives information_schema.tables.
 // A passthrough login sees DuckDB's own view, which has more.
 const TablesColumns = 12

@@ -15,9 +15,10 @@ import (
 type treatment string
 
 const (
-	probed treatment = "probed" // never sent, and nothing is scanned
-	cached treatment = "cached" // sent when cold
-	passed treatment = "passed" // sent every time
+	probed treatment = "probed" // never sent, and nothing is scanned; in a transaction, light
+	light  treatment = "light"  // run over the light source when cold
+	cached treatment = "cached" // sent when cold, over the light source or not
+	passed treatment = "passed" // sent every time, over the light source or not
 )
 
 // A way is one of the ways in which a client can run a statement.
@@ -88,7 +89,10 @@ type comparison struct {
 func compare(r *rig.Rig, s *harness.Session, c comparison, ways ...way) {
 	r.T.Helper()
 	sql, params := r.Expand(c.sql), r.ExpandAll(c.params)
-	own := func(s harness.Statement) bool { return s.SQL == sql || s.SQL == inline(sql, params) }
+	lit := func(s harness.Statement) bool {
+		return s.Light && s.SQL != "SELECT 1" && s.SQL != "SELECT * FROM duckdb_tables() LIMIT 0"
+	}
+	own := func(s harness.Statement) bool { return s.SQL == sql || s.SQL == inline(sql, params) || lit(s) }
 	for _, w := range ways {
 		name := fmt.Sprintf("%s %q (%s)", sql, params, w.name)
 		run := func(s *harness.Session) harness.Replies {
@@ -99,7 +103,7 @@ func compare(r *rig.Rig, s *harness.Session, c comparison, ways ...way) {
 		r.Flush()
 		r.Tap.Reset()
 		r.Equal("cold: "+name, run(s), direct)
-		cold, scans := r.Tap.Count(own), r.Tap.Count(rig.Scan)
+		cold, coldLit, scans := r.Tap.Count(own), r.Tap.Count(lit), r.Tap.Count(rig.Scan)
 		r.Tap.Reset()
 		r.Equal("warm: "+name, run(s), direct)
 		warm := r.Tap.Count(own)
@@ -109,13 +113,19 @@ func compare(r *rig.Rig, s *harness.Session, c comparison, ways ...way) {
 		switch {
 		case cold == 0 && scans == 0 && extra == 0:
 			got = probed
+		case cold == 1 && coldLit == 1 && scans == 0 && extra == 0 && c.want != cached:
+			got = light
 		case cold == 1 && extra == 0:
 			got = cached
 		case cold == 1 && warm == 1:
 			got = passed
 		}
-		if c.want != "" && got != c.want && direct.Err() == nil {
-			r.T.Errorf("%s: %s, want %s", name, got, c.want)
+		want := c.want
+		if want == probed && strings.HasSuffix(w.name, "in a transaction") {
+			want = light
+		}
+		if want != "" && got != want && direct.Err() == nil {
+			r.T.Errorf("%s: %s, want %s", name, got, want)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package cache
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/duckserver"
@@ -79,10 +80,10 @@ func TestFaultInAnOwnStatementInsideATransactionReachesTheClient(t *testing.T) {
 		for _, begin := range []string{"BEGIN", "START TRANSACTION"} {
 			r.Must(commitAfterRead(r, s, begin, w, "no statement").read.Err())
 			want := commitAfterRead(r, direct, begin, w, "information_schema.tables")
-			for _, statement := range []string{"ducklake_current_snapshot", "ducklake_snapshot WHERE", "ducklake_table WHERE"} {
+			for _, statement := range []string{"ducklake_current_snapshot", "CREATE OR REPLACE TEMP MACRO", "information_schema.tables"} {
 				round := fmt.Sprintf("%s, %s, %s failed", begin, w.name, statement)
 				got := commitAfterRead(r, s, begin, w, statement)
-				if got.read.Types() != "EZ" || got.read.Code() != "XX000" || got.read.Status() != want.read.Status() {
+				if !strings.HasSuffix(got.read.Types(), "EZ") || len(got.read.Rows()) > 0 || got.read.Code() != "XX000" || got.read.Status() != want.read.Status() {
 					t.Errorf("%s; the client got:\n%s\ndirectly:\n%s", round, got.read, want.read)
 				}
 				r.Equal(round+": the next INSERT", got.insert, want.insert)
@@ -100,7 +101,7 @@ func TestCancelDuringAnOwnStatementInsideATransactionReachesTheClient(t *testing
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewDuck(t), "--max-staleness", "0")
 	s := r.Connect()
-	for _, own := range []harness.Matcher{rig.PinRead, rig.GenerationRead} {
+	for _, own := range []harness.Matcher{rig.PinRead, rig.LightSource} {
 		r.Flush()
 		r.Run(s, "BEGIN")
 		hold := r.Tap.HoldReply(own)

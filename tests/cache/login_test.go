@@ -93,7 +93,7 @@ func TestScopedLoginSeesOnlyItsOwnSchemas(t *testing.T) {
 	readAll()
 	r.WantExists(scoped, "orders", false)
 	r.WantSent(3, "LIMIT 0 probes", rig.Limit0Probe)
-	r.WantSent(1, "scans, for the schema that it may not probe", rig.Scan)
+	r.WantSent(0, "scans", rig.Scan)
 	r.Tap.Reset()
 	readAll()
 	r.WantSent(0, "warm statements", rig.Anything)
@@ -101,13 +101,14 @@ func TestScopedLoginSeesOnlyItsOwnSchemas(t *testing.T) {
 	r.Run(admin, "CREATE TABLE mine.u (i int)")
 	readAll()
 
-	// Without a generation, its transactions are left to the upstream.
+	// Without a generation, nothing is cached in its transactions.
 	for _, s := range []*harness.Session{scoped, direct} {
 		r.Run(s, "BEGIN", "SELECT * FROM mine.t")
 	}
 	r.Run(admin, "DROP TABLE mine.u")
 	readAll()
-	r.WantMetric(`catproxy_passed_total{reason="snapshot_unknown"}`, 6)
+	r.WantMetric(`catproxy_passed_total{reason="snapshot_unknown"}`, 3)
+	r.WantSent(0, "scans in a transaction", rig.Scan)
 }
 
 // passthroughEnv names the login, since a wrong guess would count towards a ban.

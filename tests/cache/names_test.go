@@ -65,7 +65,7 @@ func TestEveryProbeAgreesWithTheUpstreamOnTrickyNames(t *testing.T) {
 	createTrickyNames(lake)
 	for _, probe := range []string{"lookup", "limit0", "off"} {
 		t.Run(probe, func(t *testing.T) {
-			r := lake.WithProxy(t, "--probe", probe, "--cache-size", "0") // so that each read is a probe of its own
+			r := lake.WithProxy(t, "--probe", probe, "--light-source=false", "--cache-size", "0") // so that each read is a probe of its own
 			s := r.Connect()
 			for _, n := range trickyNames {
 				r.Tap.Reset()

@@ -12,9 +12,9 @@ func TestAViewOfAnotherReleaseIsNotImitated(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{OlderRelease: true}))
 	s := r.Connect()
-	compare(r, s, comparison{sql: "select nspname from pg_namespace", want: cached}, everyWay...)
-	compare(r, s, comparison{sql: "select c.relname" + fromClass, params: []string{"system"}, want: cached}, everyWay...)
-	compare(r, s, comparison{sql: rig.ExistsSQL, params: []string{"@", "orders"}, want: probed}, everyWay...)
+	compare(r, s, comparison{sql: "select nspname from pg_namespace", want: light}, simple)
+	compare(r, s, comparison{sql: "select tablename from pg_tables where schemaname = $1", params: []string{"system"}, want: light}, simple, extended)
+	compare(r, s, comparison{sql: rig.ExistsSQL, params: []string{"@", "orders"}, want: probed}, simple, extended)
 	r.WantLog("otherwise than the releases that catproxy knows")
 }
 

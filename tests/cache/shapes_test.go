@@ -12,19 +12,18 @@ import (
 
 // Shapes that are not named here are cached, unless their family is must_not_cache.
 var (
-	probedOnDuck = strings.Fields(`te01 te02 te03 te04 te05 te06 te08 te09 te11 te12 te14 te16 te17 te20 te23 te24
-		se03 lt01 lt02 lt04 lt05 lt06 lt10 lt11 oc06`)
-	passedOnDuck     = strings.Fields(`oc01`)
-	passedOnPostgres []string
-	volatileShapes   = strings.Fields(`nc01 nc08 nc09 oc01`)
+	probedOnDuck   = strings.Fields(`te01 te02 te03 te04 te05 te06 te08 te09 te11 te12 te14 te16 te17 lt01 lt02 lt04 lt05 lt06`)
+	lightOnDuck    = strings.Fields(`te20 te23 te24 te25 te26 te27 ce05 co09 co10 co12 co13 co14 co15 se03 lt10 lt11 oc01 oc02 oc06`)
+	volatileShapes = strings.Fields(`nc01 nc08 nc09 oc01`)
 )
 
 func shapeComparison(shape testdata.Shape, up *harness.Upstream) comparison {
 	c := comparison{sql: shape.SQL, params: shape.Params, want: cached, volatile: slices.Contains(volatileShapes, shape.ID)}
 	switch {
-	case shape.Family == "must_not_cache",
-		up.IsDuck() && slices.Contains(passedOnDuck, shape.ID), !up.IsDuck() && slices.Contains(passedOnPostgres, shape.ID):
+	case shape.Family == "must_not_cache":
 		c.want = passed
+	case up.IsDuck() && slices.Contains(lightOnDuck, shape.ID):
+		c.want = light
 	case up.IsDuck() && slices.Contains(probedOnDuck, shape.ID):
 		c.want = probed
 	}

@@ -23,7 +23,7 @@ func sinkBatch(r *rig.Rig, s *harness.Session, table, columns, newColumn string)
 	r.Run(s, "INSERT INTO @."+table+" BY NAME SELECT * FROM unnest([1, 2]) AS u(id)", "INSERT INTO @.marks VALUES (1)", "COMMIT")
 }
 
-func TestSinkNeverScansAndReadsColumnsOncePerTableAndGeneration(t *testing.T) {
+func TestSinkNeverScansAndReadsColumnsOncePerChangeOfTheirTable(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.NewLake(t, harness.NewDuck(t))
 	r.CreateTables(2)
@@ -48,8 +48,8 @@ func TestSinkNeverScansAndReadsColumnsOncePerTableAndGeneration(t *testing.T) {
 	}
 
 	r.WantSent(0, "scans", rig.Scan)
-	r.WantSent(4, "column reads for 2 tables in 2 generations", rig.ColumnRead)
-	r.WantSent(4, "probes", func(s harness.Statement) bool { return rig.LookupProbe(s) && len(s.Params) > 0 })
+	r.WantSent(3, "column reads for 2 tables, one of which was altered", rig.ColumnRead)
+	r.WantSent(3, "probes", func(s harness.Statement) bool { return rig.LookupProbe(s) && len(s.Params) > 0 })
 	if got := r.Direct.Value(r.Expand("SELECT (SELECT count(*) FROM @.t0) + (SELECT count(*) FROM @.t1)")); got != "200" {
 		t.Errorf("%s of 200 rows were stored", got)
 	}

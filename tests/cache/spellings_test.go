@@ -15,7 +15,7 @@ const (
 	fromClass  = " from pg_class c join pg_namespace n on n.oid = c.relnamespace where n.nspname = $1"
 )
 
-// spellings take a schema and a table. On PostgreSQL, cached stands for probed.
+// spellings take a schema and a table. On PostgreSQL, cached stands for probed and light.
 var spellings = map[treatment][]string{
 	probed: {
 		"SELECT 1 FROM INFORMATION_SCHEMA.TABLES WHERE TABLE_NAME = $2 AND TABLE_SCHEMA = $1;",
@@ -43,8 +43,6 @@ var spellings = map[treatment][]string{
 		"select distinct table_type" + fromTables,
 		"select 1 from information_schema.tables where (table_schema, table_name) = ($1, $2)",
 		"select table_name from information_schema.tables where (table_schema, table_name) in (($1, $2), ($1, 'v'))",
-		"select c.relname, a.amname from pg_class c join pg_namespace n on n.oid = c.relnamespace left join pg_am a on a.oid = c.relam " +
-			"where n.nspname = $1 and c.relname <> $2 and c.relname operator(pg_catalog.~) '^(v|a_b)$' collate pg_catalog.default",
 		"select exists (select 1" + fromTables + ")",
 		"select exists (select *" + fromTables + " limit 1) as found",
 		"select not exists (select 1" + fromTables + ")",
@@ -64,20 +62,24 @@ var spellings = map[treatment][]string{
 		`select table_name from information_schema.tables where table_schema = $1 and table_name in (E'a\x5fb', $$v$$, $2)`,
 		"select table_type, count(*) from information_schema.tables where table_schema = $1 and table_name <> $2 group by 1 order by 1",
 		"select table_schema, table_name, table_type from information_schema.tables where table_schema in ($1, 'public') and table_name <> $2",
-		"select c.relkind, c.relowner, c.relpersistence, c.relispartition, n.nspowner" + fromClass + " and c.relname = $2",
-		"select count(*) from pg_class where relname = $2 and relnamespace in (select oid from pg_namespace where nspname = $1)",
-		"select nspname from pg_namespace where nspname in ($1, $2, 'pg_catalog', 'information_schema', 'pg_toast', 'public', 'main')",
 		"select t.table_type, c.column_name from information_schema.tables t join information_schema.columns c " +
 			"on c.table_schema = t.table_schema and c.table_name = t.table_name where t.table_schema = $1 and t.table_name = $2",
 	},
-	cached: {
+	light: {
+		"select c.relname, a.amname from pg_class c join pg_namespace n on n.oid = c.relnamespace left join pg_am a on a.oid = c.relam " +
+			"where n.nspname = $1 and c.relname <> $2 and c.relname operator(pg_catalog.~) '^(v|a_b)$' collate pg_catalog.default",
+		"select c.relkind, c.relowner, c.relpersistence, c.relispartition, n.nspowner" + fromClass + " and c.relname = $2",
+		"select count(*) from pg_class where relname = $2 and relnamespace in (select oid from pg_namespace where nspname = $1)",
+		"select nspname from pg_namespace where nspname in ($1, $2, 'pg_catalog', 'information_schema', 'pg_toast', 'public', 'main')",
 		"select table_name, table_name" + fromTables,
 		"select a.relname, b.relname as twin from pg_class a join pg_class b on a.oid = b.oid join pg_namespace n on n.oid = a.relnamespace " +
 			"where n.nspname = $1 and b.relname <> $2",
 		"select relname" + fromClass + " and relname = $2 and relnamespace <> 0 and obj_description(c.oid, 'pg_class') is null",
+		"select c.relchecks" + fromClass + " and c.relname = $2",
+	},
+	cached: {
 		"select * from information_schema.columns where table_schema = $1 and table_name = $2 order by ordinal_position",
 		"select view_definition from information_schema.views where table_schema = $1 and table_name <> $2",
-		"select c.relchecks" + fromClass + " and c.relname = $2",
 	},
 	passed: {
 		"select c.reltuples" + fromClass + " and c.relname = $2",
@@ -97,7 +99,7 @@ func TestOtherSpellingsGetTheUpstreamsMessagesColdAndWarm(t *testing.T) {
 			"CREATE VIEW @.v AS SELECT id FROM @.orders")
 		s := r.Connect()
 		for want, statements := range spellings {
-			if want == probed && !up.IsDuck() {
+			if want != passed && !up.IsDuck() {
 				want = cached
 			}
 			for _, sql := range statements {
@@ -114,15 +116,15 @@ func TestDuckDBsOwnCatalogReadsAreCached(t *testing.T) {
 	r.Outside("CREATE VIEW @.v AS SELECT id FROM @.orders")
 	s := r.Connect()
 	for _, c := range []comparison{
-		{sql: "SHOW TABLES", want: cached},
+		{sql: "SHOW TABLES", want: light},
 		{sql: "DESCRIBE @.orders", want: cached},
 		{sql: "DESCRIBE @.nope"},
 		{sql: "select column_name, data_type from duckdb_columns() where schema_name = '@' and table_name = 'orders'", want: cached},
-		{sql: "select table_name, column_count from duckdb_tables() where schema_name = '@'", want: cached},
+		{sql: "select table_name, column_count from duckdb_tables() where schema_name = '@'", want: light},
 		{sql: "select view_name from duckdb_views() where schema_name = '@'", want: cached},
 		{sql: "select estimated_size from duckdb_tables() where schema_name = '@'", want: passed},
-		{sql: "select table_oid from duckdb_tables() where schema_name = '@'", want: passed, volatile: true},
-		{sql: "select attname from pg_attribute where attrelid = 1", want: passed},
+		{sql: "select table_oid from duckdb_tables() where schema_name = '@'", want: light, volatile: true},
+		{sql: "select attname from pg_attribute where attrelid = 1", want: light},
 		{sql: "DESCRIBE SELECT 1", want: passed},
 	} {
 		compare(r, s, c, everyWay...)
@@ -156,19 +158,20 @@ func TestUnusualParametersGetTheUpstreamsMessages(t *testing.T) {
 	})
 }
 
-func TestStatementThatMayFailIsProbedOnlyOutsideTransactions(t *testing.T) {
+func TestStatementThatMayFailIsLeftToTheUpstreamInATransaction(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewDuck(t))
 	s := r.Connect()
-	for _, sql := range []string{
-		"select max(table_name)" + fromTables,
-		"select table_name from information_schema.tables where table_schema = $1 and table_name ~ $2",
-	} {
-		compare(r, s, comparison{sql: sql, params: []string{"@", "orders"}, want: probed}, simple, extended)
-		compare(r, s, comparison{sql: sql, params: []string{"@", "orders"}, want: cached}, inTransaction(inBinary))
-	}
-
 	const sql = "select 1 from information_schema.tables where table_schema = $1 and table_name ~ $2"
+	compare(r, s, comparison{sql: sql, params: []string{"@", "orders"}, want: probed}, simple, extended)
+	r.Flush()
+	r.Tap.Reset()
+	r.Run(s, "BEGIN")
+	r.Same(s, sql, "@", "orders")
+	r.Run(s, "ROLLBACK")
+	r.WantSent(0, "light sources", rig.LightSource)
+	r.WantSent(1, "scans", rig.Scan)
+
 	want := r.Direct.Try(sql, r.Schema, "(")
 	if want.Err() == nil {
 		t.Fatal("the upstream takes the pattern")

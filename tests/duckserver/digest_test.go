@@ -32,8 +32,8 @@ func TestRecordedDigests(t *testing.T) {
 
 func TestChangedViewsHaveOtherDigests(t *testing.T) {
 	s := harness.NewSession(t, harness.NewTestServer(t, duckserver.Config{OlderRelease: true}).Endpoint)
-	expect(t, "in an older release", recognized(s), "information_schema_tables_compat pg_class_full pg_tables")
+	expect(t, "in an older release", recognized(s), "information_schema_tables_compat pg_class_full")
 	expect(t, "its schemas", s.Value("select string_agg(nspname, ' ' order by nspname) from pg_namespace"), "information_schema pg_catalog pg_toast")
-	s.Run("create or replace view memory.main.pg_tables as select 1")
-	expect(t, "after a change", recognized(s), "information_schema_tables_compat pg_class_full")
+	s.Run("create or replace view memory.main.pg_class_full as select 1")
+	expect(t, "after a change", recognized(s), "information_schema_tables_compat")
 }

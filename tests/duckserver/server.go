@@ -87,7 +87,7 @@ type Config struct {
 	// worker for a standard one at its first statement that is not a plain read.
 	// Workers then limits each tier.
 	LazyWorkers bool
-	// OlderRelease makes pg_namespace hide the schema system, as it once did.
+	// OlderRelease makes pg_namespace hide the schema system, as it once did, and pg_tables too.
 	OlderRelease bool
 	// ExtraColumn gives the built-in duckdb_tables() one more column, as a later
 	// DuckDB might.

@@ -18,6 +18,8 @@ type Statement struct {
 	SQL      string
 	Params   []string // as bound, with Null for NULL
 	Extended bool     // sent by Parse and not as a simple query
+	// Light is set if it was sent while catproxy's light source was in place.
+	Light bool
 }
 
 // Matcher selects statements. It must not call the Tap.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"strings"
 	"sync"
 
 	"github.com/jackc/pgproto3/v2"
@@ -24,6 +25,7 @@ type relay struct {
 	// Only the client's direction uses these.
 	statements map[string]Statement
 	portals    map[string]Statement
+	light      bool
 }
 
 func newRelay(tap *Tap, id int, cut context.CancelFunc) *relay {
@@ -113,7 +115,7 @@ func (r *relay) inspect(kind byte, body []byte) *Hold {
 	case 'Q':
 		var m pgproto3.Query
 		if m.Decode(body) == nil {
-			return r.tap.executed(Statement{Conn: r.id, SQL: m.String})
+			return r.executed(Statement{Conn: r.id, SQL: m.String})
 		}
 	case 'P':
 		var m pgproto3.Parse
@@ -140,10 +142,16 @@ func (r *relay) inspect(kind byte, body []byte) *Hold {
 	case 'E':
 		var m pgproto3.Execute
 		if m.Decode(body) == nil {
-			return r.tap.executed(r.portals[m.Portal])
+			return r.executed(r.portals[m.Portal])
 		}
 	}
 	return nil
+}
+
+func (r *relay) executed(s Statement) *Hold {
+	s.Light = r.light && s.SQL != "ROLLBACK" && !strings.HasPrefix(s.SQL, "DROP MACRO")
+	r.light = s.Light || strings.HasPrefix(s.SQL, "CREATE OR REPLACE TEMP MACRO duckdb_tables()")
+	return r.tap.executed(s)
 }
 
 func (r *relay) named(objectType byte) map[string]Statement {

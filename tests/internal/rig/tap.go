@@ -16,13 +16,17 @@ var (
 	Listing        = harness.Containing("catproxy_key")
 	GenerationRead = harness.Containing("ducklake_snapshot where")
 	PinRead        = harness.Containing("ducklake_current_snapshot")
-	LookupProbe    = harness.Containing("ducklake_table where")
+	LookupProbe    = harness.Containing("ducklake_table where", "as relation_name")
+	LightSource    = harness.Containing("create or replace temp macro duckdb_tables")
 	Survey         = harness.Containing("duckdb_functions()")
 	Limit0Probe    = harness.Containing(`select 1 from "ducklake".`, "limit 0")
 )
 
 // Scan matches what makes duckgres fetch every table's statistics.
 func Scan(s harness.Statement) bool {
+	if s.Light || strings.Contains(s.SQL, "is_insertable_into IS DISTINCT FROM") { // which the optimizer answers
+		return false
+	}
 	sql := strings.ReplaceAll(strings.ToLower(s.SQL), `"`, "")
 	return slices.ContainsFunc([]string{"information_schema.tables", "pg_tables", "pg_class", "pg_namespace"}, func(relation string) bool {
 		return strings.Contains(sql, "from "+relation) || strings.Contains(sql, "from pg_catalog."+relation)

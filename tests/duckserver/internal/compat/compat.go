@@ -36,10 +36,13 @@ func names(pattern, sql string) map[string]bool {
 // Definitions returns the SQL that creates everything in the current schema.
 func Definitions() string { return macros + views + stubs }
 
-// OlderRelease returns the SQL that then makes pg_namespace hide the schema system.
+// OlderRelease returns the SQL that then makes pg_namespace and pg_tables hide the schema system.
 func OlderRelease() string {
-	query := regexp.MustCompile(`CREATE VIEW pg_namespace AS([^;]*);`).FindStringSubmatch(views)[1]
-	return "CREATE OR REPLACE VIEW pg_namespace AS SELECT * FROM (" + query + ") WHERE nspname <> 'system'"
+	hide := func(view, column string) string {
+		query := regexp.MustCompile(`CREATE VIEW ` + view + ` AS([^;]*);`).FindStringSubmatch(views)[1]
+		return "CREATE OR REPLACE VIEW " + view + " AS SELECT * FROM (" + query + ") WHERE " + column + " <> 'system';"
+	}
+	return hide("pg_namespace", "nspname") + hide("pg_tables", "schemaname")
 }
 
 // View returns the view that replaces a catalog relation named in lower case.
