@@ -3,8 +3,10 @@ package main
 import (
 	"os"
 	"regexp"
+	"slices"
 	"testing"
 
+	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/reason"
 )
@@ -26,11 +28,28 @@ func findAll(t *testing.T, pattern string, files ...string) (matches [][]string)
 }
 
 func TestDocsGiveEachStatementsHandling(t *testing.T) {
-	for _, row := range findAll(t, "(?m)^\\| `(.+)` \\| (.+) \\| (.+) \\| .+ \\|$", "docs/statements.md") {
-		for i, traits := range []*dialect.Traits{dialect.Duckgres, dialect.Postgres} {
-			if got := explainStatement(row[1], traits).handling; got != row[2+i] {
-				t.Errorf("%s on %s: %s, but the docs say %s", row[1], traits.Name, got, row[2+i])
-			}
+	for _, row := range findAll(t, "(?m)^\\| `(.+)` \\| (.+) \\| (.+) \\| (.+) \\| .+ \\|$", "docs/statements.md") {
+		duck := explainStatement(row[1], dialect.Duckgres)
+		cost := costs[duck.Outside.Route]
+		if inside := costs[duck.Inside.Route]; inside != cost {
+			cost += " / " + inside
+		}
+		got := []string{duck.handling, cost, explainStatement(row[1], dialect.Postgres).handling}
+		if !slices.Equal(got, row[2:]) {
+			t.Errorf("%s: %q, but the docs say %q", row[1], got, row[2:])
+		}
+	}
+}
+
+var costs = map[catalog.Route]string{
+	catalog.AsWritten: "plain", catalog.ByLookup: "lookup", catalog.OverLight: "columns", catalog.OverListedNames: "columns",
+	catalog.ByScan: "scan",
+}
+
+func TestDocsShowWhatExplainPrints(t *testing.T) {
+	for _, example := range findAll(t, "(?s)\\$ catproxy explain \"(.+?)\"\n(.+?)```", "docs/statements.md") {
+		if got := wantRun(t, []string{"explain", example[1]}, "", 0); got != example[2] {
+			t.Errorf("explain prints\n%s\nbut the docs show\n%s", got, example[2])
 		}
 	}
 }

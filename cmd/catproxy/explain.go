@@ -4,62 +4,82 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/catproxy/catproxy/internal/config"
 	"github.com/catproxy/catproxy/internal/dialect"
-	"github.com/catproxy/catproxy/rewrite"
 )
+
+// explainOptions are the command line of explain.
+type explainOptions struct {
+	files, args         []string
+	traits              *dialect.Traits
+	oneMessage, showSQL bool
+}
+
+const aboutPsqlCommands = `psql's own commands are skipped: "psql -E" prints the SQL behind \d and its kin, and --file takes what \i would read`
 
 // explain prints what would become of each statement, without connecting.
 func explain(args []string, stdin io.Reader, stdout io.Writer) error {
-	flags := pflag.NewFlagSet("explain", pflag.ContinueOnError)
-	flags.Usage = func() {}
-	flags.SetOutput(io.Discard)
-	file := flags.StringP("file", "f", "", "")
-	kind := flags.String("dialect", "duckgres", "")
-	if err := flags.Parse(protectComments(args)); errors.Is(err, pflag.ErrHelp) {
-		return config.ErrHelp
-	} else if err != nil {
+	opts, err := parseExplainOptions(args)
+	if err != nil {
+		return err
+	}
+	inputs, err := readInputs(opts.files, opts.args, stdin)
+	if err != nil {
 		return usageError{fmt.Errorf("explain: %w", err)}
 	}
-	traits := map[string]*dialect.Traits{
-		"duckgres": dialect.Duckgres, "postgres": dialect.Postgres, "postgresql": dialect.Postgres,
-	}[strings.ToLower(*kind)]
-	if traits == nil {
-		return usageError{fmt.Errorf("--dialect %q: use duckgres or postgres", *kind)}
+	var statements []statement
+	var hidesSQL, several bool
+	for _, in := range inputs {
+		s := readScript(in, opts.oneMessage)
+		statements = append(statements, s.statements...)
+		hidesSQL, several = hidesSQL || s.hidesSQL, several || len(s.statements) > 1
 	}
-	sql, err := readSQL(*file, flags.Args(), stdin)
-	if err != nil {
-		return usageError{err}
-	}
-	statements := rewrite.Statements(sql)
-	if len(statements) == 0 {
+	switch {
+	case len(statements) == 0 && hidesSQL:
+		return usageError{errors.New("explain: no statement given: " + aboutPsqlCommands)}
+	case len(statements) == 0:
 		return usageError{errors.New("explain: no statement given: pass SQL, --file FILE, or SQL on standard input")}
 	}
 
-	var r report
-	for i, statement := range statements {
-		if i > 0 {
-			r.WriteString("\n")
-		}
-		e := explainStatement(statement, traits)
-		r.add("statement", statement)
-		r.add("handling", e.handling)
-		r.add("reason", string(e.Refusal))
-		r.add("why", e.why)
-		r.add("lookup", e.Lookup)
-		r.add("limit0", e.Limit0)
-		r.add("listing", e.Listing)
+	var paragraphs []string
+	for _, st := range statements {
+		paragraphs = append(paragraphs, opts.report(st, len(statements) > 1))
 	}
-	if len(statements) > 1 {
-		r.WriteString("\nEach statement is explained as if sent alone. Several in one message always pass through.\n")
+	if several && !opts.oneMessage {
+		paragraphs = append(paragraphs, aboutSeveral(opts.traits))
 	}
-	_, err = io.WriteString(stdout, r.String())
+	if hidesSQL {
+		paragraphs = append(paragraphs, aboutPsqlCommands+".\n")
+	}
+	_, err = io.WriteString(stdout, strings.Join(paragraphs, "\n"))
 	return err
+}
+
+func parseExplainOptions(args []string) (opts explainOptions, err error) {
+	flags := pflag.NewFlagSet("explain", pflag.ContinueOnError)
+	flags.Usage = func() {}
+	flags.SetOutput(io.Discard)
+	flags.StringArrayVarP(&opts.files, "file", "f", nil, "")
+	flags.BoolVar(&opts.oneMessage, "one-message", false, "")
+	flags.BoolVar(&opts.showSQL, "show-sql", false, "")
+	kind := flags.String("dialect", "duckgres", "")
+	if err := flags.Parse(protectComments(args)); errors.Is(err, pflag.ErrHelp) {
+		return opts, config.ErrHelp
+	} else if err != nil {
+		return opts, usageError{fmt.Errorf("explain: %w", err)}
+	}
+	opts.args = flags.Args()
+	opts.traits = map[string]*dialect.Traits{
+		"duckgres": dialect.Duckgres, "postgres": dialect.Postgres, "postgresql": dialect.Postgres,
+	}[strings.ToLower(*kind)]
+	if opts.traits == nil {
+		return opts, usageError{fmt.Errorf("--dialect %q: use duckgres or postgres", *kind)}
+	}
+	return opts, nil
 }
 
 // protectComments keeps SQL that begins with a line comment from being read as a flag.
@@ -74,29 +94,48 @@ func protectComments(args []string) []string {
 	return protected
 }
 
-func readSQL(file string, args []string, stdin io.Reader) (string, error) {
-	sql := strings.Join(args, " ")
-	if file != "" && sql != "" {
-		return "", errors.New("explain: give either SQL or --file, not both")
+// report returns the paragraph about one statement. Scripts read its statement, handling
+// and reason.
+func (opts explainOptions) report(st statement, amongOthers bool) string {
+	var r report
+	r.add("statement", st.written())
+	if line, _ := st.input.position(st.firstCode); st.input.name != "" {
+		r.add("source", fmt.Sprintf("%s:%d", st.input.name, line))
+	} else if amongOthers {
+		r.add("source", fmt.Sprint("line ", line))
 	}
-	if info, err := os.Stat(sql); err == nil && !info.IsDir() || strings.HasSuffix(sql, ".sql") && !strings.Contains(sql, " ") {
-		file = sql
+	r.add("read as", strings.Join(st.readings, ", "))
+
+	e := explainStatement(st.sql, opts.traits)
+	cause := st.strayCharacters()
+	// Elsewhere DuckDB's own syntax is the likely cause of a complaint, and does no harm.
+	if e.meantForCatalog || !opts.traits.Lake || cause != "" || st.leftOpen {
+		r.add("syntax", st.syntaxError())
 	}
-	var text []byte
-	var err error
-	switch {
-	case file != "" && file != "-":
-		text, err = os.ReadFile(file)
-	case sql == "" || sql == "-":
-		text, err = io.ReadAll(stdin)
-	default:
-		return sql, nil
+	r.add("cause", cause)
+	r.add("handling", e.handling)
+	r.add("reason", string(e.Refusal))
+	r.add("why", e.why)
+	r.add("cold read", e.cost())
+	r.add("not probed", e.whyNotProbed())
+	r.add("not light", e.whyNotLight())
+	r.add("not cached", e.whyNotCached())
+	r.add("not shared", e.whyNotShared())
+	r.add("survives", e.survives())
+	r.add("doubts", e.doubts)
+	if opts.showSQL {
+		r.add("lookup", e.Lookup)
+		r.add("limit0", e.Limit0)
+		r.add("listing", e.Listing)
 	}
-	if err != nil {
-		return "", fmt.Errorf("explain: %w", err)
+	return r.String()
+}
+
+func aboutSeveral(traits *dialect.Traits) string {
+	const alone = "Each statement is explained as if sent alone. "
+	if !traits.Lake {
+		return alone + "Several in one message pass through.\n"
 	}
-	if strings.ContainsRune(string(text), 0) {
-		return "", errors.New("explain: the input has NUL bytes, so it may be UTF-16: save it as UTF-8")
-	}
-	return strings.NewReplacer("\ufeff", "", "\r\n", "\n").Replace(string(text)), nil
+	return alone + "Several in one message are never cached, but run over the\n" +
+		"light source if all of them only read the catalog. --one-message explains them together.\n"
 }

@@ -1,49 +1,60 @@
 package main
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// An explanation words what becomes of one statement.
+// An explanation words what becomes of one message. Each of its methods returns a line of
+// the report, or nothing if that does not apply.
 type explanation struct {
+	// Forecast has no Plan unless the message is a catalog read.
 	catalog.Forecast
+	traits *dialect.Traits
+	effect rewrite.Effect
 	// handling is "passed through", "answered by catproxy", or those of "probed", "light",
 	// "cached" and "listed" that apply.
 	handling string
 	why      string
+	// doubts says which answers it may change.
+	doubts string
+	// meantForCatalog is also set if only its words suggest a catalog read, as with a misspelt SELECT.
+	meantForCatalog bool
 }
 
 const passedThrough = "passed through"
 
 func explainStatement(sql string, traits *dialect.Traits) explanation {
-	effect := new(rewrite.Scanner).Scan([]byte(sql), nil)
-	if !effect.Has(rewrite.MentionsCatalog) {
-		return explanation{handling: passedThrough, why: explainEffect(effect, traits)}
-	}
-	f := catalog.Predict(sql, effect, traits)
+	e := explanation{traits: traits, handling: passedThrough}
+	e.effect = new(rewrite.Scanner).ScanEach([]byte(sql), nil, func(st rewrite.Statement) {
+		e.meantForCatalog = e.meantForCatalog || st.Effect.Has(rewrite.MentionsCatalog)
+	})
+	e.doubts = doubtsOf(sql, e.effect, traits)
+	f := catalog.Predict(sql, e.effect, traits)
 	switch {
-	case f.Refusal != "" && f.Scans && f.BuiltIn == "":
-		return explanation{f, "light", "It runs over the light source, but its answer is not kept. " + f.Refusal.Explain()}
-	case f.Refusal != "":
-		return explanation{f, passedThrough, f.Refusal.Explain()}
-	case f.Plan.Stats:
-		return explanation{f, "answered by catproxy", "It shows this login's figures."}
-	}
-	e := explanation{f, "cached", "It reads nothing but the catalog."}
-	if f.Lookup != "" {
-		e.handling, e.why = "probed, cached", e.why+" The lake's names answer it, so a miss fetches no statistics."
-	} else if f.Scans && f.BuiltIn == "" {
-		e.handling, e.why = "light, cached", e.why+" A miss runs over the light source, and fetches no statistics."
-	}
-	if traits.Lake && f.Plan.UsesOIDs {
-		e.why += " It returns or is given an OID, so its answer is kept for its own connection."
-	}
-	if f.Plan.Question != nil {
-		e.handling, e.why = e.handling+", listed", e.why+" It asks about one table, so from the fourth table on one listing answers for all."
+	case !e.meantForCatalog:
+		e.why, e.meantForCatalog = explainEffect(e.effect, traits), f.Plan.Reach.Scans && !isParsed(f)
+		if f.Outside.Route != catalog.AsWritten && isParsed(f) {
+			e.why += "\nWhat it reads of the catalog along the way costs " + statisticsScan + "."
+		}
+	case f.Refusal == "" && f.Plan.Stats:
+		e.handling, e.why = "answered by catproxy", "It shows this login's figures."
+	default:
+		e.Forecast = f
+		e.handling, e.why = e.handlingOfRead()
 	}
 	return e
+}
+
+func isParsed(f catalog.Forecast) bool {
+	return f.Plan.Refusal != rewrite.Unparsed && f.Plan.Refusal != rewrite.TooComplex
 }
 
 func explainEffect(effect rewrite.Effect, traits *dialect.Traits) string {
@@ -51,15 +62,193 @@ func explainEffect(effect rewrite.Effect, traits *dialect.Traits) string {
 	case traits.Lake && effect.Has(rewrite.Shadows|rewrite.AddsPrivate):
 		return "It may make an object that only this connection sees, which takes the connection off the shared cache."
 	case effect.Has(traits.Changes) && traits.Lake:
-		return "It may change the catalog, so the next catalog read checks the generation."
+		return "It may change the catalog, so the next read of an answer in doubt checks the generation."
 	case effect.Has(traits.Changes):
 		return "It may change the catalog, so it starts a new generation."
 	case effect.Has(rewrite.Begins | rewrite.Ends | rewrite.Steers):
 		return "It controls a transaction, which catproxy follows."
 	case effect.Has(rewrite.Sets):
 		return "It changes a setting, which catproxy follows."
-	case effect.Has(rewrite.Several):
-		return "It holds several statements."
 	}
-	return "It neither reads nor changes the catalog, and is not parsed."
+	return "It is neither a catalog read nor a change to the catalog, and is not parsed."
+}
+
+func (e explanation) handlingOfRead() (handling, why string) {
+	switch {
+	case e.Refusal != "" && e.Outside.Route == catalog.OverLight:
+		return "light", "It only reads the catalog, so it runs over the light source, every time."
+	case e.Refusal != "":
+		return passedThrough, "It goes upstream as the client wrote it, every time."
+	}
+	handling, why = "cached", "It reads nothing but the catalog."
+	switch {
+	case e.Outside.Route == catalog.ByLookup:
+		handling, why = "probed, cached", "It reads nothing but the catalog, and DuckLake's metadata has the tables' names."
+	case e.Outside.Route == catalog.OverLight:
+		handling = "light, cached"
+	case e.traits.Lake && e.Plan.Reach.Cheap:
+		why += "\nduckgres answers it so soon that a connection's first few such reads may pass through."
+	}
+	if e.Plan.Question != nil {
+		handling, why = handling+", listed", why+"\nIt asks about one table, so from the fourth table on one listing answers for all."
+	}
+	return handling, why
+}
+
+const statisticsScan = "the statistics scan of every table"
+
+func (e explanation) cost() string {
+	if e.Plan == nil {
+		return ""
+	}
+	outside, inside := e.work(e.Outside.Route), e.work(e.Inside.Route)
+	if provisos := e.provisos(); e.Inside.Route == catalog.OverLight && len(provisos) > 0 {
+		inside += ", provided that " + strings.Join(provisos, " and ")
+	}
+	if outside == inside {
+		return "Outside or inside a transaction: " + outside + "."
+	}
+	return "Outside a transaction: " + outside + ".\nInside one: " + inside + "."
+}
+
+func (e explanation) work(route catalog.Route) string {
+	switch {
+	case route == catalog.ByLookup && e.Plan.NamesOnly:
+		return "a name lookup"
+	case route == catalog.ByLookup:
+		return "a name lookup, and a read of the other relations that it names"
+	case route == catalog.OverLight:
+		return "one pass over the lake's columns (the light source)"
+	case route == catalog.OverListedNames:
+		return "one pass over the lake's columns (a probe of their tables' names)"
+	case route == catalog.ByScan && !isParsed(e.Forecast):
+		return statisticsScan + ", to judge by its words"
+	case route == catalog.ByScan:
+		return statisticsScan
+	case e.traits.Lake:
+		return "the statement as written, which names nothing that starts the statistics scan"
+	}
+	return "the statement as written"
+}
+
+// provisos returns what the light source needs in a transaction, and the text cannot tell.
+func (e explanation) provisos() (all []string) {
+	reach := e.Plan.Reach
+	for _, n := range slices.Compact(slices.Sorted(slices.Values(reach.Numbers))) {
+		all = append(all, fmt.Sprintf("$%d is an integer", n))
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(reach.Unique))) {
+		all = append(all, "no two relations are named "+name)
+	}
+	if reach.Comments {
+		all = append(all, "catproxy has read the comments before the transaction's first statement")
+	}
+	return all
+}
+
+func (e explanation) whyNotProbed() string {
+	switch {
+	case e.Outside.Route == catalog.AsWritten:
+		return ""
+	case e.Outside.Route == catalog.ByLookup:
+		return "Inside a transaction a lookup would hold a second connection to the metadata database."
+	case e.Refusal != "":
+		return "Only a read that can be cached is probed."
+	case e.Private:
+		return "It returns or is given an OID, and a name lookup has none."
+	}
+	return "A probe stands in only for plain uses of information_schema.tables and pg_tables, and it needs more."
+}
+
+func (e explanation) whyNotLight() string {
+	outside, inside := e.Outside.NotLight, e.Inside.NotLight
+	switch {
+	case outside != "":
+		return fmt.Sprintf("%s (%s)", outside.Explain(), outside)
+	case inside != "":
+		return fmt.Sprintf("Inside a transaction only. %s (%s)", inside.Explain(), inside)
+	}
+	return ""
+}
+
+func (e explanation) whyNotCached() string {
+	if e.Refusal == reason.Reason(rewrite.NotCatalog) && e.effect.Has(rewrite.Several) {
+		return "The message holds several statements."
+	}
+	return e.Refusal.Explain()
+}
+
+func (e explanation) whyNotShared() string {
+	if !e.Private {
+		return ""
+	}
+	return "It returns or is given an OID. On duckgres those are private to a connection, and so is this answer."
+}
+
+func (e explanation) survives() string {
+	switch {
+	case e.Plan == nil:
+		return ""
+	case e.Refusal != "":
+		return "Nothing: its answer is not kept."
+	case e.Private:
+		return "No DDL: OIDs change with any."
+	case !e.traits.Lake:
+		return "No DDL: on PostgreSQL any starts a new generation."
+	case e.DependsOn == nil:
+		return "No DDL: catproxy cannot tie it to named tables or schemas, so any ends its answer."
+	}
+	text := "Any DDL that does not touch " + describeTargets(e.DependsOn, " or ") + "."
+	if !e.Plan.NamesOnly {
+		text += "\nAn answer about a view's columns survives none."
+	}
+	if slices.ContainsFunc(e.Plan.Subjects, func(s rewrite.Subject) bool { return s.Pattern && s.Schema.Param+s.Table.Param > 0 }) {
+		text += "\nA parameter with % or _ in it stands for any name."
+	}
+	if len(e.Plan.Reach.Numbers) > 0 {
+		text += "\nWith a parameter that is not sent as text it survives none."
+	}
+	return text
+}
+
+// doubtsOf says which cached answers a text casts doubt on.
+func doubtsOf(sql string, effect rewrite.Effect, traits *dialect.Traits) string {
+	if !effect.Has(traits.Changes) {
+		return ""
+	}
+	if !traits.Lake {
+		return "Every answer."
+	}
+	change := scope.OfSQL(sql)
+	if change == nil {
+		return "Every answer: its text does not limit what it may change to a few named tables or schemas."
+	}
+	targets, _ := rewrite.Targets(sql)
+	for i, target := range targets {
+		const unnamedSchema = "\x00"
+		if target.Table != "" && change.TouchesTable(unnamedSchema, target.Table) { // its qualifier may be a catalog
+			targets[i].Schema = ""
+		}
+	}
+	return "Answers about " + describeTargets(targets, " and ") + ".\n" +
+		"Also those that survive no DDL: about the whole catalog, about a view's columns, or with OIDs."
+}
+
+func describeTargets(targets []rewrite.Target, conjunction string) string {
+	var names []string
+	for _, t := range targets {
+		name := t.Schema + "." + t.Table
+		switch {
+		case t.Contents:
+			name = "schema " + t.Schema + " with all in it"
+		case t.Table == "":
+			name = "schema " + t.Schema + " itself"
+		case t.Schema == "":
+			name = t.Table + " in any schema"
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, conjunction)
 }

@@ -13,8 +13,12 @@ Usage:
         Run the proxy. Clients change only the host and port in their DSN.
   catproxy check --upstream DSN [flags]
         Log in and report what catproxy can do for that login.
-  catproxy explain [SQL|-] [--file F] [--dialect duckgres|postgres]
-        Say, without connecting, what would happen to a statement and why.
+  catproxy explain [SQL|-] [--file F]... [--dialect duckgres|postgres]
+                   [--one-message] [--show-sql]
+        Say, without connecting, what each statement would cost and why. It may
+        have a driver's placeholders, and psql's variables and commands.
+        --one-message takes an input's statements as sent together.
+        --show-sql adds the SQL that may run in a statement's place.
 
 Examples:
   catproxy --upstream 'postgres://duckgres.internal:5432?sslmode=require'
