@@ -87,7 +87,7 @@ func (e explanation) handlingOfRead() (handling, why string) {
 	case e.Outside.Route == catalog.OverLight:
 		handling = "light, cached"
 	case e.traits.Lake && e.Plan.Reach.Cheap:
-		why += "\nduckgres answers it so soon that a connection's first few such reads may pass through."
+		why += "\nIt is so cheap that in control-plane mode a connection's first few such reads may pass through."
 	}
 	if e.Plan.Question != nil {
 		handling, why = handling+", listed", why+"\nIt asks about one table, so from the fourth table on one listing answers for all."

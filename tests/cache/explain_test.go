@@ -94,16 +94,14 @@ func TestExplainForetellsWhatTheProxyDoes(t *testing.T) {
 		}
 
 		r.Flush()
+		r.Run(s, "BEGIN")
+		wantColdRead(r, s, sql, inside, cached)
+		r.Run(s, "ROLLBACK")
+		r.Flush()
 		wantColdRead(r, s, sql, outside, cached)
 		wantHit(s, "again", cached)
 		wantHit(other, "on another connection", cached && says["not shared"] == "")
 		r.Run(other, fmt.Sprintf("CREATE TABLE @.unrelated%d (id bigint)", i))
 		wantHit(s, "after unrelated DDL", strings.HasPrefix(says["survives"], "Any DDL"))
-
-		// By now the proxy knows what the login reads, and gets the comments before a transaction.
-		r.Flush()
-		r.Run(s, "BEGIN")
-		wantColdRead(r, s, sql, inside, cached)
-		r.Run(s, "ROLLBACK")
 	}
 }
