@@ -23,6 +23,7 @@ func withCache() stats.Gauges { return stats.Gauges{CacheLimit: 1 << 20} }
 // options returns those of a proxy whose upstream answers.
 func options(recorder *stats.Recorder) Options {
 	reach := NewReach(func(context.Context) error { return nil })
+	reach.Note(nil)
 	return Options{
 		Stats: recorder, Reach: reach, Ready: reach.Check, Flush: func() {},
 		Listening: func() []string { return []string{"[::]:6543"} }, Version: "v1.2.3", Upstream: "duckgres.internal:5432",

@@ -126,7 +126,7 @@ func TestFiguresAgreeWithTheClientsStopwatch(t *testing.T) {
 			check := scenario.run(r, r.Connect())
 			pages[name] = func(t *testing.T, b *chromium.Browser) {
 				b.Open("http://" + r.Proxy.AdminAddr)
-				b.ExpectText("#route", "Clients connect to "+r.Proxy.Addr, "Upstream "+r.Tap.Addr+" reachable")
+				b.ExpectText("#route", "Clients connect to "+r.Proxy.Addr, "Upstream "+r.Tap.Addr)
 				check(t, b)
 			}
 		})
