@@ -13,7 +13,7 @@ ifeq ($(shell uname -s),Darwin)
 export CGO_CFLAGS += -O2 -DHAVE_STRCHRNUL
 endif
 
-.PHONY: build install dist demo test test-clients test-install lint fuzz bench bench-memory clean
+.PHONY: build install dist demo test test-clients test-install lint fuzz bench bench-memory bench-clients clean
 
 build:
 	CGO_ENABLED=1 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/catproxy ./cmd/catproxy
@@ -44,7 +44,7 @@ test:
 
 test-clients:
 	tests/clients/install.sh
-	go test -tags clients -count=1 ./tests/clients/
+	go test -tags clients -count=1 -v ./tests/clients/
 
 test-install:
 	scripts/test-install
@@ -71,6 +71,11 @@ bench:
 bench-memory:
 	scripts/need-packages postgresql
 	go test -run '^$$' -bench . -benchtime 1x -timeout 20m ./snapshotcache ./tests/relay
+
+# TOOLS='jdbc-sync dbt' chooses tools.
+bench-clients:
+	tests/clients/install.sh
+	go test -tags clients -v -run '^$$' -bench CatalogTime -benchtime 1x -timeout 0 ./tests/clients/ -tools '$(TOOLS)'
 
 clean:
 	rm -rf bin dist

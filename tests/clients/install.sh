@@ -1,7 +1,19 @@
 #!/bin/sh
-# Installs whichever of the clients under test are missing: Debian's packages, and node-postgres from npm.
+# Installs whichever of the clients under test are missing: Debian's packages, the Node.js clients from npm, and ADBC
+# and Ibis from conda-forge if micromamba is on PATH. It leaves dbt, dlt and SQLMesh to you: see docs/compatibility.md.
 set -eu
-cd "$(dirname "$0")/jobs"
-../../../scripts/need-packages postgresql postgresql-client python3-psycopg python3-psycopg2 python3-sqlalchemy \
-	python3-asyncpg default-jdk-headless libpostgresql-jdbc-java nodejs npm
-npm ls --all >/dev/null 2>&1 || npm ci --ignore-scripts --no-audit --no-fund
+cd "$(dirname "$0")"
+../../scripts/need-packages postgresql postgresql-client python3-psycopg python3-psycopg2 python3-sqlalchemy \
+	python3-asyncpg python3-pandas default-jdk-headless libpostgresql-jdbc-java nodejs npm
+(cd jobs && { npm ls --all >/dev/null 2>&1 || npm ci --ignore-scripts --no-audit --no-fund; })
+
+arrow=${CATPROXY_TEST_TOOLS:-$PWD/../../bin/tools}/arrow
+if [ -x "$arrow/bin/python" ]; then
+	exit 0
+elif ! command -v micromamba >/dev/null; then
+	echo "Without micromamba, ADBC and Ibis are not installed; their tests skip unless python3 has them."
+	exit 0
+fi
+echo "Installing ADBC and Ibis in $arrow"
+micromamba create --yes --quiet --no-pyc --prefix "$arrow" --override-channels --channel conda-forge \
+	adbc-driver-postgresql=0.11 importlib_resources ibis-framework-core=12 psycopg

@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/catproxy/catproxy/tests/harness"
 	"github.com/catproxy/catproxy/tests/internal/rig"
@@ -22,20 +24,52 @@ type target struct {
 	harness.Endpoint
 	schema string
 	duck   bool
+	rounds int           // how often the job inspects in each stage
+	limit  time.Duration // after which a program counts as hanging
+}
+
+// newTarget returns u with a schema name that nothing else uses.
+func newTarget(t testing.TB, u *harness.Upstream) target {
+	on := target{Endpoint: u.Endpoint, schema: rig.SchemaName(), duck: u.IsDuck(), rounds: 2, limit: 3 * harness.Timeout}
+	t.Cleanup(func() {
+		if t.Failed() && u.Kind == harness.Duckgres {
+			on.dropSchemas(t)
+		}
+	})
+	return on
+}
+
+// at returns the same target by way of another endpoint.
+func (on target) at(e harness.Endpoint) target {
+	on.Endpoint = e
+	return on
+}
+
+// dropSchemas drops the job's schema and those that dlt and SQLMesh keep beside it.
+func (on target) dropSchemas(t testing.TB) {
+	ctx, cancel := context.WithTimeout(context.Background(), on.limit)
+	defer cancel()
+	var drops []string
+	for _, suffix := range []string{"", "_staging", "_physical", "_state"} {
+		drops = append(drops, "DROP SCHEMA IF EXISTS "+on.schema+suffix+" CASCADE")
+	}
+	if err := on.Exec(ctx, drops...); err != nil {
+		t.Error(err)
+	}
 }
 
 // A job does its work on a target, leaves nothing behind, and returns what it saw.
-type job func(*testing.T, target) string
+type job func(testing.TB, target) string
 
 // command returns a job that runs one program.
 func command(name string, args ...string) job {
-	return func(t *testing.T, on target) string { return on.run(t, name, args...) }
+	return func(t testing.TB, on target) string { return on.run(t, name, args...) }
 }
 
 // run runs a program in jobs/ and returns its output, warnings included.
-func (on target) run(t *testing.T, name string, args ...string) string {
+func (on target) run(t testing.TB, name string, args ...string) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Timeout)
+	ctx, cancel := context.WithTimeout(t.Context(), on.limit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir, cmd.Env = "jobs", on.environment(t)
@@ -48,7 +82,7 @@ func (on target) run(t *testing.T, name string, args ...string) string {
 	return string(out)
 }
 
-func (on target) environment(t *testing.T) []string {
+func (on target) environment(t testing.TB) []string {
 	t.Helper()
 	host, port, err := net.SplitHostPort(on.Addr)
 	rig.Must(t, err)
@@ -64,7 +98,7 @@ func (on target) environment(t *testing.T) []string {
 	})
 	return append(inherited,
 		"PGHOST="+host, "PGPORT="+port, "PGUSER="+on.User, "PGPASSWORD="+on.Password, "PGDATABASE="+on.Database,
-		"PGSSLMODE="+sslMode, "JOB_SCHEMA="+on.schema, "JOB_DIALECT="+dialect,
+		"PGSSLMODE="+sslMode, "JOB_SCHEMA="+on.schema, "JOB_DIALECT="+dialect, "JOB_ROUNDS="+strconv.Itoa(on.rounds),
 		"LC_ALL=C.UTF-8", "PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1")
 }
 
@@ -72,21 +106,11 @@ func (on target) environment(t *testing.T) []string {
 // same output. It returns that output and what catproxy counted.
 func compare(t *testing.T, u *harness.Upstream, run job) (string, rig.Metrics) {
 	t.Helper()
-	on := target{Endpoint: u.Endpoint, schema: rig.SchemaName(), duck: u.IsDuck()}
-	t.Cleanup(func() {
-		if t.Failed() && u.Kind == harness.Duckgres {
-			ctx, cancel := context.WithTimeout(context.Background(), harness.Timeout)
-			defer cancel()
-			if err := u.Exec(ctx, "DROP SCHEMA IF EXISTS "+on.schema+" CASCADE"); err != nil {
-				t.Error(err)
-			}
-		}
-	})
+	on := newTarget(t, u)
 	direct := run(t, on)
 
 	proxy := rig.NewProxy(t, u.Endpoint)
-	on.Endpoint = proxy.Endpoint
-	requireSame(t, direct, run(t, on))
+	requireSame(t, direct, run(t, on.at(proxy.Endpoint)))
 
 	counted := rig.Scrape(t, proxy)
 	t.Log(counted.Reads())
@@ -101,7 +125,7 @@ func requireHits(t *testing.T, counted rig.Metrics, n int) {
 	}
 }
 
-func requireSame(t *testing.T, direct, proxied string) {
+func requireSame(t testing.TB, direct, proxied string) {
 	t.Helper()
 	const end = "(end of output)"
 	want, got := append(strings.Split(direct, "\n"), end), append(strings.Split(proxied, "\n"), end)
@@ -134,12 +158,26 @@ func requireShown(t *testing.T, output, name, text string, want bool) {
 // requireStory checks that a job saw its own work, as two empty outputs are equal too.
 func requireStory(t *testing.T, output string) {
 	t.Helper()
+	requireCatalogStory(t, output)
+	requireShown(t, output, "loaded", "sum 60.75", true)
+}
+
+// requireCatalogStory is requireStory without the rows.
+func requireCatalogStory(t *testing.T, output string) {
+	t.Helper()
 	requireShown(t, output, "created", "customer", true)
 	requireShown(t, output, "created", "discount", false)
-	requireShown(t, output, "loaded", "sum 60.75", true)
 	requireShown(t, output, "altered", "discount", true)
 	// A control plane names a column after the whole condition, with its parameters' values.
 	requireShown(t, strings.ReplaceAll(output, "table_name = 'orders'", ""), "dropped", "orders", false)
+}
+
+// requireExistence checks a job that prints whether its table exists, and not its name.
+func requireExistence(t *testing.T, output string) {
+	t.Helper()
+	requireShown(t, output, "created", "table false", false)
+	requireShown(t, output, "dropped", "table false", true)
+	requireShown(t, output, "dropped", "table true", false)
 }
 
 // requireRollback checks the stages of a job that first alters its table in vain.

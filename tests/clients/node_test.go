@@ -19,3 +19,21 @@ func TestNodePostgres(t *testing.T) {
 		})
 	}
 }
+
+func TestKnex(t *testing.T) {
+	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
+		output, counted := compare(t, u, command("node", "knex_job.mjs"))
+		requireStory(t, output)
+		requireExistence(t, output)
+		requireHits(t, counted, 9)
+	})
+}
+
+func TestSequelize(t *testing.T) {
+	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
+		output, counted := compare(t, u, command("node", "sequelize_job.mjs"))
+		requireStory(t, output)
+		requireExistence(t, output)
+		requireHits(t, counted, 6)
+	})
+}

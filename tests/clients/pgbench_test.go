@@ -30,7 +30,7 @@ func TestPgbench(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
-				output, counted := compare(t, u, func(t *testing.T, on target) string {
+				output, counted := compare(t, u, func(t testing.TB, on target) string {
 					return pgbenchSink(t, on, c.protocol, c.script)
 				})
 				requireShown(t, output, "created", "processed: 10/10", true)
@@ -44,7 +44,7 @@ func TestPgbench(t *testing.T) {
 
 // pgbenchSink runs a script that stores how many columns it sees, before and
 // after one is added.
-func pgbenchSink(t *testing.T, on target, protocol, script string) string {
+func pgbenchSink(t testing.TB, on target, protocol, script string) string {
 	var out strings.Builder
 	// pgbench pastes a variable into a simple query, and else binds it.
 	schema := on.schema
@@ -72,7 +72,7 @@ func pgbenchSink(t *testing.T, on target, protocol, script string) string {
 
 // render copies a script with its schema's name in place of ${JOB_SCHEMA}, as a
 // table's name cannot be a parameter.
-func (on target) render(t *testing.T, script string) string {
+func (on target) render(t testing.TB, script string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join("jobs", script))
 	if err != nil {
@@ -88,7 +88,7 @@ func (on target) render(t *testing.T, script string) string {
 // pgbench's own tables cannot be made on duckgres.
 func TestPgbenchBuiltin(t *testing.T) {
 	onPostgres(t, func(t *testing.T, u *harness.Upstream) {
-		output, _ := compare(t, u, func(t *testing.T, on target) string {
+		output, _ := compare(t, u, func(t testing.TB, on target) string {
 			on.run(t, "pgbench", "--initialize", "--quiet", "--unlogged-tables")
 			for _, protocol := range []string{"simple", "extended", "prepared"} {
 				on.run(t, "pgbench", "--no-vacuum", "--transactions=50", "--random-seed=1", "--protocol", protocol)

@@ -27,7 +27,7 @@ func TestDumpAndRestore(t *testing.T) {
 	})
 }
 
-func dumpAndRestore(t *testing.T, on target) string {
+func dumpAndRestore(t testing.TB, on target) string {
 	var out strings.Builder
 	dump := func(stage string) {
 		out.WriteString("== " + stage + "\n" + restrictLine.ReplaceAllString(on.run(t, "pg_dump"), ""))

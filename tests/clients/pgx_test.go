@@ -17,7 +17,7 @@ func TestPgx(t *testing.T) {
 	for _, mode := range []string{"cache_statement", "cache_describe", "describe_exec", "exec", "simple_protocol"} {
 		t.Run(mode, func(t *testing.T) {
 			eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
-				output, counted := compare(t, u, func(t *testing.T, on target) string { return runPgx(t, on, mode) })
+				output, counted := compare(t, u, func(t testing.TB, on target) string { return runPgx(t, on, mode) })
 				requireStory(t, output)
 				// Three stages repeat two reads, alone and then in a batch. In the simple
 				// protocol a batch is one message, which passes through.
@@ -39,14 +39,14 @@ var pgxReads = []string{
 
 // A pgxJob is a service on pgx. Any error ends the test.
 type pgxJob struct {
-	t      *testing.T
+	t      testing.TB
 	ctx    context.Context
 	conn   *pgx.Conn
 	schema string
 	out    strings.Builder
 }
 
-func runPgx(t *testing.T, on target, mode string) string {
+func runPgx(t testing.TB, on target, mode string) string {
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Timeout)
 	defer cancel()
 	j := &pgxJob{t: t, ctx: ctx, schema: on.schema}

@@ -9,7 +9,7 @@ import (
 )
 
 // psql runs a script, or what args name, and stops at the first error.
-func (on target) psql(t *testing.T, args ...string) string {
+func (on target) psql(t testing.TB, args ...string) string {
 	t.Helper()
 	duck := "duck=off"
 	if on.duck {
@@ -20,7 +20,7 @@ func (on target) psql(t *testing.T, args ...string) string {
 
 func TestPsql(t *testing.T) {
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
-		output, counted := compare(t, u, func(t *testing.T, on target) string { return on.psql(t, "-f", "psql.sql") })
+		output, counted := compare(t, u, func(t testing.TB, on target) string { return on.psql(t, "-f", "psql.sql") })
 		requireStory(t, output)
 		hits := 46 // The second round of each of two stages.
 		if u.IsDuck() {

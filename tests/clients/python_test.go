@@ -53,3 +53,12 @@ func TestAsyncpg(t *testing.T) {
 		requireHits(t, counted, 24)
 	})
 }
+
+func TestPandas(t *testing.T) {
+	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
+		output, counted := compare(t, u, command(python, "pandas_job.py"))
+		requireStory(t, output)
+		requireExistence(t, output)
+		requireHits(t, counted, 3)
+	})
+}

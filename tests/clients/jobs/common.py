@@ -5,6 +5,7 @@ from decimal import Decimal
 
 SCHEMA = os.environ["JOB_SCHEMA"]
 ON_DUCKGRES = os.environ["JOB_DIALECT"] == "duckgres"
+ROUNDS = int(os.environ["JOB_ROUNDS"])
 TABLE = f"{SCHEMA}.orders"
 
 CREATE = [

@@ -1,7 +1,8 @@
 // A service on node-postgres. The argument is unnamed or named, the kind of its statements.
 import pg from "pg";
 
-const schema = process.env.JOB_SCHEMA;
+import { orders, rounds, schema, ssl } from "./common.mjs";
+
 const table = `${schema}.orders`;
 const named = process.argv[2] === "named";
 
@@ -11,12 +12,11 @@ const reads = {
     WHERE table_schema = $1 AND table_name = $2 ORDER BY ordinal_position`,
 };
 
-// Unlike libpq, node-postgres checks the certificate under sslmode=require.
-const client = new pg.Client({ ssl: process.env.PGSSLMODE === "require" && { rejectUnauthorized: false } });
+const client = new pg.Client({ ssl });
 
 async function inspect(stage) {
   console.log("==", stage);
-  for (let i = 0; i < 2; i++) {
+  for (let i = 0; i < rounds; i++) {
     for (const [name, text] of Object.entries(reads)) {
       const result = await client.query({ name: named ? name : undefined, text, values: [schema, "orders"] });
       console.log(result.command, result.rowCount, JSON.stringify(result.fields), JSON.stringify(result.rows));
@@ -31,7 +31,7 @@ await inspect("created");
 
 console.log("== loaded");
 await client.query("BEGIN");
-for (const values of [[1, "Ada", "10.50"], [2, 'Zoë, "Z"', "20.25"], [3, null, "30.00"]]) {
+for (const values of orders.map(Object.values)) {
   await client.query({ name: named ? "insert" : undefined, text: `INSERT INTO ${table} VALUES ($1, $2, $3)`, values });
 }
 await client.query("COMMIT");

@@ -8,7 +8,7 @@ import common
 
 def inspect(engine: Engine, stage: str) -> None:
     print("==", stage)
-    for _ in range(2):
+    for _ in range(common.ROUNDS):
         inspector = sa.inspect(engine)  # A new one, as each remembers its answers.
         print(common.SCHEMA in inspector.get_schema_names())
         print(inspector.has_table("orders", common.SCHEMA))

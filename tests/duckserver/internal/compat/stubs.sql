@@ -51,12 +51,12 @@ CREATE VIEW pg_conversion AS SELECT NULL::BIGINT AS oid, NULL::VARCHAR AS connam
 CREATE VIEW pg_cursors AS SELECT NULL::VARCHAR AS name, NULL::VARCHAR AS statement, NULL::BOOLEAN AS is_holdable,
     NULL::BOOLEAN AS is_binary, NULL::BOOLEAN AS is_scrollable, NULL::TIMESTAMPTZ AS creation_time WHERE false;
 
-CREATE VIEW pg_database AS SELECT NULL::INTEGER AS oid, NULL::VARCHAR AS datname, NULL::INTEGER AS datdba,
-    NULL::INTEGER AS encoding, NULL::VARCHAR AS datlocprovider, NULL::BOOLEAN AS datistemplate,
-    NULL::BOOLEAN AS datallowconn, NULL::INTEGER AS datconnlimit, NULL::INTEGER AS datfrozenxid,
-    NULL::INTEGER AS datminmxid, NULL::INTEGER AS dattablespace, NULL::VARCHAR AS datcollate, NULL::VARCHAR AS datctype,
-    NULL::INTEGER AS daticulocale, NULL::INTEGER AS daticurules, NULL::INTEGER AS datcollversion,
-    NULL::INTEGER AS datacl WHERE false;
+-- The one exception: ADBC finds no schemas in a database that is not listed.
+CREATE VIEW pg_database AS SELECT oid, datname, 10 AS datdba, 6 AS encoding, 'c' AS datlocprovider,
+    datname LIKE 'template_' AS datistemplate, datname <> 'template0' AS datallowconn, -1 AS datconnlimit,
+    0 AS datfrozenxid, 0 AS datminmxid, 1663 AS dattablespace, 'en_US.UTF-8' AS datcollate, 'en_US.UTF-8' AS datctype,
+    NULL::INTEGER AS daticulocale, NULL::INTEGER AS daticurules, NULL::INTEGER AS datcollversion, NULL::INTEGER AS datacl
+FROM (VALUES (1, 'postgres'), (2, 'template0'), (3, 'template1'), (4, 'ducklake')) AS databases (oid, datname);
 
 CREATE VIEW pg_db_role_setting AS SELECT NULL::BIGINT AS setdatabase, NULL::BIGINT AS setrole,
     NULL::VARCHAR[] AS setconfig WHERE false;

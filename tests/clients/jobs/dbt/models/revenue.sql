@@ -1,0 +1,3 @@
+{{ config(materialized="view") }}
+
+select sum(total) as total from {{ ref("orders") }}
