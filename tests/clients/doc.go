@@ -4,7 +4,8 @@
 //
 // A job, kept in jobs/, creates a schema, inspects it, loads it, alters it,
 // inspects it again and drops it. It inspects twice each time, so that there is
-// something to cache. It finds its server in libpq's environment variables, its
+// something to cache; one that BenchmarkCatalogTime also runs takes that number
+// from JOB_ROUNDS. It finds its server in libpq's environment variables, its
 // schema's name in JOB_SCHEMA, and duckgres or postgres in JOB_DIALECT. It prints
 // "== stage" before each stage's results.
 package clients

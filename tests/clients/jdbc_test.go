@@ -77,6 +77,6 @@ func TestJDBCSync(t *testing.T) {
 				t.Errorf("%s has the columns of %d tables", table, own)
 			}
 		}
-		requireHits(t, counted, 2*syncedTables) // The second round's columns and keys.
+		requireHits(t, counted, 2) // The first table's columns and keys, read again.
 	})
 }

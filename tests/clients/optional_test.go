@@ -64,11 +64,22 @@ func TestADBC(t *testing.T) {
 		} else {
 			requireStory(t, output)
 		}
-		requireHits(t, counted, 1)
+		requireHits(t, counted, 2)
 	})
 }
 
-func TestIbis(t *testing.T)    { testOptional(t, "ibis", 1) }
-func TestDbt(t *testing.T)     { testOptional(t, "dbt", 1) }
-func TestDlt(t *testing.T)     { testOptional(t, "dlt", 1) }
-func TestSQLMesh(t *testing.T) { testOptional(t, "sqlmesh", 1) }
+func TestIbis(t *testing.T) { testOptional(t, "ibis", 3) }
+func TestDbt(t *testing.T)  { testOptional(t, "dbt", 3) }
+func TestDlt(t *testing.T)  { testOptional(t, "dlt", 6) }
+
+func TestSQLMesh(t *testing.T) {
+	run := optional(t, "sqlmesh")
+	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
+		if u.Kind == harness.TestServer {
+			t.Skip("SQLMesh reads its state with SELECT FOR UPDATE, which duckgres accepts and the test server does not")
+		}
+		output, counted := compare(t, u, run)
+		requireStory(t, output)
+		requireHits(t, counted, 6)
+	})
+}

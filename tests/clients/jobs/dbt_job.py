@@ -54,11 +54,15 @@ def main(directory: str) -> None:
     print("sum", execute(f"SELECT total FROM {common.SCHEMA}.revenue")[0][0])
 
     run(directory, "--vars", "{discount: true}")
+    if common.ON_DUCKGRES:
+        # dbt looks for new columns in a temporary table, which duckgres leaves out of information_schema.
+        run(directory, "--vars", "{discount: true}", "--full-refresh")
     inspect(directory, "altered")
 
     execute(f"{common.DROP_SCHEMA} CASCADE")
     inspect(directory, "dropped")
 
 
-with tempfile.TemporaryDirectory() as temporary:
-    main(temporary)
+if __name__ == "__main__":  # dbt starts processes that import this file.
+    with tempfile.TemporaryDirectory() as temporary:
+        main(temporary)

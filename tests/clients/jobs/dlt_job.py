@@ -25,8 +25,22 @@ def inspect(pipeline: dlt.Pipeline, stage: str) -> None:
             print(client.is_storage_initialized(), client.get_storage_table("orders")[1])
 
 
+def create_bookkeeping(pipeline: dlt.Pipeline) -> None:
+    """Spare dlt its reads of tables that are absent, as it cannot tell a control plane's XX000 for those from a fault."""
+    pipeline.config.restore_from_destination = False
+    with pipeline.sql_client() as client:
+        for schema in (common.SCHEMA, f"{common.SCHEMA}_staging"):
+            client.execute_sql(f"CREATE SCHEMA {schema}")
+            client.execute_sql(
+                f"CREATE TABLE {schema}._dlt_version (version bigint, engine_version bigint, inserted_at timestamptz,"
+                " schema_name text, version_hash text, schema text)"
+            )
+
+
 def main(directory: str) -> None:
     pipeline = dlt.pipeline("shop", directory, destination=dlt.destinations.postgres(CREDENTIALS), dataset_name=common.SCHEMA)
+    if common.ON_DUCKGRES and os.environ.get("CATPROXY_TEST_MODE") == "control-plane":
+        create_bookkeeping(pipeline)
     orders = [dict(zip(("id", "customer", "total"), order)) for order in common.ORDERS]
     load(pipeline, orders[:1], "append")
     inspect(pipeline, "created")

@@ -9,13 +9,19 @@ import java.util.List;
 public class SyncJob extends Job {
     public static void main(String[] args) throws SQLException {
         try (Connection conn = connect()) {
-            for (int i = 0; i < ROUNDS; i++) {
-                sync(conn.getMetaData());
+            DatabaseMetaData meta = conn.getMetaData();
+            List<String> tables = list(meta);
+            for (String table : tables) {
+                describe(meta, table);
+            }
+            // One table is enough to have something to cache.
+            for (int i = 1; i < ROUNDS; i++) {
+                describe(meta, tables.get(0));
             }
         }
     }
 
-    private static void sync(DatabaseMetaData meta) throws SQLException {
+    private static List<String> list(DatabaseMetaData meta) throws SQLException {
         print("schema", meta.getSchemas(null, SCHEMA));
         List<String> tables = new ArrayList<>();
         try (ResultSet rows = meta.getTables(null, SCHEMA, "%", new String[] {"TABLE", "VIEW"})) {
@@ -24,13 +30,15 @@ public class SyncJob extends Job {
                 System.out.println("table " + rows.getString("TABLE_NAME") + "|" + rows.getString("REMARKS"));
             }
         }
-        for (String table : tables) {
-            System.out.println("== " + table);
-            print("column", meta.getColumns(null, SCHEMA, table, "%"));
-            print("key", meta.getPrimaryKeys(null, SCHEMA, table));
-            if (!ON_DUCKGRES) { // It lacks the setting max_index_keys.
-                print("reference", meta.getImportedKeys(null, SCHEMA, table));
-            }
+        return tables;
+    }
+
+    private static void describe(DatabaseMetaData meta, String table) throws SQLException {
+        System.out.println("== " + table);
+        print("column", meta.getColumns(null, SCHEMA, table, "%"));
+        print("key", meta.getPrimaryKeys(null, SCHEMA, table));
+        if (!ON_DUCKGRES) { // It lacks the setting max_index_keys.
+            print("reference", meta.getImportedKeys(null, SCHEMA, table));
         }
     }
 }
