@@ -17,3 +17,5 @@ fi
 echo "Installing ADBC and Ibis in $arrow"
 micromamba create --yes --quiet --no-pyc --prefix "$arrow" --override-channels --channel conda-forge \
 	adbc-driver-postgresql=0.11 importlib_resources ibis-framework-core=12 psycopg
+# This compiles only the modules that the jobs import, which takes a fraction of compiling all.
+"$arrow/bin/python" -c 'import adbc_driver_postgresql.dbapi, ibis.backends.postgres, ibis.formats.pandas, pyarrow.dataset'

@@ -29,6 +29,7 @@ func jdbc(t testing.TB, class string) job {
 }
 
 func TestJDBC(t *testing.T) {
+	rig.Parallel(t)
 	run := jdbc(t, "JdbcJob")
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		output, counted := compare(t, u, run)
@@ -38,6 +39,7 @@ func TestJDBC(t *testing.T) {
 }
 
 func TestJDBCSink(t *testing.T) {
+	rig.Parallel(t)
 	run := jdbc(t, "SinkJob")
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		output, counted := compare(t, u, run)
@@ -63,6 +65,7 @@ func createSyncedTables(t testing.TB, on target) {
 }
 
 func TestJDBCSync(t *testing.T) {
+	rig.Parallel(t)
 	sync := jdbc(t, "SyncJob")
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		output, counted := compare(t, u, func(t testing.TB, on target) string {

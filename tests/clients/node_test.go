@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 func TestNodePostgres(t *testing.T) {
@@ -21,6 +22,7 @@ func TestNodePostgres(t *testing.T) {
 }
 
 func TestKnex(t *testing.T) {
+	rig.Parallel(t)
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		output, counted := compare(t, u, command("node", "knex_job.mjs"))
 		requireStory(t, output)
@@ -30,6 +32,7 @@ func TestKnex(t *testing.T) {
 }
 
 func TestSequelize(t *testing.T) {
+	rig.Parallel(t)
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		output, counted := compare(t, u, command("node", "sequelize_job.mjs"))
 		requireStory(t, output)

@@ -47,6 +47,7 @@ func optional(t testing.TB, tool string, args ...string) job {
 
 func testOptional(t *testing.T, tool string, hits int) {
 	t.Helper()
+	rig.Parallel(t)
 	run := optional(t, tool)
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		output, counted := compare(t, u, run)
@@ -56,6 +57,7 @@ func testOptional(t *testing.T, tool string, hits int) {
 }
 
 func TestADBC(t *testing.T) {
+	rig.Parallel(t)
 	run := optional(t, "adbc")
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		output, counted := compare(t, u, run)
@@ -73,6 +75,7 @@ func TestDbt(t *testing.T)  { testOptional(t, "dbt", 3) }
 func TestDlt(t *testing.T)  { testOptional(t, "dlt", 6) }
 
 func TestSQLMesh(t *testing.T) {
+	rig.Parallel(t)
 	run := optional(t, "sqlmesh")
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		if u.Kind == harness.TestServer {

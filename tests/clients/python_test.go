@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
 // python is Debian's own, the one that sees Debian's packages.
@@ -55,6 +56,7 @@ func TestAsyncpg(t *testing.T) {
 }
 
 func TestPandas(t *testing.T) {
+	rig.Parallel(t)
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		output, counted := compare(t, u, command(python, "pandas_job.py"))
 		requireStory(t, output)

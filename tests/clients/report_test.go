@@ -44,11 +44,14 @@ func (t timing) catalogTime() (sum time.Duration) {
 	return sum
 }
 
+var blockComment = regexp.MustCompile(`(?s)/\*.*?\*/`)
+
 // String sums a timing up, and shows its slowest catalog statements.
 func (t timing) String() string {
 	text := fmt.Sprintf("%s for %d catalog reads, %s in all", seconds(t.catalogTime()), len(t.catalog), seconds(t.all))
 	for _, wait := range t.catalog[:min(3, len(t.catalog))] {
-		text += fmt.Sprintf("\n  %9s  %.200s", seconds(wait.Took), strings.Join(strings.Fields(strings.Join(wait.SQL, "; ")), " "))
+		sql := blockComment.ReplaceAllString(strings.Join(wait.SQL, "; "), "")
+		text += fmt.Sprintf("\n  %9s  %.200s", seconds(wait.Took), strings.Join(strings.Fields(sql), " "))
 	}
 	return text
 }
