@@ -103,18 +103,48 @@ func (on target) environment(t testing.TB) []string {
 }
 
 // compare runs a job directly and then through a new catproxy, and requires the
-// same output. It returns that output and what catproxy counted.
+// same output and, on the test server, no statistics scan behind catproxy. It
+// returns that output and what catproxy counted.
 func compare(t *testing.T, u *harness.Upstream, run job) (string, rig.Metrics) {
+	t.Helper()
+	return compareAllowing(t, u, run, 0)
+}
+
+// compareAllowing is compare for a job that is known to cause some scans.
+func compareAllowing(t *testing.T, u *harness.Upstream, run job, allowedScans int) (string, rig.Metrics) {
 	t.Helper()
 	on := newTarget(t, u)
 	direct := run(t, on)
 
 	proxy := rig.NewProxy(t, u.Endpoint)
+	scansSoFar := countedScans(u)
 	requireSame(t, direct, run(t, on.at(proxy.Endpoint)))
+	if scans := countedScans(u) - scansSoFar; scans > allowedScans {
+		t.Errorf("the upstream scanned %d times behind catproxy, want at most %d", scans, allowedScans)
+	}
 
 	counted := rig.Scrape(t, proxy)
-	t.Log(counted.Reads())
+	t.Log("reads:", counted.Reads(), "scans:", scansPaid(counted))
 	return direct, counted
+}
+
+// countedScans returns the upstream's own count of scans, which only the test server keeps.
+func countedScans(u *harness.Upstream) int {
+	if u.Server == nil {
+		return 0
+	}
+	return u.Server.Scans()
+}
+
+// scansPaid returns how many statistics scans catproxy did not avoid, by reason.
+func scansPaid(counted rig.Metrics) map[string]int {
+	scans := map[string]int{}
+	for _, sample := range counted {
+		if sample.Metric["__name__"] == "catproxy_scans_paid_total" && sample.Value > 0 {
+			scans[string(sample.Metric["reason"])] += int(sample.Value)
+		}
+	}
+	return scans
 }
 
 // requireHits checks that at least n reads were answered from the cache.

@@ -72,7 +72,7 @@ func TestADBC(t *testing.T) {
 
 func TestIbis(t *testing.T) { testOptional(t, "ibis", 3) }
 func TestDbt(t *testing.T)  { testOptional(t, "dbt", 3) }
-func TestDlt(t *testing.T)  { testOptional(t, "dlt", 6) }
+func TestDlt(t *testing.T)  { testOptional(t, "dlt", 3) }
 
 func TestSQLMesh(t *testing.T) {
 	rig.Parallel(t)

@@ -140,7 +140,8 @@ func measure(b *testing.B, u *harness.Upstream, w workload, written string) resu
 	direct, directTime := timed("direct", u.Endpoint)
 	cold, coldTime := timed("cold", proxy.Endpoint)
 	warm, warmTime := timed("warm", proxy.Endpoint)
-	fmt.Printf("%s, catproxy's reads in both runs: %v\n", w.name, rig.Scrape(b, proxy).Reads())
+	counted := rig.Scrape(b, proxy)
+	fmt.Printf("%s, both runs through catproxy: reads %v, scans %v\n", w.name, counted.Reads(), scansPaid(counted))
 	requireSame(b, direct, cold)
 	requireSame(b, direct, warm)
 	return result{workload: w, direct: directTime, cold: coldTime, warm: warmTime}
