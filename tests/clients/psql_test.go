@@ -24,7 +24,7 @@ func TestPsql(t *testing.T) {
 		requireStory(t, output)
 		hits := 46 // The second round of each of two stages.
 		if u.IsDuck() {
-			hits = 4 // Only \dt and \dv: \d goes by OID.
+			hits = 10 // Fewer, as \d works only on the view there.
 		}
 		requireHits(t, counted, hits)
 	})

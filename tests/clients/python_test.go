@@ -43,7 +43,7 @@ func TestSQLAlchemy(t *testing.T) {
 		requireStory(t, output)
 		hits := 84 // About half of all reads.
 		if u.IsDuck() {
-			hits = 12 // Only the four reads by name, in three stages: the rest go by OID.
+			hits = 36 // Fewer, as the job cannot reflect there.
 		}
 		requireHits(t, counted, hits)
 	})
