@@ -31,7 +31,7 @@ func (t *task) compare(from Outcome, actual *wire.Result, err error) Verdict {
 	if err == nil && t.mayHaveChanged() || err != nil && t.mayHaveLostATable() {
 		return Stale
 	}
-	t.log.Error("catproxy's answer differs from the upstream's", "statement", t.Plan.Label,
+	t.log.Error("catproxy's answer differs from the upstream's", "statement", t.shortLabel(),
 		"source", from.String(), "rows", t.ownAnswer.Count, "sqlstate", wire.SQLState(err))
 	return Mismatch
 }

@@ -77,8 +77,10 @@ type Conn struct {
 	worker   surveyedWorker
 	pin      pin
 	landmark landmark
-	// learnt is set once learn has run, and ranOwnTransaction once a BEGIN of catproxy's has.
-	learnt, ranOwnTransaction bool
+	// learnt says when learn has last run.
+	learnt confirmation
+	// ranOwnTransaction is set once a BEGIN of catproxy's has run.
+	ranOwnTransaction bool
 	// ownAbilities are those that it has found after making objects of its own, which may
 	// not hold for the login's other connections.
 	ownAbilities abilities

@@ -18,7 +18,7 @@ const (
 	Forward Action = iota
 	// Serve answers them with Decision.Result.
 	Serve
-	// Fail answers them with Decision.Err.
+	// Fail answers them with Decision.Err, after the description in Decision.Result if there is one.
 	Fail
 )
 

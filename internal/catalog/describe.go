@@ -38,18 +38,26 @@ func (t *task) keepsTransaction() bool {
 	return t.halted == ""
 }
 
-// plainQuery matches the start of the texts to which duckgres adds LIMIT 0 in order to
-// describe them, unless they have that word anywhere. It runs all others.
 var plainQuery = regexp.MustCompile(`(?i)^(select|with)\b`)
 
+// runsToBeDescribed reports whether duckgres does. It adds LIMIT 0 only to a plain query that
+// has that word nowhere.
+func runsToBeDescribed(sql string) bool {
+	return !plainQuery.MatchString(sql) || strings.Contains(strings.ToLower(sql), "limit")
+}
+
+func describing(call wire.Call) wire.Call {
+	call.Manner, call.ResultFormats = wire.Described, nil
+	return call
+}
+
 func (t *task) describeOverLight() *wire.Result {
-	sql := t.Plan.SQL
-	if !t.scans() || !t.can.lake || t.view.unknown || plainQuery.MatchString(sql) && !strings.Contains(strings.ToLower(sql), "limit") {
+	if !t.scans() || !t.can.lake || t.view.unknown || !runsToBeDescribed(t.Plan.SQL) {
 		return nil
 	}
-	call := t.Call
-	call.SQL, call.Manner, call.ResultFormats = sql, wire.Described, nil
-	result, _ := t.overLight(ForDescribe, t.Plan.Reach, call, 0)
+	call := describing(t.Call)
+	call.SQL = t.Plan.SQL
+	result, _ := t.overLight(ForDescribe, t.Plan.Reach, call, smallResult)
 	return t.inResultFormats(result, nil)
 }
 

@@ -128,7 +128,7 @@ func (c *client) want(got Report, outcome Outcome, purposes string) {
 	}
 }
 
-func describing(names ...string) []byte {
+func rowDescription(names ...string) []byte {
 	var description pgproto3.RowDescription
 	for _, name := range names {
 		description.Fields = append(description.Fields, pgproto3.FieldDescription{Name: []byte(name)})
@@ -137,7 +137,7 @@ func describing(names ...string) []byte {
 }
 
 func rows(all ...[]string) *wire.Result {
-	result := &wire.Result{Description: describing("column"), Count: len(all), Complete: wire.SelectComplete(len(all))}
+	result := &wire.Result{Description: rowDescription("column"), Count: len(all), Complete: wire.SelectComplete(len(all))}
 	for _, row := range all {
 		var values [][]byte
 		for _, value := range row {
@@ -237,7 +237,7 @@ func (c *client) changes(sql string) *wire.Result {
 // describe names the one column after the arguments, if the upstream has workers.
 func (c *client) describe(call wire.Call) *wire.Result {
 	if strings.HasPrefix(call.SQL, "SELECT * FROM information_schema.tables") {
-		return &wire.Result{Description: describing(make([]string, ducklake.TablesColumns)...)}
+		return &wire.Result{Description: rowDescription(make([]string, ducklake.TablesColumns)...)}
 	}
 	name := "column"
 	for _, value := range call.Params {
@@ -245,7 +245,7 @@ func (c *client) describe(call wire.Call) *wire.Result {
 			name += " " + quote(string(value))
 		}
 	}
-	return &wire.Result{Description: describing(name)}
+	return &wire.Result{Description: rowDescription(name)}
 }
 
 func (c *client) Wait(done <-chan struct{}, _ time.Duration) bool {

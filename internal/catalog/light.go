@@ -192,8 +192,20 @@ func (t *task) inClientTransaction(purpose Purpose, source ducklake.Light, call 
 	if !t.mayRun() {
 		return wire.Reply{Err: errNotRun}
 	}
-	drop := wire.Call{SQL: ducklake.DropLight}
-	replies := t.send(purpose, limit, wire.Call{SQL: source.Create()}, call, drop)
+	calls, drop := []wire.Call{{SQL: source.Create()}}, wire.Call{SQL: ducklake.DropLight}
+	// A statement that fails as it runs has been described all the same, and afterwards it cannot be.
+	describes := purpose == ForLight && t.Described && !t.Simple && !t.Plan.Total && !runsToBeDescribed(call.SQL)
+	if describes {
+		calls = append(calls, describing(call))
+	}
+	replies := t.send(purpose, limit, append(calls, call, drop)...)
+	if describes {
+		t.describedAs = t.inResultFormats(replies[1].Result, nil)
+		if endsBatch(replies[1].Err) {
+			replies[2].Err = replies[1].Err
+		}
+		replies = slices.Delete(replies, 1, 2)
+	}
 	created, own, dropped := replies[0], replies[1], replies[2]
 	if dropped.Err != nil && !duckerr.AlreadyAborted(firstError(replies)) {
 		t.insist(drop, duckerr.AlreadyAborted) // an aborted transaction can only be rolled back

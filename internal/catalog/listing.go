@@ -127,7 +127,7 @@ func (t *task) renewListing(key string) *listing {
 	l, err := t.list(key, old)
 	switch {
 	case t.wouldFailAgain(err) || t.now().Sub(began) > t.gen.Lifetime()/2:
-		t.log.Info("a listing did not pay; its statement is read table by table for now", "statement", t.Plan.Label)
+		t.log.Info("a listing did not pay; its statement is read table by table for now", "statement", t.shortLabel())
 		t.cache.Put(t.cache.Constant(), unlistableKey(key), unlistable{})
 	case wire.SQLState(err) != "":
 		clear(t.walks) // so it is tried again, but not for every table

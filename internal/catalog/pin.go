@@ -107,8 +107,8 @@ func (t *task) learn() {
 		return
 	}
 	t.escalate() // as the client's BEGIN is about to
-	first := !t.learnt && t.Topic == session.Preparation
-	t.learnt = true
+	first := t.learnt.began.IsZero() && t.Topic == session.Preparation
+	t.learnt = confirmation{began: t.now(), ended: t.doubts.Ended()}
 	sight, ok := t.see()
 	if !ok {
 		return
@@ -132,11 +132,10 @@ func (c *Conn) wantsToLearn(can abilities) bool {
 	}
 	late, comments := c.login.readsLate.within(now, lately), c.login.readsComments.within(now, lately)
 	switch {
-	case !c.learnt, late && comments: // without the comments such a read would scan
+	case c.learnt.began.IsZero(), late && comments: // without the comments such a read would scan
 		return true
 	case late, comments:
-		g, current := c.login.lake.Current()
-		return !current || !g.Same(c.landmark.gen)
+		return now.Sub(c.learnt.began) >= c.opts.Cache.MaxStaleness || c.doubts.Ended() != c.learnt.ended
 	}
 	return false
 }

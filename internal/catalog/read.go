@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"unicode/utf8"
 
@@ -25,6 +26,9 @@ var (
 		pgtype.Int8ArrayOID,
 	}, textTypes...)
 )
+
+// shortLabel returns enough of the statement's label to find it on the status page.
+func (r *read) shortLabel() string { return fmt.Sprintf("%.1000s", r.Plan.Label) }
 
 func (r *read) hasStableTypes() bool {
 	return !slices.ContainsFunc(r.Types, func(t uint32) bool { return !slices.Contains(stableTypes, t) })

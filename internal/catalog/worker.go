@@ -91,7 +91,7 @@ func (t *task) survey() error {
 // surveysWorker reports whether the read's answer is kept only after another survey. One that
 // shows nothing but the lake does without, as a probe's does: a survey can cost more than it.
 func (t *task) surveysWorker() bool {
-	return t.can.workers && t.view.survey != nil && !(t.scans() && t.Plan.Reach.LakeOnly)
+	return t.can.workers && t.view.survey != nil && (!t.scans() || !t.Plan.Reach.LakeOnly)
 }
 
 // surveyInTransaction prepares for sameWorker. A statement after the client's could

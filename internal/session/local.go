@@ -108,12 +108,16 @@ func (m *Machine) playExchange(result *wire.Result, out *Output, run func(reques
 
 // Fail answers the Question with an error. Inside a transaction the upstream must
 // have had an error too, or a COMMIT would keep what the client was told is lost.
-func (m *Machine) Fail(err *wire.ServerError, out *Output) {
+// described has the statement's description, or is nil if it has none.
+func (m *Machine) Fail(err *wire.ServerError, described *wire.Result, out *Output) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.flow = serving                                               // a statement of catproxy's own may have failed, which the client has yet to hear
 	if m.exchange.question.Topic == Read && m.rules.portalsRerun { // such a server finds faults only at Execute
-		m.playExchange(nil, out, func(request) { m.replyHere(out, err.Raw) })
+		m.playExchange(described, out, func(r request) {
+			m.dropRows(r.def.portal)
+			m.replyHere(out, err.Raw)
+		})
 		return
 	}
 	r := m.enqueueHere(m.exchange.first())

@@ -70,9 +70,16 @@ func (m *Machine) executeHere(p *portal, limit int, out *Output) {
 	if p.sent > 0 && !m.rules.portalsRerun {
 		end = wire.SelectComplete(left)
 	}
-	m.keptBytes -= p.result.Size()
-	p.size, p.result = p.size-p.result.Size(), nil
+	m.dropRows(p)
 	m.replyHere(out, rows, end)
+}
+
+// dropRows makes a local portal a finished one. p may be nil.
+func (m *Machine) dropRows(p *portal) {
+	if p.hasRowsLeft() {
+		m.keptBytes -= p.result.Size()
+		p.size, p.result = p.size-p.result.Size(), nil
+	}
 }
 
 // answerFromPortal answers another Describe or Execute of a local portal, if it can.

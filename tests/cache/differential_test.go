@@ -107,7 +107,10 @@ func compare(r *rig.Rig, s *harness.Session, c comparison, ways ...way) {
 		r.Tap.Reset()
 		r.Equal("warm: "+name, run(s), direct)
 		warm := r.Tap.Count(own)
-		extra := r.Tap.Count(func(s harness.Statement) bool { return !rig.PinRead(s) && s.SQL != "BEGIN" && s.SQL != "ROLLBACK" })
+		extra := r.Tap.Count(func(s harness.Statement) bool {
+			// The lake's views may be listed before a transaction, once for each generation.
+			return !rig.PinRead(s) && s.SQL != "BEGIN" && s.SQL != "ROLLBACK" && !strings.HasPrefix(s.SQL, "SELECT 'snapshots'")
+		})
 
 		got := treatment(fmt.Sprintf("sent %d times cold with %d scans, and %d times warm among %d statements", cold, scans, warm, extra))
 		switch {

@@ -167,7 +167,7 @@ func TestStatementThatMayFailIsLeftToTheUpstreamInATransaction(t *testing.T) {
 	r.Flush()
 	r.Tap.Reset()
 	r.Run(s, "BEGIN")
-	r.Same(s, sql, "@", "orders")
+	r.Must(r.Try(s, sql, "@", "orders").Err())
 	r.Run(s, "ROLLBACK")
 	r.WantSent(0, "light sources", rig.LightSource)
 	r.WantSent(1, "scans", rig.Scan)

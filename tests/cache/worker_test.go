@@ -117,7 +117,7 @@ func TestAWorkerThatChangesBehindTheProxyDoesNotTaintTheCache(t *testing.T) {
 
 func TestASessionThatMovesToAnotherWorkerSeesThatOne(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true, LazyWorkers: true, Workers: 1}))
+	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true, LazyWorkers: true, Workers: 1}), "--light-source=false")
 	r.Outside("CREATE TABLE memory.t (i int)") // on the standard worker
 	s := r.Dial(t)
 	before := wantTrueOf(r, s, "t")
@@ -160,11 +160,11 @@ func TestAFailedAbilityCheckIsMadeUpForOnTheSameConnection(t *testing.T) {
 	if r.Run(s, "BEGIN", "COMMIT"); stop() == 0 {
 		t.Fatal("no check failed")
 	}
-	r.Eventually("a transaction's read is looked up", func() bool {
+	r.Eventually("a transaction's read takes the light source", func() bool {
 		r.Run(s, "BEGIN")
 		r.WantExists(s, "orders", true)
 		r.Run(s, "COMMIT")
-		return r.Metric(`catproxy_reads_total{outcome="probed"}`) > 0
+		return r.Metric(`catproxy_reads_total{outcome="light"}`) > 0
 	})
 }
 
