@@ -133,7 +133,7 @@ func (t *task) stepOutside(do func()) bool {
 	}
 	t.Untouched = false // once is enough
 	t.link.Deliver()
-	if t.insist(rollback, nil); t.failure != nil {
+	if t.insist(rollback, duckerr.EndsTransaction); t.failure != nil { // a worker may have ended it for being idle
 		return false
 	}
 	t.Transaction = session.NoTransaction
