@@ -192,7 +192,7 @@ func (m *model) LoseCommit(t *rapid.T) {
 // Overtake lets a change elsewhere overtake a miss on its way upstream. Then the
 // others ask the same, some perhaps from the older snapshot.
 func (m *model) Overtake(t *rapid.T) {
-	slow, floor := m.pick(t, idle), m.floor
+	slow, floor := m.pick(t, idle), m.floors["elsewhere"]
 	e := m.drawEdit(t, "elsewhere", nil)
 	sql := fmt.Sprintf("%s and %d > 0", rig.ColumnsSQL, m.columns) // which nobody has asked
 	hold := m.Tap.HoldStatement(harness.Containing(sql))
@@ -209,8 +209,8 @@ func (m *model) Overtake(t *rapid.T) {
 
 // Race sends a change and the others' reads all at once.
 func (m *model) Race(t *rapid.T) {
-	writer, sql, floor := m.pick(t, idle), drawRead(t), m.floor
-	e := m.drawEdit(t, writer.table, nil)
+	writer, sql := m.pick(t, idle), drawRead(t)
+	e, floor := m.drawEdit(t, writer.table, nil), m.floors[writer.table]
 	finishChange := m.Start(writer.Session, e.sql)
 	finishes := map[*client]func() harness.Replies{}
 	for _, c := range m.clients {

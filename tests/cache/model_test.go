@@ -38,8 +38,8 @@ type model struct {
 	stranger *harness.Session // a login that may see nothing; nil if there is none
 
 	history []state
-	floor   int // the oldest state that promises 2 and 3 allow outside a snapshot
-	columns int // made so far
+	floors  map[string]int // for each table, the oldest state that promises 2 and 3 allow outside a snapshot
+	columns int            // made so far
 }
 
 var modelTables = []string{"a", "b", "c", "elsewhere", "never"}
@@ -106,17 +106,22 @@ func (m *model) reset() {
 		m.Outside("DROP TABLE IF EXISTS @." + table)
 	}
 	m.Flush()
-	m.history, m.floor, m.columns = []state{{}}, 0, 0
+	m.history, m.floors, m.columns = []state{{}}, map[string]int{}, 0
 }
 
 func (m *model) newest() int { return len(m.history) - 1 }
 
 // commit adds a state. told says whether a client of the proxy has heard of it.
 func (m *model) commit(told bool, edits ...edit) {
-	next := m.history[m.newest()].with(edits...)
-	changed := slices.ContainsFunc(edits, func(e edit) bool { return next[e.table] != m.history[m.newest()][e.table] })
-	if m.history = append(m.history, next); told && changed || m.strict {
-		m.floor = m.newest()
+	last := m.history[m.newest()]
+	next := last.with(edits...)
+	m.history = append(m.history, next)
+	for _, table := range modelTables {
+		// On duckgres a change says nothing of how stale the answers about other tables are.
+		shows := func(e edit) bool { return next[e.table] != last[e.table] && (e.table == table || !m.Upstream.IsDuck()) }
+		if told && slices.ContainsFunc(edits, shows) || m.strict {
+			m.floors[table] = m.newest()
+		}
 	}
 }
 
@@ -189,7 +194,7 @@ func (m *model) verify(t *rapid.T, c *client, floor int, sql, table string, repl
 
 func (m *model) read(t *rapid.T, c *client, sql, table string) {
 	m.touch(c)
-	m.verify(t, c, m.floor, sql, table, c.Do(c.messages(sql, m.Schema, table)...))
+	m.verify(t, c, m.floors[table], sql, table, c.Do(c.messages(sql, m.Schema, table)...))
 }
 
 // look has every client that can do so without taking a snapshot read a table.
