@@ -139,13 +139,16 @@ func (t *task) admit() reason.Reason {
 	if why != "" && !t.scans() {
 		return why
 	}
-	if why = cmp.Or(t.viewLake(), why); why != "" {
-		return why
+	if unseen := t.viewLake(); unseen != "" {
+		return unseen
 	}
-	if t.findScope(); t.Transaction == session.Changed && t.Targets.Touches(t.scope) {
+	if why == "" {
+		t.findScope()
+	}
+	if t.catchUp(); why == "" && t.Transaction == session.Changed && t.Targets.Touches(t.scope) {
 		return reason.ChangedInTransaction
 	}
-	return ""
+	return why
 }
 
 // stillHolds reports whether what the upstream has just said belongs to the generation

@@ -126,15 +126,14 @@ func (t *task) moveToStandardWorker() {
 // stepOutside ends a transaction that has done nothing yet, calls do, and begins it again.
 // That lets catproxy read the metadata tables, which it never does in a client's transaction:
 // DuckDB would keep a second connection to them idle until the end, and COMMIT fails if
-// that is timed out. It reports whether it has.
-func (t *task) stepOutside(do func()) bool {
+// that is timed out.
+func (t *task) stepOutside(do func()) {
 	if !t.Untouched || t.HasCursor || t.Transaction != session.Open || !t.mayRun() {
-		return false
+		return
 	}
-	t.Untouched = false // once is enough
 	t.link.Deliver()
 	if t.insist(rollback, duckerr.EndsTransaction); t.failure != nil { // a worker may have ended it for being idle
-		return false
+		return
 	}
 	t.Transaction = session.NoTransaction
 	do()
@@ -142,11 +141,10 @@ func (t *task) stepOutside(do func()) bool {
 
 	server, failed := errors.AsType[*wire.ServerError](t.failure)
 	if t.failure != nil && !failed {
-		return false
+		return
 	}
 	t.failure = nil
 	if t.insist(begin, nil); t.failure == nil && server != nil { // which is a cancel, and has to abort the new transaction
 		t.failure = errCanceled
 	}
-	return t.failure == nil
 }

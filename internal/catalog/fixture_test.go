@@ -201,7 +201,7 @@ func (c *client) run(purpose Purpose, call wire.Call) (*wire.Result, error) {
 		return rows([]string{changed, "pg_catalog", "read committed", "public"}), nil
 	case purpose == ForListing && !strings.HasPrefix(call.SQL, "SELECT min("):
 		return rows(), nil
-	case call.SQL == ducklake.SurveyQuery:
+	case purpose == ForSurvey:
 		return rows(slices.Concat(knownRelease, c.survey)...), nil
 	case call.SQL == ducklake.CurrentSnapshot:
 		return rows([]string{fmt.Sprint(c.newest + c.aheadOfMetadata)}), nil

@@ -29,7 +29,7 @@ func (t *task) findGeneration() reason.Reason {
 }
 
 func (t *task) findPinnedGeneration() reason.Reason {
-	t.gen = t.pinnedGeneration(t.lacksChanges)
+	t.gen = t.pinnedGeneration()
 	switch {
 	case t.Transaction == session.Changed && (!t.gen.Valid() || !t.login.changes.Isolated(t.gen, t.scope)):
 		return reason.ChangedInTransaction

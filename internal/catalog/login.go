@@ -17,8 +17,8 @@ type login struct {
 	// reads is set once it has read the catalog.
 	reads atomic.Bool
 	// These say when it last was in use; read the catalog in a transaction that had run
-	// other statements; read tables' comments; and could not list the lake's views.
-	active, readsLate, readsComments, viewsFailed lastTime
+	// other statements; read tables' comments; and failed to list the lake's views or comments.
+	active, readsLate, readsComments, viewsFailed, commentsFailed lastTime
 
 	mu        sync.Mutex
 	can       abilities

@@ -82,23 +82,35 @@ func (t *task) generationOf(sight ducklake.Sight) (g snapshotcache.Generation) {
 	return g
 }
 
-// pinnedGeneration returns the generation of the open transaction's snapshot, or the zero
-// one. lacks says whether something else that is learnt outside is missing for it.
-func (t *task) pinnedGeneration(lacks func(snapshotcache.Generation) bool) snapshotcache.Generation {
+// pinnedGeneration returns the generation of the open transaction's snapshot, or the zero one.
+func (t *task) pinnedGeneration() snapshotcache.Generation {
 	if !t.can.history && t.opts.Watcher == nil {
 		return snapshotcache.Generation{}
 	}
 	if !t.Untouched {
 		t.login.readsLate.note(t.now())
 	}
-	p := t.pinned()
-	if p.sight.Catalog != 0 && t.can.history && (!p.gen.Valid() || lacks(t.cache.Renew(p.gen))) && t.stepOutside(t.learn) {
-		p = t.pinned()
+	return t.cache.Renew(t.pinned().gen)
+}
+
+// catchUp steps out of a transaction that has done nothing yet, if it would be served better
+// after learn. That gives it another snapshot, so it comes before all that depends on one.
+func (t *task) catchUp() {
+	if !t.Untouched || t.Topic != session.Read || !t.can.history || !t.can.sight || t.answerLimit() == 0 {
+		return
 	}
-	if !p.gen.Valid() {
-		return p.gen
+	g := t.pinnedGeneration()
+	if t.pin.sight.Catalog != 0 && (!g.Valid() || t.lacksChanges(g) || t.inspects() && t.lacksComments(g)) {
+		t.stepOutside(t.learn)
 	}
-	return t.cache.Renew(p.gen)
+}
+
+// inspects reports whether the read is of the kind with which tools begin to inspect tables.
+// Those go on to read comments, when it is too late to learn them.
+func (t *task) inspects() bool { return t.Plan != nil && t.scans() && !hasStandIns(t.Plan) }
+
+func (t *task) lacksComments(g snapshotcache.Generation) bool {
+	return t.can.facts && t.answerLimit() > 0 && t.cachedComments(g) == nil && !t.login.commentsFailed.within(t.now(), t.opts.Cache.MaxAge)
 }
 
 // learn finds out, outside a transaction, what the connection's next one may need.
@@ -118,7 +130,7 @@ func (t *task) learn() {
 		return
 	}
 	t.follow(g, !t.login.viewsFailed.within(t.now(), t.opts.Cache.MaxAge))
-	if t.can.facts && t.answerLimit() > 0 && (first || t.login.readsComments.within(t.now(), t.opts.Cache.MaxAge)) {
+	if t.lacksComments(g) && (first || t.inspects() || t.login.readsComments.within(t.now(), t.opts.Cache.MaxAge)) {
 		shared(t, g, t.commentsKey(), func() *ducklake.Comments { return t.readComments(g) })
 	}
 }
@@ -149,6 +161,9 @@ func (t *task) cachedComments(g snapshotcache.Generation) *ducklake.Comments {
 func (t *task) readComments(g snapshotcache.Generation) *ducklake.Comments {
 	snapshot, _ := g.Snapshot()
 	result, err := t.runAtSnapshot(ForComments, wire.Call{SQL: t.metadata.Comments(snapshot)}, min(maxComments, t.answerLimit()), snapshot)
+	if errors.Is(err, wire.ErrTooLarge) {
+		t.login.commentsFailed.note(t.now())
+	}
 	if err != nil {
 		return nil
 	}
@@ -159,8 +174,7 @@ func (t *task) readComments(g snapshotcache.Generation) *ducklake.Comments {
 // commentsInTransaction returns those of the lake's tables as the open transaction sees
 // them, or nil if they are not known.
 func (t *task) commentsInTransaction() *ducklake.Comments {
-	g := t.pinnedGeneration(func(g snapshotcache.Generation) bool { return t.answerLimit() > 0 && t.cachedComments(g) == nil })
-	comments := t.cachedComments(g)
+	comments := t.cachedComments(t.pinnedGeneration())
 	if comments == nil || t.Transaction != session.Changed {
 		return comments
 	}

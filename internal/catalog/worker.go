@@ -76,7 +76,11 @@ func (t *task) survey() error {
 	if t.inTransaction() {
 		next.included = t.ChangesBefore
 	}
-	result, err := t.query(ForSurvey, ducklake.SurveyQuery)
+	query := ducklake.SurveyQuery
+	if !t.can.workers && !t.Private { // standalone duckgres gives each connection a new instance
+		query = ducklake.FreshSurveyQuery
+	}
+	result, err := t.query(ForSurvey, query)
 	if err == nil {
 		next.survey, err = ducklake.ParseSurvey(result)
 	}

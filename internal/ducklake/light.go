@@ -48,42 +48,59 @@ func unknown(column, dataType string) string {
 	return fmt.Sprintf("CAST(error('catproxy: the light source does not know %s; see --light-source') AS %s)", column, dataType)
 }
 
-// Create returns the statement that puts l in place. A transaction must be open.
-func (l Light) Create() string {
-	comment, rowCount := unknown("comment", "VARCHAR"), unknown("estimated_size", "BIGINT")
-	from := `(SELECT database_name, database_oid, schema_name, schema_oid, table_name, table_oid, internal, count(*) AS width, min(place) AS place
+// tablesFromColumns has a row for each table, and its place in the order of the built-in.
+const tablesFromColumns = `SELECT database_name, database_oid, schema_name, schema_oid, table_name, table_oid, internal, count(*) AS width, min(place) AS place
 FROM (SELECT *, row_number() OVER () AS place FROM system.main.duckdb_columns())
-WHERE table_oid NOT IN (SELECT view_oid FROM system.main.duckdb_views()) GROUP BY ALL) AS t`
-	const inLake = "t.database_name = '" + catalog + "'"
+WHERE table_oid NOT IN (SELECT view_oid FROM system.main.duckdb_views()) GROUP BY ALL`
+
+const inLake = "t.database_name = '" + catalog + "'"
+
+// tables returns the FROM item t. Its rows go through one list, so that this part of the plan
+// is the same wherever a statement uses the macro, and DuckDB runs it only once.
+func (l Light) tables() string {
+	fields := "t.database_name, t.database_oid, t.schema_name, t.schema_oid, t.table_name, t.table_oid, t.internal, t.width"
+	from := "(" + tablesFromColumns + ") AS t"
 	if l.Facts != "" {
+		fields += ", f.remark, f.row_count, known := f.table_name IS NOT NULL"
 		// The names are compared as bytes, whatever the default collation.
 		from += " LEFT JOIN (" + l.Facts + ") AS f ON " + inLake +
 			" AND system.main.encode(f.schema_name) = system.main.encode(t.schema_name) AND system.main.encode(f.table_name) = system.main.encode(t.table_name)"
-		known := func(fact, otherwise string) string { // a table has no facts if its snapshot has just expired
-			if l.Sparse {
-				return fact
-			}
-			return "CASE WHEN " + inLake + " AND f.table_name IS NULL THEN " + otherwise + " ELSE " + fact + " END"
-		}
-		if l.Comments {
-			comment = known("f.remark", comment)
-		}
-		if l.RowCounts {
-			rowCount = known("f.row_count", rowCount)
-		}
 	}
-	none := func(value string) string { return "CASE WHEN " + inLake + " THEN " + value + " END" }
-	rows := "SELECT t.database_name, t.database_oid, t.schema_name, t.schema_oid, t.table_name, t.table_oid, " +
-		comment + ` AS "comment", ` + unknown("tags", "MAP(VARCHAR, VARCHAR)") + ` AS tags, t.internal, t.database_name = 'temp' AS "temporary", ` +
-		none("false") + " AS has_primary_key, " + rowCount + " AS estimated_size, t.width AS column_count, " +
-		none("0::BIGINT") + " AS index_count, " + none("0::BIGINT") + " AS check_constraint_count, " +
-		unknown("sql", "VARCHAR") + ` AS "sql" FROM ` + from
+	return "(SELECT unnest(tables, recursive := true) FROM (SELECT list(struct_pack(" + fields + ") ORDER BY t.place ASC) AS tables FROM " + from + ")) AS t"
+}
+
+// fact returns the expression for a column that comes from Facts, if it is wanted.
+func (l Light) fact(wanted bool, value, otherwise string) string {
+	switch {
+	case !wanted:
+		return otherwise
+	case l.Sparse:
+		return value
+	}
+	return "CASE WHEN " + inLake + " AND NOT t.known THEN " + otherwise + " ELSE " + value + " END" // as after expiry
+}
+
+// Create returns the statement that puts l in place. A transaction must be open.
+func (l Light) Create() string {
+	const create = "CREATE OR REPLACE TEMP MACRO duckdb_tables() AS TABLE "
+	ofLake := func(value string) string { return "CASE WHEN " + inLake + " THEN " + value + " END" }
+	rows := "SELECT " + strings.Join([]string{
+		"t.database_name, t.database_oid, t.schema_name, t.schema_oid, t.table_name, t.table_oid",
+		l.fact(l.Comments, "t.remark", unknown("comment", "VARCHAR")) + ` AS "comment"`,
+		unknown("tags", "MAP(VARCHAR, VARCHAR)") + " AS tags",
+		`t.internal, t.database_name = 'temp' AS "temporary"`,
+		ofLake("false") + " AS has_primary_key",
+		l.fact(l.RowCounts, "t.row_count", unknown("estimated_size", "BIGINT")) + " AS estimated_size",
+		"t.width AS column_count",
+		ofLake("0::BIGINT") + " AS index_count",
+		ofLake("0::BIGINT") + " AS check_constraint_count",
+		unknown("sql", "VARCHAR") + ` AS "sql"`,
+	}, ", ") + " FROM " + l.tables()
 	if l.Began == 0 {
-		return "CREATE OR REPLACE TEMP MACRO duckdb_tables() AS TABLE " + rows + " ORDER BY t.place"
+		return create + rows
 	}
 	// DuckDB works the condition out while it plans, and drops the other branch.
-	return fmt.Sprintf("CREATE OR REPLACE TEMP MACRO duckdb_tables() AS TABLE SELECT * FROM system.main.duckdb_tables() WHERE %s <> %d "+
-		"UNION ALL (%s WHERE %[1]s = %[2]d ORDER BY t.place)", transactionStart, l.Began, rows)
+	return fmt.Sprintf(create+"SELECT * FROM system.main.duckdb_tables() WHERE %s <> %d UNION ALL %s WHERE %[1]s = %[2]d", transactionStart, l.Began, rows)
 }
 
 // Facts returns the query for [Light.Facts] that reads the metadata tables at one snapshot.
@@ -127,7 +144,7 @@ func ParseComments(result *wire.Result) (*Comments, error) {
 		values = append(values, "("+text(row[0])+", "+text(row[1])+", "+text(row[2])+")")
 	}
 	c.Facts = "SELECT system.main.decode(from_hex(s)) AS schema_name, system.main.decode(from_hex(t)) AS table_name, " +
-		"system.main.decode(from_hex(c)) AS remark FROM (VALUES " + strings.Join(values, ", ") + ") AS v(s, t, c)"
+		"system.main.decode(from_hex(c)) AS remark, NULL::BIGINT AS row_count FROM (VALUES " + strings.Join(values, ", ") + ") AS v(s, t, c)"
 	return c, nil
 }
 

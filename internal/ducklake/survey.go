@@ -24,18 +24,27 @@ var knownViews = map[rewrite.Source]struct {
 // SurveyQuery reads all that a connection's DuckDB instance holds beside the lake, and
 // the instance's settings that change answers. It fetches no statistics, and no name can
 // make it fail. Temporary tables and views are left out: they end with their session.
-const SurveyQuery = `SELECT kind, database_name, schema_name, object_name, md5(string_agg(detail, ' ' ORDER BY detail)) FROM (
-SELECT 'view' AS kind, database_name, schema_name, view_name AS object_name, "sql" AS detail FROM duckdb_views() WHERE database_name <> 'temp'
+const SurveyQuery = surveyOfDuckgres + `
 UNION ALL SELECT 'table', database_name, schema_name, table_name, concat_ws(' ', column_index, column_name, data_type, is_nullable, column_default, "comment")
 	FROM duckdb_columns() WHERE database_name NOT IN ('temp', '` + catalog + `')
 UNION ALL SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas()
 UNION ALL SELECT 'macro', database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM duckdb_functions() WHERE NOT internal
 UNION ALL SELECT 'type', database_name, schema_name, type_name, concat_ws(' ', type_oid, logical_type, labels) FROM duckdb_types() WHERE NOT internal
 UNION ALL SELECT 'sequence', database_name, schema_name, sequence_name, '' FROM duckdb_sequences()
-UNION ALL SELECT 'index', database_name, schema_name, index_name, "sql" FROM duckdb_indexes()
+UNION ALL SELECT 'index', database_name, schema_name, index_name, "sql" FROM duckdb_indexes()` + surveyEnd
+
+// FreshSurveyQuery is SurveyQuery for an instance on which no session has made anything. It
+// does not go through the lake's columns.
+const FreshSurveyQuery = surveyOfDuckgres + surveyEnd
+
+const (
+	surveyOfDuckgres = `SELECT kind, database_name, schema_name, object_name, md5(string_agg(detail, ' ' ORDER BY detail)) FROM (
+SELECT 'view' AS kind, database_name, schema_name, view_name AS object_name, "sql" AS detail FROM duckdb_views() WHERE database_name <> 'temp'
 UNION ALL SELECT 'setting', '', "name", "value", '' FROM duckdb_settings() WHERE "name" IN
-	('default_collation', 'default_order', 'default_null_order', 'integer_division', 'preserve_identifier_case', 'TimeZone')
+	('default_collation', 'default_order', 'default_null_order', 'integer_division', 'preserve_identifier_case', 'TimeZone')`
+	surveyEnd = `
 ) AS objects WHERE database_name NOT IN ('system', '` + catalog + `') GROUP BY 1, 2, 3, 4 ORDER BY 1 DESC, 2, 3, 4`
+)
 
 // A MemoryRelation is a table or view in DuckDB's memory catalog.
 type MemoryRelation struct {

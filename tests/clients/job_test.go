@@ -107,20 +107,14 @@ func (on target) environment(t testing.TB) []string {
 // returns that output and what catproxy counted.
 func compare(t *testing.T, u *harness.Upstream, run job) (string, rig.Metrics) {
 	t.Helper()
-	return compareAllowing(t, u, run, 0)
-}
-
-// compareAllowing is compare for a job that is known to cause some scans.
-func compareAllowing(t *testing.T, u *harness.Upstream, run job, allowedScans int) (string, rig.Metrics) {
-	t.Helper()
 	on := newTarget(t, u)
 	direct := run(t, on)
 
 	proxy := rig.NewProxy(t, u.Endpoint)
 	scansSoFar := countedScans(u)
 	requireSame(t, direct, run(t, on.at(proxy.Endpoint)))
-	if scans := countedScans(u) - scansSoFar; scans > allowedScans {
-		t.Errorf("the upstream scanned %d times behind catproxy, want at most %d", scans, allowedScans)
+	if scans := countedScans(u) - scansSoFar; scans > 0 {
+		t.Errorf("the upstream scanned %d times behind catproxy", scans)
 	}
 
 	counted := rig.Scrape(t, proxy)

@@ -37,9 +37,7 @@ func TestPsycopg2(t *testing.T) {
 
 func TestSQLAlchemy(t *testing.T) {
 	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
-		// The first read of columns joins comments, which cannot be fetched once its transaction is under way.
-		// That one statement calls the built-in three times.
-		output, counted := compareAllowing(t, u, command(python, "sqlalchemy_job.py"), 3)
+		output, counted := compare(t, u, command(python, "sqlalchemy_job.py"))
 		requireStory(t, output)
 		hits := 84 // About half of all reads.
 		if u.IsDuck() {

@@ -18,7 +18,7 @@ var (
 	PinRead        = harness.Containing("ducklake_current_snapshot")
 	LookupProbe    = harness.Containing("ducklake_table where", "as relation_name")
 	LightSource    = harness.Containing("create or replace temp macro duckdb_tables")
-	Survey         = harness.Containing("duckdb_functions()")
+	Survey         = harness.Containing("duckdb_settings()")
 	Limit0Probe    = harness.Containing(`select 1 from "ducklake".`, "limit 0")
 )
 
