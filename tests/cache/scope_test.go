@@ -241,7 +241,7 @@ func TestTargetsAreResolvedAsDuckgresResolvesThem(t *testing.T) {
 	rig.Parallel(t)
 	r := newScopedLake(t, harness.NewDuck(t))
 	r.Outside("CREATE TABLE public.@ (i int)")
-	r.Afterwards("DROP TABLE public.@")
+	r.Afterwards("DROP TABLE main.@")
 	reader, writer := r.Connect(), r.Connect()
 	reads := append(about("@_busy.a"), []string{rig.ColumnsSQL, "public", "@"})
 	upper := strings.ToUpper(r.Schema)
