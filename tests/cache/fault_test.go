@@ -101,7 +101,7 @@ func TestCancelDuringAnOwnStatementInsideATransactionReachesTheClient(t *testing
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewDuck(t), "--max-staleness", "0")
 	s := r.Connect()
-	for _, own := range []harness.Matcher{rig.PinRead, rig.LightSource} {
+	for _, own := range []harness.Matcher{rig.PinRead, harness.Containing("'snapshots'")} { // the second is read after stepping out
 		r.Flush()
 		r.Run(s, "BEGIN")
 		hold := r.Tap.HoldReply(own)
