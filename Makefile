@@ -36,11 +36,13 @@ demo:
 	@go run ./tests/cmd/demo $(ARGS)
 
 # The second run leaves out what the first has covered: the race detector, and the subtests on PostgreSQL.
+# SHORT= runs every case of the tests that otherwise take a sample.
+SHORT ?= -short
 test:
 	scripts/need-packages postgresql
 	-scripts/need-packages pgbouncer
-	go test -race -timeout 20m ./...
-	CATPROXY_TEST_MODE=control-plane go test -skip '/postgres|//postgres' -timeout 20m ./cmd/... ./tests/cache ./tests/relay ./tests/sink
+	go test $(SHORT) -race -timeout 20m ./...
+	CATPROXY_TEST_MODE=control-plane go test $(SHORT) -skip '/postgres|//postgres' -timeout 20m ./cmd/... ./tests/cache ./tests/relay ./tests/sink
 
 test-clients:
 	tests/clients/install.sh

@@ -107,9 +107,7 @@ func (c *Conn) Decide(q session.Question) Decision {
 	}
 	if t.stopped() {
 		t.claim.release()
-		failed := t.fail(d.Reason)
-		failed.Scans = d.Scans
-		return failed
+		return t.fail(d.Reason)
 	}
 	if d.Action == Serve {
 		t.ownAnswer, d = d.Result, Decision{RecordLimit: maxAnswer, Report: d.Report}

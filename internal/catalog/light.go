@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -145,7 +146,7 @@ func (t *task) inOwnTransaction(purpose Purpose, source ducklake.Light, call wir
 		calls = append(calls, wire.Call{SQL: "SELECT 1"})
 	}
 
-	replies := t.send(purpose, limit, append(calls, rollback)...)
+	replies := t.sendDescribing(purpose, limit, own, append(calls, rollback)...)
 	if replies[len(calls)].Err != nil {
 		var beginErr error
 		if calls[0].SQL == begin.SQL {
@@ -156,10 +157,32 @@ func (t *task) inOwnTransaction(purpose Purpose, source ducklake.Light, call wir
 	switch err := firstError(replies[:len(calls)]); {
 	case duckerr.AlreadyAborted(err):
 		return wire.Reply{Err: wire.ErrIrregular}
+	case purpose == ForLight && t.failure == nil && t.wouldFailAlike(replies[own].Err):
+		t.failure = err
+		return replies[own]
 	case err != nil:
 		return wire.Reply{Err: t.ran(purpose, err)}
 	}
 	return replies[own]
+}
+
+// wouldFailAlike reports whether the built-in would give the read the same error, after its scan.
+func (t *task) wouldFailAlike(err error) bool {
+	return !t.opts.Shadow && t.Plan.Reach.Steady && steadyArguments(t.Plan.Reach, t.Call) && t.Refusal != reason.Reason(rewrite.NotCatalog) && // as several statements are
+		strings.HasPrefix(duckerr.Message(err), "Conversion Error:")
+}
+
+// sendDescribing is send for calls of which the one at own is the read. If that may fail as it
+// runs, it is described first: the client expects a description before such an error.
+func (t *task) sendDescribing(purpose Purpose, limit, own int, calls ...wire.Call) []wire.Reply {
+	if purpose != ForLight || !t.Described || t.Simple || t.Plan.Total || !t.Plan.Reach.Steady || runsToBeDescribed(calls[own].SQL) {
+		return t.send(purpose, limit, calls...)
+	}
+	replies := t.send(purpose, limit, slices.Insert(calls, own, describing(calls[own]))...)
+	if t.describedAs = t.inResultFormats(replies[own].Result, nil); endsBatch(replies[own].Err) {
+		replies[own+1].Err = replies[own].Err
+	}
+	return slices.Delete(replies, own, own+1)
 }
 
 // fitToTransaction completes a source for the client's transaction, or says why it cannot serve there.
@@ -192,20 +215,8 @@ func (t *task) inClientTransaction(purpose Purpose, source ducklake.Light, call 
 	if !t.mayRun() {
 		return wire.Reply{Err: errNotRun}
 	}
-	calls, drop := []wire.Call{{SQL: source.Create()}}, wire.Call{SQL: ducklake.DropLight}
-	// A statement that fails as it runs has been described all the same, and afterwards it cannot be.
-	describes := purpose == ForLight && t.Described && !t.Simple && !t.Plan.Total && !runsToBeDescribed(call.SQL)
-	if describes {
-		calls = append(calls, describing(call))
-	}
-	replies := t.send(purpose, limit, append(calls, call, drop)...)
-	if describes {
-		t.describedAs = t.inResultFormats(replies[1].Result, nil)
-		if endsBatch(replies[1].Err) {
-			replies[2].Err = replies[1].Err
-		}
-		replies = slices.Delete(replies, 1, 2)
-	}
+	drop := wire.Call{SQL: ducklake.DropLight}
+	replies := t.sendDescribing(purpose, limit, 1, wire.Call{SQL: source.Create()}, call, drop)
 	created, own, dropped := replies[0], replies[1], replies[2]
 	if dropped.Err != nil && !duckerr.AlreadyAborted(firstError(replies)) {
 		t.insist(drop, duckerr.AlreadyAborted) // an aborted transaction can only be rolled back

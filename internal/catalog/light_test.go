@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/reason"
@@ -135,6 +136,17 @@ func TestADetourIsBroughtToItsEnd(t *testing.T) {
 	}
 }
 
+func TestAnErrorThatNoPlanAvoidsIsNotWorthAScan(t *testing.T) {
+	conversion := serverError("22P02", "Conversion Error: Could not convert string 'a' to INT32")
+	for sql, want := range map[string]Action{"select relname::int from pg_class": Fail, "select 1 from pg_class where relname::int = 1": Forward} {
+		c := lit(t)
+		c.failures[sql] = conversion
+		if d := c.ask(sql); d.Action != want || c.sql[len(c.sql)-1] != "ROLLBACK" {
+			t.Errorf("%s: got %+v after %s", sql, d, c.verbs())
+		}
+	}
+}
+
 func TestAConnectionEndsIfItsDetourCannot(t *testing.T) {
 	for _, failing := range []string{"ROLLBACK", ducklake.DropLight} {
 		c := lit(t)
@@ -209,4 +221,10 @@ func TestACheapReadIsNotMadeToWait(t *testing.T) {
 	}
 	c.want(c.read(schemas), Miss, "survey generation survey")
 	c.want(c.read(schemas), Hit, "")
+
+	c = newWorld(t, Options{}).duck(false)
+	c.read(schemas)
+	c.want(c.read(schemas), Hit, "")
+	c.now = c.now.Add(time.Minute)
+	c.want(c.read(schemas), Passed, "")
 }

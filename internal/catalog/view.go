@@ -38,7 +38,7 @@ func (t *task) viewLake() reason.Reason {
 		t.escalate() // as the light source would, and then the worker would need a second survey
 	}
 	t.view = view{settings: t.SettingsKey, survey: t.can.survey, collates: t.Collates, isolated: true}
-	if t.can.workers && t.Plan.Reach.Cheap && t.cheapReads < maxCheapReads && !t.opts.Shadow && t.needsSurvey() {
+	if t.Plan.Reach.Cheap && t.cheapReads < maxCheapReads && !t.opts.Shadow && !t.ready() {
 		return reason.CheapRead
 	}
 	if (t.can.workers || t.Private) && !t.viewWorker() {
@@ -49,8 +49,14 @@ func (t *task) viewLake() reason.Reason {
 }
 
 // maxCheapReads is how many reads that cost the upstream next to nothing a connection has to
-// send, before it is worth surveying its worker in order to serve them.
+// send, before it is worth running anything in order to serve them.
 const maxCheapReads = 3
+
+// ready reports whether the cache can be looked in without a survey or a read of the generation.
+func (t *task) ready() bool {
+	_, current := t.login.lake.Current()
+	return (current || !t.can.history || t.watcherTrusted()) && (!t.can.workers || !t.needsSurvey())
+}
 
 // askedSettings is what PostgreSQL has last said of a connection. Asking gets SET
 // LOCAL, savepoints, set_config, ALTER ROLE ... SET and whatever a function does

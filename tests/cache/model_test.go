@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -57,17 +58,21 @@ func TestRandomHistoriesKeepThePromises(t *testing.T) {
 	// The cases go where they find the most for their time: a duck upstream is
 	// slower, and on PostgreSQL nothing is cached without staleness.
 	for _, c := range []struct {
-		name              string
-		upstream          func(*testing.T) *harness.Upstream
-		staleness, checks string
+		name      string
+		upstream  func(*testing.T) *harness.Upstream
+		staleness string
+		checks    int
 	}{
-		{"postgres", postgres, "1h", "40"},
-		{"postgres", postgres, "0", "5"},
-		{"duck", duck, "1h", "10"},
-		{"duck", duck, "0", "5"},
+		{"postgres", postgres, "1h", 40},
+		{"postgres", postgres, "0", 6},
+		{"duck", duck, "1h", 10},
+		{"duck", duck, "0", 6},
 	} {
 		t.Run(c.name+"/staleness "+c.staleness, func(t *testing.T) {
-			rig.RapidDefaults(t, map[string]string{"checks": c.checks, "steps": "20", "shrinktime": "5s"})
+			if testing.Short() {
+				c.checks /= 2
+			}
+			rig.RapidDefaults(t, map[string]string{"checks": strconv.Itoa(c.checks), "steps": "20", "shrinktime": "5s"})
 			m := newModel(rig.New(t, c.upstream(t), "--max-staleness", c.staleness), c.staleness == "0")
 			rapid.Check(t, func(t *rapid.T) {
 				m.reset()

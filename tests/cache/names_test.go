@@ -63,7 +63,7 @@ func TestEveryProbeAgreesWithTheUpstreamOnTrickyNames(t *testing.T) {
 	rig.Parallel(t)
 	lake := rig.NewLake(t, harness.NewDuck(t))
 	createTrickyNames(lake)
-	for _, probe := range []string{"lookup", "limit0", "off"} {
+	for _, probe := range rig.Sample([]string{"lookup", "limit0", "off"}, 2, 0) {
 		t.Run(probe, func(t *testing.T) {
 			r := lake.WithProxy(t, "--probe", probe, "--light-source=false", "--cache-size", "0") // so that each read is a probe of its own
 			s := r.Connect()

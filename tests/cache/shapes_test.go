@@ -42,13 +42,13 @@ func TestClientShapesGetTheUpstreamsMessagesColdAndWarm(t *testing.T) {
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
 		r := rig.New(t, up)
 		loadFixture(r)
-		s := r.Connect()
-		for _, shape := range readingShapes() {
+		s := connectPastCheapReads(r)
+		for i, shape := range readingShapes() {
 			c := shapeComparison(shape, up)
 			if shape.ID == "nc01" { // even the number of rows varies
 				c.sql += " limit 0"
 			}
-			compare(r, s, c, everyWay...)
+			compare(r, s, c, rig.Sample(everyWay, len(everyWay), i)...)
 		}
 	})
 }

@@ -102,7 +102,7 @@ func TestOtherSpellingsGetTheUpstreamsMessagesColdAndWarm(t *testing.T) {
 			if want != passed && !up.IsDuck() {
 				want = cached
 			}
-			for _, sql := range statements {
+			for _, sql := range rig.Sample(statements, 3, 0) {
 				compare(r, s, comparison{sql: sql, params: []string{"@", "orders"}, want: want}, simple, inTransaction(inBinary))
 				compare(r, s, comparison{sql: sql, params: []string{"@", "nope"}, want: want}, extended)
 			}
@@ -115,7 +115,7 @@ func TestDuckDBsOwnCatalogReadsAreCached(t *testing.T) {
 	r := rig.New(t, harness.NewDuck(t))
 	r.Outside("CREATE VIEW @.v AS SELECT id FROM @.orders")
 	s := r.Connect()
-	for _, c := range []comparison{
+	for i, c := range []comparison{
 		{sql: "SHOW TABLES", want: light},
 		{sql: "DESCRIBE @.orders", want: cached},
 		{sql: "DESCRIBE @.nope"},
@@ -127,7 +127,7 @@ func TestDuckDBsOwnCatalogReadsAreCached(t *testing.T) {
 		{sql: "select attname from pg_attribute where attrelid = 1", want: light},
 		{sql: "DESCRIBE SELECT 1", want: passed},
 	} {
-		compare(r, s, c, everyWay...)
+		compare(r, s, c, rig.Sample(everyWay, 2, i)...)
 	}
 }
 

@@ -49,8 +49,8 @@ func TestWalkCostsThreeQuestionsAndOneListing(t *testing.T) {
 		if up.IsDuck() {
 			ways[2] = inTransaction(inBinary)
 		}
-		for _, sql := range shapes {
-			for _, w := range ways {
+		for i, sql := range shapes {
+			for _, w := range rig.Sample(ways, len(ways), i) {
 				name := sql + " (" + w.name + ")"
 				want := walk(r, r.Direct, w, sql)
 				r.Flush()

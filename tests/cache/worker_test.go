@@ -199,8 +199,8 @@ func TestAColumnNamedAfterItsParametersIsNamedAsDirectly(t *testing.T) {
 			"select exists (select 1 from pg_tables where schemaname = '@' and tablename = $2 and $1 <> 'x')",
 			"select $2, lower($1), table_name = $2" + fromTables,
 		} {
-			for _, table := range []string{"orders", "it's", "", "表", `a\b`, `\`, harness.Null, "catproxy:parameter0", "catproxy:key0"} {
-				for _, w := range []way{extended, undescribed, inBinary, inTransaction(extended)} {
+			for i, table := range []string{"orders", "it's", "", "表", `a\b`, `\`, harness.Null, "catproxy:parameter0", "catproxy:key0"} {
+				for _, w := range rig.Sample([]way{extended, undescribed, inBinary, inTransaction(extended)}, 4, i) {
 					messages := w.messages(r.Expand(sql), []string{r.Schema, table})
 					r.Equal(fmt.Sprintf("%s %q (%s)", sql, table, w.name), s.Do(messages...), r.Direct.Do(messages...))
 				}

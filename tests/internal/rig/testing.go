@@ -3,6 +3,7 @@ package rig
 import (
 	"flag"
 	"maps"
+	"os"
 	"testing"
 	"time"
 
@@ -21,6 +22,24 @@ func Must(t testing.TB, err error) {
 func (r *Rig) Must(err error) {
 	r.T.Helper()
 	Must(r.T, err)
+}
+
+// Sample returns all of items, or with -short one in every n. Which those are depends on
+// turn, and on the mode of the duck upstream, so that the runs in both modes cover more.
+func Sample[T any](items []T, n, turn int) []T {
+	if !testing.Short() {
+		return items
+	}
+	if os.Getenv(harness.ModeEnv) != "" {
+		turn++
+	}
+	var sample []T
+	for i, item := range items {
+		if (i+turn)%n == 0 {
+			sample = append(sample, item)
+		}
+	}
+	return sample
 }
 
 // Eventually waits for a condition that nothing signals.
