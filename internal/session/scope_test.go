@@ -1,0 +1,48 @@
+package session
+
+import "testing"
+
+func TestACommitIsAnnouncedWithItsTransactionsTargets(t *testing.T) {
+	d := newDriver(duckgres).run("I. DROP TABLE before", "T. BEGIN", "T. DROP TABLE s.a").play(">Q DROP TABLE s.b, >Q COMMIT")
+	for table, want := range map[string]bool{"a": true, "b": true, "before": false} {
+		if got := d.catalog.lastChange.TouchesTable("s", table); got != want {
+			t.Errorf("%s: got %t, want %t", table, got, want)
+		}
+	}
+	if d := newDriver(postgres).play(">Q DROP TABLE s.a"); d.catalog.lastChange != nil {
+		t.Error("on PostgreSQL, DDL is taken to touch only its targets")
+	}
+}
+
+func TestWhenATransactionIsUntouched(t *testing.T) {
+	for events, want := range map[string]bool{
+		">Q BEGIN, <C, <Z T":                                   true,
+		">Q BEGIN, <C, <Z T, >Q SELECT 1, <C, <Z T":            false,
+		">Q BEGIN, <C, <Z T, >Q @, serve":                      false,
+		">Q BEGIN, <C, <Z T, >P s SELECT 1, >DS s, <1, <t, <T": false,
+		">Q BEGIN; SELECT 1, <C, <C, <Z T":                     false,
+		">Q START TRANSACTION, <C, <Z I":                       false, // a new BEGIN would change the status
+	} {
+		if got := newDriver(duckgres).play(events).status().Untouched; got != want {
+			t.Errorf("%s: got %t, want %t", events, got, want)
+		}
+	}
+}
+
+func TestWhenARollbackWouldCloseSomething(t *testing.T) {
+	for events, want := range map[string]bool{
+		">Q DECLARE c CURSOR FOR SELECT 1, <C, <Z I":                      true,
+		">Q DECLARE c CURSOR FOR SELECT 1, <C, <Z I, >Q COMMIT, <C, <Z I": false,
+		">P  SELECT 1, >B p, >E p 1, >S, <1, <2, <s, <Z I":                true,
+		">P  SELECT 1, >B p, >E p, >S, <1, <2, <C, <Z I":                  false,
+	} {
+		if got := newDriver(duckgres).play(events).status().HasCursor; got != want {
+			t.Errorf("%s: got %t, want %t", events, got, want)
+		}
+	}
+}
+
+func TestAPortalThatTheUpstreamHasBoundCanStillBeServed(t *testing.T) {
+	d := newDriver(duckgres).play(">P s @, >B p s, >S, <1, <2, <Z I, >E p 2, serve, >E p, >S")
+	d.wantWritten(t, "PBS", "12ZTDDsDCZ")
+}
