@@ -343,7 +343,9 @@ func (a *actor) ask(p *plot, about *topic, at place) (check func()) {
 	}
 	return func() {
 		if allowed := a.allowed(p, settled, about, at, got); !slices.Contains(allowed, got) {
-			a.failf("%s %q (in a transaction: %t) gave %q, want one of %q", sql, params, a.client.inTx, got, allowed)
+			bypassed, _ := a.client.Exchange(harness.Extended(bypass+sql, params...)...)
+			a.failf("%s %q (in a transaction: %t) gave %q, want one of %q; the upstream now says %q",
+				sql, params, a.client.inTx, got, allowed, rig.FirstColumn(bypassed))
 		}
 	}
 }

@@ -401,3 +401,17 @@ func TestExtendedProtocolIgnoresCancelRequests(t *testing.T) {
 	must(t, replies.Err())
 	expect(t, "replies", replies.Types(), "12TDCZ")
 }
+
+func TestATransactionKeepsTheColumnsThatItsViewsHad(t *testing.T) {
+	u := harness.NewDuck(t)
+	schema, reader, writer := harness.NewSchema(t, u), harness.NewSession(t, u.Endpoint), harness.NewSession(t, u.Endpoint)
+	in := func(sql string) string { return strings.ReplaceAll(sql, "@", schema) }
+	writer.Run(in("create table @.t (i int); create view @.v as select * from @.t; create view @.w as select * from @.v"))
+	columns := in("select count(*) from information_schema.columns where table_schema = '@'")
+	reader.Run("begin")
+	reader.Run(in("select * from @.t"))
+	writer.Run(in("alter table @.t add column j int"))
+	expect(t, "in the transaction", reader.Value(columns), "3")
+	reader.Run("commit")
+	expect(t, "after it", reader.Value(columns), "6")
+}

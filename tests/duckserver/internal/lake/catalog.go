@@ -93,7 +93,10 @@ func (c *change) note(what string, subject any) {
 }
 
 func (c *change) changesMade() string {
-	rank := func(entry string) int { return slices.Index(noteOrder, entry[:strings.Index(entry, ":")]) }
+	rank := func(entry string) int {
+		kind, _, _ := strings.Cut(entry, ":")
+		return slices.Index(noteOrder, kind)
+	}
 	slices.SortStableFunc(c.notes, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
 	return strings.Join(c.notes, ",")
 }

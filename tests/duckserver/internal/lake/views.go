@@ -40,6 +40,28 @@ func (l *Lake) dependents(names []string) []object {
 	return found
 }
 
+// sourcesFirst orders views so that each comes after those that it names with their schema.
+func sourcesFirst(views []object) (ordered []object) {
+	seen := map[objectKey]bool{}
+	var add func(object)
+	add = func(view object) {
+		if seen[view.key] {
+			return
+		}
+		seen[view.key] = true
+		for _, source := range views {
+			if strings.Contains(strings.ToLower(view.definition), strings.ToLower(source.key.schema+"."+source.key.name)) {
+				add(source)
+			}
+		}
+		ordered = append(ordered, view)
+	}
+	for _, view := range views {
+		add(view)
+	}
+	return ordered
+}
+
 // rebindViews brings up to date the views that depend on the changed names.
 func (l *Lake) rebindViews(ctx context.Context, changed []string) (err error) {
 	views := l.dependents(changed)
@@ -54,10 +76,12 @@ func (l *Lake) rebindViews(ctx context.Context, changed []string) (err error) {
 	if err := c.exec(ctx, sessionSetup); err != nil {
 		return err
 	}
-	for _, view := range views {
-		remake := fmt.Sprintf("%s\nCOMMENT ON VIEW ducklake.%s IS %s", strings.Replace(view.definition, "CREATE", "CREATE OR REPLACE", 1), view.key, view.comment)
-		// A view over itself would be made, from its old definition, and so is tried first.
-		if c.exec(ctx, "DESCRIBE FROM ducklake."+view.key.String()) != nil || c.exec(ctx, remake) != nil {
+	// Binding a view changes its columns in place, also for the transactions that began earlier.
+	// So the old one is dropped unread, and before any view over it is made.
+	for _, view := range sourcesFirst(views) {
+		remake := fmt.Sprintf("BEGIN; DROP VIEW ducklake.%s; %s\nCOMMENT ON VIEW ducklake.%[1]s IS %[3]s; COMMIT", view.key, view.definition, view.comment)
+		if c.exec(ctx, remake) != nil {
+			_ = c.exec(ctx, "ROLLBACK") // it fails if the COMMIT has
 			markBroken(ctx, c, view.key)
 		}
 	}
