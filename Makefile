@@ -35,13 +35,17 @@ demo:
 	@echo 'Building. The first time this downloads DuckDB and compiles the SQL parser, which takes a few minutes.'
 	@go run ./tests/cmd/demo $(ARGS)
 
-# The second run leaves out what the first has covered: the race detector, and the subtests on PostgreSQL.
+# The race detector doubles the time of tests/cache, so there it watches only the tests in which connections compete.
+# The last run leaves out the subtests on PostgreSQL, which have no mode.
 # SHORT= runs every case of the tests that otherwise take a sample.
 SHORT ?= -short
+COMPETING = Concurrent|Hundred|ThirtyTwo|InFlight|Overtakes|Cancel|Replicas|TestSink
 test:
 	scripts/need-packages postgresql
 	-scripts/need-packages pgbouncer
-	go test $(SHORT) -race -timeout 20m ./...
+	go test $(SHORT) -race -timeout 20m $$(go list ./... | grep -v /tests/cache$$)
+	go test $(SHORT) -race -timeout 20m -run '$(COMPETING)' ./tests/cache
+	go test $(SHORT) -timeout 20m -skip '$(COMPETING)' ./tests/cache
 	CATPROXY_TEST_MODE=control-plane go test $(SHORT) -skip '/postgres|//postgres' -timeout 20m ./cmd/... ./tests/cache ./tests/relay ./tests/sink
 
 test-clients:

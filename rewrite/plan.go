@@ -216,7 +216,7 @@ func wordAt(words []word, location int32) int {
 
 // Size returns an upper estimate of the bytes that p keeps alive.
 func (p *Plan) Size() int {
-	const fixed, perSource, perKey, perNumber = 640, 80, 48, 8
+	const fixed, perSource, perKey, perNumber = 768, 80, 48, 8
 	size := fixed + len(p.SQL) + 2*len(p.Label) + perSource*cap(p.sources)
 	size += perNumber * cap(p.Reach.Numbers)
 	if len(p.Subjects)+len(p.Reach.Unique) > 0 { // their names are parts of the text
