@@ -35,7 +35,7 @@ func (r *sessionRelay) answer(q session.Question) error {
 		if !ok {
 			return d.Err
 		}
-		r.machine.Fail(server, d.Result, &r.out)
+		r.machine.Fail(server, d.Result, d.Partial, &r.out)
 	case catalog.Serve:
 		if !r.machine.Serve(d.Result, &r.out) {
 			report := catalog.Report{Reason: reason.ConnectionMemory, Scans: d.Scans, BuiltIn: reason.ConnectionMemory}

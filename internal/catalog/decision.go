@@ -69,6 +69,8 @@ type Decision struct {
 	Result *wire.Result
 	// Err is a [wire.ServerError], or else says that the connection has ended.
 	Err error
+	// Partial is what the statement has sent before Err, if anything.
+	Partial *wire.Result
 	// RecordLimit is set for a Forward whose replies the catalog wants to see, if they have no
 	// more bytes than that. The caller must then call [Decision.Forwarded] or
 	// [Decision.Release].

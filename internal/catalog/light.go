@@ -158,7 +158,7 @@ func (t *task) inOwnTransaction(purpose Purpose, source ducklake.Light, call wir
 	case duckerr.AlreadyAborted(err):
 		return wire.Reply{Err: wire.ErrIrregular}
 	case purpose == ForLight && t.failure == nil && t.wouldFailAlike(replies[own].Err):
-		t.failure = err
+		t.failure, t.partial = err, replies[own].Partial
 		return replies[own]
 	case err != nil:
 		return wire.Reply{Err: t.ran(purpose, err)}
@@ -228,6 +228,9 @@ func (t *task) inClientTransaction(purpose Purpose, source ducklake.Light, call 
 		if server, failed := errors.AsType[*wire.ServerError](reply.Err); failed && t.failure == nil {
 			t.failure = server
 		}
+	}
+	if purpose == ForLight {
+		t.partial = own.Partial
 	}
 	return wire.Reply{Result: own.Result, Err: t.ran(purpose, firstError(replies))}
 }

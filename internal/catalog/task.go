@@ -30,8 +30,9 @@ type task struct {
 	// failure is an error that the client must get as its own statement's. After one,
 	// nothing more runs.
 	failure error
-	// describedAs is the statement's description, if it has been learnt in case of that.
-	describedAs *wire.Result
+	// describedAs is the statement's description, if it has been learnt in case of that, and partial
+	// what the statement has sent before it.
+	describedAs, partial *wire.Result
 	// halted says why nothing more may run, although the client's statement may.
 	halted reason.Reason
 	// expired is set if t.gen's snapshot has turned out to be gone.
@@ -127,7 +128,7 @@ func (t *task) fail(why reason.Reason) Decision {
 	if errors.Is(t.failure, errCanceled) && t.inTransaction() {
 		t.link.Run(ForCancel, 0, wire.Call{SQL: "SELECT CAST('catproxy: statement canceled' AS integer)"})
 	}
-	return Decision{Action: Fail, Err: t.failure, Result: t.describedAs, Report: Report{Reason: cmp.Or(why, reason.NotAResult)}}
+	return Decision{Action: Fail, Err: t.failure, Result: t.describedAs, Partial: t.partial, Report: Report{Reason: cmp.Or(why, reason.NotAResult)}}
 }
 
 // A claim is the duty to read one cache entry, for which other connections may be

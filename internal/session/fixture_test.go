@@ -128,7 +128,7 @@ func (d *driver) play(events string) *driver {
 				"serve":   func(out *Output) { d.Serve(threeRows(), out) },
 				"forward": func(out *Output) { d.Forward(nil, out) },
 				"record":  func(out *Output) { d.Record(40, out) },
-				"fail":    func(out *Output) { d.Fail(wire.ParseError(wire.Error("57014", "canceled")), nil, out) },
+				"fail":    func(out *Output) { d.Fail(wire.ParseError(wire.Error("57014", "canceled")), nil, nil, out) },
 				"own":     func(out *Output) { d.Run([]wire.Call{{SQL: "SELECT 1"}}, 40, out) },
 			}[verb])
 		}

@@ -108,14 +108,21 @@ func (m *Machine) playExchange(result *wire.Result, out *Output, run func(reques
 
 // Fail answers the Question with an error. Inside a transaction the upstream must
 // have had an error too, or a COMMIT would keep what the client was told is lost.
-// described has the statement's description, or is nil if it has none.
-func (m *Machine) Fail(err *wire.ServerError, described *wire.Result, out *Output) {
+// described has the statement's description, and partial what it has sent before
+// the error. Either may be nil.
+func (m *Machine) Fail(err *wire.ServerError, described, partial *wire.Result, out *Output) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.flow = serving                                               // a statement of catproxy's own may have failed, which the client has yet to hear
 	if m.exchange.question.Topic == Read && m.rules.portalsRerun { // such a server finds faults only at Execute
 		m.playExchange(described, out, func(r request) {
 			m.dropRows(r.def.portal)
+			if r.kind == wire.Execute && partial != nil {
+				m.replyHere(out, partial.Description)
+			}
+			for ; r.kind == wire.Query && partial != nil; partial = partial.Next {
+				m.replyHere(out, partial.Description, partial.Rows, partial.Complete)
+			}
 			m.replyHere(out, err.Raw)
 		})
 		return

@@ -95,7 +95,10 @@ func (rec *recording) take() (wire.Reply, []byte) {
 	messages, overflowed := rec.messages, rec.overflowed
 	rec.messages, rec.overflowed = nil, false
 	result, err := wire.ParseResult(messages)
-	if _, failed := errors.AsType[*wire.ServerError](err); overflowed && !failed {
+	if _, failed := errors.AsType[*wire.ServerError](err); failed {
+		return wire.Reply{Err: err, Partial: result}, messages
+	}
+	if overflowed {
 		return wire.Reply{Err: wire.ErrTooLarge}, nil
 	}
 	return wire.Reply{Result: result, Err: err}, messages

@@ -74,6 +74,7 @@ var ErrIrregular = errors.New("the reply is not a plain result")
 var ErrSkipped = errors.New("the statement was skipped")
 
 // ParseResult copies a Result out of the replies to one statement, or to one Query.
+// With a [ServerError] it also returns what came before that.
 func ParseResult(replies []byte) (*Result, error) {
 	first := &Result{}
 	var err error
@@ -96,7 +97,8 @@ func ParseResult(replies []byte) (*Result, error) {
 		case CommandComplete:
 			r.Complete = append(r.Complete, msg...)
 		case ErrorResponse:
-			return nil, ParseError(msg)
+			takeRows()
+			return first, ParseError(msg)
 		case ParseComplete, BindComplete, CloseComplete, ReadyForQuery:
 		default:
 			err = ErrIrregular
@@ -113,6 +115,8 @@ func ParseResult(replies []byte) (*Result, error) {
 type Reply struct {
 	Result *Result
 	Err    error
+	// Partial is what came before a [ServerError].
+	Partial *Result
 }
 
 // A Manner is a way to send a Call.
