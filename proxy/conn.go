@@ -26,6 +26,9 @@ type relay interface {
 	// idle reports whether the connection can end without the client losing
 	// anything. It is called by the request goroutine.
 	idle() bool
+	// leave is called by the request goroutine when the client has ended the connection, and
+	// the upstream has yet to be told.
+	leave()
 	// close is called once both goroutines are done.
 	close()
 }

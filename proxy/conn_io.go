@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"io"
 	"net"
 	"time"
 
@@ -13,6 +14,9 @@ func (c *conn) relayRequests() error {
 		c.betweenMessages = c.fromClient.Buffered() == 0
 		kind, size, err := c.nextRequest()
 		c.betweenMessages = false
+		if (kind == wire.Terminate || errors.Is(err, io.EOF)) && !c.clientDone.Load() {
+			c.relay.leave()
+		}
 		if err == nil {
 			err = c.relay.request(kind, size)
 		}

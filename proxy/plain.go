@@ -38,4 +38,6 @@ func (p *plainRelay) reply(kind byte, size int) error {
 
 func (p *plainRelay) idle() bool { return p.tally.Idle() }
 
+func (p *plainRelay) leave() {}
+
 func (p *plainRelay) close() {}

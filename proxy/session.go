@@ -40,6 +40,13 @@ func newSessionRelay(c *conn, id catalog.Identity, traits *dialect.Traits, statu
 
 func (r *sessionRelay) idle() bool { return r.machine.Idle() }
 
+func (r *sessionRelay) leave() {
+	if status, atRest := r.machine.AtRest(); atRest {
+		r.noteClientDone()
+		r.catalog.Leave(status)
+	}
+}
+
 func (r *sessionRelay) close() { r.machine.Close() }
 
 // write carries out the machine's last Output.

@@ -50,9 +50,14 @@ func (c *conn) checkClient() {
 			continue
 		}
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			c.clientDone.Store(true)
-			_ = c.upstream.SetReadDeadline(time.Now().Add(lingerTime))
+			c.noteClientDone()
 		}
 		return
 	}
+}
+
+// noteClientDone gives the upstream lingerTime for each reply that it still owes.
+func (c *conn) noteClientDone() {
+	c.clientDone.Store(true)
+	_ = c.upstream.SetReadDeadline(time.Now().Add(lingerTime))
 }

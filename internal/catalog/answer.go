@@ -25,7 +25,7 @@ func (t *task) resolve() Decision {
 		why = t.findGeneration()
 	}
 	if why != "" {
-		return t.withoutCache(why)
+		return t.withoutSharing(why)
 	}
 
 	d := t.fromGeneration()
@@ -48,7 +48,7 @@ func (t *task) fromGeneration() (d Decision) {
 		return serve(result, Listed)
 	}
 	if t.Transaction == session.Changed { // nothing that it reads is shared, whatever its scope
-		return t.withoutCache(reason.ChangedInTransaction)
+		return t.withoutSharing(reason.ChangedInTransaction)
 	}
 
 	value, claim := t.getOrClaim(t.keptUnder, t.key)
@@ -93,6 +93,14 @@ func (t *task) keep(result *wire.Result) {
 	if result.Size() <= t.answerLimit() {
 		t.claim.store(answer{result})
 	}
+}
+
+// withoutSharing decides a read for which no other connection's answer will do.
+func (t *task) withoutSharing(why reason.Reason) Decision {
+	if t.keepsForStretch(why) {
+		return t.inStretch(why)
+	}
+	return t.withoutCache(why)
 }
 
 // withoutCache decides a read whose answer can be neither taken from the cache nor kept.

@@ -31,6 +31,7 @@ const (
 	ForComments   Purpose = "comments"
 	ForCleanup    Purpose = "cleanup"
 	ForCancel     Purpose = "cancel"
+	ForClosing    Purpose = "closing"
 )
 
 // A Link is a client's upstream connection while it has nothing else to do.
@@ -77,6 +78,9 @@ type Conn struct {
 	worker   surveyedWorker
 	pin      pin
 	landmark landmark
+	stretch  stretch
+	// asked is set once it has decided a question. Until then catproxy has only relayed the connection.
+	asked bool
 	// learnt says when learn has last run.
 	learnt confirmation
 	// ranOwnTransaction is set once a BEGIN of catproxy's has run.

@@ -27,7 +27,7 @@ type Outcome uint8
 
 // The outcomes.
 const (
-	Passed Outcome = iota // from the upstream, and not kept
+	Passed Outcome = iota // from the upstream, and not shared
 	Hit                   // from the cache
 	Probed                // worked out from a probe
 	Listed                // cut from one shared listing
@@ -54,7 +54,7 @@ const (
 // A Report says how a read was answered, for the operator's figures.
 type Report struct {
 	Outcome Outcome
-	// Reason says why it Passed, or why a Light answer was not kept.
+	// Reason says why it Passed, or why a Light answer was not shared.
 	Reason reason.Reason
 	// Scans is set if duckgres would fetch every table's statistics for the statement.
 	Scans bool
@@ -88,6 +88,7 @@ type Decision struct {
 // Decide says what is to become of a question. It may run statements over the link.
 func (c *Conn) Decide(q session.Question) Decision {
 	t := task{Conn: c, read: read{q}}
+	c.asked = true
 	var d Decision
 	switch q.Topic {
 	case session.Read:
@@ -132,9 +133,11 @@ func (d Decision) Forwarded(reply wire.Reply) Report {
 	case t.ownAnswer != nil:
 		d.Verdict = t.compare(d.Outcome, result, err)
 	case errors.Is(err, wire.ErrTooLarge):
-		d.Reason = reason.TooLarge
+		d.Reason = cmp.Or(d.Reason, reason.TooLarge)
 	case err != nil:
-		d.Reason = reason.NotAResult
+		d.Reason = cmp.Or(d.Reason, reason.NotAResult)
+	case d.Reason != "": // it is kept only for its stretch
+		t.claim.store(answer{result})
 	default:
 		if d.Outcome = Miss; t.stillHolds() {
 			t.claim.store(answer{result})

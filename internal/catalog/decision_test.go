@@ -46,7 +46,7 @@ func TestEachWayToAnAnswer(t *testing.T) {
 func TestStatesInWhichNothingIsRunOrKept(t *testing.T) {
 	for why, status := range map[reason.Reason]session.Status{
 		reason.FailedTransaction:    {Transaction: session.Unclear},
-		reason.ChangedInTransaction: {Transaction: session.Changed},
+		reason.ChangedInTransaction: {Transaction: session.Changed, Private: true},
 		reason.PrivateState:         {Private: true},
 	} {
 		c := newWorld(t, Options{}).duck(false)

@@ -186,12 +186,16 @@ func (t *task) upstreamHistory(purpose Purpose) snapshotcache.History {
 }
 
 // latest returns the generation as of now, for what has been read since t.gen was found. A
-// counted generation needs no check, since any change ends it.
+// counted generation needs no check, since any change ends it. Nor does a transaction's, in
+// which a statement after the client's own could fail too late to tell it.
 func (t *task) latest() snapshotcache.Generation {
+	if t.inTransaction() {
+		return t.gen
+	}
 	if t.view.instance != "" && t.instance() != t.view.instance {
 		return snapshotcache.Generation{}
 	}
-	if _, versioned := t.gen.Snapshot(); !versioned || t.inTransaction() {
+	if _, versioned := t.gen.Snapshot(); !versioned {
 		return t.gen
 	}
 	return t.confirm()

@@ -14,7 +14,8 @@ import (
 type view struct {
 	// settings and worker are equal for connections of one login that get equal answers.
 	settings, worker string
-	// instance is set for a read that shows OIDs. It names the connection, and the catalog that it has loaded.
+	// instance is set for an answer that is kept for this connection alone. It names the connection,
+	// and either the catalog that it has loaded or a stretch.
 	instance string
 	// unknown is set if the worker could not be surveyed.
 	unknown bool

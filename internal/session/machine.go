@@ -183,6 +183,14 @@ func (m *Machine) Idle() bool {
 	return m.batch == noBatch && m.queue.len() == 0 && m.exchange.empty() && m.transactionState() == NoTransaction
 }
 
+// AtRest returns the Status if the upstream has answered all that the client has sent. Then
+// [Machine.Run] may be called without a Question.
+func (m *Machine) AtRest() (Status, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.status(), m.batch == noBatch && m.quiet() && m.exchange.empty()
+}
+
 // Close ends the changes whose replies will never be read.
 func (m *Machine) Close() {
 	m.mu.Lock()

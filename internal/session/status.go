@@ -12,6 +12,9 @@ type Status struct {
 	// TransactionNumber differs from one explicit transaction to the next. It also moves
 	// when what is known of the open one has to be confirmed.
 	TransactionNumber uint64
+	// Statements moves with each statement that could change the catalog, also by way of a
+	// trigger, view or function.
+	Statements uint64
 
 	// The fields below are for duckgres, whose state is followed by the statements.
 
@@ -44,10 +47,7 @@ type Status struct {
 
 	// SettingChanges moves whenever the settings may have changed.
 	SettingChanges uint64
-	// Statements moves with each statement that could hide a change in a trigger,
-	// view or function.
-	Statements uint64
-	// RanInTransaction is set if the open transaction has had such a statement.
+	// RanInTransaction is set if Statements has moved in the open transaction.
 	RanInTransaction bool
 }
 
@@ -80,9 +80,8 @@ func (m *Machine) status() Status {
 
 // ran applies one of the client's statements, which is part of script.
 func (m *Machine) ran(script Script, st step, o outcome) {
-	if m.rules.reportsSettings {
-		m.history.count(script, st, m.config.Traits.Changes)
-	} else if o.err == nil {
+	m.history.count(script, st, m.config.Traits.Changes)
+	if !m.rules.reportsSettings && o.err == nil {
 		m.history.follow(script, st, o.unsure)
 		if st.effect.Has(rewrite.Sets) && setsComparisons.MatchString(st.text) {
 			m.config.Catalog.WorkerChanged()

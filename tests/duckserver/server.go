@@ -11,6 +11,7 @@
 //
 // Known differences from duckgres:
 //   - Listing tables is not slow. [Server.Scans] tells when it would have been.
+//     A session's end lists them only with Config.ScansAtClose, and never on a worker.
 //   - Where standalone duckgres blocks behind a suspended portal, the statement
 //     fails (55006). A control plane's worker is busy with such a portal if more
 //     than 10,000 rows remain, whatever their size.
@@ -92,6 +93,9 @@ type Config struct {
 	// ExtraColumn gives the built-in duckdb_tables() one more column, as a later
 	// DuckDB might.
 	ExtraColumn bool
+	// ScansAtClose has standalone mode read duckdb_tables() as a session ends, before it rolls
+	// back. duckgres always does; here it would disturb the tests that count scans.
+	ScansAtClose bool
 	// MetadataSchema is the schema of the metadata tables; public by default.
 	MetadataSchema string
 	// Users are the logins by name; postgres with password postgres by default.

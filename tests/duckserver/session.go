@@ -75,7 +75,18 @@ func (s *session) run(ctx context.Context) error {
 			break // A COMMIT may wait behind the statement that the hang-up cancelled.
 		}
 	}
+	if s.server.config.ScansAtClose && !s.server.config.ControlPlane {
+		s.checkLake(ctx)
+	}
 	return errors.Join(s.err, s.releaseWorker())
+}
+
+// checkLake is how duckgres finds out whether a session that ends can still reach the lake.
+func (s *session) checkLake(ctx context.Context) {
+	s.closeSuspended()
+	if result, err := s.db.Run(ctx, "SELECT count(*) FROM duckdb_tables() WHERE database_name = 'ducklake'", nil, true); err == nil {
+		result.Close()
+	}
 }
 
 // receive reads ahead, so that a closed socket cancels the running simple query.
