@@ -70,19 +70,7 @@ func TestADBC(t *testing.T) {
 	})
 }
 
-func TestIbis(t *testing.T) { testOptional(t, "ibis", 3) }
-func TestDbt(t *testing.T)  { testOptional(t, "dbt", 3) }
-func TestDlt(t *testing.T)  { testOptional(t, "dlt", 3) }
-
-func TestSQLMesh(t *testing.T) {
-	rig.Parallel(t)
-	run := optional(t, "sqlmesh")
-	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
-		if u.Kind == harness.TestServer {
-			t.Skip("SQLMesh reads its state with SELECT FOR UPDATE, which duckgres accepts and the test server does not")
-		}
-		output, counted := compare(t, u, run)
-		requireStory(t, output)
-		requireHits(t, counted, 6)
-	})
-}
+func TestIbis(t *testing.T)    { testOptional(t, "ibis", 3) }
+func TestDbt(t *testing.T)     { testOptional(t, "dbt", 3) }
+func TestDlt(t *testing.T)     { testOptional(t, "dlt", 3) }
+func TestSQLMesh(t *testing.T) { testOptional(t, "sqlmesh", 6) }

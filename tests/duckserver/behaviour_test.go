@@ -415,3 +415,21 @@ func TestATransactionKeepsTheColumnsThatItsViewsHad(t *testing.T) {
 	reader.Run("commit")
 	expect(t, "after it", reader.Value(columns), "6")
 }
+
+func TestLockingClausesAreIgnored(t *testing.T) {
+	l := newLake(t)
+	s := l.session("create table @.t as select 7 as i")
+	for _, clause := range []string{"for update", "FOR\nSHARE", "for no key update", "for key share nowait"} {
+		expect(t, clause, s.Value(l.sql("select i from (select i from @.t "+clause+") as q "+clause)), "7")
+	}
+}
+
+func TestDropKnowsPublicOnlyAfterTheCatalog(t *testing.T) {
+	l := newLake(t)
+	s := l.session("create table public.@ (i int)")
+	if err := s.Try(l.sql("drop table public.@")).Err(); err == nil {
+		t.Fatal("DROP TABLE public.t succeeded")
+	}
+	s.Run(l.sql("drop table ducklake.public.@"))
+	expect(t, "listed", s.Value(listedCount, "public", l.schema), "0")
+}

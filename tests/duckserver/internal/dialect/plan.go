@@ -57,7 +57,7 @@ var (
 	// telltales marks, in upper-case SQL, what may need translating.
 	telltales = regexp.MustCompile(`^(SET|SHOW|RESET|DISCARD|BEGIN|START)|PG_|INFORMATION_SCHEMA|PUBLIC\.|\$\d|~|\|\||` +
 		`REG(CLASS|PROC|TYPE)|CURRENT_(DATABASE|SCHEMA|SETTING)|VERSION\s*\(|FORMAT_TYPE|_DESCRIPTION|QUOTE_IDENT|` +
-		`JSONB|SERIAL|PRIMARY\s+KEY|ALTER\s+TABLE|(CREATE|UNIQUE|DROP)\s+INDEX|VACUUM|ANALYZE|GRANT\s|REVOKE\s|COMMENT\s+ON|` +
+		`FOR\s+(NO\s+KEY\s+|KEY\s+)?(UPDATE|SHARE)|JSONB|SERIAL|PRIMARY\s+KEY|ALTER\s+TABLE|(CREATE|UNIQUE|DROP)\s+INDEX|VACUUM|ANALYZE|GRANT\s|REVOKE\s|COMMENT\s+ON|` +
 		`("[^"]+"|[A-Z_]\w*)\s*\.\s*("[^"]+"|[A-Z_]\w*)\s*\.\s*["A-Z_]`)
 	replaceTable = regexp.MustCompile(`(?i)^CREATE\s+OR\s+REPLACE\s+(TABLE\s)`)
 )

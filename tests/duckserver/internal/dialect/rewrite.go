@@ -16,9 +16,11 @@ func rewrite(root *pg.Node, mapPublic bool) {
 		switch m := m.(type) {
 		case *pg.RangeVar:
 			rewriteRelation(m, mapPublic)
-		case *pg.DropStmt:
+		case *pg.SelectStmt:
+			m.LockingClause = nil
+		case *pg.DropStmt: // in which public is mapped only after the catalog's name
 			for _, object := range m.GetObjects() {
-				if parts := object.GetList().GetItems(); isLakePublic(droppedName(object), mapPublic) {
+				if parts := object.GetList().GetItems(); isLakePublic(droppedName(object), false) {
 					parts[len(parts)-2] = pg.MakeStrNode("main")
 				}
 			}
