@@ -16,6 +16,8 @@ import (
 	"io"
 	"slices"
 	"time"
+
+	"github.com/catproxy/catproxy/tests/harness"
 )
 
 // minTables is the smallest catalog that has every table which a workload names.
@@ -113,8 +115,11 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	r := &rig{Options: opts, began: time.Now(), report: &Report{}}
 	r.describeMachine(ctx)
 	var errs []error
-	if err := r.awaitQuiet(ctx); err != nil {
+	r.progress("waiting for the lake to be idle")
+	if idle, err := harness.AwaitIdleLake(ctx); err != nil {
 		errs = append(errs, fmt.Errorf("watch the lake's metadata database: %w", err))
+	} else if !idle {
+		r.report.note("Something else was using the lake when the run began.")
 	}
 	for _, w := range Workloads {
 		if len(opts.Only) > 0 && !slices.Contains(opts.Only, w.Name) || ctx.Err() != nil {

@@ -124,6 +124,10 @@ func measure(b *testing.B, u *harness.Upstream, w workload, written string) resu
 	run := w.prepare(b, on.at(harness.NewProxy(b, u.Endpoint).Endpoint))
 
 	timed := func(path string, e harness.Endpoint) (string, timing) {
+		idle, err := harness.AwaitIdleLake(b.Context())
+		if rig.Must(b, err); !idle {
+			b.Fatal("something else is using the lake")
+		}
 		watch, err := harness.StartStopwatch(b.Context(), e)
 		rig.Must(b, err)
 		defer func() { rig.Must(b, watch.Close()) }()
