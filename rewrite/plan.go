@@ -176,7 +176,7 @@ func bind(sql string) (*pg.SelectStmt, *binder) {
 }
 
 func reachOfSeveral(sql string, all [][]word) Reach {
-	r := Reach{ReadOnly: true, LakeOnly: true, Steady: true}
+	r := Reach{ReadOnly: true, LakeOnly: true, Outline: true, Steady: true}
 	for _, words := range all {
 		text := sql[words[0].start:words[len(words)-1].end]
 		var one Plan

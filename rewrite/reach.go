@@ -26,8 +26,14 @@ type Reach struct {
 	Details bool
 	// LakeOnly is set if no table or view outside the lake can show in the answer.
 	LakeOnly bool
+	// Outline is set if, beyond that, none can affect it, as it could by way of a view's columns.
+	Outline bool
 	// Cheap is set if the text goes through neither the lake's tables nor their columns.
 	Cheap bool
+
+	// Bracketed is set if duckgres rewrites the text into one that begins with a parenthesis,
+	// as it does a union of three. A WITH may be put before such a text.
+	Bracketed bool
 
 	// Steady is set if the order in which the server joins and filters rows cannot decide
 	// whether the text fails. That holds provided that the parameters in Numbers are
@@ -42,8 +48,8 @@ func (r Reach) and(next Reach) Reach {
 	return Reach{
 		Scans: r.Scans || next.Scans, ReadOnly: r.ReadOnly && next.ReadOnly,
 		RowCounts: r.RowCounts || next.RowCounts, Comments: r.Comments || next.Comments, Details: r.Details || next.Details,
-		LakeOnly: r.LakeOnly && next.LakeOnly, Cheap: r.Cheap && next.Cheap, Steady: r.Steady && next.Steady,
-		Numbers: slices.Concat(r.Numbers, next.Numbers), Unique: slices.Concat(r.Unique, next.Unique),
+		LakeOnly: r.LakeOnly && next.LakeOnly, Outline: r.Outline && next.Outline, Cheap: r.Cheap && next.Cheap,
+		Steady: r.Steady && next.Steady, Numbers: slices.Concat(r.Numbers, next.Numbers), Unique: slices.Concat(r.Unique, next.Unique),
 	}
 }
 
@@ -91,7 +97,10 @@ var (
 	// that then show nothing of other catalogs.
 	joinedToTables = wordSet(`pg_type pg_attrdef pg_constraint pg_depend pg_am pg_views pg_matviews pg_inherits
 		pg_collation pg_roles pg_sequence pg_enum pg_range`)
-	cheapRelations = wordSet(`schemata duckdb_schemas pg_database pg_roles pg_type pg_enum pg_range pg_am pg_extension`)
+	// outlineRelations list the lake's schemas, tables and views, or nothing that changes. duckgres
+	// puts views of its own in their places, so no other relation can go by their names.
+	outlineRelations = wordSet(`pg_class pg_namespace pg_tables pg_views pg_matviews pg_roles`)
+	cheapRelations   = wordSet(`schemata duckdb_schemas pg_database pg_roles pg_type pg_enum pg_range pg_am pg_extension`)
 	// pureTableFunctions are those that a read-only text may have in FROM, beside duckdb_*.
 	pureTableFunctions = wordSet(`unnest generate_series generate_subscripts range aclexplode pg_options_to_table
 		pg_get_keywords pg_identify_object _pg_expandarray json_each json_array_elements jsonb_array_elements`)
@@ -133,12 +142,14 @@ func reachOf(stmt *pg.Node, b *binder) Reach {
 	r := Reach{
 		Scans: m.findsByName, ReadOnly: !m.mayWrite && stmt.GetSelectStmt() != nil, LakeOnly: !unmapped && !m.anyCatalog && b.joinsToLake(),
 		Cheap: !m.findsByName, Steady: !b.unsteady && !b.skipped, Numbers: b.numbers, Unique: b.unique,
+		Outline: !m.columns["relnatts"], Bracketed: isBracketed(stmt.GetSelectStmt()),
 	}
 	for _, rel := range m.relations {
 		if rel.schema == "" && m.ctes[rel.name] && !isCatalogName(rel) {
 			continue
 		}
 		r.Cheap = r.Cheap && cheapRelations[rel.name]
+		r.Outline = r.Outline && (outlineRelations[rel.name] || rel.schema == "pg_catalog" && rel.name == "pg_am")
 		view, onTables := tableViews[rel.name]
 		if onTables = onTables && isCatalogName(rel); !onTables {
 			r.ReadOnly = r.ReadOnly && isCatalogName(rel)
@@ -150,12 +161,22 @@ func reachOf(stmt *pg.Node, b *binder) Reach {
 			return columns != "" && (whole || slices.ContainsFunc(strings.Fields(columns), func(c string) bool { return m.columns[c] }))
 		}
 		r.Scans, r.LakeOnly = true, r.LakeOnly && !view.spansCatalogs
+		r.Outline = r.Outline && !(whole && rel.name == "pg_class")
 		r.RowCounts = r.RowCounts || reads(view.rowCount)
 		r.Details = r.Details || reads(view.text) || (unmapped || view.spansCatalogs) && (reads(view.rowCount) || reads(view.keys))
 		// duckgres's information_schema.tables has no comment among its columns.
 		r.Comments = r.Comments || reads(view.comment) && (rel.name != "tables" || unmapped || m.columns[view.comment])
 	}
+	r.Outline = r.Outline && r.LakeOnly
 	return r
+}
+
+// isBracketed follows pg_query's deparser, which brackets a side of a set operation that is
+// more than a plain SELECT.
+func isBracketed(stmt *pg.SelectStmt) bool {
+	left := stmt.GetLarg()
+	return stmt.GetWithClause() == nil && (left.GetLarg() != nil || left.GetWithClause() != nil ||
+		len(left.GetSortClause()) > 0 || left.GetLimitCount() != nil || left.GetLimitOffset() != nil)
 }
 
 func isCatalogName(rel mentioned) bool {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
 )
 
 func (r Reach) words() string {
@@ -189,6 +191,46 @@ func TestTargets(t *testing.T) {
 		}
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q, want %q", sql, got, want)
+		}
+	}
+}
+
+func TestOutline(t *testing.T) {
+	for sql, want := range map[string]bool{
+		"select relname, pg_get_userbyid(relowner) from pg_class c join pg_namespace n on n.oid = relnamespace": true,
+		"select tablename from pg_tables union select viewname from pg_views":                                   true,
+		"select 'a'::regclass; select 1 from pg_class, pg_catalog.pg_am":                                        true,
+		"select 1 from pg_class, pg_am":                                                                         false,
+		"select 1 from pg_class, pg_depend":                                                                     false,
+		"select relnatts from pg_class":                                                                         false,
+		"select c.* from pg_class c":                                                                            false,
+		"select x from pg_class c (x)":                                                                          false,
+		"select attname from pg_class join pg_attribute on attrelid = oid":                                      false,
+		"select table_name from information_schema.tables":                                                      false,
+		"select to_regclass('a')":                                                                               false,
+		"select array[(select max(relname) from pg_class)]":                                                     false,
+		"select 1 from pg_class; show tables":                                                                   false,
+	} {
+		if got := Parse(sql).Reach.Outline; got != want {
+			t.Errorf("%s: got %t", sql, got)
+		}
+	}
+}
+
+func TestBracketedIsWhatTheDeparserDoes(t *testing.T) {
+	const a = "select relname from pg_class"
+	for _, sql := range []string{
+		a, "(" + a + ")", a + " union " + a, a + " union " + a + " union " + a, a + " union " + a + " intersect " + a,
+		"(" + a + " order by 1) except " + a, "(" + a + " offset 1) union " + a, "(" + a + " limit 1) union " + a,
+		"(with w as (" + a + ") table w) union " + a, "with w as (" + a + ") " + a + " union " + a + " union table w",
+	} {
+		tree, err := pg.Parse(sql)
+		if err != nil {
+			t.Fatal(err)
+		}
+		rewritten, err := pg.Deparse(tree)
+		if got := Parse(sql).Reach.Bracketed; err != nil || got != strings.HasPrefix(rewritten, "(") {
+			t.Errorf("%s: got %t, but it becomes %s (%v)", sql, got, rewritten, err)
 		}
 	}
 }

@@ -42,8 +42,8 @@ var plainQuery = regexp.MustCompile(`(?i)^(select|with)\b`)
 
 // runsToBeDescribed reports whether duckgres does. It adds LIMIT 0 only to a plain query that
 // has that word nowhere.
-func runsToBeDescribed(sql string) bool {
-	return !plainQuery.MatchString(sql) || strings.Contains(strings.ToLower(sql), "limit")
+func runsToBeDescribed(plan *rewrite.Plan) bool {
+	return plan.Reach.Bracketed || !plainQuery.MatchString(plan.SQL) || strings.Contains(strings.ToLower(plan.SQL), "limit")
 }
 
 func describing(call wire.Call) wire.Call {
@@ -52,7 +52,7 @@ func describing(call wire.Call) wire.Call {
 }
 
 func (t *task) describeOverLight() *wire.Result {
-	if !t.scans() || !t.can.lake || t.view.unknown || !runsToBeDescribed(t.Plan.SQL) {
+	if !t.scans() || !t.can.lake || t.view.unknown || !runsToBeDescribed(t.Plan) {
 		return nil
 	}
 	call := describing(t.Call)

@@ -175,7 +175,7 @@ func (t *task) wouldFailAlike(err error) bool {
 // sendDescribing is send for calls of which the one at own is the read. If that may fail as it
 // runs, it is described first: the client expects a description before such an error.
 func (t *task) sendDescribing(purpose Purpose, limit, own int, calls ...wire.Call) []wire.Reply {
-	if purpose != ForLight || !t.Described || t.Simple || t.Plan.Total || !t.Plan.Reach.Steady || runsToBeDescribed(calls[own].SQL) {
+	if purpose != ForLight || !t.Described || t.Simple || t.Plan.Total || !t.Plan.Reach.Steady || runsToBeDescribed(t.Plan) {
 		return t.send(purpose, limit, calls...)
 	}
 	replies := t.send(purpose, limit, slices.Insert(calls, own, describing(calls[own]))...)
@@ -243,6 +243,11 @@ func (t *task) fromLight() *wire.Result {
 	call := t.Call
 	if call.SQL = t.Plan.SQL; t.Simple { // only then does duckgres heed a cancel, and give each statement's result
 		call.Manner = wire.Simple
+	}
+	// A worker learns a query's columns by running it, in full unless it can add LIMIT 0. An
+	// error would quote the changed text, so this is only for a statement that has none.
+	if t.can.workers && t.Plan.Reach.Bracketed && t.Refusal == "" && t.Plan.Total && t.isPlain() {
+		call.SQL = "WITH catproxy_once AS (SELECT 1) " + call.SQL
 	}
 	result, why := t.overLight(ForLight, t.Plan.Reach, call, maxAnswer)
 	t.builtIn = why

@@ -71,7 +71,7 @@ func (t *task) canUseListedNames(plan *rewrite.Plan) bool {
 	switch {
 	case !lakeOnly:
 		return true
-	case t.view.survey != nil:
+	case t.view.survey != nil && !t.view.survey.Partial:
 		return !t.view.survey.HasLeftovers
 	case !t.can.workers:
 		return true
@@ -145,7 +145,7 @@ func (t *task) limit0() (ducklake.Relation, bool) {
 		return ducklake.Relation{}, false
 	}
 	relation, ok := t.onlyRelation()
-	return relation, ok && (t.view.survey == nil || !t.view.survey.Holds(relation))
+	return relation, ok && (t.view.survey == nil || !t.view.survey.MayHold(relation))
 }
 
 func (r *read) onlyRelation() (ducklake.Relation, bool) {

@@ -42,11 +42,18 @@ func (t *task) transactionID() uint64 {
 	return t.TransactionNumber
 }
 
+// readsOutline reports whether a partial survey will do for the read. Without the lookup and
+// the light source it would be left to the probes that have to know a worker's tables.
+func (t *task) readsOutline() bool {
+	return t.can.workers && t.can.lookup && t.can.light && t.scans() && t.Plan.Reach.Outline
+}
+
 // needsSurvey reports whether the login may take a survey, and the last one will not do.
 func (t *task) needsSurvey() bool {
 	w, changes := &t.worker, t.Changes()
 	current := w.unchanged(w.included, changes) || w.transaction == t.transactionID() && w.unchanged(w.seen, changes)
-	return t.can.survey != nil && (!current || w.escalated != t.escalated() || !t.now().Before(w.expires))
+	tooLittle := w.survey != nil && w.survey.Partial && !t.readsOutline()
+	return t.can.survey != nil && (!current || tooLittle || w.escalated != t.escalated() || !t.now().Before(w.expires))
 }
 
 // viewWorker adds the connection's worker to the view. It reports false on a fault.
@@ -60,8 +67,11 @@ func (t *task) viewWorker() bool {
 	}
 	if t.view.survey == nil { // there is no telling, so the connection shares with none
 		t.view.worker = fmt.Sprint(t.number, changes.InWorkers, t.escalated())
-	} else {
-		t.view.worker, t.view.collates = w.survey.Key, t.Collates || w.survey.Collates
+		return true
+	}
+	t.view.worker, t.view.collates = w.survey.Key, t.Collates || w.survey.Collates
+	if t.readsOutline() {
+		t.view.worker = w.survey.OutlineKey
 	}
 	return true
 }
@@ -77,12 +87,15 @@ func (t *task) survey() error {
 		next.included = t.ChangesBefore
 	}
 	query := ducklake.SurveyQuery
-	if !t.can.workers && !t.Private { // standalone duckgres gives each connection a new instance
+	switch {
+	case !t.can.workers && !t.Private: // standalone duckgres gives each connection a new instance
 		query = ducklake.FreshSurveyQuery
+	case t.readsOutline():
+		query = ducklake.PartialSurveyQuery
 	}
 	result, err := t.query(ForSurvey, query)
 	if err == nil {
-		next.survey, err = ducklake.ParseSurvey(result)
+		next.survey, err = ducklake.ParseSurvey(query, result)
 	}
 	if err != nil && !errors.Is(err, wire.ErrTooLarge) {
 		t.worker = surveyedWorker{}

@@ -24,17 +24,13 @@ var knownViews = map[rewrite.Source]struct {
 // SurveyQuery reads all that a connection's DuckDB instance holds beside the lake, and
 // the instance's settings that change answers. It fetches no statistics, and no name can
 // make it fail. Temporary tables and views are left out: they end with their session.
-const SurveyQuery = surveyOfDuckgres + `
-UNION ALL SELECT 'table', database_name, schema_name, table_name, concat_ws(' ', column_index, column_name, data_type, is_nullable, column_default, "comment")
-	FROM duckdb_columns() WHERE database_name NOT IN ('temp', '` + catalog + `')
-UNION ALL SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas()
-UNION ALL SELECT 'macro', database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM duckdb_functions() WHERE NOT internal
-UNION ALL SELECT 'type', database_name, schema_name, type_name, concat_ws(' ', type_oid, logical_type, labels) FROM duckdb_types() WHERE NOT internal
-UNION ALL SELECT 'sequence', database_name, schema_name, sequence_name, '' FROM duckdb_sequences()
-UNION ALL SELECT 'index', database_name, schema_name, index_name, "sql" FROM duckdb_indexes()` + surveyEnd
+const SurveyQuery = surveyOfDuckgres + surveyOfTables + surveyOfOthers + surveyEnd
 
-// FreshSurveyQuery is SurveyQuery for an instance on which no session has made anything. It
-// does not go through the lake's columns.
+// PartialSurveyQuery is SurveyQuery without the tables, which can only be found by going
+// through all the lake's columns. That takes most of a survey's time.
+const PartialSurveyQuery = surveyOfDuckgres + surveyOfOthers + surveyEnd
+
+// FreshSurveyQuery is SurveyQuery for an instance on which no session has made anything.
 const FreshSurveyQuery = surveyOfDuckgres + surveyEnd
 
 const (
@@ -42,6 +38,15 @@ const (
 SELECT 'view' AS kind, database_name, schema_name, view_name AS object_name, "sql" AS detail FROM duckdb_views() WHERE database_name <> 'temp'
 UNION ALL SELECT 'setting', '', "name", "value", '' FROM duckdb_settings() WHERE "name" IN
 	('default_collation', 'default_order', 'default_null_order', 'integer_division', 'preserve_identifier_case', 'TimeZone')`
+	surveyOfTables = `
+UNION ALL SELECT 'table', database_name, schema_name, table_name, concat_ws(' ', column_index, column_name, data_type, is_nullable, column_default, "comment")
+	FROM duckdb_columns() WHERE database_name NOT IN ('temp', '` + catalog + `')`
+	surveyOfOthers = `
+UNION ALL SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas()
+UNION ALL SELECT 'macro', database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM duckdb_functions() WHERE NOT internal
+UNION ALL SELECT 'type', database_name, schema_name, type_name, concat_ws(' ', type_oid, logical_type, labels) FROM duckdb_types() WHERE NOT internal
+UNION ALL SELECT 'sequence', database_name, schema_name, sequence_name, '' FROM duckdb_sequences()
+UNION ALL SELECT 'index', database_name, schema_name, index_name, "sql" FROM duckdb_indexes()`
 	surveyEnd = `
 ) AS objects WHERE database_name NOT IN ('system', '` + catalog + `') GROUP BY 1, 2, 3, 4 ORDER BY 1 DESC, 2, 3, 4`
 )
@@ -55,8 +60,11 @@ type MemoryRelation struct {
 
 // A Survey is what one DuckDB instance holds beside the lake. It is never changed.
 type Survey struct {
-	// Key is equal for instances that give equal answers about one lake.
-	Key string
+	// Key is equal for instances that give equal answers about one lake, and OutlineKey for
+	// those that do for the statements of [rewrite.Reach.Outline].
+	Key, OutlineKey string
+	// Partial is set if it knows nothing of tables. It then serves only those statements.
+	Partial bool
 	// InMemory has duckgres's own views, and whatever sessions have left beside them.
 	InMemory []MemoryRelation
 	// HasLeftovers is set if sessions have left tables or views.
@@ -69,9 +77,9 @@ type Survey struct {
 	unknown []rewrite.Source
 }
 
-// ParseSurvey reads the result of SurveyQuery.
-func ParseSurvey(result *wire.Result) (*Survey, error) {
-	s, key := &Survey{}, sha256.New()
+// ParseSurvey reads the result of one of the survey queries.
+func ParseSurvey(query string, result *wire.Result) (*Survey, error) {
+	s, key, outlineKey := &Survey{Partial: query == PartialSurveyQuery}, sha256.New(), sha256.New()
 	views := map[[3]string]string{}
 	imitable := true
 	for _, row := range result.Text() {
@@ -98,9 +106,11 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 			s.InMemory = append(s.InMemory, MemoryRelation{schema, name, kind == "view"})
 			imitable = imitable && !strings.Contains(schema+name, `\`) // duckgres may misread such a constant
 		}
-		_, _ = fmt.Fprintf(key, "%q", row)
+		if _, _ = fmt.Fprintf(key, "%q", row); kind != "table" {
+			_, _ = fmt.Fprintf(outlineKey, "%q", row)
+		}
 	}
-	s.Key = string(key.Sum(nil))
+	s.Key, s.OutlineKey = string(key.Sum(nil)), string(outlineKey.Sum(nil))
 	for source, view := range knownViews {
 		if !imitable || s.Redefines || !slices.Contains(view.digests, views[[3]string{"memory", "main", view.name}]) {
 			s.unknown = append(s.unknown, source)
@@ -118,7 +128,7 @@ func (s *Survey) Knows(source rewrite.Source) bool {
 // Unknown returns the sources that have a stand-in and for which Knows is false.
 func (s *Survey) Unknown() []rewrite.Source { return slices.Clone(s.unknown) }
 
-// Holds reports whether the memory catalog has a relation of r's name, in any schema.
-func (s *Survey) Holds(r Relation) bool {
-	return slices.ContainsFunc(s.InMemory, func(m MemoryRelation) bool { return m.Name == r.Name })
+// MayHold reports whether the memory catalog may have a relation of r's name, in any schema.
+func (s *Survey) MayHold(r Relation) bool {
+	return s.Partial || slices.ContainsFunc(s.InMemory, func(m MemoryRelation) bool { return m.Name == r.Name })
 }

@@ -13,7 +13,7 @@ func survey(t *testing.T, rows ...string) *Survey {
 		rows = append([]string{"view,memory,main," + view.name + "," + view.digests[0]}, rows...)
 	}
 	slices.Sort(rows[:len(knownViews)])
-	s, err := ParseSurvey(result(rows...))
+	s, err := ParseSurvey(SurveyQuery, result(rows...))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,13 +50,29 @@ func TestASurveySaysWhatMayBeImitated(t *testing.T) {
 	}
 
 	s := survey(t, "table,memory,app,t,", "table,ext,app,e,", "setting,,default_collation,nocase,")
-	if !s.Collates || survey(t, "setting,,default_collation,,").Collates || !s.Holds(Relation{Name: "t"}) || s.Holds(Relation{Name: "e"}) {
+	if !s.Collates || survey(t, "setting,,default_collation,,").Collates || !s.MayHold(Relation{Name: "t"}) || s.MayHold(Relation{Name: "e"}) {
 		t.Errorf("got %+v", s)
 	}
 	if !s.HasLeftovers || survey(t, "view,memory,main,pg_type,", "table,memory,main,__duckgres_column_metadata,").HasLeftovers {
 		t.Error("duckgres's own relations are not told from what sessions have left")
 	}
-	if _, err := ParseSurvey(result("view,memory")); err == nil {
+	if _, err := ParseSurvey(SurveyQuery, result("view,memory")); err == nil {
 		t.Error("a short row was accepted")
+	}
+}
+
+func TestOnlyTablesLeaveTheOutlineKeyAlone(t *testing.T) {
+	for row, alike := range map[string]bool{
+		"table,memory,main,t,its columns":    true,
+		"view,memory,main,v,its text":        false,
+		"macro,temp,main,lower,a session's":  false,
+		"setting,,default_order,DESCENDING,": false,
+	} {
+		if got := survey(t, row).OutlineKey == survey(t).OutlineKey; got != alike {
+			t.Errorf("with %s: alike is %t", row, got)
+		}
+	}
+	if partial, err := ParseSurvey(PartialSurveyQuery, result()); err != nil || !partial.MayHold(Relation{Name: "t"}) {
+		t.Errorf("a partial survey rules a table out: %+v, %v", partial, err)
 	}
 }

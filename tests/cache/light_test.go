@@ -56,6 +56,7 @@ var otherReads = []string{
 	"select relname, now() > '2000-01-01', random() < 2 from pg_class where relname ilike 'ORD%'",
 	"select database_name, schema_name, table_name, table_oid, column_count, temporary from duckdb_tables()",
 	"select n.nspname, count(*) from pg_class c, pg_namespace n where n.oid = c.relnamespace group by 1 having count(*) > 1",
+	"select relname from pg_class union all select tablename from pg_tables union all select viewname from pg_views order by 1",
 	"select relname from pg_class c where not exists (select 1 from pg_index i where i.indrelid = c.oid)",
 }
 

@@ -213,3 +213,27 @@ func TestAColumnNamedAfterItsParametersIsNamedAsDirectly(t *testing.T) {
 		}
 	}
 }
+
+func TestAReadOfTheLakesOutlineNeedsNoSurveyOfTables(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true}))
+	const outline = "select c.relname" + ownClasses + " where n.nspname in ($1, 'public')"
+	fullSurvey := harness.Containing("duckdb_settings()", "duckdb_columns()")
+	wantTrue(r, r.Connect(), outline, "@")
+
+	earlier := r.DialDirect(t)
+	r.Run(earlier, "CREATE TABLE memory.left_behind (i int)")
+	sessions := r.Upstream.Server.Sessions()
+	r.Must(earlier.Close())
+	r.Eventually("the worker is free", func() bool { return r.Upstream.Server.Sessions() < sessions })
+
+	heir := r.Dial(t)
+	r.Tap.Reset()
+	wantTrue(r, heir, outline, "@")
+	r.WantSent(0, "light sources", rig.LightSource)
+	wantTrue(r, heir, "select 1 from pg_tables where schemaname = $1 and tablename = $2", "public", "left_behind")
+	r.WantSent(0, "surveys of tables", fullSurvey)
+	if !wantTrueOf(r, heir, "left_behind") {
+		t.Error("the worker's own table does not show")
+	}
+}
