@@ -40,6 +40,7 @@ type binder struct {
 	outermost    map[*pg.SelectStmt]bool // its rows are those of the result
 	numbers      []int
 	unique       []string
+	namesAreKeys bool
 
 	// These are for subject.go.
 	instances     []instance

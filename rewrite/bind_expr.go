@@ -121,7 +121,7 @@ func (b *binder) unmappedExpr(node *pg.Node, s *scope) kind {
 		}
 		b.converts(false)
 	case *pg.Node_AIndirection:
-		b.indirection(n.AIndirection, s)
+		return b.indirection(n.AIndirection, s)
 	default:
 		b.refuse(Unsupported)
 	}
@@ -138,9 +138,9 @@ func constantKind(c *pg.A_Const) kind {
 	return kindOther
 }
 
-func (b *binder) indirection(n *pg.A_Indirection, s *scope) {
+func (b *binder) indirection(n *pg.A_Indirection, s *scope) kind {
 	b.mayBeRejected()
-	b.value(n.Arg, s)
+	whole := b.value(n.Arg, s)
 	for i, step := range n.Indirection {
 		if index := step.GetAIndices(); index != nil {
 			for _, bound := range []*pg.Node{index.Lidx, index.Uidx} {
@@ -153,6 +153,10 @@ func (b *binder) indirection(n *pg.A_Indirection, s *scope) {
 			b.refuse(Unsupported)
 		}
 	}
+	if index := n.Indirection[0].GetAIndices(); whole == kindTexts && len(n.Indirection) == 1 && index != nil && !index.IsSlice {
+		return kindText
+	}
+	return kindOther
 }
 
 // uncast looks through casts that leave text as it is.
@@ -218,7 +222,7 @@ func (b *binder) call(c *pg.FuncCall, s *scope) kind {
 	if !known || !builtIn(c.Funcname) || c.Funcname[len(c.Funcname)-1].GetString_().GetSval() != name {
 		b.refuse(Volatile)
 	}
-	if !known && !unfailingFunctions[name] || failingFunctions[name] {
+	if !known && !unfailingFunctions[name] || failingFunctions[name] && !isFixedSeries(c) {
 		b.mayFail()
 	} else if !f.total {
 		b.mayBeRejected()
@@ -316,7 +320,7 @@ func (b *binder) subLink(l *pg.SubLink, s *scope) kind {
 	switch l.SubLinkType {
 	case pg.SubLinkType_EXPR_SUBLINK:
 		oneRow := len(stmt.GetFromClause()) == 0 || b.aggregated[stmt] && len(stmt.GroupClause) == 0
-		if findsOneRow(stmt) && !oneRow {
+		if !oneRow && b.findsOneRow(stmt) {
 			b.mayBeRejected()
 		} else if !oneRow || stmt.GetOp() != pg.SetOperation_SETOP_NONE || len(stmt.GetValuesLists()) > 1 {
 			b.mayFail()

@@ -53,7 +53,7 @@ var (
 		generate_series parse_ident abs sum json_object_agg`)
 	// unfailingFunctions are not stable enough for the allow-list, but no value makes them fail.
 	unfailingFunctions = wordSet(`now random clock_timestamp statement_timestamp transaction_timestamp gen_random_uuid
-		pg_backend_pid current_setting pg_is_in_recovery pg_relation_size pg_table_size pg_total_relation_size pg_indexes_size md5`)
+		pg_backend_pid pg_my_temp_schema current_setting pg_is_in_recovery pg_relation_size pg_table_size pg_total_relation_size pg_indexes_size md5`)
 	// comparesOID has those that look their first argument up among the catalog's OIDs.
 	comparesOID = wordSet(`format_type pg_get_viewdef pg_get_constraintdef`)
 )

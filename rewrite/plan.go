@@ -113,6 +113,9 @@ func analyze(sql string) (*Plan, *pg.SelectStmt, *binder) {
 	if b.refusal != Unparsed {
 		p.Reach = b.reach
 	}
+	if len(words) > 0 && words[0].symbol == ';' { // so that nothing can be put around or before it
+		b.refuse(Unsupported)
+	}
 	if p.Refusal = b.refusal; p.Refusal != "" {
 		return p, nil, nil
 	}

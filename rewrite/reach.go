@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -32,15 +33,16 @@ type Reach struct {
 	Cheap bool
 
 	// Bracketed is set if duckgres rewrites the text into one that begins with a parenthesis,
-	// as it does a union of three. A WITH may be put before such a text.
+	// as it does a union of three. Such a text has no WITH at its start.
 	Bracketed bool
 
 	// Steady is set if the order in which the server joins and filters rows cannot decide
 	// whether the text fails. That holds provided that the parameters in Numbers are
-	// integers, all others are text, and no two relations share one of the Unique names.
-	Steady  bool
-	Numbers []int
-	Unique  []string
+	// integers, all others are text, and no two relations share one of the Unique names. With
+	// NamesAreKeys, no two schemas may share a name either, nor two relations of one schema.
+	Steady, NamesAreKeys bool
+	Numbers              []int
+	Unique               []string
 }
 
 // and returns the Reach of a text that has r's statements and then next's.
@@ -49,14 +51,15 @@ func (r Reach) and(next Reach) Reach {
 		Scans: r.Scans || next.Scans, ReadOnly: r.ReadOnly && next.ReadOnly,
 		RowCounts: r.RowCounts || next.RowCounts, Comments: r.Comments || next.Comments, Details: r.Details || next.Details,
 		LakeOnly: r.LakeOnly && next.LakeOnly, Outline: r.Outline && next.Outline, Cheap: r.Cheap && next.Cheap,
-		Steady: r.Steady && next.Steady, Numbers: slices.Concat(r.Numbers, next.Numbers), Unique: slices.Concat(r.Unique, next.Unique),
+		Steady: r.Steady && next.Steady, NamesAreKeys: r.NamesAreKeys || next.NamesAreKeys,
+		Numbers: slices.Concat(r.Numbers, next.Numbers), Unique: slices.Concat(r.Unique, next.Unique),
 	}
 }
 
 // guessReach returns what can be said of a text that is not parsed.
 func guessReach(words []word) Reach {
 	return Reach{Scans: slices.ContainsFunc(words, func(w word) bool {
-		_, onTables := tableViews[w.name]
+		_, onTables := tableViews[w.name] // as the last word of SHOW TABLES is
 		return onTables || strings.HasSuffix(w.name, "regclass")
 	})}
 }
@@ -86,6 +89,8 @@ var tableViews = map[string]tableView{
 	"tables":                {comment: "table_comment", spansCatalogs: true},
 	"sqlite_master":         {text: "sql", spansCatalogs: true},
 	"sqlite_schema":         {text: "sql", spansCatalogs: true},
+	"sqlite_temp_master":    {text: "sql", spansCatalogs: true},
+	"sqlite_temp_schema":    {text: "sql", spansCatalogs: true},
 	"duckdb_tables": {
 		rowCount: "estimated_size", comment: "comment", keys: "has_primary_key index_count check_constraint_count",
 		text: "sql tags", spansCatalogs: true,
@@ -141,7 +146,7 @@ func reachOf(stmt *pg.Node, b *binder) Reach {
 	unmapped := b.readsUnmapped || b.skipped
 	r := Reach{
 		Scans: m.findsByName, ReadOnly: !m.mayWrite && stmt.GetSelectStmt() != nil, LakeOnly: !unmapped && !m.anyCatalog && b.joinsToLake(),
-		Cheap: !m.findsByName, Steady: !b.unsteady && !b.skipped, Numbers: b.numbers, Unique: b.unique,
+		Cheap: !m.findsByName, Steady: !b.unsteady && !b.skipped, NamesAreKeys: b.namesAreKeys, Numbers: b.numbers, Unique: b.unique,
 		Outline: !m.columns["relnatts"], Bracketed: isBracketed(stmt.GetSelectStmt()),
 	}
 	for _, rel := range m.relations {
@@ -206,6 +211,12 @@ func visitAll(m protoreflect.Message, visit func(proto.Message)) {
 	})
 }
 
+// contains reports whether tree has a message that matches.
+func contains(tree proto.Message, matches func(proto.Message) bool) (found bool) {
+	visitAll(tree.ProtoReflect(), func(m proto.Message) { found = found || matches(m) })
+	return found
+}
+
 func (m *mentions) note(node proto.Message) {
 	switch n := node.(type) {
 	case *pg.InsertStmt, *pg.UpdateStmt, *pg.DeleteStmt, *pg.MergeStmt, *pg.IntoClause, *pg.LockingClause:
@@ -265,12 +276,14 @@ func (m *mentions) star(items ...*pg.Node) {
 }
 
 func (m *mentions) relation(node proto.Message, schema, name string, alias *pg.Alias) {
-	rel := mentioned{node: node, schema: strings.ToLower(schema), name: strings.ToLower(name)}
-	if rel.alias = rel.name; alias != nil {
-		rel.alias = strings.ToLower(alias.Aliasname)
-	}
+	rel := mentioned{node: node, schema: strings.ToLower(schema), name: strings.ToLower(name), alias: aliasOf(name, alias)}
 	m.starred[node] = m.starred[node] || len(alias.GetColnames()) > 0 // any column may go by another name
 	m.relations = append(m.relations, rel)
+}
+
+// aliasOf returns the name by which a query refers to a relation.
+func aliasOf(name string, alias *pg.Alias) string {
+	return strings.ToLower(cmp.Or(alias.GetAliasname(), name))
 }
 
 func (m *mentions) tableFunction(f *pg.RangeFunction) {

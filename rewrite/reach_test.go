@@ -59,6 +59,8 @@ func TestReach(t *testing.T) {
 		"select relname into t from pg_class":                                    "scans writes",
 		"with d as (delete from t returning 1) select 1 from pg_class":           "scans writes",
 		"select 1 from pg_class; drop table t":                                   "scans writes",
+		"select * from (show all tables)":                                        "scans writes",
+		"select name from sqlite_temp_master":                                    "scans",
 		"from pg_class":                                                          "scans writes",
 	} {
 		if got := Parse(sql).Reach.words(); got != want {
@@ -70,14 +72,16 @@ func TestReach(t *testing.T) {
 func TestSteady(t *testing.T) {
 	const join = " from pg_class c join pg_attribute a on a.attrelid = c.oid "
 	for sql, want := range map[string]string{
-		"select relname::int, attnum / 0, unheard_of(relname)" + join:                      "[] []",
-		"select (select typname from pg_type where oid = atttypid)" + join:                 "[] []",
-		"select 1" + join + "where c.oid = '16384' and attnotnull = 't'":                   "[] []",
-		"select 1" + join + "where c.oid = $2 and relname like $1 and attnum in ($3)":      "[2 3] []",
-		"select 1" + join + "where relkind = any (array['r']::\"char\"[])":                 "[] []",
-		"select 1" + join + "where c.oid in ('pg_class'::regclass, 'a.b'::regclass)":       "[] []",
-		"select 1" + join + "where c.oid = 'orders'::regclass":                             "[] [orders]",
-		"select 1 from pg_type t where (select true from pg_class where oid = t.typrelid)": "[] []",
+		"select relname::int, attnum / 0, unheard_of(relname)" + join:                        "[] []",
+		"select (select typname from pg_type where oid = atttypid)" + join:                   "[] []",
+		"select 1" + join + "where c.oid = '16384' and attnotnull = 't'":                     "[] []",
+		"select 1" + join + "where c.oid = $2 and relname like $1 and attnum in ($3)":        "[2 3] []",
+		"select 1" + join + "where relkind = any (array['r']::\"char\"[])":                   "[] []",
+		"select 1" + join + "where c.oid in ('pg_class'::regclass, 'a.b'::regclass)":         "[] []",
+		"select 1" + join + "where c.oid = 'orders'::regclass":                               "[] [orders]",
+		"select 1" + join + "where relname = (current_schemas(true))[1]":                     "[] []",
+		"select 1 from pg_class, generate_series(1, array_upper(current_schemas(false), 1))": "[] []",
+		"select 1 from pg_type t where (select true from pg_class where oid = t.typrelid)":   "[] []",
 
 		"select relname::int" + join + "limit 1":                                    "",
 		"select * from (select relname::int" + join + ") s":                         "",
@@ -86,6 +90,8 @@ func TestSteady(t *testing.T) {
 		"select 1" + join + "where c.oid = 'orders'":                                "",
 		"select 1" + join + "where c.oid = relname::regclass":                       "",
 		"select 1" + join + "where relname ~ attname":                               "",
+		"select 1 from pg_class, generate_series(1, 2, 0)":                          "",
+		"select 1" + join + "where c.oid = 'now'::regproc":                          "",
 		"select 1" + join + "where 1 / attnum = 1":                                  "",
 		"select 1" + join + "where unheard_of(relname)":                             "",
 		"select 1" + join + "where (select true from pg_class where relname = 'a')": "",
@@ -97,6 +103,35 @@ func TestSteady(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%s: got %q, want %q", sql, got, want)
+		}
+	}
+}
+
+func TestASubqueryThatAsksByNameIsSteadyIfNamesAreKeys(t *testing.T) {
+	const schemas, tables = "select n.oid from pg_namespace n where ", "select c.oid from pg_class c join pg_namespace n on n.oid = relnamespace where "
+	for subquery, want := range map[string]bool{
+		schemas + "nspname = 'app'":                     true,
+		schemas + "current_schema() = nspname":          true,
+		tables + "nspname = $1 and relname = $2":        true,
+		tables + "nspname = $1 and relname = a.attname": true,
+		"select oid from pg_class where relname = 't' and relnamespace = (" + schemas + "nspname = 'app')": true,
+
+		tables + "relname = 't'":                                                                                    false,
+		tables + "nspname = 'app'":                                                                                  false,
+		tables + "nspname = 'app' or relname = 't'":                                                                 false,
+		tables + "nspname = 'app' and relname = lower(relname)":                                                     false,
+		tables + "nspname = 'app' and lower(relname) = 't'":                                                         false,
+		schemas + "nspname = 'ü' collate nocase":                                                                    false,
+		schemas + "nspname = random()::text":                                                                        false,
+		schemas + "nspname = 'app' group by rollup (n.oid)":                                                         false,
+		"select n.oid from pg_namespace n, pg_type where nspname = 'app'":                                           false,
+		"select unnest(array[1, 2]) from pg_namespace where nspname = 'app'":                                        false,
+		"select c.oid from pg_class c left join pg_namespace n on nspname = 'app' and c.oid = n.oid":                false,
+		"select oid from pg_class c where relname = 't' and relnamespace = (" + schemas + "n.oid = c.relnamespace)": false,
+	} {
+		r := Parse("select attname from pg_attribute a where attrelid = (" + subquery + ")").Reach
+		if r.Steady != want || want && !r.NamesAreKeys {
+			t.Errorf("%s: got %+v", subquery, r)
 		}
 	}
 }

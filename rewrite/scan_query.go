@@ -55,7 +55,11 @@ func (s *Scanner) qualifiedName(onCatalog Effect) Effect {
 	for {
 		name, quoted := s.text(), s.tok.kind == tokenQuoted
 		asRelation := onCatalog != 0 && namesCatalog(name)
-		s.advance() // a symbol leaves the name's text alone
+		mayList := string(s.keyword()) == "show"
+		s.advance()                                                                       // a symbol leaves the name's text alone
+		if mayList && (string(s.keyword()) == "tables" || string(s.keyword()) == "all") { // as a subquery
+			s.effect |= onCatalog
+		}
 		if asRelation && (s.tok.symbol != '(' || !bytes.HasPrefix(name, []byte("pg_"))) {
 			s.effect |= onCatalog
 		}

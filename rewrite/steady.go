@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
+	"google.golang.org/protobuf/proto"
 )
 
 // This file has the binder's part in Reach.Steady. Over another source of the same rows
@@ -88,6 +89,8 @@ func (b *binder) castIsSteady(c *pg.TypeCast, from kind) bool {
 			b.unique = append(b.unique, literal.Sval)
 		}
 		return true
+	case to == "regproc": // Drivers compare this one with typinput, and both are text to duckgres.
+		return strings.HasSuffix(literal.GetSval(), "array_in")
 	case to == "regclass":
 		return from == kindOID && c.Arg.GetColumnRef() != nil
 	case wideNumbers[to] && from == kindText:
@@ -96,44 +99,16 @@ func (b *binder) castIsSteady(c *pg.TypeCast, from kind) bool {
 	return characters[to] || wideNumbers[to] && len(c.TypeName.Typmods) == 0
 }
 
-// findsOneRow reports whether stmt has at most one row, because of its limit or because
-// it asks one relation for a row by its key.
-func findsOneRow(stmt *pg.SelectStmt) bool {
-	if limit, ok := integer(stmt.GetLimitCount()); ok && limit <= 1 {
-		return true
-	}
-	if len(stmt.GetFromClause()) != 1 {
-		return false
-	}
-	from := stmt.FromClause[0].GetRangeVar()
-	name := from.GetRelname()
-	if name != "pg_class" && name != "pg_namespace" {
-		return false
-	}
-	if from.Alias != nil {
-		name = strings.ToLower(from.Alias.Aliasname)
-	}
-	qualifier := func(n *pg.Node) (string, bool) {
-		fields := n.GetColumnRef().GetFields()
-		if len(fields) == 0 {
-			return "", false
-		}
-		return lastName(fields[:len(fields)-1]), true
-	}
-	isKey := func(n *pg.Node) bool {
-		q, isColumn := qualifier(n)
-		return isColumn && (q == "" || q == name) && outputName(n) == "oid"
-	}
-	isOuter := func(n *pg.Node) bool {
-		q, isColumn := qualifier(n)
-		return isColumn && q != "" && q != name || n.GetAConst() != nil || n.GetParamRef() != nil
-	}
-	for _, term := range conjuncts(stmt.WhereClause) {
-		e := term.GetAExpr()
-		if e.GetKind() == pg.A_Expr_Kind_AEXPR_OP && lastName(e.Name) == "=" &&
-			(isKey(e.Lexpr) && isOuter(e.Rexpr) || isKey(e.Rexpr) && isOuter(e.Lexpr)) {
+// isFixedSeries reports whether c counts up between two numbers that come from neither a row nor
+// a parameter, as drivers do to number the schemas of the search path.
+func isFixedSeries(c *pg.FuncCall) bool {
+	return lastName(c.Funcname) == "generate_series" && len(c.Args) == 2 && !contains(c, func(m proto.Message) bool {
+		switch n := m.(type) {
+		case *pg.ColumnRef, *pg.ParamRef, *pg.SubLink:
 			return true
+		case *pg.A_Const:
+			return n.GetIval() == nil && n.GetBoolval() == nil
 		}
-	}
-	return false
+		return false
+	})
 }

@@ -61,7 +61,7 @@ func (t *task) whyNotLight(reach rewrite.Reach, call wire.Call) reason.Reason {
 		return ""
 	case reach.RowCounts:
 		return reason.InexactColumn
-	case !reach.Steady || !steadyArguments(reach, call):
+	case !reach.Steady || !steadyArguments(reach, call) || reach.NamesAreKeys && t.view.collates:
 		return reason.MayFail
 	}
 	return ""
@@ -197,8 +197,15 @@ func (t *task) fitToTransaction(source *ducklake.Light, reach rewrite.Reach) rea
 	if source.Began = t.pinned().sight.Began; source.Began == 0 {
 		return reason.SnapshotUnknown
 	}
+	var counts []wire.Call // of names that have to be unique
+	if reach.NamesAreKeys {
+		counts = append(counts, wire.Call{SQL: ducklake.CountSchemaNames})
+	}
 	if len(reach.Unique) > 0 {
-		result, err := t.run(ForLight, ducklake.CountNamed(reach.Unique), smallResult)
+		counts = append(counts, ducklake.CountNamed(reach.Unique))
+	}
+	for _, count := range counts {
+		result, err := t.run(ForLight, count, smallResult)
 		if err != nil {
 			return reason.LightFailed
 		}

@@ -148,6 +148,11 @@ func ParseComments(result *wire.Result) (*Comments, error) {
 	return c, nil
 }
 
+// CountSchemaNames gives 2 if two of the schemas that duckgres lists may have one name, since
+// it renames main and invents others, and else 1.
+const CountSchemaNames = "SELECT least(1 + count(*), 2) FROM duckdb_schemas() WHERE database_name = '" + catalog +
+	"' AND schema_name IN ('public', 'pg_catalog', 'information_schema', 'pg_toast')"
+
 // CountNamed returns a statement that gives how many of the lake's relations have the
 // most common of some names. It fetches no statistics.
 func CountNamed(names []string) wire.Call {

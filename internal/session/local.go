@@ -93,9 +93,13 @@ func (m *Machine) playExchange(result *wire.Result, out *Output, run func(reques
 			m.replyHere(out, bindComplete)
 		case r.kind == wire.Describe && result == nil:
 			m.replyHere(out, noData)
-		case r.kind == wire.Describe && msg[wire.HeaderSize] == wire.Statement:
-			m.replyHere(out, result.Parameters, result.Description)
 		case r.kind == wire.Describe:
+			if msg[wire.HeaderSize] == wire.Statement {
+				m.replyHere(out, result.Parameters)
+			}
+			if len(result.Description) == 0 { // duckgres sends no rows for a query that it does not know by its first word
+				m.replyHere(out, noData)
+			}
 			m.replyHere(out, result.Description)
 		default:
 			if run(r); r.endsBatch() {

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/catproxy/catproxy/tests/harness"
 	"github.com/catproxy/catproxy/tests/internal/rig"
 	"github.com/catproxy/catproxy/tests/testdata"
 )
@@ -45,4 +46,51 @@ func TestShapesNeedNoScanInATransaction(t *testing.T) {
 			reads.wantSpared(r, c.name, c.percent)
 		})
 	}
+}
+
+// Migration tools send these between their own DDL statements.
+var readsOfMigrations = []string{
+	"select nspname from pg_namespace where nspname !~ '^pg_temp_' or nspname = (current_schemas(true))[1]",
+	"select a.attname from pg_attribute a join pg_class b on a.attrelid = b.oid and relnamespace = " +
+		"(select oid from pg_namespace where nspname = '@') where b.relname = 'added'",
+	"select attname from pg_attribute where attrelid = (select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace " +
+		"where n.nspname = '@' and c.relname = 'orders')",
+	"select typinput = 'pg_catalog.array_in'::regproc, typname from pg_type left join (select ns.oid as nspoid, r.r from pg_namespace as ns " +
+		"join (select s.r, (current_schemas(false))[s.r] as nspname from generate_series(1, array_upper(current_schemas(false), 1)) as s(r)) as r " +
+		"using (nspname)) as sp on sp.nspoid = typnamespace where pg_type.oid = 23",
+}
+
+func TestReadsOfMigrationsNeedNoScanAfterDDL(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t))
+	s := r.Connect()
+	r.Run(s, "BEGIN", "CREATE TABLE @.added (i int)")
+	for _, sql := range readsOfMigrations {
+		wantLight(r, s, sql)
+	}
+	r.WantSent(len(readsOfMigrations), "light sources", rig.LightSource)
+
+	// With a schema that is really named public, a name may find two.
+	r.Run(s, `CREATE SCHEMA "public"`)
+	r.Tap.Reset()
+	wantTrue(r, s, readsOfMigrations[1])
+	r.WantSent(0, "light sources", rig.LightSource)
+	r.Run(s, "ROLLBACK")
+}
+
+// duckgres goes by the first word when it decides whether to send rows, and whether to add LIMIT 0.
+func TestAReadIsAnsweredHoweverItBegins(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, newControlPlane(t))
+	s := r.Connect()
+	const first, rest = "select tablename from pg_tables where schemaname = '@'", " union all select 'a' union all select 'b'"
+	for _, opening := range []string{"SELECT 1", "BEGIN; INSERT INTO @.orders VALUES (1, 'a')"} {
+		r.Run(s, opening)
+		for _, sql := range []string{first + rest, "(" + first + ")" + rest, "with w as (select 1) " + first + rest, "; " + first + rest, ";" + first, "desc"} {
+			for _, w := range lightWays {
+				wantAsBypassed(r, sql+" ("+w.name+")", watchScan(r, s, w, sql).replies, watchScan(r, s, w, bypass+sql).replies)
+			}
+		}
+	}
+	r.Run(s, "ROLLBACK")
 }

@@ -77,6 +77,8 @@ func rewriteCall(call *pg.FuncCall) {
 	switch name := lastName(parts); {
 	case compat.IsMacro(name):
 		call.Funcname = nameNodes("memory", "main", name)
+	case name == "array_upper" && len(call.GetArgs()) == 2:
+		call.Funcname, call.Args = nameNodes("len"), call.GetArgs()[:1]
 	case name == "json_build_object":
 		call.Funcname = nameNodes("json_object")
 	case name == "pg_get_constraintdef":
