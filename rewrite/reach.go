@@ -166,7 +166,7 @@ func reachOf(stmt *pg.Node, b *binder) Reach {
 			return columns != "" && (whole || slices.ContainsFunc(strings.Fields(columns), func(c string) bool { return m.columns[c] }))
 		}
 		r.Scans, r.LakeOnly = true, r.LakeOnly && !view.spansCatalogs
-		r.Outline = r.Outline && !(whole && rel.name == "pg_class")
+		r.Outline = r.Outline && (!whole || rel.name != "pg_class") // which has relnatts
 		r.RowCounts = r.RowCounts || reads(view.rowCount)
 		r.Details = r.Details || reads(view.text) || (unmapped || view.spansCatalogs) && (reads(view.rowCount) || reads(view.keys))
 		// duckgres's information_schema.tables has no comment among its columns.

@@ -13,7 +13,7 @@ func TestTransactionRepeatsAPrivateReadUpstreamOnlyAfterAnotherStatement(t *test
 	for _, opening := range [][]string{
 		{"BEGIN", "CREATE TEMP TABLE staged (i int)"},
 		{"CREATE TEMP TABLE staged (i int)", "BEGIN"},
-		{"BEGIN", "ALTER TABLE @.orders ALTER COLUMN note TYPE varchar", "ALTER TABLE @.orders RENAME TO moved", "ALTER TABLE @.moved RENAME TO orders"},
+		{"BEGIN", "CREATE OR REPLACE TABLE @.orders (id int, note text)"},
 	} {
 		s, other := r.Connect(), r.Connect()
 		r.Run(s, opening...)
