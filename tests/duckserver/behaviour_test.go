@@ -433,3 +433,12 @@ func TestDropKnowsPublicOnlyAfterTheCatalog(t *testing.T) {
 	s.Run(l.sql("drop table ducklake.public.@"))
 	expect(t, "listed", s.Value(listedCount, "public", l.schema), "0")
 }
+
+func TestAColumnMayBeQualifiedByARelationOfPGCatalog(t *testing.T) {
+	l := newLake(t)
+	s := l.session("create table @.qualified (i int)")
+	expect(t, "the table", s.Value("select pg_class.relname from pg_catalog.pg_class where pg_class.relname = 'qualified'"), "qualified")
+	if s.Try("select tables.table_name from information_schema.tables").Err() == nil {
+		t.Error("a relation of information_schema kept its name")
+	}
+}

@@ -16,6 +16,12 @@ func rewrite(root *pg.Node, mapPublic bool) {
 		switch m := m.(type) {
 		case *pg.RangeVar:
 			rewriteRelation(m, mapPublic)
+		case *pg.ColumnRef: // whose qualifier follows the view's name only for pg_catalog
+			if fields := m.GetFields(); len(fields) > 1 {
+				if view, ok := compat.View("pg_catalog", strings.ToLower(fields[0].GetString_().GetSval())); ok {
+					fields[0] = pg.MakeStrNode(view)
+				}
+			}
 		case *pg.SelectStmt:
 			m.LockingClause = nil
 		case *pg.DropStmt: // in which public is mapped only after the catalog's name
