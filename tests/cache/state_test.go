@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
@@ -21,6 +22,8 @@ var stateReads = []string{
 func followState(r *rig.Rig, bystander *harness.Session, reads []string, steps ...string) {
 	r.T.Helper()
 	s, direct := r.Connect(), harness.NewSession(r.T, r.Upstream.Endpoint)
+	// A control plane that runs out of workers would put the next two on the bystander's.
+	defer func() { r.Must(errors.Join(s.Terminate(), direct.Terminate())) }()
 	var unchanged []harness.Replies
 	for _, sql := range reads {
 		unchanged = append(unchanged, r.Try(r.Direct, sql))
