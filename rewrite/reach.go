@@ -20,6 +20,9 @@ type Reach struct {
 	// that writes. The fields below mean something only then.
 	ReadOnly bool
 
+	// Ambiguous is set if each relation that the text reads could as well be a user's table.
+	Ambiguous bool
+
 	// RowCounts and Comments are set if the answer may depend on those of the lake's tables.
 	RowCounts, Comments bool
 	// Details is set if it may depend on a table's SQL or tags, or on the row count,
@@ -102,9 +105,9 @@ var (
 	// that then show nothing of other catalogs.
 	joinedToTables = wordSet(`pg_type pg_attrdef pg_constraint pg_depend pg_am pg_views pg_matviews pg_inherits
 		pg_collation pg_roles pg_sequence pg_enum pg_range`)
-	// outlineRelations list the lake's schemas, tables and views, or nothing that changes. duckgres
-	// puts views of its own in their places, so no other relation can go by their names.
-	outlineRelations = wordSet(`pg_class pg_namespace pg_tables pg_views pg_matviews pg_roles`)
+	// outlineRelations list the lake's schemas, tables and views, or nothing that changes. pg_depend
+	// has no rows for a lake's objects, but after a USE it has those of another catalog.
+	outlineRelations = wordSet(`pg_class pg_namespace pg_tables pg_views pg_matviews pg_roles pg_am pg_depend`)
 	cheapRelations   = wordSet(`schemata duckdb_schemas pg_database pg_roles pg_type pg_enum pg_range pg_am pg_extension`)
 	// pureTableFunctions are those that a read-only text may have in FROM, beside duckdb_*.
 	pureTableFunctions = wordSet(`unnest generate_series generate_subscripts range aclexplode pg_options_to_table
@@ -145,16 +148,18 @@ func reachOf(stmt *pg.Node, b *binder) Reach {
 	// Where duckgres does not put its own view in a relation's place, DuckDB's shows every catalog.
 	unmapped := b.readsUnmapped || b.skipped
 	r := Reach{
-		Scans: m.findsByName, ReadOnly: !m.mayWrite && stmt.GetSelectStmt() != nil, LakeOnly: !unmapped && !m.anyCatalog && b.joinsToLake(),
-		Cheap: !m.findsByName, Steady: !b.unsteady && !b.skipped, NamesAreKeys: b.namesAreKeys, Numbers: b.numbers, Unique: b.unique,
-		Outline: !m.columns["relnatts"], Bracketed: isBracketed(stmt.GetSelectStmt()),
+		Scans: m.findsByName, ReadOnly: !m.mayWrite && stmt.GetSelectStmt() != nil, Ambiguous: m.isAmbiguous(),
+		LakeOnly: !unmapped && !m.anyCatalog && b.joinsToLake("pg_catalog.pg_description", "objoid"),
+		Outline:  !m.columns["relnatts"] && b.joinsToLake("pg_catalog.pg_depend", "objid", "refobjid"),
+		Cheap:    !m.findsByName, Bracketed: isBracketed(stmt.GetSelectStmt()),
+		Steady: !b.unsteady && !b.skipped, NamesAreKeys: b.namesAreKeys, Numbers: b.numbers, Unique: b.unique,
 	}
 	for _, rel := range m.relations {
-		if rel.schema == "" && m.ctes[rel.name] && !isCatalogName(rel) {
+		if m.isCTE(rel) {
 			continue
 		}
 		r.Cheap = r.Cheap && cheapRelations[rel.name]
-		r.Outline = r.Outline && (outlineRelations[rel.name] || rel.schema == "pg_catalog" && rel.name == "pg_am")
+		r.Outline = r.Outline && outlineRelations[rel.name]
 		view, onTables := tableViews[rel.name]
 		if onTables = onTables && isCatalogName(rel); !onTables {
 			r.ReadOnly = r.ReadOnly && isCatalogName(rel)
@@ -174,6 +179,18 @@ func reachOf(stmt *pg.Node, b *binder) Reach {
 	}
 	r.Outline = r.Outline && r.LakeOnly
 	return r
+}
+
+func (m *mentions) isCTE(rel mentioned) bool {
+	return rel.schema == "" && m.ctes[rel.name] && !isCatalogName(rel)
+}
+
+// isAmbiguous reports whether a hideable name is all that says that the catalog is meant.
+// Beside any other of its relations, or a lookup in it, such a name is taken for the built-in.
+func (m *mentions) isAmbiguous() bool {
+	relations := slices.DeleteFunc(slices.Clone(m.relations), m.isCTE)
+	isCertain := func(rel mentioned) bool { return rel.schema != "" || !hideable[rel.name] }
+	return len(relations) > 0 && !m.findsByName && !slices.ContainsFunc(relations, isCertain)
 }
 
 // isBracketed follows pg_query's deparser, which brackets a side of a set operation that is

@@ -235,7 +235,9 @@ func TestOutline(t *testing.T) {
 		"select relname, pg_get_userbyid(relowner) from pg_class c join pg_namespace n on n.oid = relnamespace": true,
 		"select tablename from pg_tables union select viewname from pg_views":                                   true,
 		"select 'a'::regclass; select 1 from pg_class, pg_catalog.pg_am":                                        true,
-		"select 1 from pg_class, pg_am":                                                                         false,
+		"select 1 from pg_class c join pg_depend d on d.refobjid = c.oid":                                       true,
+		"select 1 from pg_depend d left join pg_class c on d.refobjid = c.oid":                                  false,
+		"select 1 from pg_class c join pg_depend d on d.classid = c.oid":                                        false,
 		"select 1 from pg_class, pg_depend":                                                                     false,
 		"select relnatts from pg_class":                                                                         false,
 		"select c.* from pg_class c":                                                                            false,
@@ -247,6 +249,22 @@ func TestOutline(t *testing.T) {
 		"select 1 from pg_class; show tables":                                                                   false,
 	} {
 		if got := Parse(sql).Reach.Outline; got != want {
+			t.Errorf("%s: got %t", sql, got)
+		}
+	}
+}
+
+func TestAmbiguous(t *testing.T) {
+	for sql, want := range map[string]bool{
+		"select * from pg_policies":                                                   true,
+		"with p as (select * from PG_PROC) select count(*) from p, pg_am":             true,
+		"select * from pg_catalog.pg_policies":                                        false,
+		"select * from pg_roles":                                                      false,
+		"select proname from pg_proc p join pg_namespace n on n.oid = p.pronamespace": false,
+		"select description from pg_description where objoid = 'orders'::regclass":    false,
+		"select to_regclass('orders')":                                                false,
+	} {
+		if got := Parse(sql).Reach.Ambiguous; got != want {
 			t.Errorf("%s: got %t", sql, got)
 		}
 	}

@@ -48,6 +48,11 @@ var relations = func() map[string][]column {
 	return all
 }()
 
+// hideable are the relations of pg_catalog that duckgres does not map to a view of its own.
+// DuckDB looks for such a name in the search path first, where a user may have a table of it.
+var hideable = wordSet(`pg_am pg_attrdef pg_depend pg_description pg_policies pg_proc pg_publication_namespace
+	pg_sequence pg_tablespace`)
+
 // A Source is a catalog relation that makes duckgres fetch the statistics of
 // every table, although the names in the lake are enough to build it.
 type Source string

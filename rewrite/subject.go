@@ -108,16 +108,17 @@ func (b *binder) applyFilters() (limits []limit, links []link) {
 	return limits, links
 }
 
-// joinsToLake reports whether the statement reads comments only of the rows of pg_class or
-// pg_attribute, which on duckgres are the lake's.
-func (b *binder) joinsToLake() bool {
+// joinsToLake reports whether the statement keeps only those rows of a relation that have, in
+// one of the columns, the OID of a row of pg_class or pg_attribute. On duckgres those are the lake's.
+func (b *binder) joinsToLake(relation string, columns ...string) bool {
 	_, links := b.applyFilters()
 	for i, in := range b.instances {
 		joined := func(l link) bool {
 			to := b.instances[l.to.instance].relation
-			return l.from == columnOf{i, "objoid"} && l.to.name == ownerColumns[to] && (to == classRelation || to == "pg_catalog.pg_attribute")
+			return l.from.instance == i && slices.Contains(columns, l.from.name) &&
+				l.to.name == ownerColumns[to] && (to == classRelation || to == "pg_catalog.pg_attribute")
 		}
-		if in.relation == "pg_catalog.pg_description" && !slices.ContainsFunc(links, joined) {
+		if in.relation == relation && !slices.ContainsFunc(links, joined) {
 			return false
 		}
 	}

@@ -130,6 +130,8 @@ func refusal(plan *rewrite.Plan, effect rewrite.Effect, bypass bool, traits *dia
 		return reason.Reason(rewrite.Unsupported)
 	case plan.DuckDBOnly && !traits.Lake:
 		return reason.Reason(rewrite.NotCatalog)
+	case plan.Reach.Ambiguous && traits.Lake:
+		return reason.AmbiguousName
 	}
 	return ""
 }

@@ -12,6 +12,7 @@ var advice = map[Reason]string{
 	Reason(rewrite.Unsupported):   "Write it as a plain SELECT. catproxy explain checks a statement offline.",
 
 	Bypassed:             "Remove the comment, unless the read has to reach the upstream.",
+	AmbiguousName:        "Write pg_catalog. before the name, if that is what it means.",
 	PrivateOIDs:          "Look objects up by name, and use OIDs only to join within one statement.",
 	ParameterType:        "Send the parameters as text, names, booleans or integers.",
 	MessageOrder:         "Send the read in a batch of its own. On PostgreSQL, use the unnamed portal and no fetch size.",

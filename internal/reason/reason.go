@@ -10,6 +10,7 @@ type Reason string
 // The reasons.
 const (
 	Bypassed             Reason = "bypassed"
+	AmbiguousName        Reason = "ambiguous_name"
 	PrivateOIDs          Reason = "private_oids"
 	ParameterType        Reason = "parameter_type"
 	MessageOrder         Reason = "message_order"
@@ -49,6 +50,7 @@ var explanations = map[Reason]string{
 	Reason(rewrite.Unsupported):   "It uses syntax that catproxy does not analyse.",
 
 	Bypassed:             "It carries a catproxy:bypass comment.",
+	AmbiguousName:        "On duckgres a user's table can go by that name, and nothing else in the statement says that the catalog is meant.",
 	PrivateOIDs:          "It returns or is given an OID. On duckgres those are private to a connection, and this one cannot tell when they change.",
 	ParameterType:        "A parameter has a type whose values can change their meaning, such as a timestamp.",
 	MessageOrder:         "It shares a batch with messages that need the upstream, or on PostgreSQL its portal is named or is not executed at once.",

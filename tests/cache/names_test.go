@@ -1,6 +1,10 @@
 package cache
 
 import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -105,6 +109,41 @@ func TestEveryProbeAgreesWithTheUpstreamOnTrickyNames(t *testing.T) {
 		}
 		r.WantSent(0, "scans", rig.Scan)
 	})
+}
+
+func TestATableNamedLikeACatalogRelationShowsItsWrites(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t))
+	allowList, err := os.ReadFile("../../rewrite/relations.txt")
+	r.Must(err)
+	s, direct := r.Connect(), harness.NewSession(t, r.Upstream.Endpoint)
+	// The CREATE and the INSERT have syntax that only DuckDB knows, which keeps duckgres from mapping the name.
+	r.Outside("BEGIN")
+	var names []string
+	for _, match := range regexp.MustCompile(`(?m)^pg_catalog\.(\w+)`).FindAllStringSubmatch(string(allowList), -1) {
+		names = append(names, match[1])
+		r.Outside("CREATE OR REPLACE TABLE @." + match[1] + " (i int)")
+	}
+	r.Outside("COMMIT")
+	r.Run(s, "SET search_path = @")
+	r.Run(direct, "SET search_path = @")
+
+	var hidden []string
+	for _, name := range names {
+		count := "select count(*) from " + name
+		before := r.Try(s, count)
+		if before.Err() != nil {
+			t.Errorf("%s: %v", count, before.Err())
+		}
+		r.Run(s, "INSERT INTO @."+name+" VALUES (1) LIMIT 100%")
+		if after := r.SameAs(direct, s, count); fmt.Sprint(after.Rows()) != fmt.Sprint(before.Rows()) {
+			hidden = append(hidden, name)
+		}
+	}
+	const want = "pg_am pg_attrdef pg_depend pg_description pg_policies pg_proc pg_publication_namespace pg_sequence pg_tablespace"
+	if slices.Sort(hidden); strings.Join(hidden, " ") != want {
+		t.Errorf("the tables have hidden %q, want %s", hidden, want)
+	}
 }
 
 func TestEveryProbeAgreesWithTheUpstreamBesidePrivateObjects(t *testing.T) {

@@ -232,6 +232,7 @@ func TestAReadOfTheLakesOutlineNeedsNoSurveyOfTables(t *testing.T) {
 	wantTrue(r, heir, outline, "@")
 	r.WantSent(0, "light sources", rig.LightSource)
 	wantTrue(r, heir, "select 1 from pg_tables where schemaname = $1 and tablename = $2", "public", "left_behind")
+	wantTrue(r, heir, "select count(d.deptype) from pg_class c left join pg_depend d on d.refobjid = c.oid where c.relname = $1", "orders")
 	r.WantSent(0, "surveys of tables", fullSurvey)
 	if !wantTrueOf(r, heir, "left_behind") {
 		t.Error("the worker's own table does not show")
