@@ -32,7 +32,10 @@ type binder struct {
 	readsUnmapped bool
 	// skipped is set if some part of the tree was not looked into.
 	skipped bool
-	reach   Reach
+	// unresolved is set if it has met a relation or a column that it does not know.
+	unresolved bool
+	reach      Reach
+	budget     *budget
 
 	// These are for steady.go.
 	unsteady     bool
@@ -73,6 +76,7 @@ type rangeItem struct {
 
 func (b *binder) refuse(why Refusal) {
 	b.skipped = b.skipped || why == Unsupported
+	b.unresolved = b.unresolved || why == NotCatalog || why == UnknownColumn
 	if b.refusal == "" {
 		b.refusal = why
 	}
@@ -146,6 +150,7 @@ func (b *binder) query(stmt *pg.SelectStmt, outer *scope) []column {
 		}
 	}
 
+	b.budget.spend(len(out))
 	for _, n := range stmt.GroupClause {
 		b.match(b.outputOrExpr(n, out, s))
 	}
@@ -200,7 +205,7 @@ func (b *binder) with(with *pg.WithClause, s *scope) {
 		if strings.HasPrefix(cte.Ctename, "pg_") || cte.Ctename != strings.ToLower(cte.Ctename) {
 			b.refuse(Unsupported) // the two servers would resolve the name differently
 		}
-		columns := rename(b.query(cte.Ctequery.GetSelectStmt(), s), cte.Aliascolnames)
+		columns := b.rename(b.query(cte.Ctequery.GetSelectStmt(), s), cte.Aliascolnames)
 		if s.ctes == nil {
 			s.ctes = map[string][]column{}
 		}
@@ -319,11 +324,12 @@ func (b *binder) outputOrExpr(n *pg.Node, out []column, s *scope) kind {
 	}
 	if ref := n.GetColumnRef(); len(ref.GetFields()) == 1 {
 		name := lastName(ref.Fields)
+		b.budget.spend(len(out))
 		for _, c := range out {
 			if c.name != name {
 				continue
 			}
-			if item, input, ok := s.find("", name); ok { // GROUP BY prefers this one
+			if item, input, ok := b.find(s, "", name); ok { // GROUP BY prefers this one
 				b.use(item, input)
 				b.match(input.kind)
 			}

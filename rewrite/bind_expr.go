@@ -222,7 +222,7 @@ func (b *binder) call(c *pg.FuncCall, s *scope) kind {
 	if !known || !builtIn(c.Funcname) || c.Funcname[len(c.Funcname)-1].GetString_().GetSval() != name {
 		b.refuse(Volatile)
 	}
-	if !known && !unfailingFunctions[name] || failingFunctions[name] && !isFixedSeries(c) {
+	if !known && !unfailingFunctions[name] || failingFunctions[name] && !b.isFixedSeries(c) {
 		b.mayFail()
 	} else if !f.total {
 		b.mayBeRejected()

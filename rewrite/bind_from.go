@@ -20,7 +20,7 @@ func (b *binder) from(n *pg.Node, s *scope) {
 			sees = s
 		}
 		columns := b.query(n.RangeSubselect.Subquery.GetSelectStmt(), sees)
-		s.add(rangeItem{columns: columns}, n.RangeSubselect.Alias)
+		b.add(s, rangeItem{columns: columns}, n.RangeSubselect.Alias)
 	case *pg.Node_RangeFunction:
 		b.tableFunction(n.RangeFunction, s)
 	default:
@@ -28,15 +28,16 @@ func (b *binder) from(n *pg.Node, s *scope) {
 	}
 }
 
-func (s *scope) add(item rangeItem, alias *pg.Alias) {
+func (b *binder) add(s *scope, item rangeItem, alias *pg.Alias) {
 	if alias != nil {
 		item.name = strings.ToLower(alias.Aliasname)
-		item.columns = rename(item.columns, alias.Colnames)
+		item.columns = b.rename(item.columns, alias.Colnames)
 	}
 	s.ranges = append(s.ranges, item)
 }
 
-func rename(columns []column, names []*pg.Node) []column {
+func (b *binder) rename(columns []column, names []*pg.Node) []column {
+	b.budget.spend(len(columns))
 	columns = slices.Clone(columns)
 	for i := range min(len(columns), len(names)) {
 		columns[i].name = lastName(names[i : i+1])
@@ -48,7 +49,7 @@ func (b *binder) relation(v *pg.RangeVar, s *scope) {
 	if v.Schemaname == "" {
 		for in := s; in != nil; in = in.outer {
 			if columns, ok := in.ctes[v.Relname]; ok {
-				s.add(rangeItem{name: v.Relname, columns: columns}, v.Alias)
+				b.add(s, rangeItem{name: v.Relname, columns: columns}, v.Alias)
 				return
 			}
 		}
@@ -81,7 +82,7 @@ func (b *binder) catalogRelation(relation, name string, alias *pg.Alias, s *scop
 	}
 	b.readsCatalog = true
 	b.readsUnmapped = b.readsUnmapped || b.unmapped > 0
-	s.add(rangeItem{name: name, relation: relation, instance: len(b.instances), columns: relations[relation]}, alias)
+	b.add(s, rangeItem{name: name, relation: relation, instance: len(b.instances), columns: relations[relation]}, alias)
 	b.instances = append(b.instances, instance{relation, s.stmt})
 }
 
@@ -130,16 +131,18 @@ func (b *binder) tableFunction(f *pg.RangeFunction, s *scope) {
 	if f.Ordinality {
 		columns = append(columns, column{"ordinality", kindOther})
 	}
-	s.add(rangeItem{name: name, columns: columns}, f.Alias)
+	b.add(s, rangeItem{name: name, columns: columns}, f.Alias)
 }
 
 // find looks for a column in s alone. qualifier may be empty.
-func (s *scope) find(qualifier, name string) (*rangeItem, column, bool) {
+func (b *binder) find(s *scope, qualifier, name string) (*rangeItem, column, bool) {
+	b.budget.spend(len(s.ranges))
 	for i := range s.ranges {
 		item := &s.ranges[i]
 		if qualifier != "" && qualifier != item.name {
 			continue
 		}
+		b.budget.spend(len(item.columns))
 		for _, c := range item.columns {
 			if c.name == name {
 				return item, c, true
@@ -152,7 +155,7 @@ func (s *scope) find(qualifier, name string) (*rangeItem, column, bool) {
 // column resolves a name, and returns its FROM item if that is a catalog relation.
 func (b *binder) column(qualifier, name string, s *scope) (kind, *rangeItem) {
 	for ; s != nil; s = s.outer {
-		item, c, ok := s.find(qualifier, name)
+		item, c, ok := b.find(s, qualifier, name)
 		if !ok {
 			continue
 		}
@@ -194,6 +197,7 @@ func (b *binder) star(ref *pg.ColumnRef, s *scope) []column {
 	var out []column
 	for i := range s.ranges {
 		if item := &s.ranges[i]; qualifier == "" || qualifier == item.name {
+			b.budget.spend(len(item.columns))
 			for _, c := range item.columns {
 				if !b.ignoresColumns(s.stmt) {
 					b.use(item, c)

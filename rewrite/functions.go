@@ -95,6 +95,22 @@ var harmless = func() map[string]bool {
 	return all
 }()
 
+var (
+	// writers are those of harmless that leave something behind, or read what one has left.
+	writers = wordSet(`nextval setval currval lastval pg_notify`)
+	// otherPure have no effect, and are in none of the lists above.
+	otherPure = wordSet(`array_dims array_positions array_replace bit_and bit_or columns contains ends_with ifnull
+		inet_server_addr json_array_elements_text json_extract json_extract_string json_object list list_contains
+		pg_get_function_sqlbody pg_stat_get_numscans pg_tablespace_location quote_nullable regexp_split_to_array
+		row_security_active to_regproc typeof`)
+)
+
+// isPure reports whether a function is known to leave nothing behind, so that it may be run twice.
+func isPure(name string) bool {
+	known := harmless[name] || unfailingFunctions[name] || otherPure[name] || pureTableFunctions[name] || listingFunctions[name]
+	return known && !writers[name] && !strings.Contains(name, "advisory")
+}
+
 func wordSet(words string) map[string]bool {
 	set := map[string]bool{}
 	for _, word := range strings.Fields(words) {

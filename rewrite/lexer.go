@@ -47,6 +47,8 @@ type lexer struct {
 	// nested is set by a comment inside a comment, which duckgres misreads when
 	// it works out what a statement returns.
 	nested bool
+	// openComment is set by a comment that the text does not close.
+	openComment bool
 }
 
 func (l *lexer) text() []byte { return l.name[:l.nameLen] }
@@ -237,7 +239,7 @@ func (l *lexer) blockComment() {
 	for depth := 1; depth > 0; {
 		switch c := l.take(); {
 		case c == 0:
-			l.doubtful = true
+			l.doubtful, l.openComment = true, true
 			return
 		case c == '*' && l.accept('/'):
 			depth--

@@ -32,7 +32,7 @@ func (b *binder) findsOneRow(stmt *pg.SelectStmt) bool {
 		return totals || setReturning[lastName(call.GetFuncname())]
 	}
 	aliases, plain := innerJoined(stmt.GetFromClause())
-	if !plain || len(open) == 0 || len(open) != len(aliases) || contains(stmt, multiplies) {
+	if !plain || len(open) == 0 || len(open) != len(aliases) || b.contains(stmt, multiplies) {
 		return false
 	}
 
@@ -96,12 +96,13 @@ func (b *binder) fixedColumns(stmt *pg.SelectStmt, open []int, aliases []string)
 	fixed := map[columnOf]bool{}
 	for _, f := range b.filters {
 		for _, term := range conjuncts(f.condition) {
+			b.budget.spend(1)
 			e := term.GetAExpr()
 			if f.stmt != stmt || e.GetKind() != pg.A_Expr_Kind_AEXPR_OP || lastName(e.Name) != "=" {
 				continue
 			}
 			for _, sides := range [][2]*pg.Node{{e.Lexpr, e.Rexpr}, {e.Rexpr, e.Lexpr}} {
-				if c, known := b.columns[sides[0].GetColumnRef()]; known && !contains(sides[1], varies) {
+				if c, known := b.columns[sides[0].GetColumnRef()]; known && !b.contains(sides[1], varies) {
 					fixed[c] = true
 				}
 			}

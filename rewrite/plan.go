@@ -90,7 +90,15 @@ func Parse(sql string) *Plan {
 
 // analyze is the only way to the parser, so that no text escapes its bounds. It
 // also returns the tree and its binder, if the plan has a Question.
-func analyze(sql string) (*Plan, *pg.SelectStmt, *binder) {
+func analyze(sql string) (p *Plan, stmt *pg.SelectStmt, b *binder) {
+	if !withinBudget(func(budget *budget) { p, stmt, b = analyzeWithin(budget, sql) }) {
+		words := split(sql)
+		return &Plan{SQL: sql, Label: label(sql, words), Reach: guessReach(words), Refusal: TooComplex}, nil, nil
+	}
+	return p, stmt, b
+}
+
+func analyzeWithin(budget *budget, sql string) (*Plan, *pg.SelectStmt, *binder) {
 	p := &Plan{SQL: sql}
 	if len(sql) > maxLength {
 		p.Refusal = TooComplex
@@ -104,12 +112,12 @@ func analyze(sql string) (*Plan, *pg.SelectStmt, *binder) {
 	}
 
 	if all := statements(words); len(all) > 1 {
-		p.Refusal, p.Reach = NotCatalog, reachOfSeveral(sql, all)
+		p.Refusal, p.Reach = NotCatalog, reachOfSeveral(budget, sql, all)
 		return p, nil, nil
 	}
 
 	text, described := replaceDescribes(sql, words)
-	stmt, b := bind(text)
+	stmt, b := bind(budget, text)
 	if b.refusal != Unparsed {
 		p.Reach = b.reach
 	}
@@ -161,8 +169,8 @@ func screen(sql string, words []word) Refusal {
 }
 
 // bind parses sql and checks it against the allow-lists.
-func bind(sql string) (*pg.SelectStmt, *binder) {
-	b := &binder{}
+func bind(budget *budget, sql string) (*pg.SelectStmt, *binder) {
+	b := &binder{budget: budget}
 	tree, err := pg.Parse(sql)
 	if err != nil {
 		b.refuse(Unparsed)
@@ -178,15 +186,16 @@ func bind(sql string) (*pg.SelectStmt, *binder) {
 	return stmt, b
 }
 
-func reachOfSeveral(sql string, all [][]word) Reach {
-	r := Reach{ReadOnly: true, LakeOnly: true, Outline: true, Steady: true}
+func reachOfSeveral(budget *budget, sql string, all [][]word) Reach {
+	r := Reach{ReadOnly: true, Steady: true}
 	for _, words := range all {
 		text := sql[words[0].start:words[len(words)-1].end]
 		var one Plan
 		if !one.recognizeUtility(words) {
-			_, b := bind(text)
+			_, b := bind(budget, text)
 			one.Reach = b.reach
 		}
+		budget.spend(len(r.Hideable) + len(r.Calls) + len(r.Numbers) + len(r.Unique))
 		r = r.and(one.Reach)
 	}
 	return r
@@ -222,6 +231,9 @@ func (p *Plan) Size() int {
 	const fixed, perSource, perKey, perNumber = 768, 80, 48, 8
 	size := fixed + len(p.SQL) + 2*len(p.Label) + perSource*cap(p.sources)
 	size += perNumber * cap(p.Reach.Numbers)
+	for _, name := range slices.Concat(p.Reach.Hideable, p.Reach.Calls) {
+		size += perKey + len(name)
+	}
 	if len(p.Subjects)+len(p.Reach.Unique) > 0 { // their names are parts of the text
 		size += len(p.SQL) + 2*perKey*cap(p.Subjects) + perKey*cap(p.Reach.Unique)
 	}
@@ -235,6 +247,18 @@ func (p *Plan) Size() int {
 // Probeable reports whether [Plan.Substitute] gives a statement with the same
 // rows. Unless the plan is Total, that statement may fail.
 func (p *Plan) Probeable() bool { return len(p.sources) > 0 && p.SQL == p.located }
+
+// Sources returns those that [Plan.Substitute] replaces, in order.
+func (p *Plan) Sources() []Source {
+	if !p.Probeable() {
+		return nil
+	}
+	sources := make([]Source, len(p.sources))
+	for i, ref := range p.sources {
+		sources[i] = ref.source
+	}
+	return sources
+}
 
 // OnlySource returns the statement's relation if it has just one, a Source.
 func (p *Plan) OnlySource() (Source, bool) {

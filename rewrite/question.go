@@ -3,6 +3,7 @@ package rewrite
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -90,6 +91,7 @@ func findQuestion(sql string, words []word, stmt *pg.SelectStmt, b *binder) *Que
 	for i, term := range parts.keys {
 		if param := term.operand.GetParamRef(); param != nil {
 			q.Keys = append(q.Keys, Key{Role: term.role, Param: int(param.Number)})
+			b.budget.spend(len(others))
 			others = slices.DeleteFunc(others, func(p *pg.ParamRef) bool { return p == param })
 			continue
 		}
@@ -229,7 +231,7 @@ func (p *Plan) Listing() (sql string, params []int, err error) {
 		core.WhereClause = pg.MakeBoolExprNode(pg.BoolExprType_AND_EXPR, parts.rest, 0)
 	}
 
-	b = &binder{}
+	b = &binder{budget: new(budget(math.MaxInt))} // It is a part of what has just kept to a budget.
 	b.statement(core)
 	params = paramNumbers(b.params)
 	for _, ref := range b.params {

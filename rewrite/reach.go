@@ -16,22 +16,28 @@ import (
 type Reach struct {
 	// Scans is set if duckgres reads that list for the text.
 	Scans bool
-	// ReadOnly is set if the text reads nothing but catalog relations, and calls nothing
-	// that writes. The fields below mean something only then.
+	// ReadOnly is set if the text reads nothing but catalog relations, and calls only functions
+	// that are known to have no effect. The fields below mean something only then.
 	ReadOnly bool
 
-	// Ambiguous is set if each relation that the text reads could as well be a user's table.
-	Ambiguous bool
+	// Hideable are the relations that the text names in such a way that a user's table would take
+	// their place. Calls are its functions, whose place a user's macro would take.
+	Hideable, Calls []string
 
-	// RowCounts and Comments are set if the answer may depend on those of the lake's tables.
-	RowCounts, Comments bool
+	// RowCounts, Comments and Widths are set if the answer may depend on the row counts, the
+	// comments or the numbers of columns of the lake's tables.
+	RowCounts, Comments, Widths bool
 	// Details is set if it may depend on a table's SQL or tags, or on the row count,
 	// keys or checks of a table outside the lake.
 	Details bool
-	// LakeOnly is set if no table or view outside the lake can show in the answer.
-	LakeOnly bool
-	// Outline is set if, beyond that, none can affect it, as it could by way of a view's columns.
-	Outline bool
+	// Columns is set if the text reads the columns of tables and views, for which DuckDB binds the views.
+	Columns bool
+	// NeedsOIDs is set if made-up OIDs for the tables could change the answer.
+	NeedsOIDs bool
+	// Functions is set if the answer may list the functions and macros.
+	Functions bool
+	// Catalogs says whose tables can show in the answer.
+	Catalogs Catalogs
 	// Cheap is set if the text goes through neither the lake's tables nor their columns.
 	Cheap bool
 
@@ -48,15 +54,31 @@ type Reach struct {
 	Unique               []string
 }
 
+// Catalogs is a set of DuckDB's catalogs. Each includes those before it.
+type Catalogs uint8
+
+// The sets of catalogs.
+const (
+	Lake Catalogs = iota
+	LakeAndMemory
+	AllCatalogs
+)
+
 // and returns the Reach of a text that has r's statements and then next's.
 func (r Reach) and(next Reach) Reach {
 	return Reach{
 		Scans: r.Scans || next.Scans, ReadOnly: r.ReadOnly && next.ReadOnly,
-		RowCounts: r.RowCounts || next.RowCounts, Comments: r.Comments || next.Comments, Details: r.Details || next.Details,
-		LakeOnly: r.LakeOnly && next.LakeOnly, Outline: r.Outline && next.Outline, Cheap: r.Cheap && next.Cheap,
+		Hideable: union(r.Hideable, next.Hideable), Calls: union(r.Calls, next.Calls),
+		RowCounts: r.RowCounts || next.RowCounts, Comments: r.Comments || next.Comments, Widths: r.Widths || next.Widths,
+		Details: r.Details || next.Details, Columns: r.Columns || next.Columns, NeedsOIDs: r.NeedsOIDs || next.NeedsOIDs,
+		Functions: r.Functions || next.Functions, Catalogs: max(r.Catalogs, next.Catalogs), Cheap: r.Cheap && next.Cheap,
 		Steady: r.Steady && next.Steady, NamesAreKeys: r.NamesAreKeys || next.NamesAreKeys,
 		Numbers: slices.Concat(r.Numbers, next.Numbers), Unique: slices.Concat(r.Unique, next.Unique),
 	}
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // guessReach returns what can be said of a text that is not parsed.
@@ -70,18 +92,18 @@ func guessReach(words []word) Reach {
 // A tableView is a catalog relation that is built on duckdb_tables(). It names those of
 // its columns that come from more than a table's name and its columns.
 type tableView struct {
-	rowCount, comment string
+	rowCount, comment, width string
 	// keys are false or 0 for every table of a lake.
 	keys string
 	// text is what only the built-in knows.
 	text string
-	// spansCatalogs is set if even duckgres's own edition has the tables outside the lake.
-	spansCatalogs bool
+	// catalogs are those whose tables duckgres's edition of it has.
+	catalogs Catalogs
 }
 
 // tableViews has them by their last name.
 var tableViews = map[string]tableView{
-	"pg_class":              {rowCount: "reltuples", keys: "relhasindex relhaspkey relchecks"},
+	"pg_class":              {rowCount: "reltuples", width: "relnatts", keys: "relhasindex relhaspkey relchecks"},
 	"pg_tables":             {keys: "hasindexes"},
 	"pg_stat_user_tables":   {rowCount: "n_live_tup"},
 	"pg_statio_user_tables": {},
@@ -89,14 +111,14 @@ var tableViews = map[string]tableView{
 	"pg_attribute":          {},
 	"pg_index":              {},
 	"pg_description":        {comment: "description"},
-	"tables":                {comment: "table_comment", spansCatalogs: true},
-	"sqlite_master":         {text: "sql", spansCatalogs: true},
-	"sqlite_schema":         {text: "sql", spansCatalogs: true},
-	"sqlite_temp_master":    {text: "sql", spansCatalogs: true},
-	"sqlite_temp_schema":    {text: "sql", spansCatalogs: true},
+	"tables":                {comment: "table_comment", catalogs: LakeAndMemory},
+	"sqlite_master":         {text: "sql", catalogs: AllCatalogs},
+	"sqlite_schema":         {text: "sql", catalogs: AllCatalogs},
+	"sqlite_temp_master":    {text: "sql", catalogs: AllCatalogs},
+	"sqlite_temp_schema":    {text: "sql", catalogs: AllCatalogs},
 	"duckdb_tables": {
-		rowCount: "estimated_size", comment: "comment", keys: "has_primary_key index_count check_constraint_count",
-		text: "sql tags", spansCatalogs: true,
+		rowCount: "estimated_size", comment: "comment", width: "column_count", keys: "has_primary_key index_count check_constraint_count",
+		text: "sql tags", catalogs: AllCatalogs,
 	},
 }
 
@@ -105,21 +127,30 @@ var (
 	// that then show nothing of other catalogs.
 	joinedToTables = wordSet(`pg_type pg_attrdef pg_constraint pg_depend pg_am pg_views pg_matviews pg_inherits
 		pg_collation pg_roles pg_sequence pg_enum pg_range`)
-	// outlineRelations list the lake's schemas, tables and views, or nothing that changes. pg_depend
-	// has no rows for a lake's objects, but after a USE it has those of another catalog.
-	outlineRelations = wordSet(`pg_class pg_namespace pg_tables pg_views pg_matviews pg_roles pg_am pg_depend`)
-	cheapRelations   = wordSet(`schemata duckdb_schemas pg_database pg_roles pg_type pg_enum pg_range pg_am pg_extension`)
-	// pureTableFunctions are those that a read-only text may have in FROM, beside duckdb_*.
+	// withMemory are the relations in which duckgres shows the memory catalog as a part of the lake.
+	withMemory     = wordSet(`columns views schemata sequences routines`)
+	cheapRelations = wordSet(`schemata duckdb_schemas pg_database pg_roles pg_type pg_enum pg_range pg_am pg_extension`)
+	// columnRelations are built on duckdb_columns(), or bind the one view that they describe.
+	columnRelations = wordSet(`columns pg_attribute pg_attrdef duckdb_columns duckdb_describe`)
+	// oidRelations have tables' real OIDs from another source than duckdb_tables(). With
+	// oidRelationsBeyondLake that is so only of the tables in other catalogs.
+	oidRelations           = wordSet(`pg_attribute pg_attrdef pg_description pg_constraint duckdb_columns duckdb_constraints`)
+	oidRelationsBeyondLake = wordSet(`pg_index pg_depend duckdb_indexes duckdb_dependencies`)
+	oidColumns             = []string{"oid", "relid", "table_oid", "indrelid"}
+	functionRelations      = wordSet(`pg_proc duckdb_functions routines parameters`)
+
+	// pureTableFunctions are those that a read-only text may have in FROM, beside listingFunctions.
 	pureTableFunctions = wordSet(`unnest generate_series generate_subscripts range aclexplode pg_options_to_table
 		pg_get_keywords pg_identify_object _pg_expandarray json_each json_array_elements jsonb_array_elements`)
-	// writers are the functions outside FROM that leave something behind, or read what one has left.
-	writers = wordSet(`nextval setval currval lastval setseed set_config write_log pg_notify pg_cancel_backend
-		pg_terminate_backend`)
+	listingFunctions = wordSet(`duckdb_columns duckdb_constraints duckdb_databases duckdb_dependencies duckdb_describe
+		duckdb_extensions duckdb_functions duckdb_indexes duckdb_keywords duckdb_schemas duckdb_sequences duckdb_settings
+		duckdb_tables duckdb_types duckdb_views`)
 )
 
 // A mentions is all that one statement names, found without resolving the names.
 type mentions struct {
 	relations []mentioned
+	calls     []string
 	ctes      map[string]bool
 	columns   map[string]bool
 	// wholes has the names before ".*". A bare name can stand for a whole row too.
@@ -147,50 +178,70 @@ func reachOf(stmt *pg.Node, b *binder) Reach {
 	visitAll(stmt.ProtoReflect(), m.note)
 	// Where duckgres does not put its own view in a relation's place, DuckDB's shows every catalog.
 	unmapped := b.readsUnmapped || b.skipped
+	onlyLakeComments := b.joinsToLake("pg_catalog.pg_description", "objoid")
 	r := Reach{
-		Scans: m.findsByName, ReadOnly: !m.mayWrite && stmt.GetSelectStmt() != nil, Ambiguous: m.isAmbiguous(),
-		LakeOnly: !unmapped && !m.anyCatalog && b.joinsToLake("pg_catalog.pg_description", "objoid"),
-		Outline:  !m.columns["relnatts"] && b.joinsToLake("pg_catalog.pg_depend", "objid", "refobjid"),
-		Cheap:    !m.findsByName, Bracketed: isBracketed(stmt.GetSelectStmt()),
+		Scans: m.findsByName, ReadOnly: !m.mayWrite && stmt.GetSelectStmt() != nil, Calls: union(m.calls, nil),
+		NeedsOIDs: b.usesOIDs, Functions: !onlyLakeComments,
+		Cheap: !m.findsByName, Bracketed: isBracketed(stmt.GetSelectStmt()),
 		Steady: !b.unsteady && !b.skipped, NamesAreKeys: b.namesAreKeys, Numbers: b.numbers, Unique: b.unique,
 	}
+	if unmapped || m.anyCatalog || !onlyLakeComments || !b.joinsToLake("pg_catalog.pg_attrdef", "adrelid") {
+		r.Catalogs = AllCatalogs
+	}
+	// Where the binder has lost track of names, any mention of an OID counts.
+	lostTrack := b.skipped || b.unresolved
+	r.NeedsOIDs = r.NeedsOIDs || lostTrack && (m.findsByName || slices.ContainsFunc(oidColumns, func(c string) bool { return m.columns[c] }))
+	oidsBeyondLake := false
 	for _, rel := range m.relations {
 		if m.isCTE(rel) {
 			continue
 		}
+		if rel.isHideable(unmapped) {
+			r.Hideable = append(r.Hideable, rel.name)
+		}
 		r.Cheap = r.Cheap && cheapRelations[rel.name]
-		r.Outline = r.Outline && outlineRelations[rel.name]
+		r.Columns = r.Columns || columnRelations[rel.name]
+		r.NeedsOIDs = r.NeedsOIDs || oidRelations[rel.name]
+		r.Functions = r.Functions || functionRelations[rel.name] || lostTrack && rel.name == "pg_description"
+		oidsBeyondLake = oidsBeyondLake || oidRelationsBeyondLake[rel.name]
 		view, onTables := tableViews[rel.name]
 		if onTables = onTables && isCatalogName(rel); !onTables {
 			r.ReadOnly = r.ReadOnly && isCatalogName(rel)
-			r.LakeOnly = r.LakeOnly && joinedToTables[rel.name]
+			switch {
+			case withMemory[rel.name]:
+				r.Catalogs = max(r.Catalogs, LakeAndMemory)
+			case !joinedToTables[rel.name]:
+				r.Catalogs = AllCatalogs
+			}
 			continue
 		}
 		whole := m.starred[rel.node] || m.wholes[rel.alias] || m.columns[rel.alias] || m.columns["*"]
 		reads := func(columns string) bool {
 			return columns != "" && (whole || slices.ContainsFunc(strings.Fields(columns), func(c string) bool { return m.columns[c] }))
 		}
-		r.Scans, r.LakeOnly = true, r.LakeOnly && !view.spansCatalogs
-		r.Outline = r.Outline && (!whole || rel.name != "pg_class") // which has relnatts
-		r.RowCounts = r.RowCounts || reads(view.rowCount)
-		r.Details = r.Details || reads(view.text) || (unmapped || view.spansCatalogs) && (reads(view.rowCount) || reads(view.keys))
+		r.Scans, r.Catalogs = true, max(r.Catalogs, view.catalogs)
+		r.NeedsOIDs = r.NeedsOIDs || lostTrack && whole
+		r.RowCounts, r.Widths = r.RowCounts || reads(view.rowCount), r.Widths || reads(view.width)
+		beyondLake := unmapped || rel.name == "duckdb_tables"
+		r.Details = r.Details || reads(view.text) || beyondLake && (reads(view.rowCount) || reads(view.keys))
 		// duckgres's information_schema.tables has no comment among its columns.
 		r.Comments = r.Comments || reads(view.comment) && (rel.name != "tables" || unmapped || m.columns[view.comment])
 	}
-	r.Outline = r.Outline && r.LakeOnly
+	r.NeedsOIDs = r.NeedsOIDs || oidsBeyondLake && r.Catalogs == AllCatalogs
+	r.Hideable = union(r.Hideable, nil)
 	return r
+}
+
+// isHideable reports whether DuckDB looks for the relation in the search path, where a user's
+// table comes first. It does unless duckgres has put a view of its own in the relation's place.
+func (rel mentioned) isHideable(unmapped bool) bool {
+	_, isFunction := rel.node.(*pg.RangeFunction)
+	_, isMapped := relations["pg_catalog."+rel.name]
+	return rel.schema == "" && !isFunction && (unmapped || !isMapped || hideable[rel.name])
 }
 
 func (m *mentions) isCTE(rel mentioned) bool {
 	return rel.schema == "" && m.ctes[rel.name] && !isCatalogName(rel)
-}
-
-// isAmbiguous reports whether a hideable name is all that says that the catalog is meant.
-// Beside any other of its relations, or a lookup in it, such a name is taken for the built-in.
-func (m *mentions) isAmbiguous() bool {
-	relations := slices.DeleteFunc(slices.Clone(m.relations), m.isCTE)
-	isCertain := func(rel mentioned) bool { return rel.schema != "" || !hideable[rel.name] }
-	return len(relations) > 0 && !m.findsByName && !slices.ContainsFunc(relations, isCertain)
 }
 
 // isBracketed follows pg_query's deparser, which brackets a side of a set operation that is
@@ -229,8 +280,11 @@ func visitAll(m protoreflect.Message, visit func(proto.Message)) {
 }
 
 // contains reports whether tree has a message that matches.
-func contains(tree proto.Message, matches func(proto.Message) bool) (found bool) {
-	visitAll(tree.ProtoReflect(), func(m proto.Message) { found = found || matches(m) })
+func (b *binder) contains(tree proto.Message, matches func(proto.Message) bool) (found bool) {
+	visitAll(tree.ProtoReflect(), func(m proto.Message) {
+		b.budget.spend(visitCost)
+		found = found || matches(m)
+	})
 	return found
 }
 
@@ -307,7 +361,7 @@ func (m *mentions) tableFunction(f *pg.RangeFunction) {
 	for _, function := range f.Functions {
 		call := function.GetList().GetItems()[0].GetFuncCall()
 		switch name := lastName(call.GetFuncname()); {
-		case strings.HasPrefix(name, "duckdb_"):
+		case listingFunctions[name]:
 			m.relation(f, "", name, f.Alias)
 		case call != nil && !pureTableFunctions[name]:
 			m.mayWrite = true
@@ -316,8 +370,10 @@ func (m *mentions) tableFunction(f *pg.RangeFunction) {
 }
 
 func (m *mentions) call(c *pg.FuncCall) {
-	switch name := lastName(c.Funcname); {
-	case writers[name], strings.Contains(name, "advisory"), !builtIn(c.Funcname):
+	name := lastName(c.Funcname)
+	m.calls = append(m.calls, name)
+	switch {
+	case !isPure(name), !builtIn(c.Funcname):
 		m.mayWrite = true
 	case name == "to_regclass", name == "pg_identify_object":
 		m.findsByName, m.anyCatalog = true, true

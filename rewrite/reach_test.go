@@ -55,6 +55,8 @@ func TestReach(t *testing.T) {
 		"select 1 from pg_class, orders":                                         "scans writes",
 		"select 1 from pg_class, checkpoint()":                                   "scans writes",
 		"select nextval('s'::regclass)":                                          "scans writes",
+		"select nx() from pg_class":                                              "scans writes",
+		"select 1 from pg_class, duckdb_mine()":                                  "scans writes",
 		"select app.f(relname) from pg_class":                                    "scans writes",
 		"select relname into t from pg_class":                                    "scans writes",
 		"with d as (delete from t returning 1) select 1 from pg_class":           "scans writes",
@@ -230,42 +232,56 @@ func TestTargets(t *testing.T) {
 	}
 }
 
-func TestOutline(t *testing.T) {
-	for sql, want := range map[string]bool{
-		"select relname, pg_get_userbyid(relowner) from pg_class c join pg_namespace n on n.oid = relnamespace": true,
-		"select tablename from pg_tables union select viewname from pg_views":                                   true,
-		"select 'a'::regclass; select 1 from pg_class, pg_catalog.pg_am":                                        true,
-		"select 1 from pg_class c join pg_depend d on d.refobjid = c.oid":                                       true,
-		"select 1 from pg_depend d left join pg_class c on d.refobjid = c.oid":                                  false,
-		"select 1 from pg_class c join pg_depend d on d.classid = c.oid":                                        false,
-		"select 1 from pg_class, pg_depend":                                                                     false,
-		"select relnatts from pg_class":                                                                         false,
-		"select c.* from pg_class c":                                                                            false,
-		"select x from pg_class c (x)":                                                                          false,
-		"select attname from pg_class join pg_attribute on attrelid = oid":                                      false,
-		"select table_name from information_schema.tables":                                                      false,
-		"select to_regclass('a')":                                                                               false,
-		"select array[(select max(relname) from pg_class)]":                                                     false,
-		"select 1 from pg_class; show tables":                                                                   false,
+func TestWhatTheListOfTablesHasToHold(t *testing.T) {
+	for sql, want := range map[string]string{
+		"select relname, pg_get_userbyid(relowner) from pg_class c join pg_namespace n on n.oid = relnamespace": "",
+		"select tablename from pg_tables union select viewname from pg_views":                                   "",
+		"select relname from pg_class where oid = 'a'::regclass":                                                "",
+		"select 1 from pg_class c join pg_depend d on d.refobjid = c.oid":                                       "",
+		"select relname, n_live_tup from pg_stat_user_tables":                                                   "",
+		"select relid from pg_stat_user_tables":                                                                 "oids",
+		"select * from pg_stat_user_tables":                                                                     "oids",
+		"select relname from pg_class order by oid":                                                             "oids",
+		"select relname from pg_class where oid = $1":                                                           "oids",
+		"select 'a'::regclass; select 1 from pg_class":                                                          "oids",
+		"select 1 from pg_class c join pg_constraint k on k.conrelid = c.oid":                                   "oids",
+		"select 1 from pg_class c join pg_description d on d.objoid = c.oid":                                    "oids",
+		"select relnatts from pg_class":                                                                         "widths",
+		"select c.* from pg_class c":                                                                            "oids widths",
+		"select attname from pg_class join pg_attribute on attrelid = oid":                                      "oids columns",
+		"select table_name from information_schema.tables":                                                      "memory",
+		"select 1 from information_schema.tables, information_schema.columns":                                   "columns memory",
+		"select to_regclass('a') is null":                                                                       "all",
+		"select array[(select max(relname) from pg_class)]":                                                     "all",
+		"select 1 from pg_class; show tables":                                                                   "all",
+		"show all tables":                                                                                       "oids columns all",
+		"select proname from pg_proc p left join pg_namespace n on n.oid = p.pronamespace":                      "functions all",
+		"select count(*) from pg_description":                                                                   "oids functions all",
 	} {
-		if got := Parse(sql).Reach.Outline; got != want {
-			t.Errorf("%s: got %t", sql, got)
+		r := Parse(sql).Reach
+		var got []string
+		for i, set := range []bool{r.NeedsOIDs, r.Widths, r.Columns, r.Functions, r.Catalogs == LakeAndMemory, r.Catalogs == AllCatalogs} {
+			if set {
+				got = append(got, []string{"oids", "widths", "columns", "functions", "memory", "all"}[i])
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q, want %q", sql, got, want)
 		}
 	}
 }
 
-func TestAmbiguous(t *testing.T) {
-	for sql, want := range map[string]bool{
-		"select * from pg_policies":                                                   true,
-		"with p as (select * from PG_PROC) select count(*) from p, pg_am":             true,
-		"select * from pg_catalog.pg_policies":                                        false,
-		"select * from pg_roles":                                                      false,
-		"select proname from pg_proc p join pg_namespace n on n.oid = p.pronamespace": false,
-		"select description from pg_description where objoid = 'orders'::regclass":    false,
-		"select to_regclass('orders')":                                                false,
+func TestNamesThatAUserCanTake(t *testing.T) {
+	for sql, want := range map[string]string{
+		"select * from pg_policies, pg_tables":                            "[pg_policies] []",
+		"with p as (select * from PG_PROC) select count(*) from p, pg_am": "[pg_am pg_proc] [count]",
+		"select * from pg_catalog.pg_policies":                            "[] []",
+		"select pg_catalog.lower(rolname), lower(rolname) from pg_roles":  "[] [lower]",
+		"select 1 from pg_class, pg_mine, duckdb_views":                   "[duckdb_views pg_mine] []",
+		"select array[(select max(relname) from pg_class)]":               "[pg_class] [max]",
 	} {
-		if got := Parse(sql).Reach.Ambiguous; got != want {
-			t.Errorf("%s: got %t", sql, got)
+		if r := Parse(sql).Reach; fmt.Sprint(r.Hideable, r.Calls) != want {
+			t.Errorf("%s: got %v %v, want %s", sql, r.Hideable, r.Calls, want)
 		}
 	}
 }

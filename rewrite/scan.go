@@ -212,7 +212,7 @@ func (s *Scanner) statement() {
 	case "create", "drop":
 		s.createOrDrop()
 	default:
-		s.definition()
+		s.definition(false)
 	}
 	s.skipStatement()
 }
@@ -248,7 +248,7 @@ func (s *Scanner) explain() {
 		inOptions = inOptions && s.tok.symbol != ')'
 		// An option's name may be quoted, and then spelt with Unicode escapes.
 		if word := string(s.keyword()); word == "analyze" || word == "analyse" || inOptions && s.tok.kind == tokenQuoted {
-			s.definition()
+			s.definition(false)
 			return
 		}
 	}
@@ -275,7 +275,7 @@ func (s *Scanner) attach() {
 
 // createOrDrop tells secrets, which are no part of the catalog, from the rest.
 func (s *Scanner) createOrDrop() {
-	temporary := false
+	temporary, macro := false, false
 	for s.advance(); ; s.advance() {
 		switch string(s.keyword()) {
 		case "or", "replace", "persistent", "local", "global":
@@ -289,23 +289,30 @@ func (s *Scanner) createOrDrop() {
 			if temporary {
 				s.effect |= Shadows
 			}
+			macro = true
 		}
 		if temporary {
 			s.effect |= AddsPrivate
 		}
-		s.definition()
+		s.definition(macro)
 		return
 	}
 }
 
-// definition reads possible DDL for names in the connection's private catalogs.
-func (s *Scanner) definition() {
+// definition reads possible DDL for names in the connection's private catalogs. For a macro, it
+// also looks whether that takes the name of a built-in function.
+func (s *Scanner) definition(macro bool) {
 	s.effect |= DDL
 	var ifQualifier Effect // what the last name means if a dot follows
 	afterVerb := false     // CREATE or INTO, which TEMP may follow
 	for ; s.inStatement(); s.advance() {
 		if s.tok.symbol == '.' {
 			s.effect |= ifQualifier
+		}
+		if s.tok.symbol == '(' && macro {
+			if macro = false; isPure(string(s.text())) { // A symbol leaves the last name's text alone.
+				s.effect |= Shadows
+			}
 		}
 		ifQualifier = 0
 		if !s.tok.isName() {

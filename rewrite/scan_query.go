@@ -31,7 +31,7 @@ func (s *Scanner) query(onCatalog Effect) {
 			selecting |= 1
 		case "into":
 			if selecting&1 != 0 {
-				s.definition()
+				s.definition(false)
 				return
 			}
 			notACall = true

@@ -101,8 +101,8 @@ func (b *binder) castIsSteady(c *pg.TypeCast, from kind) bool {
 
 // isFixedSeries reports whether c counts up between two numbers that come from neither a row nor
 // a parameter, as drivers do to number the schemas of the search path.
-func isFixedSeries(c *pg.FuncCall) bool {
-	return lastName(c.Funcname) == "generate_series" && len(c.Args) == 2 && !contains(c, func(m proto.Message) bool {
+func (b *binder) isFixedSeries(c *pg.FuncCall) bool {
+	return lastName(c.Funcname) == "generate_series" && len(c.Args) == 2 && !b.contains(c, func(m proto.Message) bool {
 		switch n := m.(type) {
 		case *pg.ColumnRef, *pg.ParamRef, *pg.SubLink:
 			return true

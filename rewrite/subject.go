@@ -113,6 +113,7 @@ func (b *binder) applyFilters() (limits []limit, links []link) {
 func (b *binder) joinsToLake(relation string, columns ...string) bool {
 	_, links := b.applyFilters()
 	for i, in := range b.instances {
+		b.budget.spend(len(links))
 		joined := func(l link) bool {
 			to := b.instances[l.to.instance].relation
 			return l.from.instance == i && slices.Contains(columns, l.from.name) &&
@@ -189,6 +190,7 @@ func (b *binder) followLinks(links []link, limits []limit) {
 		}
 	}
 	for range links {
+		b.budget.spend(len(links))
 		for _, l := range links {
 			schemaOfTable := is(l.from, namespaceRelation, "oid") && is(l.to, classRelation, "relnamespace")
 			if isLimited(l.to) && (schemaOfTable || isOwner(l.from) && isOwner(l.to) && !isLimited(l.from)) {
@@ -201,6 +203,7 @@ func (b *binder) followLinks(links []link, limits []limit) {
 // joinedOnce reports whether the instance is linked to just one other. If it has two, one
 // of them may be kept by an outer join that the other does not depend on.
 func (b *binder) joinedOnce(links []link, instance int) bool {
+	b.budget.spend(len(links))
 	partner := -1
 	for _, l := range links {
 		for _, pair := range [][2]int{{l.from.instance, l.to.instance}, {l.to.instance, l.from.instance}} {

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"bytes"
 	"strings"
+	"unicode/utf8"
 )
 
 // bypassComment, in a comment, sends a statement upstream untouched.
@@ -11,6 +12,9 @@ const bypassComment = "catproxy:bypass"
 // Normalize appends sql to dst without its comments, outer white space and
 // final semicolons, so that a tool's per-run comments do not split the cache.
 // It also reports whether a comment asks for the statement to be left alone.
+//
+// A text is appended as it is if a server may reject what would be left out: a comment
+// that is not closed or not UTF-8, or a vertical tab.
 func Normalize(dst, sql []byte) (normalized []byte, bypass bool) {
 	start := len(dst)
 	end := start // of the last token that counts
@@ -33,6 +37,9 @@ func Normalize(dst, sql []byte) (normalized []byte, bypass bool) {
 			dst = append(dst, sql[t.start:t.end]...)
 			end = len(dst)
 		}
+	}
+	if l.openComment || bytes.IndexByte(sql, '\v') >= 0 || !utf8.Valid(sql) {
+		return append(dst[:start], sql...), bypass
 	}
 	return dst[:end], bypass
 }

@@ -14,6 +14,10 @@ func TestNormalize(t *testing.T) {
 		{"/* run 7 */ select/**/1 -- done", "select 1", false},
 		{"select '/* catproxy:bypass */', \"--\"", "select '/* catproxy:bypass */', \"--\"", false},
 		{"select 1 /*catproxy:bypass*/;", "select 1", true},
+		{"select 1 /* open", "select 1 /* open", false},
+		{"select 1 /* a /* b */", "select 1 /* a /* b */", false},
+		{"select 1 -- \xff", "select 1 -- \xff", false},
+		{"\vselect 1", "\vselect 1", false},
 		{"-- catproxy:bypass\nselect 1", "select 1", true},
 	} {
 		if got, bypass := Normalize(nil, []byte(c.sql)); string(got) != c.want || bypass != c.bypass {

@@ -13,7 +13,10 @@ func (p *Plan) recognizeUtility(words []word) bool {
 	}
 	switch rest := words[1:]; {
 	case listsTables(words):
-		p.Reach = Reach{Scans: true, ReadOnly: true, Steady: true}
+		p.Reach = Reach{Scans: true, ReadOnly: true, Steady: true, Catalogs: AllCatalogs}
+		// Without ALL, a SHOW lists only names, and the others list the columns too.
+		p.Reach.Columns = len(rest) == 0 || rest[0].is("all")
+		p.Reach.NeedsOIDs = p.Reach.Columns
 		p.DuckDBOnly, p.Describable = true, true
 		if len(rest) != 1 || !rest[0].is("tables") || !words[0].is("show") {
 			p.Refusal = NotCatalog
@@ -30,7 +33,7 @@ func (p *Plan) recognizeUtility(words []word) bool {
 			p.Refusal = NotCatalog
 		}
 	case isDescribe(words[0]):
-		p.DuckDBOnly = true
+		p.DuckDBOnly, p.Reach = true, Reach{Columns: true, Catalogs: AllCatalogs}
 		if describedTable(rest) != len(rest) {
 			p.Refusal = NotCatalog
 		}

@@ -48,6 +48,12 @@ func (g Generation) Snapshot() (id int64, ok bool) { return g.snapshot, g.id.era
 // Lifetime returns how long entries of g live.
 func (g Generation) Lifetime() time.Duration { return g.lifetime }
 
+// Within returns g with entries that live no longer than lifetime.
+func (g Generation) Within(lifetime time.Duration) Generation {
+	g.lifetime = min(g.lifetime, lifetime)
+	return g
+}
+
 func (g Generation) expires() time.Time { return g.asked.Add(g.lifetime) }
 
 // Renew returns g as seen by a reader that asks now. It is for a transaction,
