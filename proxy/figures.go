@@ -9,6 +9,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/stats"
 	"github.com/catproxy/catproxy/internal/wire"
 )
@@ -88,10 +89,9 @@ func showStats(figures *stats.Login, formats []int16) *wire.Result {
 // statsQuery returns a query for the upstream to hold in place of SHOW catproxy.stats,
 // with the same columns and the figures as they are now.
 func statsQuery(figures *stats.Login) string {
-	quote := strings.NewReplacer(`'`, `''`)
 	var values []string
 	for _, row := range figures.Rows() {
-		values = append(values, "('"+quote.Replace(row[0])+"'::varchar, '"+quote.Replace(row[1])+"'::varchar)")
+		values = append(values, "("+sqltext.Quote(row[0])+"::varchar, "+sqltext.Quote(row[1])+"::varchar)")
 	}
 	return `SELECT * FROM (VALUES ` + strings.Join(values, ", ") + `) AS stats ("name", "value")`
 }

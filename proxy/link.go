@@ -4,11 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// A link lends a connection to the catalog for one question. It is the [catalog.Link].
+// A link lends a connection to the catalog for one question. It is the [runner.Link].
 type link struct {
 	relay    *sessionRelay
 	canceled bool
@@ -23,7 +23,7 @@ func (l *link) begin() {
 	}
 }
 
-func (l *link) Run(purpose catalog.Purpose, limit int, calls ...wire.Call) []wire.Reply {
+func (l *link) Run(purpose runner.Purpose, limit int, calls ...wire.Call) []wire.Reply {
 	r, began := l.relay, time.Now()
 	r.machine.Run(calls, limit, &r.out)
 	if err := r.settle(func() {}); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
@@ -43,11 +44,11 @@ func (c minedConn) Write(p []byte) (int, error) {
 }
 
 // settingsLink is a PostgreSQL that reports its settings.
-type settingsLink struct{ catalog.Link }
+type settingsLink struct{ runner.Link }
 
 func (settingsLink) Deliver()       {}
 func (settingsLink) Canceled() bool { return false }
-func (settingsLink) Run(catalog.Purpose, int, ...wire.Call) []wire.Reply {
+func (settingsLink) Run(runner.Purpose, int, ...wire.Call) []wire.Reply {
 	return []wire.Reply{{Result: &wire.Result{Rows: wire.Encode(&pgproto3.DataRow{Values: bytes.Fields([]byte("f pg_catalog serializable public"))})}}}
 }
 

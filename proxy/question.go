@@ -6,6 +6,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 )
@@ -32,7 +33,9 @@ func (r *sessionRelay) answer(q session.Question) error {
 	switch d.Action {
 	case catalog.Fail:
 		server, ok := errors.AsType[*wire.ServerError](d.Err)
-		if !ok {
+		if errors.Is(d.Err, runner.ErrStuck) {
+			return refuse("", "08006", "%v", d.Err)
+		} else if !ok {
 			return d.Err
 		}
 		r.machine.Fail(server, d.Result, d.Partial, &r.out)

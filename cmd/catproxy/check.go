@@ -122,9 +122,9 @@ func reportAbilities(cfg *config.Config, can catalog.Abilities, r *report) {
 	switch {
 	case can.Lookup:
 		r.add("probe", "lookup")
-	case cfg.Probe == catalog.ProbeAuto && !can.Light:
+	case cfg.Probe == catalog.ProbeAuto && !can.Metadata:
 		r.add("probe", "limit0, and information_schema.columns for listings and in transactions")
-	case cfg.Probe == catalog.ProbeAuto || cfg.Probe == catalog.ProbeLimit0:
+	case cfg.Probe == catalog.ProbeLimit0:
 		r.add("probe", "limit0, outside transactions")
 	default:
 		r.add("probe", "none")
@@ -149,10 +149,12 @@ func describeLight(cfg *config.Config, can catalog.Abilities) string {
 	switch {
 	case !cfg.LightSource:
 		return "off (--light-source)" + scans
-	case !can.Light || can.Survey == nil || can.Survey.Redefines:
+	case !can.Light:
 		return "unavailable: this login may not create it, or duckdb_tables() is not the one that catproxy knows" + scans
-	case !can.Facts:
+	case !can.Metadata:
 		return "on, but not for tables' comments and row counts, which take DuckLake's tables"
+	case can.Survey.ShowsMetadata:
+		return "on, but not for row counts, which this build of DuckLake fetches all at once"
 	}
 	return "on"
 }

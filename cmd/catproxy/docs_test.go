@@ -30,8 +30,8 @@ func findAll(t *testing.T, pattern string, files ...string) (matches [][]string)
 func TestDocsGiveEachStatementsHandling(t *testing.T) {
 	for _, row := range findAll(t, "(?m)^\\| `(.+)` \\| (.+) \\| (.+) \\| (.+) \\| .+ \\|$", "docs/statements.md") {
 		duck := explainStatement(row[1], dialect.Duckgres)
-		cost := costs[duck.Outside.Route]
-		if inside := costs[duck.Inside.Route]; inside != cost {
+		cost := costOf(duck.Outside)
+		if inside := costOf(duck.Inside); inside != cost {
 			cost += " / " + inside
 		}
 		got := []string{duck.handling, cost, explainStatement(row[1], dialect.Postgres).handling}
@@ -41,9 +41,11 @@ func TestDocsGiveEachStatementsHandling(t *testing.T) {
 	}
 }
 
-var costs = map[catalog.Route]string{
-	catalog.AsWritten: "plain", catalog.ByLookup: "lookup", catalog.OverLight: "columns", catalog.OverListedNames: "columns",
-	catalog.ByScan: "scan",
+func costOf(path catalog.Path) string {
+	if path.OverColumns {
+		return "columns"
+	}
+	return map[catalog.Route]string{catalog.AsWritten: "plain", catalog.ByLookup: "lookup", catalog.OverLight: "names", catalog.ByScan: "scan"}[path.Route]
 }
 
 func TestDocsShowWhatExplainPrints(t *testing.T) {

@@ -72,12 +72,12 @@ func TestExplainTakesStatementsAloneOrTogether(t *testing.T) {
 func TestExplainSaysWhatAReadCostsAndWhy(t *testing.T) {
 	for sql, texts := range map[string][]string{
 		"select 1 from pg_tables where schemaname = 'a' and tablename = 't'": {
-			"Outside a transaction: a name lookup.", "Inside one: one pass over the lake's columns", "does not touch a.t.",
+			"Outside or inside a transaction: a name lookup.", "does not touch a.t.",
 		},
 		"select 1 from pg_tables where schemaname = 'a' and tablename like 't%'": {"does not touch schema a with all in it."},
 		"select 1 from pg_tables where tablename like ?":                         {"$1 in any schema", "with % or _"},
 		"select 1 from pg_tables where tablename ~ ?":                            {"Inside one: the statistics scan", "(may_fail)", "No DDL"},
-		"select attname from pg_attribute where attrelid = ?":                    {"$1 is an integer", "not shared:", "OIDs change"},
+		"select attname from pg_attribute where attrelid = ?":                    {"one pass over the lake's columns", "$1 is an integer", "not shared:", "OIDs change"},
 		"select reltuples from pg_class":                                         {"reason:     statistics", "(inexact_column)", "Nothing"},
 		"select 1 from pg_tables -- catproxy:bypass":                             {"inside a transaction: the statistics scan", "(bypassed)"},
 		"select 1 from information_schema.columns where table_name = 't'":        {"as written", "a view's columns survives none"},

@@ -101,7 +101,7 @@ func (e explanation) cost() string {
 	if e.Plan == nil {
 		return ""
 	}
-	outside, inside := e.work(e.Outside.Route), e.work(e.Inside.Route)
+	outside, inside := e.work(e.Outside), e.work(e.Inside)
 	if provisos := e.provisos(); e.Inside.Route == catalog.OverLight && len(provisos) > 0 {
 		inside += ", provided that " + strings.Join(provisos, " and ")
 	}
@@ -111,16 +111,16 @@ func (e explanation) cost() string {
 	return "Outside a transaction: " + outside + ".\nInside one: " + inside + "."
 }
 
-func (e explanation) work(route catalog.Route) string {
-	switch {
+func (e explanation) work(path catalog.Path) string {
+	switch route := path.Route; {
 	case route == catalog.ByLookup && e.Plan.NamesOnly:
 		return "a name lookup"
 	case route == catalog.ByLookup:
 		return "a name lookup, and a read of the other relations that it names"
-	case route == catalog.OverLight:
+	case route == catalog.OverLight && path.OverColumns:
 		return "one pass over the lake's columns (the light source)"
-	case route == catalog.OverListedNames:
-		return "one pass over the lake's columns (a probe of their tables' names)"
+	case route == catalog.OverLight:
+		return "one read of all tables' names (the light source)"
 	case route == catalog.ByScan && !isParsed(e.Forecast):
 		return statisticsScan + ", to judge by its words"
 	case route == catalog.ByScan:
@@ -140,18 +140,15 @@ func (e explanation) provisos() (all []string) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(reach.Unique))) {
 		all = append(all, "no two relations are named "+name)
 	}
-	if reach.Comments {
-		all = append(all, "catproxy has read the comments before the transaction's first statement")
-	}
 	return all
 }
 
 func (e explanation) whyNotProbed() string {
 	switch {
-	case e.Outside.Route == catalog.AsWritten:
+	case e.Outside.Route == catalog.AsWritten, e.Inside.Route == catalog.ByLookup:
 		return ""
 	case e.Outside.Route == catalog.ByLookup:
-		return "Inside a transaction a lookup would hold a second connection to the metadata database."
+		return "Inside a transaction only. Some row could make it fail."
 	case e.Refusal != "":
 		return "Only a read that can be cached is probed."
 	case e.Private:

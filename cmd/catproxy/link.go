@@ -9,18 +9,18 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// A directLink is a [catalog.Link] over a connection that has no client behind it.
+// A directLink is a [runner.Link] over a connection that has no client behind it.
 type directLink struct {
 	ctx  context.Context
 	conn *pgconn.PgConn
 }
 
 // Run also runs a call that is only to be described, which the catalog has written to cost nothing.
-func (d directLink) Run(_ catalog.Purpose, _ int, calls ...wire.Call) []wire.Reply {
+func (d directLink) Run(_ runner.Purpose, _ int, calls ...wire.Call) []wire.Reply {
 	replies := slices.Repeat([]wire.Reply{{Err: wire.ErrSkipped}}, len(calls))
 	for i, call := range calls {
 		if replies[i].Result, replies[i].Err = d.run(call); replies[i].Err != nil {

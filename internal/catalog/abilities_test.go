@@ -6,29 +6,74 @@ import (
 	"time"
 
 	"github.com/catproxy/catproxy/internal/dialect"
-	"github.com/catproxy/catproxy/internal/session"
-	"github.com/catproxy/catproxy/internal/wire"
 )
 
-var (
-	leftTable = []string{"table", "memory", "main", "left", "digest"}
-	denied    = serverError("42501", "permission denied")
-)
+var denied = serverError("42501", "permission denied")
 
-func TestALastingRefusalIsBelievedAndAPassingFaultIsNot(t *testing.T) {
-	for err, lasting := range map[error]bool{
-		serverError("XX000", atPrepare+"Catalog Error: Table with name ducklake_snapshot does not exist!"): true,
-		serverError("42P01", "Catalog Error: Table with name ducklake_snapshot does not exist!"):           true,
-		denied: true, outage: false,
+func (c *client) can() abilities { return c.loginOf(Identity{User: "sink"}.Login()).load().can }
+
+func TestEachKindOfLogin(t *testing.T) {
+	absent := func(what string) error {
+		return serverError("XX000", atPrepare+"Catalog Error: "+what+" does not exist!")
+	}
+	for _, test := range []struct {
+		failures map[string]error
+		kind     loginKind
+		outcome  Outcome
+		purposes string // of its first existence check
+	}{
+		{map[string]error{"ducklake_current": absent("Table Function")}, noLake, Passed, ""},
+		{map[string]error{"duckdb_": denied, "ducklake_current": denied}, catalogOnly, Probed, "probe probe describe probe"},
+		{map[string]error{"duckdb_": denied}, scoped, Probed, "probe probe describe probe"},
+		{map[string]error{inMetadata: absent("Table")}, withoutMetadata, Probed, "survey probe probe describe probe"},
+		{map[string]error{"ducklake_macro": absent("Table")}, withoutMetadata, Probed, "survey probe probe describe probe"},
+		{map[string]error{"postgres_query": absent("Table Function with name postgres_query")}, withMetadata, Probed, "survey generation audit describe probe generation"},
+		{nil, withMetadata, Probed, "survey generation audit describe probe generation"},
 	} {
 		c := newWorld(t, Options{}).connect(dialect.Duckgres)
-		c.failures["ducklake_snapshot"] = err
-		if d := c.prepare(); d.Action != Forward || c.conn.WantsPreparation() {
-			t.Errorf("%v: got %+v, or it is tried again at once", err, d)
+		c.failures = test.failures
+		if c.prepare(); c.can().kind != test.kind || c.can().metadata.InPostgres != (test.failures == nil) {
+			t.Errorf("with %v: got %+v", test.failures, c.can())
 		}
-		if c.now = c.now.Add(retryAfter); c.conn.WantsPreparation() == lasting || c.conn.login.can.lake != lasting {
-			t.Errorf("%v: got %+v", err, c.conn.login.can)
+		c.now = c.now.Add(time.Minute)
+		c.want(c.read(exists, "app", "a"), test.outcome, test.purposes)
+	}
+}
+
+func TestAPassingFaultInTheCheckIsNotRemembered(t *testing.T) {
+	lockTimeout := serverError("XX000", atPrepare+"Binder Error: Failed to query most recent snapshot for DuckLake: lock timeout")
+	for _, failing := range []string{"information_schema", "ducklake_current", "SELECT $1", "duckdb_schemas", "ducklake_snapshot ", "ducklake_macro", "postgres_query"} {
+		c := newWorld(t, Options{}).connect(dialect.Duckgres)
+		c.failures[failing] = lockTimeout
+		for _, due := range []bool{true, false} { // Only after a second failure is there a pause.
+			if d := c.prepare(); d.Action != Forward || c.can().kind != unchecked || c.conn.WantsPreparation() != due {
+				t.Errorf("%s: got %+v and %+v", failing, d, c.can())
+			}
 		}
+		clear(c.failures)
+		c.now = c.now.Add(retryAfter)
+		if c.prepare(); c.can().kind != withMetadata {
+			t.Errorf("%s: afterwards it has %+v", failing, c.can())
+		}
+	}
+}
+
+func TestNothingThatHappensToTheCheckFailsTheClientsBegin(t *testing.T) {
+	c := newWorld(t, Options{}).connect(dialect.Duckgres)
+	c.canceled = true
+	if d := c.prepare(); d.Action != Forward {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestALoginIsCheckedAgainByAReadAndNeverBeforeATransaction(t *testing.T) {
+	c := newWorld(t, Options{}).duck(false)
+	if c.now = c.now.Add(time.Hour); c.conn.WantsPreparation() {
+		t.Error("it wants a second check before BEGIN")
+	}
+	c.failures["duckdb_"] = denied
+	if c.read(exists, "app", "a"); c.can().kind != scoped {
+		t.Errorf("got %+v", c.can())
 	}
 }
 
@@ -42,32 +87,11 @@ func TestAnotherLakesMetadataIsNotUsed(t *testing.T) {
 	}
 }
 
-func TestAFailedCheckIsMadeUpForBeforeALaterTransaction(t *testing.T) {
-	c := newWorld(t, Options{}).connect(dialect.Duckgres)
-	c.failures[""] = outage
-	c.prepare()
-	clear(c.failures)
-	c.now = c.now.Add(retryAfter)
-	c.prepare()
-	c.begin()
-	c.want(c.read(exists, "app", "a"), Probed, "generation describe probe")
-}
-
-func TestOnlyALoginThatReadsTheCatalogIsCheckedAgain(t *testing.T) {
-	c := newWorld(t, Options{}).duck(false)
-	c.now = c.now.Add(time.Hour)
-	before := c.conn.WantsPreparation()
-	c.begin()
-	if c.read(exists, "app", "a"); before || !c.conn.WantsPreparation() {
-		t.Errorf("before a read it wants a check: %t, and after one: %t", before, c.conn.WantsPreparation())
-	}
-}
-
 func TestAnAbsentTableIsAbsentInAnyWrapper(t *testing.T) {
 	for _, wrapper := range []string{"", atPrepare} {
 		c := newWorld(t, Options{Probe: ProbeLimit0}).duck(false)
 		c.failures[`"app"."a" LIMIT 0`] = serverError("XX000", wrapper+"Catalog Error: Table with name a does not exist!")
-		c.want(c.read(exists, "app", "a"), Probed, "describe probe probe probe generation")
+		c.want(c.read(exists, "app", "a"), Probed, "survey audit probe probe describe probe generation")
 	}
 }
 
@@ -82,11 +106,11 @@ func TestOnlyKnownViewsAreImitated(t *testing.T) {
 		c.want(c.read(pgTables, "app", "a"), Miss, "generation")
 	}
 
-	c := newWorld(t, Options{}).duck(false, []string{"macro", "temp", "main", "duckdb_tables", "digest"})
-	c.want(c.read(exists, "app", "a"), Miss, "generation")
+	c := newWorld(t, Options{}).duck(false, []string{"foreign macro", "temp", "main", "duckdb_tables", "digest"})
+	c.want(c.read(exists, "app", "a"), Passed, "survey audit")
 }
 
-func scoped(w *world, workers bool) *client {
+func (w *world) scoped(workers bool) *client {
 	c := w.connect(dialect.Duckgres)
 	c.workers, c.failures = workers, map[string]error{"duckdb_": denied, "ducklake_current": denied}
 	c.prepare()
@@ -94,104 +118,12 @@ func scoped(w *world, workers bool) *client {
 }
 
 func TestWithoutTheDefinitionsOnlyNamesAndCheckedColumnsAreProbed(t *testing.T) {
-	c := scoped(newWorld(t, Options{}), false)
-	c.want(c.read(exists, "app", "a"), Probed, "describe probe probe probe")
+	c := newWorld(t, Options{}).scoped(false)
+	c.want(c.read(exists, "app", "a"), Probed, "probe probe describe probe")
 	c.want(c.read(strings.Replace(exists, "1", "*", 1), "app", "a"), Miss, "")
 
 	w := newWorld(t, Options{})
 	w.usualTables = true
-	c = scoped(w, false)
-	c.want(c.read(strings.Replace(exists, "1", "*", 1), "app", "a"), Probed, "describe probe probe probe")
-}
-
-func TestConnectionsShareAnswersOnlyIfTheirWorkersLookAlike(t *testing.T) {
-	w := newWorld(t, Options{})
-	clean, alike, used := w.duck(true), w.duck(true), w.duck(true, leftTable)
-	clean.want(clean.read(columns, "public", "left"), Miss, "generation survey")
-	alike.want(alike.read(columns, "public", "left"), Hit, "survey")
-	used.want(used.read(columns, "public", "left"), Miss, "survey generation survey")
-	if used.read(exists, "public", "left"); !strings.Contains(used.sql[1], "'main', 'left', false") {
-		t.Errorf("the lookup lacks the worker's table: %s", used.sql[1])
-	}
-
-	w = newWorld(t, Options{})
-	first, second := scoped(w, true), scoped(w, true)
-	first.want(first.read(columns, "app", "a"), Miss, "")
-	first.want(first.read(columns, "app", "a"), Hit, "")
-	second.want(second.read(columns, "app", "a"), Miss, "")
-}
-
-func TestAnAnswerFromAWorkerThatHasChangedDoesNotSpread(t *testing.T) {
-	for _, inTransaction := range []bool{false, true} {
-		w := newWorld(t, Options{})
-		changed, other := w.duck(true), w.duck(true)
-		if changed.survey = append(changed.survey, leftTable); inTransaction {
-			changed.begin()
-		}
-		d := changed.ask(columns, "public", "left")
-		before := len(changed.sql)
-		if d.Forwarded(wire.Reply{Result: rows([]string{"i"})}); inTransaction && len(changed.sql) > before {
-			t.Error("a statement ran in the transaction after the client's")
-		}
-		other.want(other.read(columns, "public", "left"), Miss, "survey generation survey")
-	}
-}
-
-func TestWhenAWorkerIsSurveyedAgain(t *testing.T) {
-	for name, event := range map[string]func(*client){
-		"a change through the proxy": func(c *client) { c.WorkerChanged() },
-		"a move to another worker":   func(c *client) { c.status.Escalated = true },
-		"a change that a transaction may have missed": func(c *client) {
-			c.begin()
-			c.WorkerChanged()
-			c.read(exists, "app", "a")
-			c.want(c.read(exists, "app", "a"), Hit, "")
-			c.status.Transaction = session.NoTransaction
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			c := newWorld(t, Options{}).connect(dialect.Duckgres)
-			c.workers = true
-			c.read(exists, "app", "a")
-			event(c)
-			c.want(c.read(exists, "app", "a"), Hit, "survey")
-			c.want(c.read(exists, "app", "a"), Hit, "")
-		})
-	}
-}
-
-func TestAnyDDLMayChangeAWorkerThatHasLeftovers(t *testing.T) {
-	w := newWorld(t, Options{})
-	for c, purposes := range map[*client]string{w.duck(true): "generation", w.duck(true, leftTable): "survey generation"} {
-		c.read(exists, "app", "a")
-		w.BeginChange(nil)
-		w.EndChange(nil)
-		c.want(c.read(exists, "app", "a"), Hit, purposes)
-	}
-}
-
-func TestAWorkerThatHoldsTooMuchIsSurveyedOnceAndSharesNothing(t *testing.T) {
-	w := newWorld(t, Options{})
-	other, c := w.duck(true), w.duck(true)
-	other.read(columns, "app", "a")
-	c.failures["duckdb_functions"] = wire.ErrTooLarge
-	c.want(c.read(columns, "app", "a"), Miss, "survey generation")
-	c.want(c.read(columns, "app", "a"), Hit, "")
-	c.want(c.read(exists, "app", "a"), Probed, "describe probe probe probe generation")
-}
-
-func TestAColumnNamedAfterItsArgumentsGetsTheirValues(t *testing.T) {
-	c := newWorld(t, Options{}).duck(true)
-	for i, table := range []string{"a", "it's", parameterPrefix + "0"} {
-		d := c.ask(exists, "app", table)
-		if got, want := string(columnsIn(d.Result.Description)[0].Name), "column 'app' "+quote(table); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
-		if described := c.purposes[0] == string(ForDescribe); described != (i == 0) {
-			t.Errorf("%s: it ran %q", table, c.purposes)
-		}
-	}
-	if c.ask(exists, "app", `\`); c.purposes[0] != string(ForDescribe) {
-		t.Errorf("an unusual value is not left to the upstream: it ran %q", c.purposes)
-	}
+	c = w.scoped(false)
+	c.want(c.read(strings.Replace(exists, "1", "*", 1), "app", "a"), Probed, "probe probe describe probe")
 }

@@ -2,53 +2,35 @@ package catalog
 
 import (
 	"bytes"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// sampled reports whether the upstream is to answer a read that catproxy could.
-func (c *Conn) sampled() bool {
-	return c.opts.Shadow || c.opts.Verify > 0 && rand.Float64() < c.opts.Verify
-}
-
-// compare judges catproxy's own answer by the upstream's.
-func (t *task) compare(from Outcome, actual *wire.Result, err error) Verdict {
+// compare judges catproxy's own answer by the upstream's result, or by its error.
+func (c *Conn) compare(r *read, p *place, own *answer, actual *wire.Result, err error) Verdict {
 	switch {
 	case err != nil && !duckerr.Refused(err):
-		return NotCompared // a cancel or a fault, or too much to compare
-	case err == nil && sameAnswer(t.ownAnswer, actual):
+		return NotCompared // It was a cancel or a fault, or too much to compare.
+	case err == nil && sameAnswer(own.result, actual):
 		return Agree
+	case !p.slot.gen.Valid():
+		return NotCompared // An answer that is not kept may differ from one run to the next.
 	}
-	if t.key == "" { // it is not one to keep, and may differ from one run to the next
-		return NotCompared
+	for _, at := range []slot{p.slot, own.listing} {
+		c.cache.Remove(at.gen, at.key)
 	}
-	if t.cache.Remove(t.keptUnder, t.key); t.cutFrom != nil {
-		t.cache.Remove(t.cutFrom.home, t.cutFrom.key)
-	}
-	if err == nil && t.mayHaveChanged() || err != nil && t.mayHaveLostATable() {
+	// Without a version to go by, the catalog may always have changed between the two answers. An
+	// error may come of a table that was dropped meanwhile, and after one the link cannot be asked.
+	versioned := isVersioned(p.gen)
+	if err == nil && (!versioned && p.pin.Catalog == 0 || !c.upstream.holds(p, c.upstream.recheck(r, p))) ||
+		err != nil && (!versioned || !r.inTransaction()) && !r.Plan.NamesOnly {
 		return Stale
 	}
-	t.log.Error("catproxy's answer differs from the upstream's", "statement", t.shortLabel(),
-		"source", from.String(), "rows", t.ownAnswer.Count, "sqlstate", wire.SQLState(err))
+	c.log.Error("catproxy's answer differs from the upstream's", "statement", r.shortLabel(),
+		"source", own.outcome.String(), "rows", own.result.Count, "sqlstate", wire.SQLState(err))
 	return Mismatch
-}
-
-// mayHaveChanged reports whether the catalog may have changed between the two
-// answers. Without a version to go by, it always may.
-func (t *task) mayHaveChanged() bool {
-	_, versioned := t.gen.Snapshot()
-	return !versioned && t.view.instance == "" || !t.stillHolds()
-}
-
-// mayHaveLostATable reports whether the upstream's error may come of a table that was
-// dropped meanwhile. After an error the link cannot be asked.
-func (t *task) mayHaveLostATable() bool {
-	_, versioned := t.gen.Snapshot()
-	pinned := versioned && t.inTransaction()
-	return !pinned && !t.Plan.NamesOnly
 }
 
 // sameAnswer ignores the order of rows, which even ORDER BY leaves open among ties.

@@ -1,11 +1,7 @@
 package catalog
 
 import (
-	"cmp"
-	"errors"
-
 	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -80,70 +76,17 @@ type Decision struct {
 	// Report is final unless RecordLimit is set.
 	Report
 
-	// pending is the task that awaits those replies. It has either a claim on the
-	// cache entry, or an answer of its own to compare them with.
-	pending *task
+	pending *pending
 }
 
-// Decide says what is to become of a question. It may run statements over the link.
-func (c *Conn) Decide(q session.Question) Decision {
-	t := task{Conn: c, read: read{q}}
-	c.asked = true
-	var d Decision
-	switch q.Topic {
-	case session.Read:
-		d = t.resolve()
-	case session.Description:
-		d = t.describe()
-	case session.Preparation:
-		t.prepare()
-	}
-	if d.Scans = q.Topic == session.Read && t.scans() && !t.rejected; d.Scans && d.Action == Forward {
-		d.BuiltIn = cmp.Or(t.builtIn, t.lightRefusal(q.Plan.Reach), d.Reason)
-	}
-	if d.Reason == reason.CheapRead {
-		c.cheapReads++
-	}
-	d.FoundChange = d.Reason == reason.ChangedInTransaction && q.Transaction != session.Changed
-	if d.Action == Serve && t.failure == nil && (q.Topic != session.Read || !c.sampled()) {
-		return d
-	}
-	if t.stopped() {
-		t.claim.release()
-		return t.fail(d.Reason)
-	}
-	if d.Action == Serve {
-		t.ownAnswer, d = d.Result, Decision{RecordLimit: maxAnswer, Report: d.Report}
-	}
-	if d.RecordLimit > 0 {
-		d.pending = new(t)
-	}
-	return d
-}
-
-// Forwarded takes the upstream's replies to a Forward that has RecordLimit set. It may run
-// statements over the link, outside a transaction, and the client's replies do not depend on them.
-func (d Decision) Forwarded(reply wire.Reply) Report {
-	defer d.Release()
-	t, result, err := d.pending, reply.Result, reply.Err
-	if err == nil && result.Complete == nil { // it was skipped
-		err = wire.ErrIrregular
-	}
-	switch {
-	case t.ownAnswer != nil:
-		d.Verdict = t.compare(d.Outcome, result, err)
-	case errors.Is(err, wire.ErrTooLarge):
-		d.Reason = cmp.Or(d.Reason, reason.TooLarge)
-	case err != nil:
-		d.Reason = cmp.Or(d.Reason, reason.NotAResult)
-	case d.Reason != "": // it is kept only for its stretch
-		t.claim.store(answer{result})
-	default:
-		if d.Outcome = Miss; t.stillHolds() {
-			t.claim.store(answer{result})
-		}
-	}
-	return d.Report
+// pending is a read whose forwarded replies the catalog awaits.
+type pending struct {
+	conn  *Conn
+	read  read
+	place place
+	claim claim
+	// own is set if the replies are only to be compared with it.
+	own *answer
 }
 
 // Release lets other connections stop waiting for the replies. It may be called again.
@@ -151,10 +94,4 @@ func (d Decision) Release() {
 	if d.pending != nil {
 		d.pending.claim.release()
 	}
-}
-
-func pass(why reason.Reason) Decision { return Decision{Report: Report{Reason: why}} }
-
-func serve(result *wire.Result, from Outcome) Decision {
-	return Decision{Action: Serve, Result: result, Report: Report{Outcome: from}}
 }

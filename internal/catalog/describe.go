@@ -9,33 +9,30 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/catproxy/catproxy/internal/runner"
+	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
 // describe decides a Describe of a prepared statement, for an upstream that might run
 // the statement to answer it.
-func (t *task) describe() Decision {
-	if t.opts.Shadow || t.Plan.Reach.Cheap {
+func (c *Conn) describe(r *read) Decision {
+	if c.opts.Shadow || r.Plan.Reach.Cheap {
 		return Decision{}
 	}
 	var result *wire.Result
-	if why := t.admit(); why != "" || !t.Plan.Describable {
-		result = t.describeOverLight()
-	} else if !t.inSnapshot() || t.keepsTransaction() {
-		result = t.description()
+	switch p := c.upstream.examine(r, c.upstream.locate(r)); {
+	case c.run.Halted() != "":
+	case p.unshared == "" && r.Plan.Describable:
+		result = c.describer.describe(r, &p)
+	case runsToBeDescribed(r.Plan):
+		result = inResultFormats(r, c.upstream.try(r, &p).result, nil)
 	}
 	if result == nil {
 		return Decision{}
 	}
 	return Decision{Action: Serve, Result: result}
-}
-
-// keepsTransaction does what the client's own Describe would: it keeps the transaction
-// alive, and reports false if that is aborted.
-func (t *task) keepsTransaction() bool {
-	t.pinned()
-	return t.halted == ""
 }
 
 var plainQuery = regexp.MustCompile(`(?i)^(select|with)\b`)
@@ -51,40 +48,47 @@ func describing(call wire.Call) wire.Call {
 	return call
 }
 
-func (t *task) describeOverLight() *wire.Result {
-	if !t.scans() || !t.can.lake || t.view.unknown || !runsToBeDescribed(t.Plan) {
-		return nil
-	}
-	call := describing(t.Call)
-	call.SQL = t.Plan.SQL
-	result, _ := t.overLight(ForDescribe, t.Plan.Reach, call, smallResult)
-	return t.inResultFormats(result, nil)
+// A describer learns statements' descriptions from the upstream, once for each shape.
+type describer struct {
+	run   *runner.Runner
+	store *store
+	// mayRunToDescribe is set if the upstream runs a query in order to describe it.
+	mayRunToDescribe bool
 }
 
-// description returns the statement's descriptions, in the read's result
-// formats. They come from the upstream, once for each shape. It also shows that
-// the statement binds, which a probe in a transaction relies on.
-func (t *task) description() *wire.Result {
-	if !t.Plan.Describable {
+// describe returns the statement's descriptions, in the read's result formats, or nil. It also shows
+// that the statement binds, which a probe in a transaction relies on.
+func (d describer) describe(r *read, p *place) *wire.Result {
+	if !r.Plan.Describable {
 		return nil
 	}
-	call, values := t.shape()
+	call, values := shapeOf(r, p.can.workers)
 	// The columns of the catalog's relations never change.
-	learnt := shared(t, t.cache.Constant(), t.descriptionKey(call), func() *wire.Result { return t.learnDescription(call) })
-	return t.inResultFormats(learnt, values)
+	at := slot{d.store.service.cache.Constant(), d.store.descriptionKey(r, p, call)}
+	return inResultFormats(r, shared(d.store, r, at, func() *wire.Result { return d.learn(r, call) }), values)
 }
 
-// inResultFormats completes a description, which may be nil. values is as shape returns it.
-func (t *task) inResultFormats(learnt *wire.Result, values []string) *wire.Result {
+func (d describer) learn(r *read, call wire.Call) *wire.Result {
+	if len(call.Params) > 0 && r.inTransaction() && !r.Plan.Total { // The values could make it fail.
+		return nil
+	}
+	if d.mayRunToDescribe {
+		call.SQL = "SELECT * FROM (" + call.SQL + ") AS q LIMIT 0"
+	}
+	return d.run.Run(runner.ForDescribe, 0, describing(call)).Result
+}
+
+// inResultFormats completes a description, which may be nil. values is as shapeOf returns it.
+func inResultFormats(r *read, learnt *wire.Result, values []string) *wire.Result {
 	if learnt == nil {
 		return nil
 	}
 	columns := columnsIn(learnt.Description)
-	if columns == nil || !validFormats(t.ResultFormats, len(columns)) {
+	if columns == nil || !validFormats(r.ResultFormats, len(columns)) {
 		return nil
 	}
 	for i := range columns {
-		columns[i].Format = wire.Format(t.ResultFormats, i)
+		columns[i].Format = wire.Format(r.ResultFormats, i)
 		if bytes.IndexByte(columns[i].Name, '\'') >= 0 {
 			columns[i].Name = []byte(strings.NewReplacer(values...).Replace(string(columns[i].Name)))
 		}
@@ -95,47 +99,30 @@ func (t *task) inResultFormats(learnt *wire.Result, values []string) *wire.Resul
 // parameterPrefix begins the text that stands for an argument in a shape.
 const parameterPrefix = "catproxy:parameter"
 
-// shape returns the read with placeholders for what differs from table to table, and
+// shapeOf returns the read with placeholders for what differs from table to table, and
 // each placeholder followed by the constant that it stands for. duckgres names a column
 // after its SQL, into which a control plane has written the arguments.
-func (t *task) shape() (call wire.Call, values []string) {
-	call = wire.Call{SQL: t.Plan.SQL, Types: t.Types}
-	if q := t.Plan.Question; q != nil {
+func shapeOf(r *read, inlinesArguments bool) (call wire.Call, values []string) {
+	call = wire.Call{SQL: r.Plan.SQL, Types: r.Types}
+	if q := r.Plan.Question; q != nil {
 		call.SQL = q.Shape
 		for i, key := range q.Keys {
-			values = append(values, rewrite.Placeholder(i), quote(key.Literal))
+			values = append(values, rewrite.Placeholder(i), sqltext.Quote(key.Literal))
 		}
 	}
-	if !t.Bound || !t.can.workers {
+	if !r.Bound || !inlinesArguments {
 		return call, values
 	}
 	isNull := func(value []byte) bool { return value == nil }
-	if !t.isPlain() || slices.ContainsFunc(t.Params, isNull) || strings.Contains(t.Plan.SQL, parameterPrefix) {
+	if !r.isPlain() || slices.ContainsFunc(r.Params, isNull) || strings.Contains(r.Plan.SQL, parameterPrefix) {
 		// How the upstream writes and types other values is left to it.
-		return wire.Call{SQL: t.Plan.SQL, Types: t.Types, Params: t.Params, ParamFormats: t.ParamFormats}, nil
+		return wire.Call{SQL: r.Plan.SQL, Types: r.Types, Params: r.Params, ParamFormats: r.ParamFormats}, nil
 	}
-	for i, value := range t.Params {
+	for i, value := range r.Params {
 		placeholder := fmt.Sprint(parameterPrefix, i)
-		call.Params, values = append(call.Params, []byte(placeholder)), append(values, quote(placeholder), quote(string(value)))
+		call.Params, values = append(call.Params, []byte(placeholder)), append(values, sqltext.Quote(placeholder), sqltext.Quote(string(value)))
 	}
 	return call, values
-}
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
-
-func (t *task) learnDescription(call wire.Call) *wire.Result {
-	if len(call.Params) > 0 && t.inTransaction() && !t.Plan.Total { // the values could make it fail
-		return nil
-	}
-	if t.traits.Lake { // which runs a query to describe it
-		call.SQL = "SELECT * FROM (" + call.SQL + ") AS q LIMIT 0"
-	}
-	call.Manner = wire.Described
-	result, err := t.run(ForDescribe, call, 0)
-	if err != nil {
-		return nil
-	}
-	return result
 }
 
 // columnsIn returns the columns of a RowDescription, or nil if it is none.

@@ -15,7 +15,9 @@ import (
 
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 	"github.com/catproxy/catproxy/snapshotcache"
@@ -24,9 +26,9 @@ import (
 const (
 	cacheSize = 8 << 20
 
-	builtInColumns = "database_name VARCHAR, database_oid BIGINT, schema_name VARCHAR, schema_oid BIGINT, table_name VARCHAR, " +
-		"table_oid BIGINT, comment VARCHAR, tags MAP(VARCHAR, VARCHAR), internal BOOLEAN, temporary BOOLEAN, has_primary_key BOOLEAN, " +
-		"estimated_size BIGINT, column_count BIGINT, index_count BIGINT, check_constraint_count BIGINT, sql VARCHAR"
+	builtInColumns = `STRUCT(database_name VARCHAR, database_oid BIGINT, schema_name VARCHAR, schema_oid BIGINT, table_name VARCHAR, ` +
+		`table_oid BIGINT, "comment" VARCHAR, tags MAP(VARCHAR, VARCHAR), internal BOOLEAN, "temporary" BOOLEAN, has_primary_key BOOLEAN, ` +
+		`estimated_size BIGINT, column_count BIGINT, index_count BIGINT, check_constraint_count BIGINT, "sql" VARCHAR)`
 
 	exists  = "select 1 from information_schema.tables where table_schema = $1 and table_name = $2"
 	columns = "select column_name from information_schema.columns where table_schema = $1 and table_name = $2"
@@ -42,7 +44,8 @@ type world struct {
 	// The last commit has these changes_made, by default a macro's, and has touched this table of the schema app.
 	changesMade, changedTable string
 	usualTables               bool // information_schema.tables has the stand-in's constants
-	comments                  [][]string
+	// comments names the tables that have one, and audit has what that finds.
+	comments, audit [][]string
 }
 
 func newWorld(t *testing.T, opts Options) *world {
@@ -97,7 +100,7 @@ func (c *client) prepare() Decision {
 }
 
 func (c *client) begin() {
-	c.status.Transaction, c.status.ChangesBefore = session.Open, c.Changes()
+	c.status.Transaction, c.status.Before = session.Open, session.Moment{Time: c.now, Changes: c.Changes()}
 	c.status.TransactionNumber++
 }
 
@@ -165,46 +168,47 @@ var (
 	knownRelease   = [][]string{
 		{"view", "memory", "main", "information_schema_tables_compat", "ffe160c6fe8d0b9322ffd69d07f99a3f"},
 		{"view", "memory", "main", "pg_tables", "173a127a2c011155489289bf0bd5f845"},
+		{"plan", "", "", "LOGICAL_COPY_DATABASE", ""}, {"columns", "", "", builtInColumns, ""},
 	}
 )
 
-func (c *client) Run(purpose Purpose, _ int, calls ...wire.Call) []wire.Reply {
+func (c *client) Run(purpose runner.Purpose, _ int, calls ...wire.Call) []wire.Reply {
 	c.purposes = append(c.purposes, string(purpose))
 	replies := slices.Repeat([]wire.Reply{{Err: wire.ErrSkipped}}, len(calls))
 	for i, call := range calls {
-		if replies[i].Result, replies[i].Err = c.run(purpose, call); endsBatch(replies[i].Err) {
+		if replies[i].Err = c.note(call.SQL); replies[i].Err != nil {
 			break
 		}
+		replies[i].Result = c.run(purpose, call)
 	}
 	return replies
 }
 
-func (c *client) run(purpose Purpose, call wire.Call) (*wire.Result, error) {
-	if err := c.note(call.SQL); err != nil {
-		return nil, err
-	}
+func (c *client) run(purpose runner.Purpose, call wire.Call) *wire.Result {
+	fingerprint := fmt.Sprint(len(c.survey))
+	numbers := func(n ...any) *wire.Result { return rows(strings.Fields(fmt.Sprintln(append(n, fingerprint)...))) }
 	switch bounds := snapshotBounds.FindStringSubmatch(call.SQL); {
 	case call.Manner == wire.Described:
-		return c.describe(call), nil
-	case call.SQL == ducklake.SightQuery:
-		return rows(strings.Fields(fmt.Sprint(c.newest+c.aheadOfMetadata, 1000+c.newest, 5))), nil
-	case call.SQL == ducklake.UnusualTables && c.usualTables:
-		return rows(), nil
-	case call.SQL == ducklake.BuiltInColumns:
-		return rows([]string{builtInColumns}), nil
-	case purpose == ForChanges:
-		return c.changes(call.SQL), nil
-	case purpose == ForComments && !strings.HasPrefix(call.SQL, "SELECT min("):
-		return rows(c.comments...), nil
-	case purpose == ForSettings:
+		return c.describe(call)
+	case call.SQL == ducklake.SurveyQuery:
+		return rows(slices.Concat(knownRelease, c.survey, [][]string{{"fingerprint", "", "", fingerprint, ""}})...)
+	case call.SQL == ducklake.WithFingerprint("SELECT 1"):
+		return numbers(1)
+	case strings.Contains(call.SQL, ducklake.PinQuery):
+		return numbers(c.newest+c.aheadOfMetadata, 1000+c.newest, 5)
+	case strings.Contains(call.SQL, ducklake.SnapshotQuery):
+		return numbers(c.newest+c.aheadOfMetadata, 0, 0)
+	case call.SQL == ducklake.UnusualTables && c.usualTables, call.SQL == ducklake.UnboundViews, call.SQL == ducklake.UnexpectedViews:
+		return rows()
+	case purpose == runner.ForAudit:
+		return rows(append(c.audit, []string{"snapshot", ""})...)
+	case purpose == runner.ForChanges:
+		return c.changes(call.SQL)
+	case purpose == runner.ForComments:
+		return rows(c.comments...)
+	case purpose == runner.ForSettings:
 		changed := map[bool]string{false: "f", true: "t"}[c.wroteCatalog && strings.Contains(call.SQL, "xact_tuples")]
-		return rows([]string{changed, "pg_catalog", "read committed", "public"}), nil
-	case purpose == ForListing && !strings.HasPrefix(call.SQL, "SELECT min("):
-		return rows(), nil
-	case purpose == ForSurvey:
-		return rows(slices.Concat(knownRelease, c.survey)...), nil
-	case call.SQL == ducklake.CurrentSnapshot:
-		return rows([]string{fmt.Sprint(c.newest + c.aheadOfMetadata)}), nil
+		return rows([]string{changed, "pg_catalog", "read committed", "public"})
 	case bounds != nil:
 		from, _ := strconv.ParseInt(bounds[1], 10, 64)
 		to, err := strconv.ParseInt(bounds[2], 10, 64)
@@ -212,11 +216,13 @@ func (c *client) run(purpose Purpose, call wire.Call) (*wire.Result, error) {
 			to = c.newest
 		}
 		if from, to = max(from, c.oldest), min(to, c.newest); from > to {
-			return rows(make([]string, 6)), nil
+			return rows(make([]string, 6))
 		}
-		return rows(strings.Fields(fmt.Sprint(from, from, from, to, to, to))), nil
+		return numbers(from, from, from, to, to, to)
+	case purpose == runner.ForListing:
+		return rows()
 	}
-	return rows([]string{"probe"}), nil
+	return rows([]string{"probe"})
 }
 
 // changes answers the statements of a Step.
@@ -242,7 +248,7 @@ func (c *client) describe(call wire.Call) *wire.Result {
 	name := "column"
 	for _, value := range call.Params {
 		if c.workers {
-			name += " " + quote(string(value))
+			name += " " + sqltext.Quote(string(value))
 		}
 	}
 	return &wire.Result{Description: rowDescription(name)}

@@ -10,7 +10,6 @@ import (
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
-	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
@@ -21,6 +20,7 @@ type Route uint8
 const (
 	AsWritten       Route = iota // the client's statement, which fetches no statistics
 	ByLookup                     // a probe of DuckLake's tables of names
+	ByLimit0                     // a probe that selects nothing from one table
 	OverLight                    // the client's statement over the light source
 	OverListedNames              // a probe of the names that the lake's columns and views give
 	ByScan                       // the client's statement, which fetches every table's statistics
@@ -30,6 +30,8 @@ const (
 type Path struct {
 	Route    Route
 	NotLight reason.Reason
+	// OverColumns is set if the light source takes its tables from the lake's columns, and not from its metadata.
+	OverColumns bool
 }
 
 // A Forecast says what becomes of a text that mentions the catalog. It assumes the default
@@ -54,17 +56,19 @@ type Forecast struct {
 func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast {
 	text, bypass := rewrite.Normalize(nil, []byte(sql))
 	plan := rewrite.Parse(string(text))
-	r := read{session.Question{Plan: plan, Refusal: refusal(plan, effect, bypass, traits)}}
+	r := &read{Question: session.Question{Plan: plan, Refusal: refusal(plan, effect, bypass, traits)}, scans: scans(plan, traits)}
 	for i := range plan.Params {
 		r.Params = append(r.Params, fmt.Appendf(nil, "$%d", i+1))
 	}
 
-	f := Forecast{
-		Plan: plan, Refusal: r.Refusal,
-		Outside: supposedTask(r, traits, session.NoTransaction).coldPath(effect),
-		Inside:  supposedTask(r, traits, session.Open).coldPath(effect),
+	inside := *r
+	inside.Transaction, inside.Params = session.Open, nil // Without arguments, none is amiss.
+	if plan.Total {
+		inside.Params = r.Params
 	}
-	if f.Refusal == "" && traits.Lake && plan.UsesOIDs && plan.Reach.Cheap { // see findInstance
+
+	f := Forecast{Plan: plan, Refusal: r.Refusal, Outside: coldPath(r, effect, traits), Inside: coldPath(&inside, effect, traits)}
+	if f.Refusal == "" && traits.Lake && plan.UsesOIDs && plan.Reach.Cheap {
 		f.Refusal = reason.PrivateOIDs
 	}
 	if f.Refusal != "" {
@@ -74,8 +78,8 @@ func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast
 		f.Private, f.DependsOn = plan.UsesOIDs, r.dependencies()
 	}
 	if f.Outside.Route == ByLookup {
-		f.Lookup = plan.Substitute(ducklake.StandIn{Names: ducklake.NewMetadata("").Names(0), Ordinary: r.asksOrdinaryName()}.Query)
-		if relation, ok := r.onlyRelation(); ok {
+		f.Lookup = plan.Substitute(lookupStandIn(r, &usualPlace).Query)
+		if relation, ok := onlyRelation(r); ok {
 			f.Limit0 = relation.Probe()
 		}
 	}
@@ -85,38 +89,27 @@ func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast
 	return f
 }
 
-// supposedTask returns the task of a read in the circumstances that a Forecast assumes, so
-// that the rules for real reads can judge it. It has no link, and must not run anything.
-func supposedTask(r read, traits *dialect.Traits, transaction session.Transaction) *task {
-	r.Transaction = transaction
-	return &task{
-		Conn: &Conn{Service: &Service{opts: Options{Light: true}}, traits: traits},
-		read: r,
-		can:  abilities{light: true, facts: true},
-		view: view{survey: &ducklake.Survey{}},
-	}
+// usualPlace has the circumstances that a Forecast assumes.
+var usualPlace = place{
+	opts: &Options{Probe: ProbeAuto, Light: true}, can: abilities{kind: withMetadata},
+	survey: &ducklake.Survey{AllowsLight: true}, audit: &ducklake.Audit{}, committed: true,
 }
 
-// coldPath returns the first that applies of the ways that fromGeneration and withoutScan try.
-func (t *task) coldPath(effect rewrite.Effect) Path {
-	if !t.scans() {
+// coldPath returns the first way that does not refuse the read.
+func coldPath(r *read, effect rewrite.Effect, traits *dialect.Traits) Path {
+	p := &usualPlace
+	switch {
+	case !r.scans:
 		return Path{Route: AsWritten}
+	case r.Refusal != "" && !p.opts.wantsRefused(r.Plan, effect, r.Refusal, traits):
+		return Path{Route: ByScan, NotLight: p.opts.whyScanned(r.Plan, r.Refusal)}
 	}
-	asks := t.Refusal == "" || mayTakeLight(t.Plan, effect, t.Refusal, t.traits) && t.lightRefusal(t.Plan.Reach) == ""
-	if !asks { // as in PlanOf
-		return Path{ByScan, t.Unasked(session.Passed{Plan: t.Plan, Reason: t.Refusal}).BuiltIn}
+	for _, w := range ways {
+		if w.refuses(r, p) == "" {
+			return Path{Route: w.route, OverColumns: w.route == OverLight && needsColumns(r, p)}
+		}
 	}
-	probeable := t.Refusal == "" && hasStandIns(t.Plan)
-	switch notLight := t.whyNotLight(t.Plan.Reach, wire.Call{}); { // without arguments, none is amiss
-	case probeable && !t.inTransaction():
-		return Path{Route: ByLookup}
-	case notLight == "":
-		return Path{Route: OverLight}
-	case probeable && t.Plan.Total:
-		return Path{OverListedNames, notLight}
-	default:
-		return Path{ByScan, notLight}
-	}
+	return Path{Route: ByScan, NotLight: refusesLight(r, p)}
 }
 
 // dependencies spells out the read's scope, or returns nil if that is everything.

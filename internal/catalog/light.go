@@ -1,8 +1,8 @@
 package catalog
 
 import (
-	"cmp"
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,13 +12,15 @@ import (
 	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/runner"
+	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
 // This file runs a statement over the light source. Outside a transaction that is
 //
-//	BEGIN, CREATE MACRO, the statement, ROLLBACK
+//	BEGIN, the pin, CREATE MACRO, the statement, ROLLBACK
 //
 // and inside the client's it is
 //
@@ -27,10 +29,10 @@ import (
 // Either way the macro is never committed. If the connection ends in between, the upstream
 // rolls it back.
 
-// lightRefusal says why no statement of that reach takes the light source, on any connection.
-func (s *Service) lightRefusal(reach rewrite.Reach) reason.Reason {
+// refusesLight says why no statement of that reach takes the light source, on any connection.
+func (o *Options) refusesLight(reach *rewrite.Reach) reason.Reason {
 	switch {
-	case !s.opts.Light:
+	case !o.Light:
 		return reason.LightOff
 	case !reach.ReadOnly:
 		return reason.MayWrite
@@ -40,31 +42,34 @@ func (s *Service) lightRefusal(reach rewrite.Reach) reason.Reason {
 	return ""
 }
 
-// whyNotLight says why a statement that scans cannot take the light source now, if it cannot.
-func (t *task) whyNotLight(reach rewrite.Reach, call wire.Call) reason.Reason {
-	if why := t.lightRefusal(reach); why != "" {
+func refusesLight(r *read, p *place) reason.Reason {
+	reach := &r.Plan.Reach
+	if why := p.opts.refusesLight(reach); why != "" {
 		return why
 	}
-	switch survey := t.view.survey; {
-	case t.halted != "":
-		return t.halted
-	case !t.can.light || survey == nil || survey.Redefines:
+	switch {
+	case p.survey == nil || !p.survey.AllowsLight:
 		return reason.LightUnavailable
-	case (reach.RowCounts || reach.Comments) && !t.can.facts:
+	case p.hidden:
+		return reason.AmbiguousName
+	case (reach.RowCounts || reach.Comments) && p.can.kind < withMetadata,
+		reach.RowCounts && (r.inTransaction() || p.survey.ShowsMetadata),
+		reach.Comments && mayHaveOtherComments(r, p):
 		return reason.InexactColumn
-	case reach.Comments && !reach.LakeOnly && survey.HasLeftovers && t.can.workers,
-		reach.Comments && !reach.LakeOnly && (t.HasObjects || t.Private) && t.RanWideDDL:
-		return reason.InexactColumn // a table outside the lake may have a comment
-	case !t.inTransaction() && t.HasCursor:
+	case !r.inTransaction() && r.HasCursor:
 		return reason.OpenCursor
-	case !t.inTransaction():
-		return ""
-	case reach.RowCounts:
-		return reason.InexactColumn
-	case !reach.Steady || !steadyArguments(reach, call) || reach.NamesAreKeys && t.view.collates:
+	case r.inTransaction() && (!isSteady(r) || reach.NamesAreKeys && p.collates):
 		return reason.MayFail
 	}
 	return ""
+}
+
+// mayHaveOtherComments reports whether the read may show a comment that is not in the metadata
+// tables: one that the transaction has set, or that of a table outside the lake.
+func mayHaveOtherComments(r *read, p *place) bool {
+	leftBehind := p.can.workers && (p.survey.HasLeftovers || p.survey.Attached)
+	own := (r.HasObjects || r.Private) && r.RanWideDDL
+	return r.Transaction == session.Changed && r.Targets == nil || r.Plan.Reach.Catalogs > rewrite.Lake && (leftBehind || own)
 }
 
 var (
@@ -73,193 +78,195 @@ var (
 	smallInteger   = regexp.MustCompile(`^\d{1,9}$`)
 )
 
-// steadyArguments reports whether the arguments are what [rewrite.Reach.Steady] assumes.
-func steadyArguments(reach rewrite.Reach, call wire.Call) bool {
-	for i, value := range call.Params {
-		isText, isNumber := isPlainText(call, i), slices.Contains(reach.Numbers, i+1)
+// isSteady reports whether the read is [rewrite.Reach.Steady], and has the arguments which that assumes.
+func isSteady(r *read) bool {
+	for i, value := range r.Params {
+		isText, isNumber := isPlainText(r.Call, i), slices.Contains(r.Plan.Reach.Numbers, i+1)
 		switch {
 		case value == nil:
-		case isNumber && (slices.Contains(integerTypes, call.Type(i)) || isText && smallInteger.Match(value)):
-		case !isNumber && (isText || slices.Contains(textArrayTypes, call.Type(i))):
+		case isNumber && (slices.Contains(integerTypes, r.Type(i)) || isText && smallInteger.Match(value)):
+		case !isNumber && (isText || slices.Contains(textArrayTypes, r.Type(i))):
 		default:
 			return false
 		}
 	}
-	return true
+	return r.Plan.Reach.Steady
 }
 
-// overLight runs a statement that scans over the light source. Without a result it says
-// why not, and in a transaction the task may have failed.
-func (t *task) overLight(purpose Purpose, reach rewrite.Reach, call wire.Call, limit int) (*wire.Result, reason.Reason) {
-	why := t.whyNotLight(reach, call)
-	if why == "" && !t.escalated() { // the worker that was surveyed may not be the one that will run it
-		t.moveToStandardWorker()
-		why = t.whyNotLight(reach, call)
-	}
-	if why != "" {
-		return nil, why
-	}
-	source := ducklake.Light{RowCounts: reach.RowCounts, Comments: reach.Comments}
-	var reply wire.Reply
-	if !t.inTransaction() {
-		reply = t.inOwnTransaction(purpose, source, call, limit)
-	} else if why = t.fitToTransaction(&source, reach); why == "" {
-		reply = t.inClientTransaction(purpose, source, call, limit)
-	}
-	switch {
-	case t.halted != "":
-		return nil, t.halted
-	case why != "":
-		return nil, why
-	case errors.Is(reply.Err, wire.ErrTooLarge):
-		return nil, reason.TooLarge
-	case reply.Err != nil:
-		t.rejected = duckerr.Refused(reply.Err)
-		return nil, reason.LightFailed
-	}
-	return reply.Result, ""
+// needsColumns reports whether the light source has to take its tables from duckdb_columns(). The
+// metadata tables have neither OIDs nor a transaction's own DDL, and the survey adds only the memory catalog.
+func needsColumns(r *read, p *place) bool {
+	reach := &r.Plan.Reach
+	otherCatalogs := p.survey.Attached || p.survey.ShowsMetadata || r.HasObjects || r.Private
+	return reach.NeedsOIDs || !p.trustsMetadata() || !p.committed || reach.Catalogs == rewrite.AllCatalogs && (otherCatalogs || reach.Widths)
 }
 
-// inOwnTransaction is for a connection that has no transaction. Any failure is harmless there.
-func (t *task) inOwnTransaction(purpose Purpose, source ducklake.Light, call wire.Call, limit int) wire.Reply {
-	if !t.mayRun() {
-		return wire.Reply{Err: errNotRun}
-	}
-	calls := []wire.Call{begin}
-	if source.RowCounts || source.Comments {
-		// The lake is pinned first, so that the metadata tables are sure to have its snapshot.
-		replies := t.send(purpose, smallResult, begin, wire.Call{SQL: ducklake.CurrentSnapshot})
-		var snapshot int64
-		err := firstError(replies)
-		if err == nil {
-			snapshot, err = ducklake.ParseID(replies[1].Result)
-		}
-		if err != nil {
-			t.rollBack(replies[0].Err)
-			return wire.Reply{Err: cmp.Or(t.ran(purpose, firstError(replies)), err)}
-		}
-		calls, source.Facts = nil, t.metadata.Facts(snapshot)
-	}
-	calls = append(calls, wire.Call{SQL: source.Create()}, call)
-	own := len(calls) - 1
-	if call.Manner != wire.Extended { // an error in it may go unreported, but aborts the transaction
-		calls = append(calls, wire.Call{SQL: "SELECT 1"})
-	}
+// mayBindViews reports whether the light source may do so. It may if the statement does anyway. For
+// real OIDs there is no other way, but a view must not get its columns from what others do not see.
+func mayBindViews(r *read) bool {
+	return r.Plan.Reach.Columns || r.Plan.Reach.NeedsOIDs && !r.seesOwnObjects()
+}
 
-	replies := t.sendDescribing(purpose, limit, own, append(calls, rollback)...)
-	if replies[len(calls)].Err != nil {
-		var beginErr error
-		if calls[0].SQL == begin.SQL {
-			beginErr = replies[0].Err
+func (l *lakeConn) overLight(r *read, p *place) attempt {
+	if r.inTransaction() {
+		return l.overLightInTransaction(r, p)
+	}
+	a := attempt{builtIn: reason.LightFailed}
+	l.run.InOwnTransaction(r.purpose(runner.ForLight), func() {
+		// The transaction has a snapshot of its own, and its BEGIN may have moved the connection to another worker.
+		inner := l.withAudit(r, l.observe(r, *p, p.slot.gen.Valid() || r.isListing))
+		if a.builtIn = refusesLight(r, &inner); a.builtIn != "" {
+			return
 		}
-		t.rollBack(beginErr)
+		if a = l.overLightInTransaction(r, &inner); !isVersioned(p.gen) {
+			inner.gen = p.gen
+		}
+		a.state = &inner.state
+	})
+	if wouldFailAlike(r, p, a.err) {
+		l.run.Fail(a.err)
 	}
-	switch err := firstError(replies[:len(calls)]); {
-	case duckerr.AlreadyAborted(err):
-		return wire.Reply{Err: wire.ErrIrregular}
-	case purpose == ForLight && t.failure == nil && t.wouldFailAlike(replies[own].Err):
-		t.failure, t.partial = err, replies[own].Partial
-		return replies[own]
-	case err != nil:
-		return wire.Reply{Err: t.ran(purpose, err)}
-	}
-	return replies[own]
+	return a
 }
 
 // wouldFailAlike reports whether the built-in would give the read the same error, after its scan.
-func (t *task) wouldFailAlike(err error) bool {
-	return !t.opts.Shadow && t.Plan.Reach.Steady && steadyArguments(t.Plan.Reach, t.Call) && t.Refusal != reason.Reason(rewrite.NotCatalog) && // as several statements are
-		strings.HasPrefix(duckerr.Message(err), "Conversion Error:")
+func wouldFailAlike(r *read, p *place, err error) bool {
+	several := r.Refusal == reason.Reason(rewrite.NotCatalog)
+	return r.Topic == session.Read && !r.isListing && !p.opts.Shadow && isSteady(r) && !several &&
+		duckerr.BadValue(err) && strings.HasPrefix(duckerr.Message(err), "Conversion Error:")
 }
 
-// sendDescribing is send for calls of which the one at own is the read. If that may fail as it
-// runs, it is described first: the client expects a description before such an error.
-func (t *task) sendDescribing(purpose Purpose, limit, own int, calls ...wire.Call) []wire.Reply {
-	if purpose != ForLight || !t.Described || t.Simple || t.Plan.Total || !t.Plan.Reach.Steady || runsToBeDescribed(t.Plan) {
-		return t.send(purpose, limit, calls...)
+// overLightInTransaction serves both kinds of transaction. In the client's, the statement fails
+// over the light source only if it would fail without it, and the client then gets that error.
+func (l *lakeConn) overLightInTransaction(r *read, p *place) attempt {
+	reach := &r.Plan.Reach
+	source := ducklake.Light{
+		RealOIDs: needsColumns(r, p), Version: p.version(), RowCounts: reach.RowCounts, Comments: reach.Comments, Widths: reach.Widths,
 	}
-	replies := t.send(purpose, limit, slices.Insert(calls, own, describing(calls[own]))...)
-	if t.describedAs = t.inResultFormats(replies[own].Result, nil); endsBatch(replies[own].Err) {
-		replies[own+1].Err = replies[own].Err
+	if reach.Catalogs > rewrite.Lake {
+		source.InMemory = p.survey.InMemory
 	}
-	return slices.Delete(replies, own, own+1)
-}
+	if r.inTransaction() {
+		source.Began = p.pin.Began
+	}
+	if why := l.findObstacle(r, p, source); why != "" {
+		return attempt{builtIn: why}
+	}
 
-// fitToTransaction completes a source for the client's transaction, or says why it cannot serve there.
-func (t *task) fitToTransaction(source *ducklake.Light, reach rewrite.Reach) reason.Reason {
-	if source.Comments {
-		comments := t.commentsInTransaction()
-		if comments == nil {
-			return reason.InexactColumn
+	a := attempt{builtIn: reason.LightFailed}
+	l.with(r, source.Macro(), func() {
+		switch {
+		case r.inTransaction() && len(reach.Unique) > 0 && l.mayHaveRow(r, ducklake.RelationsOfOneName(reach.Unique)):
+			a.builtIn = reason.MayFail
+		case reach.Functions:
+			l.with(r, ducklake.HideMacros, func() { a = l.runAsWritten(r, p) })
+		default:
+			a = l.runAsWritten(r, p)
 		}
-		source.Facts, source.Sparse = comments.Facts, true
-	}
-	if source.Began = t.pinned().sight.Began; source.Began == 0 {
+	})
+	return a
+}
+
+func (l *lakeConn) with(r *read, macro ducklake.Macro, do func()) {
+	l.run.With(r.purpose(runner.ForLight), macro.Create, macro.Drop, do)
+}
+
+// mayHaveRow runs a query, and is also true if that fails.
+func (l *lakeConn) mayHaveRow(r *read, call wire.Call) bool {
+	reply := l.run.Run(r.purpose(runner.ForLight), runner.SmallResult, call)
+	return reply.Err != nil || reply.Result.Count > 0
+}
+
+// findObstacle asks the upstream what a refusal cannot know, and says why the source cannot serve.
+func (l *lakeConn) findObstacle(r *read, p *place, source ducklake.Light) reason.Reason {
+	facts := source.RowCounts || source.Comments
+	switch {
+	case p.pin.Began == 0:
 		return reason.SnapshotUnknown
-	}
-	var counts []wire.Call // of names that have to be unique
-	if reach.NamesAreKeys {
-		counts = append(counts, wire.Call{SQL: ducklake.CountSchemaNames})
-	}
-	if len(reach.Unique) > 0 {
-		counts = append(counts, ducklake.CountNamed(reach.Unique))
-	}
-	for _, count := range counts {
-		result, err := t.run(ForLight, count, smallResult)
-		if err != nil {
-			return reason.LightFailed
-		}
-		if most, err := ducklake.ParseID(result); err != nil || most > 1 {
-			return reason.MayFail
-		}
+	case facts && !p.trustsMetadata():
+		return reason.InexactColumn
+	case source.RealOIDs && !mayBindViews(r) && l.mayHaveRow(r, wire.Call{SQL: ducklake.UnboundViews}):
+		return reason.UnboundViews
+	case (facts || !source.RealOIDs) && !l.snapshots.openAtPin(p.can):
+		return reason.SnapshotUnknown
+	case !r.inTransaction():
+		return ""
+	case !l.checkViews(r, p.survey), source.Comments && !p.committed && l.findTouchedComment(r, p):
+		return reason.InexactColumn
+	case r.Plan.Reach.NamesAreKeys && l.mayHaveRow(r, wire.Call{SQL: ducklake.SchemasOfOneName}):
+		return reason.MayFail
 	}
 	return ""
 }
 
-// inClientTransaction is for a statement that fails over the light source only if it would
-// fail without it. The client then gets that error.
-func (t *task) inClientTransaction(purpose Purpose, source ducklake.Light, call wire.Call, limit int) wire.Reply {
-	if !t.mayRun() {
-		return wire.Reply{Err: errNotRun}
+// checkViews reports whether duckgres's views use the list of tables only as catproxy expects. In
+// the client's transaction the light source has to be silent about a column that it does not know,
+// so a release that reads one elsewhere would get wrong values. One check serves all workers that look alike.
+func (l *lakeConn) checkViews(r *read, survey *ducklake.Survey) bool {
+	if expected, known := l.login.load().expectedViews[survey.Key]; known {
+		return expected
 	}
-	drop := wire.Call{SQL: ducklake.DropLight}
-	replies := t.sendDescribing(purpose, limit, 1, wire.Call{SQL: source.Create()}, call, drop)
-	created, own, dropped := replies[0], replies[1], replies[2]
-	if dropped.Err != nil && !duckerr.AlreadyAborted(firstError(replies)) {
-		t.insist(drop, duckerr.AlreadyAborted) // an aborted transaction can only be rolled back
+	var result *wire.Result
+	l.with(r, ducklake.MarkUnknown, func() {
+		result = l.run.Run(runner.ForSurvey, runner.SmallResult, wire.Call{SQL: ducklake.UnexpectedViews}).Result
+	})
+	if result == nil {
+		return false
 	}
-	if created.Err != nil {
-		return wire.Reply{Err: t.ran(purpose, created.Err)}
+	if result.Count > 0 {
+		l.worker.warnOnce("a view of duckgres's reads more of the list of tables than catproxy knows, so transactions do not get the light source")
 	}
-	for _, reply := range []wire.Reply{own, dropped} {
-		if server, failed := errors.AsType[*wire.ServerError](reply.Err); failed && t.failure == nil {
-			t.failure = server
+	l.login.update(func(known *knowledge) {
+		const mostSurveys = 64
+		verdicts := map[string]bool{survey.Key: result.Count == 0}
+		if len(known.expectedViews) < mostSurveys {
+			maps.Copy(verdicts, known.expectedViews)
 		}
-	}
-	if purpose == ForLight {
-		t.partial = own.Partial
-	}
-	return wire.Reply{Result: own.Result, Err: t.ran(purpose, firstError(replies))}
+		known.expectedViews = verdicts
+	})
+	return result.Count == 0
 }
 
-// fromLight answers the read over the light source. Without a result, t.builtIn says why not.
-func (t *task) fromLight() *wire.Result {
-	if !t.scans() {
-		return nil
-	}
-	call := t.Call
-	if call.SQL = t.Plan.SQL; t.Simple { // only then does duckgres heed a cancel, and give each statement's result
+// findTouchedComment reports whether the transaction's DDL may have touched a table that has a comment.
+func (l *lakeConn) findTouchedComment(r *read, p *place) bool {
+	tables, err := l.snapshots.readMetadata(p.can, runner.ForComments, p.version().CommentedTables())
+	return err != nil || slices.ContainsFunc(tables.Text(), func(name []string) bool {
+		return len(name) != 2 || r.Targets.TouchesTable(name[0], name[1])
+	})
+}
+
+// runAsWritten runs the read's own text.
+func (l *lakeConn) runAsWritten(r *read, p *place) attempt {
+	purpose, call := r.purpose(runner.ForLight), r.withSQL(r.Plan.SQL)
+	switch {
+	case r.Topic == session.Description:
+		call = describing(call)
+	case r.Simple: // Only then does duckgres heed a cancel, and give each statement's result.
 		call.Manner = wire.Simple
 	}
 	// A worker learns a query's columns by running it, in full unless it can add LIMIT 0. An
 	// error would quote the changed text, so this is only for a statement that has none.
-	if t.can.workers && t.Plan.Reach.Bracketed && t.Refusal == "" && t.Plan.Total && t.isPlain() {
+	if r.Topic == session.Read && p.can.workers && r.Plan.Reach.Bracketed && r.Refusal == "" && r.Plan.Total && r.isPlain() {
 		call.SQL = "WITH catproxy_once AS (SELECT 1) " + call.SQL
 	}
-	result, why := t.overLight(ForLight, t.Plan.Reach, call, maxAnswer)
-	t.builtIn = why
-	return result
-}
 
-// scans reports whether the upstream would fetch every table's statistics for the read.
-func (t *task) scans() bool { return t.traits.Lake && t.Plan.Reach.Scans }
+	a := attempt{builtIn: reason.LightFailed}
+	// The client expects a description before an error that comes as the statement runs.
+	if r.Described && !r.Simple && !r.Plan.Total && r.Plan.Reach.Steady && !runsToBeDescribed(r.Plan) {
+		a.described = inResultFormats(r, l.run.Run(purpose, r.limit, describing(call)).Result, nil)
+	}
+	reply := l.run.Run(purpose, r.limit, call)
+	if reply.Err == nil && call.Manner != wire.Extended && !r.inTransaction() {
+		// duckgres may not have reported an error, but that has then aborted the transaction.
+		if l.run.Run(purpose, runner.SmallResult, wire.Call{SQL: "SELECT 1"}).Err != nil {
+			return a
+		}
+	}
+	if reply.Err == nil {
+		return attempt{answer: answer{result: reply.Result, outcome: Light}}
+	}
+	if a.err, a.partial = reply.Err, reply.Partial; errors.Is(reply.Err, wire.ErrTooLarge) {
+		a.builtIn = reason.TooLarge
+	}
+	return a
+}

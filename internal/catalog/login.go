@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
@@ -14,26 +15,43 @@ import (
 type login struct {
 	lake    *snapshotcache.Lake
 	changes scope.Log
-	// reads is set once it has read the catalog.
-	reads atomic.Bool
-	// These say when it last was in use; read the catalog in a transaction that had run
-	// other statements; read tables' comments; and failed to list the lake's views or comments.
-	active, readsLate, readsComments, viewsFailed, commentsFailed lastTime
+	// active is when it last connected or confirmed a generation, in Unix nanoseconds.
+	active atomic.Int64
+	// warnings has the messages that have been logged about it.
+	warnings sync.Map
 
-	mu        sync.Mutex
-	can       abilities
-	trust     trust
-	confirmed confirmation
+	mu    sync.Mutex // is held to replace known
+	known atomic.Pointer[knowledge]
 }
 
-// A lastTime is when something last happened. It is safe for concurrent use.
-type lastTime struct{ nanoseconds atomic.Int64 }
+// knowledge is what a login's connections have found out. It is replaced, and never changed.
+type knowledge struct {
+	can abilities
+	// recheckAt is when can is to be checked again. checkFailed is set if the last check has failed.
+	recheckAt   time.Time
+	checkFailed bool
 
-func (l *lastTime) note(now time.Time) { l.nanoseconds.Store(now.UnixNano()) }
+	trust     trust
+	confirmed confirmation
+	// tooManyViews is when a list of the lake's views has last been too large.
+	tooManyViews time.Time
 
-func (l *lastTime) within(now time.Time, span time.Duration) bool {
-	last := l.nanoseconds.Load()
-	return last != 0 && now.Sub(time.Unix(0, last)) < span
+	// freshSurvey is that of a standalone connection which has made nothing of its own, taken at surveyed.
+	freshSurvey *ducklake.Survey
+	surveyed    time.Time
+	// expectedViews says, by the key of a survey, whether duckgres's views use the list of tables
+	// only as catproxy expects.
+	expectedViews map[string]bool
+}
+
+func (l *login) load() *knowledge { return l.known.Load() }
+
+func (l *login) update(change func(*knowledge)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := *l.load()
+	change(&next)
+	l.known.Store(&next)
 }
 
 // forgetAfter is how long a login is kept that neither connects nor confirms a generation.
@@ -45,37 +63,19 @@ func (s *Service) loginOf(name string) *login {
 	l, ok := s.logins.Get(name)
 	if !ok {
 		l = &login{lake: s.cache.NewLake()}
-		l.active.note(now)
+		l.known.Store(&knowledge{})
+		l.active.Store(now.UnixNano())
 		if earlier, raced, _ := s.logins.PeekOrAdd(name, l); raced {
 			l = earlier
 		}
 	}
-	l.active.note(now)
-	if oldestName, oldest, ok := s.logins.GetOldest(); ok && !oldest.active.within(now, max(forgetAfter, s.opts.Cache.MaxAge)) {
+	l.active.Store(now.UnixNano())
+	switch oldestName, oldest, ok := s.logins.GetOldest(); {
+	case !ok:
+	case now.Sub(time.Unix(0, oldest.active.Load())) >= max(forgetAfter, s.opts.Cache.MaxAge):
 		s.logins.Remove(oldestName)
-	} else if ok {
-		s.logins.Get(oldestName) // so that the next login looks at another
+	default:
+		s.logins.Get(oldestName) // The next login then looks at another.
 	}
 	return l
-}
-
-func (l *login) loadAbilities() abilities {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.can
-}
-
-func (l *login) loadConfirmation() confirmation {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.confirmed
-}
-
-func (l *login) noteConfirmation(c confirmation) {
-	l.active.note(c.began)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if c.gen.Valid() && !c.began.Before(l.confirmed.began) {
-		l.confirmed = c
-	}
 }

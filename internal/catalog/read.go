@@ -8,13 +8,62 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// A read is a question of the session's, with the tests that its arguments have to pass.
-type read struct{ session.Question }
+// A read is a statement to be answered: a question of the session's, or a listing that stands for many.
+type read struct {
+	session.Question
+	// scans is set if the upstream would fetch every table's statistics for it.
+	scans bool
+	// isListing is set for a statement that catproxy has written. Its rows need no description.
+	isListing bool
+	// limit bounds the bytes of its result.
+	limit int
+}
+
+// inTransaction reports whether an error would have consequences for the client's other statements.
+func (r *read) inTransaction() bool { return r.Transaction != session.NoTransaction }
+
+// seesOwnObjects reports whether a name may mean something to the connection that it does not to others.
+func (r *read) seesOwnObjects() bool {
+	return r.Transaction == session.Changed || r.HasObjects || r.Private
+}
+
+// usesHideableNames reports whether a user's table or macro could change what the statement means.
+func (r *read) usesHideableNames() bool {
+	return len(r.Plan.Reach.Hideable)+len(r.Plan.Reach.Calls) > 0
+}
+
+// purpose returns that of the statements which answer r, given that of the way.
+func (r *read) purpose(way runner.Purpose) runner.Purpose {
+	switch {
+	case r.isListing:
+		return runner.ForListing
+	case r.Topic == session.Description:
+		return runner.ForDescribe
+	}
+	return way
+}
+
+// withSQL returns r's arguments with a text.
+func (r *read) withSQL(sql string) wire.Call {
+	call := r.Call
+	call.SQL = sql
+	return call
+}
+
+// transactionOf returns the value for [runner.Turn.Transaction].
+func transactionOf(status *session.Status) uint64 {
+	if status.Transaction == session.NoTransaction {
+		return 0
+	}
+	return status.TransactionNumber + 1
+}
 
 var (
 	textTypes = []uint32{0, pgtype.TextOID, pgtype.VarcharOID, pgtype.NameOID}
@@ -84,13 +133,26 @@ func (r *read) names() ([]string, bool) {
 	return names, true
 }
 
-// named returns those of names whose key has the given role.
-func named(q *rewrite.Question, names []string, role rewrite.Role) []string {
-	var found []string
-	for i, key := range q.Keys {
-		if key.Role == role {
-			found = append(found, names[i])
-		}
+// named returns the first of names whose key has the given role, and whether there is one.
+func named(q *rewrite.Question, names []string, role rewrite.Role) (string, bool) {
+	i := slices.IndexFunc(q.Keys, func(key rewrite.Key) bool { return key.Role == role })
+	if i < 0 {
+		return "", false
 	}
-	return found
+	return names[i], true
+}
+
+// whyUnshared says why no connection may share the answer to a read, on any upstream.
+func whyUnshared(r *read) reason.Reason {
+	switch {
+	case r.Transaction == session.Unclear:
+		return reason.FailedTransaction
+	case r.Refusal != "":
+		return r.Refusal
+	case !r.hasStableTypes():
+		return reason.ParameterType
+	case r.Transaction == session.Changed && (r.Targets == nil || len(r.Plan.Subjects) == 0):
+		return reason.ChangedInTransaction
+	}
+	return ""
 }

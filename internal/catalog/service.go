@@ -1,10 +1,3 @@
-// Package catalog decides how a client's catalog read is answered: from the
-// cache, from a listing, by a probe, over the light source, or by the upstream itself.
-//
-// It works through a [Link], the client's own upstream connection, and so needs
-// no credentials. Any trouble makes it step back to a slower way, and finally to
-// having the client's bytes forwarded. It returns a [Decision], and leaves it to the
-// caller to carry that out and to count it. Start reading at [Conn.Decide].
 package catalog
 
 import (
@@ -58,14 +51,15 @@ type Options struct {
 	Verify float64
 }
 
+func (o *Options) allows(probe string) bool { return o.Probe == ProbeAuto || o.Probe == probe }
+
 // A Service holds what all connections share.
 type Service struct {
-	opts     Options
-	cache    *snapshotcache.Cache
-	metadata ducklake.Metadata
-	logins   *lru.Cache[string, *login]
-	conns    atomic.Uint64 // numbers them
-	doubts   scope.Doubts
+	opts    Options
+	cache   *snapshotcache.Cache
+	logins  *lru.Cache[string, *login]
+	conns   atomic.Uint64 // numbers them
+	pending scope.Pending
 	// workerChanges counts the events after which a worker has to be surveyed again.
 	workerChanges atomic.Uint64
 
@@ -80,10 +74,9 @@ func NewService(opts Options) *Service {
 		opts.Cache.Now = time.Now
 	}
 	s := &Service{
-		opts:     opts,
-		cache:    snapshotcache.New(opts.Cache),
-		metadata: ducklake.NewMetadata(opts.MetadataSchema),
-		plans:    sizedlru.New[string, func() *rewrite.Plan](planCacheBytes),
+		opts:  opts,
+		cache: snapshotcache.New(opts.Cache),
+		plans: sizedlru.New[string, func() *rewrite.Plan](planCacheBytes),
 	}
 	s.logins, _ = lru.New[string, *login](maxLogins) // the only error is for a size below 1
 	return s
@@ -91,13 +84,13 @@ func NewService(opts Options) *Service {
 
 // BeginChange announces a request that may commit a catalog change of that scope.
 func (s *Service) BeginChange(change *scope.Change) {
-	s.doubts.Begin(change)
+	s.pending.Begin(change)
 	s.cache.BeginChange()
 }
 
 // EndChange announces its end.
 func (s *Service) EndChange(change *scope.Change) {
-	s.doubts.End(change)
+	s.pending.End(change)
 	s.cache.EndChange()
 }
 
@@ -106,13 +99,13 @@ func (s *Service) WorkerChanged() { s.workerChanges.Add(1) }
 
 // Changes returns how many of each kind have been announced.
 func (s *Service) Changes() session.Changes {
-	return session.Changes{Ended: s.doubts.Ended(), InWorkers: s.workerChanges.Load()}
+	return session.Changes{Ended: s.pending.Ended(), InWorkers: s.workerChanges.Load()}
 }
 
 // Flush forgets every answer, and what is known of each worker.
 func (s *Service) Flush() {
-	s.doubts.Begin(nil)
-	defer s.doubts.End(nil)
+	s.pending.Begin(nil)
+	defer s.pending.End(nil)
 	s.WorkerChanged()
 	s.cache.Flush()
 }
@@ -145,10 +138,6 @@ func (s *Service) plan(sql string) *rewrite.Plan {
 		s.plans.Put(sql, plan, perEntry+parsed.Size())
 	}
 	return parsed
-}
-
-func (s *Service) allows(probe string) bool {
-	return s.opts.Probe == ProbeAuto || s.opts.Probe == probe
 }
 
 // answerLimit and listingLimit keep any one entry from emptying the cache.

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"errors"
+	"log/slog"
 	"math"
 	"time"
 
@@ -27,82 +28,86 @@ type trust struct {
 	warned   bool
 }
 
-func (c *Conn) uptime() *ducklake.Uptime {
-	if c.opts.Watcher == nil {
+// A proof is one connection's part in its login's trust.
+type proof struct {
+	service *Service
+	watcher *ducklake.Watcher // nil without one
+	login   *login
+	log     *slog.Logger
+	// comparedDuring is the watcher's uptime in which the connection has last compared it with the upstream.
+	comparedDuring *ducklake.Uptime
+}
+
+func (p *proof) uptime() *ducklake.Uptime {
+	if p.watcher == nil {
 		return nil
 	}
-	return c.opts.Watcher.Uptime()
+	return p.watcher.Uptime()
 }
 
-func (c *Conn) loadTrust() trust {
-	c.login.mu.Lock()
-	defer c.login.mu.Unlock()
-	return c.login.trust
-}
-
-func (c *Conn) watcherTrusted() bool {
-	uptime := c.uptime()
-	if uptime == nil || c.comparedDuring != uptime {
+// trusted reports whether the watcher may supply the connection's generation.
+func (p *proof) trusted() bool {
+	uptime := p.uptime()
+	if uptime == nil || p.comparedDuring != uptime {
 		return false
 	}
-	t := c.loadTrust()
-	return t.uptime == uptime && t.proven && c.now().Sub(t.checked) < reproveAfter
+	t := p.login.load().trust
+	return t.uptime == uptime && t.proven && p.service.now().Sub(t.checked) < reproveAfter
 }
 
-func (c *Conn) wantsProof() bool { return c.uptime() != nil && !c.watcherTrusted() }
+func (p *proof) wanted() bool { return p.uptime() != nil && !p.trusted() }
 
-// proveBySnapshot looks in the watcher's database for a snapshot that the
-// upstream has shown.
-func (c *Conn) proveBySnapshot(s snapshotcache.Snapshot) {
-	uptime := c.uptime()
+// bySnapshot looks in the watcher's database for a snapshot that the upstream has shown.
+func (p *proof) bySnapshot(s snapshotcache.Snapshot) {
+	uptime := p.uptime()
 	if uptime == nil {
 		return
 	}
-	found, _, err := c.opts.Watcher.History(s.ID, s.ID)
+	found, _, err := p.watcher.History(s.ID, s.ID)
 	if err == nil || errors.Is(err, snapshotcache.ErrNoSnapshot) {
-		c.judge(uptime, err == nil && found == s, s.ID, uptime.First)
+		p.judge(uptime, err == nil && found == s, s.ID, uptime.First)
 	}
 }
 
-// beginProofByID serves a login that sees only its snapshot's ID. That has to
-// lie between the watcher's newest before and after the question, and has to do
-// so for two different IDs.
-func (c *Conn) beginProofByID(inTransaction bool) (finish func(id int64)) {
-	uptime := c.uptime()
-	_, before, err := c.opts.Watcher.History(0, math.MaxInt64)
+// byID serves a login that sees only its snapshot's ID, which the caller reads before it calls
+// finish. That has to lie between the watcher's newest before and after, and has to do so for two
+// different IDs.
+func (p *proof) byID(inTransaction bool) (finish func(id int64)) {
+	uptime := p.uptime()
+	_, before, err := p.watcher.History(0, math.MaxInt64)
 	return func(id int64) {
 		// A transaction may have pinned its snapshot earlier, which shows nothing either way.
 		if uptime == nil || err != nil || id < before.ID && inTransaction {
 			return
 		}
-		if _, after, err := c.opts.Watcher.History(0, math.MaxInt64); err == nil {
-			c.judge(uptime, before.ID <= id && id <= after.ID, id, id)
+		if _, after, err := p.watcher.History(0, math.MaxInt64); err == nil {
+			p.judge(uptime, before.ID <= id && id <= after.ID, id, id)
 		}
 	}
 }
 
 // judge records one comparison, made at snapshot id.
-func (c *Conn) judge(uptime *ducklake.Uptime, agree bool, id, baseline int64) {
-	c.login.mu.Lock()
-	defer c.login.mu.Unlock()
-	t := &c.login.trust
-	if t.uptime != uptime {
-		*t = trust{uptime: uptime}
-	}
-	if !agree {
-		if !t.warned {
-			c.log.Warn("--catalog-dsn is not this upstream's lake, and is not used for it: "+
-				"check the database and --catalog-schema", "upstream_snapshot", id)
+func (p *proof) judge(uptime *ducklake.Uptime, agree bool, id, baseline int64) {
+	p.login.update(func(known *knowledge) {
+		t := &known.trust
+		if t.uptime != uptime {
+			*t = trust{uptime: uptime}
 		}
-		*t = trust{uptime: uptime, warned: true}
-		return
-	}
-	if !t.agreed {
-		t.agreed, t.baseline = true, baseline
-	}
-	if !t.proven && id > t.baseline {
-		t.proven = true
-		c.log.Info("--catalog-dsn follows this upstream's lake, and now supplies its generation")
-	}
-	t.checked, c.comparedDuring = c.now(), uptime
+		if !agree {
+			if !t.warned {
+				p.log.Warn("--catalog-dsn is not this upstream's lake, and is not used for it: "+
+					"check the database and --catalog-schema", "upstream_snapshot", id)
+			}
+			*t = trust{uptime: uptime, warned: true}
+			return
+		}
+		if !t.agreed {
+			t.agreed, t.baseline = true, baseline
+		}
+		if !t.proven && id > t.baseline {
+			t.proven = true
+			p.log.Info("--catalog-dsn follows this upstream's lake, and now supplies its generation")
+		}
+		t.checked, p.comparedDuring = p.service.now(), uptime
+	})
 }

@@ -38,11 +38,21 @@ func class(err error) string {
 	return words
 }
 
+// ofMetadata matches the words with which DuckLake and DuckDB's PostgreSQL client report that a
+// query of the metadata database has failed. Such an error can have any class, and may pass.
+var ofMetadata = regexp.MustCompile(`^[A-Za-z ]+ Error: (Failed|Unable) to `)
+
+func mayPass(err error) bool { return ofMetadata.MatchString(Message(err)) && !notAttached(err) }
+
+func notAttached(err error) bool {
+	return strings.HasPrefix(Message(err), "Binder Error: Failed to find attached database")
+}
+
 // Refused reports whether err will come again for the same statement, because a
 // privilege, an object or a feature is missing. It also serves for PostgreSQL's errors.
 func Refused(err error) bool {
 	if class := class(err); class != "" {
-		return slices.Contains([]string{"Catalog", "Binder", "Parser", "Permission", "Not implemented"}, class)
+		return slices.Contains([]string{"Catalog", "Binder", "Parser", "Permission", "Not implemented"}, class) && !mayPass(err)
 	}
 	code := wire.SQLState(err)
 	return strings.HasPrefix(code, "42") && code != "42000" || code == "3F000" || code == "0A000"
@@ -50,11 +60,16 @@ func Refused(err error) bool {
 
 // BadValue reports whether err comes of a value that the statement met.
 func BadValue(err error) bool {
-	return slices.Contains([]string{"Conversion", "Invalid Input", "Out of Range"}, class(err))
+	return slices.Contains([]string{"Conversion", "Invalid Input", "Out of Range"}, class(err)) && !mayPass(err)
 }
 
-// Denied reports whether err comes from the login's access policy.
-func Denied(err error) bool { return wire.SQLState(err) == "42501" || class(err) == "Permission" }
+// Denied reports whether err comes from the login's access policy. duckgres applies that before
+// DuckDB sees the statement, so the error leaves a transaction as it is.
+func Denied(err error) bool { return wire.SQLState(err) == "42501" && class(err) == "" }
+
+// Busy reports whether a worker has turned a statement down because an earlier one, which
+// was canceled, has yet to stop.
+func Busy(err error) bool { return strings.Contains(Message(err), "already has an active operation") }
 
 // AlreadyAborted reports whether a statement failed only because its transaction had.
 func AlreadyAborted(err error) bool {

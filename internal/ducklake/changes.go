@@ -37,7 +37,7 @@ func (m Metadata) Step(from, to int64, query func(sql string) (*wire.Result, err
 	var altered []string
 	if to > from {
 		result, err := query(fmt.Sprintf("SELECT DISTINCT regexp_replace(coalesce(changes_made, ''), '^((%s):[0-9]+,?)+$', 'inlined_insert:0') "+
-			"FROM %sducklake_snapshot_changes WHERE snapshot_id > %d AND snapshot_id <= %d", rowChanges, m.prefix, from, to))
+			"FROM %sducklake_snapshot_changes WHERE snapshot_id > %d AND snapshot_id <= %d", rowChanges, m.prefix(), from, to))
 		if err != nil {
 			return nil, err
 		}
@@ -103,15 +103,15 @@ func (m Metadata) changedNames(from, to int64, altered []string) string {
 	}
 	overlapping := fmt.Sprintf("begin_snapshot <= %d AND (end_snapshot IS NULL OR end_snapshot > %d)", to, from)
 	rows := []string{
-		fmt.Sprintf("SELECT 'snapshots', count(*), '', false, false FROM %sducklake_snapshot WHERE snapshot_id >= %d AND snapshot_id <= %d", m.prefix, from, to),
+		fmt.Sprintf("SELECT 'snapshots', count(*), '', false, false FROM %sducklake_snapshot WHERE snapshot_id >= %d AND snapshot_id <= %d", m.prefix(), from, to),
 		fmt.Sprintf("SELECT 'schema', schema_id, schema_name, coalesce(begin_snapshot > %d OR end_snapshot <= %d, false), false FROM %sducklake_schema WHERE %s",
-			from, to, m.prefix, overlapping),
+			from, to, m.prefix(), overlapping),
 		fmt.Sprintf("SELECT 'relation', schema_id, view_name, coalesce(%s, false), coalesce(end_snapshot > %d, true) FROM %sducklake_view WHERE %s",
-			viewChanged, to, m.prefix, overlapping),
+			viewChanged, to, m.prefix(), overlapping),
 	}
 	for _, condition := range conditions {
 		rows = append(rows, fmt.Sprintf("SELECT 'relation', schema_id, table_name, true, false FROM %sducklake_table WHERE %s AND %s",
-			m.prefix, condition, overlapping))
+			m.prefix(), condition, overlapping))
 	}
 	return strings.Join(rows, " UNION ALL ")
 }

@@ -3,19 +3,5 @@
 // and watches the metadata database. Every name in its SQL is quoted.
 package ducklake
 
-import "strings"
-
 // catalog is the name under which duckgres attaches the lake.
 const catalog = "ducklake"
-
-func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-func quoteText(text string) string { return `'` + strings.ReplaceAll(text, `'`, `''`) + `'` }
-
-func quoteTexts(texts []string) string {
-	quoted := make([]string, len(texts))
-	for i, text := range texts {
-		quoted[i] = quoteText(text)
-	}
-	return strings.Join(quoted, ", ")
-}

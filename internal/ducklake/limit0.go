@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/catproxy/catproxy/internal/duckerr"
+	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -30,7 +31,7 @@ func (r Relation) storedSchema() string {
 // Probe returns the statement that fails if r does not exist. It must not run in
 // a transaction, where such a failure can lose the client's writes.
 func (r Relation) Probe() string {
-	return "SELECT 1 FROM " + quoteName(catalog) + "." + quoteName(r.storedSchema()) + "." + quoteName(r.Name) + " LIMIT 0"
+	return "SELECT 1 FROM " + sqltext.QuoteName(catalog) + "." + sqltext.QuoteName(r.storedSchema()) + "." + sqltext.QuoteName(r.Name) + " LIMIT 0"
 }
 
 // Find looks for r with statements that fetch no statistics, and returns a set
@@ -63,7 +64,7 @@ func (r Relation) Find(maybeInMemory bool, run func(wire.Call) (*wire.Result, er
 		return Names{}, err
 	}
 	row := fmt.Sprintf("SELECT %s AS schema_name, %s AS relation_name, %t AS is_view WHERE ",
-		quoteText(r.storedSchema()), quoteText(r.Name), isView)
+		sqltext.Quote(r.storedSchema()), sqltext.Quote(r.Name), isView)
 	return Names{all: row + fmt.Sprint(exists), tables: row + fmt.Sprint(exists && !isView)}, nil
 }
 

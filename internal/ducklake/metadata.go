@@ -1,26 +1,53 @@
 package ducklake
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
+	"github.com/catproxy/catproxy/internal/duckerr"
+	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
-// Metadata writes SQL over the metadata tables as a duckgres connection sees them.
-type Metadata struct{ prefix string }
+// metadataCatalog is the name under which DuckLake attaches its metadata database.
+const metadataCatalog = "__ducklake_metadata_" + catalog
 
-// NewMetadata returns the Metadata of a lake whose tables are in the given schema.
-// Without one, DuckDB looks in the metadata database's default schema, which is
-// where DuckLake puts them unless it is told otherwise.
-func NewMetadata(schema string) Metadata {
-	m := Metadata{prefix: "__ducklake_metadata_" + catalog + "."}
-	if schema != "" {
-		m.prefix += quoteName(schema) + "."
+// Metadata writes SQL over the metadata tables as a duckgres connection sees them.
+type Metadata struct {
+	// Schema holds the tables. Without one, DuckDB looks in the metadata database's default
+	// schema, which is where DuckLake puts them unless it is told otherwise.
+	Schema string
+	// InPostgres is set if that database is PostgreSQL, which can then run a whole query by itself.
+	InPostgres bool
+}
+
+// prefix qualifies the name of a metadata table.
+func (m Metadata) prefix() string {
+	if m.Schema == "" {
+		return metadataCatalog + "."
 	}
-	return m
+	return metadataCatalog + "." + sqltext.QuoteName(m.Schema) + "."
+}
+
+func inPostgres(sql string) string {
+	return "SELECT * FROM postgres_query('" + metadataCatalog + "', " + sqltext.Quote(sql) + ")"
+}
+
+// LiftIdleTimeout has to come before a client's transaction first reads metadata tables that are
+// in PostgreSQL. That read opens a second transaction there, which idles until the client's ends.
+// If PostgreSQL timed it out, the client's COMMIT would fail.
+var LiftIdleTimeout = inPostgres("SELECT pg_catalog.set_config('idle_in_transaction_session_timeout', '0', true) AS lifted")
+
+// NotInPostgres reports whether an error of LiftIdleTimeout says that the metadata is in another
+// kind of database, which has no such timeout.
+func NotInPostgres(err error) bool {
+	message := duckerr.Message(err)
+	return strings.Contains(message, "does not refer to a Postgres database") ||
+		strings.HasPrefix(message, "Catalog Error: Table Function with name") && strings.Contains(message, "postgres_query")
 }
 
 // History returns the statement behind a [snapshotcache.History]. Its bounds are
@@ -30,9 +57,10 @@ func (m Metadata) History(from, to int64) string {
 	if to != math.MaxInt64 {
 		bounds += fmt.Sprintf(" AND snapshot_id <= %d", to)
 	}
-	return "SELECT min(snapshot_id), arg_min(schema_version, snapshot_id), epoch_us(arg_min(snapshot_time, snapshot_id)), " +
-		"max(snapshot_id), arg_max(schema_version, snapshot_id), epoch_us(arg_max(snapshot_time, snapshot_id)) " +
-		"FROM " + m.prefix + "ducklake_snapshot WHERE " + bounds
+	const time = "snapshot_time::timestamptz" // SQLite stores it as text.
+	return "SELECT min(snapshot_id), arg_min(schema_version, snapshot_id), epoch_us(arg_min(" + time + ", snapshot_id)), " +
+		"max(snapshot_id), arg_max(schema_version, snapshot_id), epoch_us(arg_max(" + time + ", snapshot_id)) " +
+		"FROM " + m.prefix() + "ducklake_snapshot WHERE " + bounds
 }
 
 // ParseHistory reads the result of [Metadata.History].
@@ -46,40 +74,75 @@ func ParseHistory(result *wire.Result) (first, last snapshotcache.Snapshot, err 
 	return first, last, nil
 }
 
+// parseNumbers reads the first values of a single row. A fingerprint may follow them.
 func parseNumbers(result *wire.Result, count int) ([]int64, error) {
 	rows := result.Text()
-	if len(rows) != 1 || len(rows[0]) != count {
+	if len(rows) != 1 || len(rows[0]) < count {
 		return nil, fmt.Errorf("expected one row of %d numbers, got %q", count, rows)
 	}
 	if rows[0][0] == "" {
 		return nil, snapshotcache.ErrNoSnapshot
 	}
 	numbers := make([]int64, count)
-	for i, text := range rows[0] {
+	for i := range numbers {
 		var err error
-		if numbers[i], err = strconv.ParseInt(text, 10, 64); err != nil {
+		if numbers[i], err = strconv.ParseInt(rows[0][i], 10, 64); err != nil {
 			return nil, fmt.Errorf("read a snapshot: %w", err)
 		}
 	}
 	return numbers, nil
 }
 
-// Names returns the lake's tables and views as of one snapshot. Since the
-// statement names its snapshot, its answer is known to belong to that
-// snapshot's generation, in a transaction or outside. But expiry deletes the rows
-// that only expired snapshots see, so the answer holds only if the snapshot is
-// still there when it has been read.
-func (m Metadata) Names(snapshot int64) Names {
-	inSchemas := func(relations string) string {
-		return "SELECT schema_name, relation_name, is_view FROM (" + relations + ") AS r JOIN " +
-			m.live("ducklake_schema", snapshot) + " AS s USING (schema_id)"
-	}
-	tables := "SELECT schema_id, table_name AS relation_name, false AS is_view FROM " + m.live("ducklake_table", snapshot) + " AS t"
-	views := "SELECT schema_id, view_name, true FROM " + m.live("ducklake_view", snapshot) + " AS v"
-	return Names{all: inSchemas(tables + " UNION ALL " + views), tables: inSchemas(tables)}
+// liveAt returns the condition for the rows of a metadata table that a snapshot sees.
+func liveAt(snapshot int64) string {
+	return fmt.Sprintf("begin_snapshot <= %d AND (end_snapshot IS NULL OR end_snapshot > %[1]d)", snapshot)
 }
 
-// live returns a subquery with the rows that a snapshot sees of a metadata table.
-func (m Metadata) live(table string, snapshot int64) string {
-	return fmt.Sprintf("(SELECT * FROM %s%s WHERE begin_snapshot <= %d AND (end_snapshot IS NULL OR end_snapshot > %[3]d))", m.prefix, table, snapshot)
+// A Version is the lake's catalog as of one snapshot, and writes SQL that reads it from the metadata
+// tables. Expiry deletes the rows that only expired snapshots see. So what that SQL reads holds
+// only if the snapshot, or a later one with the same rows, is still there afterwards.
+type Version struct {
+	Metadata
+	Snapshot int64
+	// Audit is that of the snapshot's generation. It must not have found a clash.
+	Audit *Audit
+}
+
+func (v Version) live(table string) string {
+	return "(SELECT * FROM " + v.prefix() + table + " WHERE " + liveAt(v.Snapshot) + ")"
+}
+
+// tables returns a FROM item with the tables that DuckLake loads, as t, and their schemas, as s.
+func (v Version) tables() string {
+	from := v.live("ducklake_table") + " AS t JOIN " + v.live("ducklake_schema") + " AS s ON s.schema_id = t.schema_id"
+	if ghosts := cmp.Or(v.Audit, &Audit{}).ghosts; len(ghosts) > 0 {
+		from += " AND t.table_id NOT IN (" + strings.Join(ghosts, ", ") + ")"
+	}
+	return from
+}
+
+// Names returns the lake's tables and views.
+func (v Version) Names() Names {
+	tables := "SELECT schema_name, table_name AS relation_name, false AS is_view FROM " + v.tables()
+	views := "SELECT schema_name, view_name, true FROM " + v.live("ducklake_view") + " AS v JOIN " +
+		v.live("ducklake_schema") + " AS s ON s.schema_id = v.schema_id"
+	return Names{all: tables + " UNION ALL " + views, tables: tables}
+}
+
+// comments returns a subquery with each object's comment. DuckLake skips a tag without a value.
+func (v Version) comments() string {
+	return "(SELECT object_id, min(value) AS remark FROM " + v.live("ducklake_tag") + " AS g WHERE key = 'comment' AND value IS NOT NULL GROUP BY object_id)"
+}
+
+// CommentedTables returns a query of the schema and name of each table that has a comment.
+func (v Version) CommentedTables() string {
+	return "SELECT schema_name, table_name FROM " + v.tables() + " JOIN " + v.comments() + " AS c ON c.object_id = t.table_id"
+}
+
+// rowCounts returns a subquery with the least and the most that each table's row count may be. Row counts
+// have no history. DuckLake skips a row that lacks a count or a size, and of several it takes
+// whichever comes first.
+func (v Version) rowCounts() string {
+	return "(SELECT table_id, min(record_count) AS least_rows, max(record_count) AS most_rows FROM " + v.prefix() +
+		"ducklake_table_stats WHERE record_count IS NOT NULL AND file_size_bytes IS NOT NULL GROUP BY table_id)"
 }

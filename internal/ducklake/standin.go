@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
@@ -16,7 +17,7 @@ type Names struct {
 }
 
 // ListedNames are those that information_schema.columns and .views show between them,
-// which any login may read and which fetch no statistics. They include the memory
+// which any login may read. They fetch no statistics, but bind every view. They include the memory
 // catalog's, which pg_tables does not list.
 var ListedNames = func() Names {
 	const views = "SELECT table_schema AS schema_name, table_name AS relation_name FROM information_schema.views"
@@ -25,13 +26,6 @@ var ListedNames = func() Names {
 		"FROM information_schema.columns WHERE ordinal_position = 1 EXCEPT ALL " + views + ") AS t"
 	return Names{all: tables + " UNION ALL SELECT schema_name, relation_name, true FROM (" + views + ") AS v", tables: tables}
 }()
-
-// MayListMemoryTables has a row unless ListedNames has only the lake's tables, as far as a
-// login can tell that may not take a survey. A table of the memory catalog is in public,
-// or else in a schema that is listed once for each catalog.
-const MayListMemoryTables = "SELECT 1 FROM information_schema.schemata GROUP BY schema_name HAVING count(*) > 1 " +
-	"UNION ALL SELECT 1 FROM (SELECT table_name FROM information_schema.columns WHERE table_schema = 'public' AND table_name NOT LIKE 'pg%' " +
-	"AND table_name NOT LIKE '%duckgres%' AND table_name NOT LIKE 'information%compat' EXCEPT SELECT table_name FROM information_schema.views) AS t"
 
 // internalNames are left out of duckgres's catalog relations in every schema.
 var internalNames = strings.Fields(`__duckgres_column_metadata __duckgres_iceberg_column_metadata
@@ -93,14 +87,14 @@ func (s StandIn) pgFilter() string {
 	if s.Ordinary {
 		return " WHERE " + visibleSchema
 	}
-	return " WHERE " + visibleSchema + " AND relation_name NOT IN ('pg_type', " + quoteTexts(internalNames) + ")"
+	return " WHERE " + visibleSchema + " AND relation_name NOT IN ('pg_type', " + sqltext.QuoteAll(internalNames) + ")"
 }
 
 func (s StandIn) tables() string {
 	var rows []string
 	for _, r := range s.InMemory {
 		if !slices.Contains(internalNames, r.Name) && (!s.Ordinary || !Special(r.Name)) {
-			rows = append(rows, fmt.Sprintf("(%s, %s, %t)", quoteText(r.Schema), quoteText(r.Name), r.IsView))
+			rows = append(rows, fmt.Sprintf("(%s, %s, %t)", sqltext.Quote(r.Schema), sqltext.Quote(r.Name), r.IsView))
 		}
 	}
 	from := "(" + s.Names.all + ") AS n"
@@ -108,7 +102,7 @@ func (s StandIn) tables() string {
 		from = "(" + s.Names.all + " UNION ALL VALUES " + strings.Join(rows, ", ") + ") AS n"
 	}
 	if !s.Ordinary {
-		from += " WHERE relation_name NOT IN (" + quoteTexts(internalNames) + ")"
+		from += " WHERE relation_name NOT IN (" + sqltext.QuoteAll(internalNames) + ")"
 		for _, prefix := range internalPrefixes {
 			from += " AND relation_name NOT LIKE '" + prefix + "_%'"
 		}

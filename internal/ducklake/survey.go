@@ -2,6 +2,7 @@ package ducklake
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,35 +22,63 @@ var knownViews = map[rewrite.Source]struct {
 	rewrite.PGTables: {"pg_tables", []string{"173a127a2c011155489289bf0bd5f845"}},
 }
 
-// SurveyQuery reads all that a connection's DuckDB instance holds beside the lake, and
-// the instance's settings that change answers. It fetches no statistics, and no name can
-// make it fail. Temporary tables and views are left out: they end with their session.
-const SurveyQuery = surveyOfDuckgres + surveyOfTables + surveyOfOthers + surveyEnd
-
-// PartialSurveyQuery is SurveyQuery without the tables, which can only be found by going
-// through all the lake's columns. That takes most of a survey's time.
-const PartialSurveyQuery = surveyOfDuckgres + surveyOfOthers + surveyEnd
-
-// FreshSurveyQuery is SurveyQuery for an instance on which no session has made anything.
-const FreshSurveyQuery = surveyOfDuckgres + surveyEnd
-
 const (
-	surveyOfDuckgres = `SELECT kind, database_name, schema_name, object_name, md5(string_agg(detail, ' ' ORDER BY detail)) FROM (
-SELECT 'view' AS kind, database_name, schema_name, view_name AS object_name, "sql" AS detail FROM duckdb_views() WHERE database_name <> 'temp'
-UNION ALL SELECT 'setting', '', "name", "value", '' FROM duckdb_settings() WHERE "name" IN
-	('default_collation', 'default_order', 'default_null_order', 'integer_division', 'preserve_identifier_case', 'TimeZone')`
-	surveyOfTables = `
-UNION ALL SELECT 'table', database_name, schema_name, table_name, concat_ws(' ', column_index, column_name, data_type, is_nullable, column_default, "comment")
-	FROM duckdb_columns() WHERE database_name NOT IN ('temp', '` + catalog + `')`
-	surveyOfOthers = `
-UNION ALL SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas()
-UNION ALL SELECT 'macro', database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM duckdb_functions() WHERE NOT internal
-UNION ALL SELECT 'type', database_name, schema_name, type_name, concat_ws(' ', type_oid, logical_type, labels) FROM duckdb_types() WHERE NOT internal
-UNION ALL SELECT 'sequence', database_name, schema_name, sequence_name, '' FROM duckdb_sequences()
-UNION ALL SELECT 'index', database_name, schema_name, index_name, "sql" FROM duckdb_indexes()`
-	surveyEnd = `
-) AS objects WHERE database_name NOT IN ('system', '` + catalog + `') GROUP BY 1, 2, 3, 4 ORDER BY 1 DESC, 2, 3, 4`
+	// memoryPlan is the JSON of all that the memory catalog holds, in a row of duckdb_databases().
+	// DuckDB's other lists of tables go through the lake's too, and fetch statistics or bind views.
+	// The COPY is only planned. The CASE keeps DuckDB from doing even that to learn a query's columns.
+	memoryPlan = `json_serialize_plan(CASE database_name WHEN 'memory' THEN 'COPY FROM DATABASE memory TO temp (SCHEMA)' END,
+		skip_null := true, skip_empty := true, skip_default := true)`
+
+	// instanceSettings are those that one session can set for all, and that change catalog answers.
+	instanceSettings = `duckdb_settings() WHERE "name" IN ('default_collation', 'default_order', 'default_null_order', 'integer_division',
+		'preserve_identifier_case', 'TimeZone', 'Calendar', 'ieee_floating_point_ops', 'old_implicit_casting',
+		'order_by_non_integer_literal', 'scalar_subquery_error_on_multiple_rows')`
+
+	// fingerprint changes with all that one session can change of what the others on its instance see.
+	fingerprint = `(SELECT md5(string_agg(detail, ' ' ORDER BY detail)) FROM (
+SELECT concat_ws(' ', database_name, path, md5(` + memoryPlan + `::text)) AS detail FROM duckdb_databases()
+UNION ALL SELECT concat_ws('=', "name", "value") FROM ` + instanceSettings + `) AS details)`
+
+	// SurveyQuery reads all that a connection's DuckDB instance holds beside the lake. It fetches no
+	// statistics, binds no view, and no name can make it fail. Temporary tables and views are left
+	// out: they end with their session.
+	SurveyQuery = `WITH plan AS (SELECT ` + memoryPlan + ` AS json FROM duckdb_databases() WHERE database_name = 'memory')
+SELECT kind, database_name, schema_name, object_name, md5(string_agg(detail, ' ' ORDER BY detail)) FROM (
+SELECT 'view' AS kind, database_name, schema_name, view_name AS object_name, "sql" AS detail FROM duckdb_views() WHERE database_name = 'memory'
+UNION ALL SELECT 'table', 'memory', json_extract_string(entry, '/schema'), json_extract_string(entry, '/table'), entry::text
+	FROM (SELECT unnest(json_extract(json, '$.plans[0].info.entries[*]')) AS entry FROM plan) AS entries
+	WHERE json_extract_string(entry, '/type') = 'TABLE_ENTRY'
+UNION ALL SELECT 'plan', '', '', json_extract_string(json, '/plans/0/type'), '' FROM plan
+UNION ALL SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas() WHERE database_name = 'memory'
+UNION ALL SELECT CASE WHEN database_name <> 'memory' OR regexp_extract(macro_definition, '` + unknownToLight + `') <> '' THEN 'foreign macro' ELSE 'macro' END,
+	database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM duckdb_functions() WHERE NOT internal AND database_name <> 'system'
+UNION ALL SELECT 'type', database_name, schema_name, type_name, concat_ws(' ', type_oid, logical_type, labels) FROM duckdb_types()
+	WHERE NOT internal AND database_name IN ('memory', 'temp')
+UNION ALL SELECT 'sequence', database_name, schema_name, sequence_name, '' FROM duckdb_sequences() WHERE database_name IN ('memory', 'temp')
+UNION ALL SELECT 'index', database_name, schema_name, index_name, "sql" FROM duckdb_indexes() WHERE database_name = 'memory'
+UNION ALL SELECT 'database', database_name, '', '', concat_ws(' ', "type", path) FROM duckdb_databases()
+	WHERE database_name NOT IN ('memory', 'temp', 'system', '` + catalog + `')
+UNION ALL SELECT 'setting', '', "name", "value", '' FROM ` + instanceSettings + `
+UNION ALL SELECT 'columns', '', '', typeof((SELECT t FROM system.main.duckdb_tables() AS t WHERE false)), ''
+UNION ALL SELECT 'fingerprint', '', '', ` + fingerprint + `, ''
+) AS objects GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`
+
+	// unknownToLight matches the text of a macro that has an effect, or reads what the light source may not know.
+	unknownToLight = `(?i)nextval|_tables|reltuples|relnatts|pg_description|sqlite_`
 )
+
+// WithFingerprint returns a query of one row with the instance's fingerprint as one more column.
+func WithFingerprint(query string) string {
+	return "SELECT q.*, " + fingerprint + " AS fingerprint FROM (" + query + ") AS q"
+}
+
+// Fingerprint returns that column, or "" if the result has no row.
+func Fingerprint(result *wire.Result) string {
+	if rows := result.Text(); len(rows) == 1 && len(rows[0]) > 0 {
+		return rows[0][len(rows[0])-1]
+	}
+	return ""
+}
 
 // A MemoryRelation is a table or view in DuckDB's memory catalog.
 type MemoryRelation struct {
@@ -60,64 +89,99 @@ type MemoryRelation struct {
 
 // A Survey is what one DuckDB instance holds beside the lake. It is never changed.
 type Survey struct {
-	// Key is equal for instances that give equal answers about one lake, and OutlineKey for
-	// those that do for the statements of [rewrite.Reach.Outline].
-	Key, OutlineKey string
-	// Partial is set if it knows nothing of tables. It then serves only those statements.
-	Partial bool
+	// Key is equal for instances that give equal answers about one lake.
+	Key string
+	// Fingerprint is as from [Fingerprint]. While it stays the same, so does the Survey, but for the
+	// connection's own temporary objects. It differs from one instance to the next.
+	Fingerprint string
 	// InMemory has duckgres's own views, and whatever sessions have left beside them.
 	InMemory []MemoryRelation
-	// HasLeftovers is set if sessions have left tables or views.
-	HasLeftovers bool
+	// HasLeftovers is set if sessions have left tables or views, and LeftViews if views.
+	HasLeftovers, LeftViews bool
+	// Attached is set if the instance has other databases, whose contents are not surveyed.
+	Attached bool
+	// ShowsMetadata is set if DuckLake has not hidden its metadata database from the catalog. Such a
+	// build may give NULL as the row count of a table that was never written. All later ones give 0.
+	ShowsMetadata bool
 	// Collates is set if names that differ may compare as equal.
 	Collates bool
-	// Redefines is set if sessions have left a macro in the place of a function that lists the catalog.
-	Redefines bool
+	// AllowsLight is set if duckdb_tables() is the built-in, with the columns that the light source imitates.
+	AllowsLight bool
 
+	// macros are those that are not duckgres's own, or are not safe over the light source. They
+	// are in lower case.
+	macros  []string
 	unknown []rewrite.Source
 }
 
-// ParseSurvey reads the result of one of the survey queries.
-func ParseSurvey(query string, result *wire.Result) (*Survey, error) {
-	s, key, outlineKey := &Survey{Partial: query == PartialSurveyQuery}, sha256.New(), sha256.New()
-	views := map[[3]string]string{}
-	imitable := true
+// ErrNoSurvey reports an instance that cannot list its memory catalog in the way that a survey does.
+var ErrNoSurvey = errors.New("DuckDB cannot list the memory catalog")
+
+// ParseSurvey reads the result of SurveyQuery.
+func ParseSurvey(result *wire.Result) (*Survey, error) {
+	s, key := &Survey{}, sha256.New()
+	digests, listed := map[string]string{}, false
 	for _, row := range result.Text() {
 		if len(row) != 5 {
 			return nil, fmt.Errorf("a row of the survey has %d values, not 5", len(row))
 		}
 		kind, database, schema, name, digest := row[0], row[1], row[2], row[3], row[4]
-		path := [3]string{database, schema, name}
-		switch _, isView := views[path]; {
-		case kind == "view":
-			views[path] = digest
-		case kind == "table" && isView: // views come first, and their text says all
-			continue
-		case kind == "macro" && database == "memory" && (name == "uptime" || name == "worker_uptime"):
-			continue // duckgres writes the time of each start into these
-		case kind == "macro":
-			s.Redefines = s.Redefines || strings.HasPrefix(strings.ToLower(name), "duckdb_")
-		case kind == "setting":
+		switch kind {
+		case "view", "table":
+			s.addRelation(MemoryRelation{schema, name, kind == "view"})
+			digests[schema+"."+name] = digest
+		case "foreign macro":
+			if database != "temp" || name != "current_database" { // duckgres gives each session that one.
+				s.macros = append(s.macros, strings.ToLower(name))
+			}
+		case "database":
+			s.ShowsMetadata, s.Attached = s.ShowsMetadata || database == metadataCatalog, s.Attached || database != metadataCatalog
+		case "setting":
 			s.Collates = s.Collates || schema == "default_collation" && name != ""
+		case "plan":
+			listed = name == "LOGICAL_COPY_DATABASE"
+		case "columns":
+			s.AllowsLight = name == builtInColumns
+		case "fingerprint":
+			s.Fingerprint = name
 		}
-		isRelation := kind == "view" || kind == "table"
-		builtIn := database == "memory" && (slices.Contains(internalNames, name) || kind == "view" && Special(name))
-		if s.HasLeftovers = s.HasLeftovers || isRelation && !builtIn; isRelation && database == "memory" {
-			s.InMemory = append(s.InMemory, MemoryRelation{schema, name, kind == "view"})
-			imitable = imitable && !strings.Contains(schema+name, `\`) // duckgres may misread such a constant
+		// duckgres writes the time of each start into two macros.
+		hasStartTime := kind == "macro" && (name == "uptime" || name == "worker_uptime")
+		if kind != "fingerprint" && database != catalog && !hasStartTime {
+			_, _ = fmt.Fprintf(key, "%q", row) // A hash takes any write.
 		}
-		if _, _ = fmt.Fprintf(key, "%q", row); kind != "table" {
-			_, _ = fmt.Fprintf(outlineKey, "%q", row)
+		if kind == "macro" && listsCatalog(strings.ToLower(name)) {
+			s.macros = append(s.macros, strings.ToLower(name))
 		}
 	}
-	s.Key, s.OutlineKey = string(key.Sum(nil)), string(outlineKey.Sum(nil))
+	if !listed {
+		return nil, ErrNoSurvey
+	}
+	redefines := slices.ContainsFunc(s.macros, listsCatalog)
+	misread := slices.ContainsFunc(s.InMemory, func(r MemoryRelation) bool { return strings.Contains(r.Schema+r.Name, `\`) })
 	for source, view := range knownViews {
-		if !imitable || s.Redefines || !slices.Contains(view.digests, views[[3]string{"memory", "main", view.name}]) {
+		if redefines || misread || !slices.Contains(view.digests, digests["main."+view.name]) {
 			s.unknown = append(s.unknown, source)
 		}
 	}
 	slices.Sort(s.unknown)
+	s.Key, s.AllowsLight = string(key.Sum(nil)), s.AllowsLight && !redefines
 	return s, nil
+}
+
+func (s *Survey) addRelation(r MemoryRelation) {
+	s.InMemory = append(s.InMemory, r)
+	if !slices.Contains(internalNames, r.Name) && (!r.IsView || !Special(r.Name)) {
+		s.HasLeftovers, s.LeftViews = true, s.LeftViews || r.IsView
+	}
+}
+
+// Hides reports whether something on the instance may take the place of a relation or function
+// that a statement uses, or that the catalog's views do.
+func (s *Survey) Hides(reach *rewrite.Reach) bool {
+	return hidesFunction(s.macros, reach) || s.HasLeftovers && slices.ContainsFunc(s.InMemory, func(r MemoryRelation) bool {
+		return !r.IsView && slices.Contains(reach.Hideable, strings.ToLower(r.Name))
+	})
 }
 
 // Knows reports whether the instance defines source as its stand-in does.
@@ -130,5 +194,5 @@ func (s *Survey) Unknown() []rewrite.Source { return slices.Clone(s.unknown) }
 
 // MayHold reports whether the memory catalog may have a relation of r's name, in any schema.
 func (s *Survey) MayHold(r Relation) bool {
-	return s.Partial || slices.ContainsFunc(s.InMemory, func(m MemoryRelation) bool { return m.Name == r.Name })
+	return slices.ContainsFunc(s.InMemory, func(m MemoryRelation) bool { return m.Name == r.Name })
 }

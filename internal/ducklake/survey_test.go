@@ -1,6 +1,7 @@
 package ducklake
 
 import (
+	"errors"
 	"slices"
 	"testing"
 
@@ -13,7 +14,7 @@ func survey(t *testing.T, rows ...string) *Survey {
 		rows = append([]string{"view,memory,main," + view.name + "," + view.digests[0]}, rows...)
 	}
 	slices.Sort(rows[:len(knownViews)])
-	s, err := ParseSurvey(SurveyQuery, result(rows...))
+	s, err := ParseSurvey(result(append(rows, "plan,,,LOGICAL_COPY_DATABASE,")...))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -23,10 +24,10 @@ func survey(t *testing.T, rows ...string) *Survey {
 func TestWorkersLookAlikeUnlessASessionHasLeftSomething(t *testing.T) {
 	for row, alike := range map[string]bool{
 		"macro,memory,main,worker_uptime,its start": true,
-		"table,memory,main,pg_tables,its columns":   true,
-		"macro,temp,main,worker_uptime,a session's": false,
+		"foreign macro,temp,main,worker_uptime,own": false,
+		"fingerprint,,,of this instance,":           true,
 		"table,memory,main,t,its columns":           false,
-		"table,ext,main,t,its columns":              false,
+		"database,ext,,,its path":                   false,
 		"schema,memory,app,,":                       false,
 		"setting,,default_order,DESCENDING,":        false,
 	} {
@@ -39,40 +40,53 @@ func TestWorkersLookAlikeUnlessASessionHasLeftSomething(t *testing.T) {
 func TestASurveySaysWhatMayBeImitated(t *testing.T) {
 	all := []rewrite.Source{rewrite.Tables, rewrite.PGTables}
 	for row, unknown := range map[string][]rewrite.Source{
-		"table,memory,app,t,":                  nil,
-		"view,memory,main,pg_tables,older":     {rewrite.PGTables},
-		"macro,temp,main,duckdb_tables,a fake": all,
-		`table,memory,main,a\b,`:               all,
+		"table,memory,app,t,":                    nil,
+		"view,memory,main,pg_tables,older":       {rewrite.PGTables},
+		"foreign macro,temp,main,duckdb_tables,": all,
+		`table,memory,main,a\b,`:                 all,
 	} {
 		if got := survey(t, row).Unknown(); !slices.Equal(got, unknown) {
 			t.Errorf("with %s: got %q, want %q", row, got, unknown)
 		}
 	}
 
-	s := survey(t, "table,memory,app,t,", "table,ext,app,e,", "setting,,default_collation,nocase,")
+	s := survey(t, "table,memory,app,t,", "setting,,default_collation,nocase,")
 	if !s.Collates || survey(t, "setting,,default_collation,,").Collates || !s.MayHold(Relation{Name: "t"}) || s.MayHold(Relation{Name: "e"}) {
 		t.Errorf("got %+v", s)
 	}
 	if !s.HasLeftovers || survey(t, "view,memory,main,pg_type,", "table,memory,main,__duckgres_column_metadata,").HasLeftovers {
 		t.Error("duckgres's own relations are not told from what sessions have left")
 	}
-	if _, err := ParseSurvey(SurveyQuery, result("view,memory")); err == nil {
+	if _, err := ParseSurvey(result("view,memory")); err == nil {
 		t.Error("a short row was accepted")
 	}
 }
 
-func TestOnlyTablesLeaveTheOutlineKeyAlone(t *testing.T) {
-	for row, alike := range map[string]bool{
-		"table,memory,main,t,its columns":    true,
-		"view,memory,main,v,its text":        false,
-		"macro,temp,main,lower,a session's":  false,
-		"setting,,default_order,DESCENDING,": false,
+func TestAnInstanceThatCannotListItsTablesHasNoSurvey(t *testing.T) {
+	if _, err := ParseSurvey(result("plan,,,,")); !errors.Is(err, ErrNoSurvey) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestWhatMayHideANameInAStatement(t *testing.T) {
+	reach := &rewrite.Parse("select pg_get_userbyid(1) from pg_tables, pg_policies").Reach
+	for row, hides := range map[string]bool{
+		"table,memory,main,PG_Policies,":               true,
+		"table,memory,main,orders,":                    false,
+		"foreign macro,temp,main,pg_get_userbyid,":     true,
+		"macro,memory,main,pg_get_userbyid,duckgres's": false,
+		"macro,memory,main,duckdb_views,":              true,
+		"foreign macro,temp,main,other,":               false,
 	} {
-		if got := survey(t, row).OutlineKey == survey(t).OutlineKey; got != alike {
-			t.Errorf("with %s: alike is %t", row, got)
+		if got := survey(t, row).Hides(reach); got != hides {
+			t.Errorf("on the instance, %s: got %t", row, got)
 		}
 	}
-	if partial, err := ParseSurvey(PartialSurveyQuery, result()); err != nil || !partial.MayHold(Relation{Name: "t"}) {
-		t.Errorf("a partial survey rules a table out: %+v, %v", partial, err)
+	for row, hides := range map[string]bool{
+		"relation,pg_policies": true, "relation,pg_backup": false, "macro,pg_get_userbyid": true, "macro,duckdb_columns": true, "macro,other": false,
+	} {
+		if audit, err := ParseAudit(result("snapshot,", row)); err != nil || audit.Hides(reach) != hides {
+			t.Errorf("in the lake, %s: got %+v and %v", row, audit, err)
+		}
 	}
 }

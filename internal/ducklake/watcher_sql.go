@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
@@ -53,7 +54,7 @@ func findSchema(ctx context.Context, conn *pgconn.PgConn) (string, error) {
 
 func readHistory(ctx context.Context, conn *pgconn.PgConn, schema string, from, to int64) (first, last snapshotcache.Snapshot, err error) {
 	edge := fmt.Sprintf("(SELECT snapshot_id, schema_version, (extract(epoch FROM snapshot_time) * 1000000)::bigint "+
-		"FROM %s.ducklake_snapshot WHERE snapshot_id BETWEEN %d AND %d ORDER BY snapshot_id", quoteName(schema), from, to)
+		"FROM %s.ducklake_snapshot WHERE snapshot_id BETWEEN %d AND %d ORDER BY snapshot_id", sqltext.QuoteName(schema), from, to)
 	values, err := ask(ctx, conn, "SELECT * FROM "+edge+" LIMIT 1) AS f, "+edge+" DESC LIMIT 1) AS l")
 	if err != nil {
 		return first, last, err

@@ -12,7 +12,8 @@ var advice = map[Reason]string{
 	Reason(rewrite.Unsupported):   "Write it as a plain SELECT. catproxy explain checks a statement offline.",
 
 	Bypassed:             "Remove the comment, unless the read has to reach the upstream.",
-	AmbiguousName:        "Write pg_catalog. before the name, if that is what it means.",
+	AmbiguousName:        "Write pg_catalog. before a relation's name if the catalog is meant, or rename the table or macro.",
+	ViewOverFiles:        "Ask for the columns of tables by name. Those answers are cached.",
 	PrivateOIDs:          "Look objects up by name, and use OIDs only to join within one statement.",
 	ParameterType:        "Send the parameters as text, names, booleans or integers.",
 	MessageOrder:         "Send the read in a batch of its own. On PostgreSQL, use the unnamed portal and no fetch size.",
@@ -33,8 +34,9 @@ var advice = map[Reason]string{
 
 	LightOff:         "Set --light-source=true, unless sessions have to stay on the exploratory tier.",
 	LightUnavailable: "Run catproxy check with this login to see what it lacks.",
-	InexactColumn:    "Leave that column out. Row counts and comments may be known outside a transaction.",
+	InexactColumn:    "Leave that column out. Row counts may be known outside a transaction.",
 	MayFail:          "Run it outside the transaction, or leave out its casts and patterns.",
+	UnboundViews:     "Read the catalog before the transaction's DDL, and by way of pg_class or information_schema.",
 	MayWrite:         "Send the catalog read by itself, without other tables or functions that may write.",
 	LightFailed:      "If it succeeds directly, look for a cast that fails on some row, and filter those rows out first.",
 }

@@ -11,6 +11,7 @@ type Reason string
 const (
 	Bypassed             Reason = "bypassed"
 	AmbiguousName        Reason = "ambiguous_name"
+	ViewOverFiles        Reason = "view_over_files"
 	PrivateOIDs          Reason = "private_oids"
 	ParameterType        Reason = "parameter_type"
 	MessageOrder         Reason = "message_order"
@@ -36,6 +37,7 @@ const (
 	InexactColumn    Reason = "inexact_column"
 	MayFail          Reason = "may_fail"
 	MayWrite         Reason = "may_write"
+	UnboundViews     Reason = "unbound_views"
 	OpenCursor       Reason = "open_cursor"
 	LightFailed      Reason = "light_failed"
 )
@@ -50,7 +52,8 @@ var explanations = map[Reason]string{
 	Reason(rewrite.Unsupported):   "It uses syntax that catproxy does not analyse.",
 
 	Bypassed:             "It carries a catproxy:bypass comment.",
-	AmbiguousName:        "On duckgres a user's table can go by that name, and nothing else in the statement says that the catalog is meant.",
+	AmbiguousName:        "A user's table or macro has, or may have, the name of a catalog relation or function that it uses.",
+	ViewOverFiles:        "It may list the columns of a view over files or another database, which change without a commit.",
 	PrivateOIDs:          "It returns or is given an OID. On duckgres those are private to a connection, and this one cannot tell when they change.",
 	ParameterType:        "A parameter has a type whose values can change their meaning, such as a timestamp.",
 	MessageOrder:         "It shares a batch with messages that need the upstream, or on PostgreSQL its portal is named or is not executed at once.",
@@ -73,6 +76,7 @@ var explanations = map[Reason]string{
 	InexactColumn:    "It reads a column that the light source cannot know here, such as a row count inside a transaction.",
 	MayFail:          "It is in a transaction, and some row could make it fail over the light source where it would not directly.",
 	MayWrite:         "It is not known to only read the catalog, or shares its message with a statement that is not.",
+	UnboundViews:     "Listing the tables without their statistics would make DuckDB bind the lake's views here, which the statement itself does not.",
 	OpenCursor:       "The connection has a cursor or an unfinished portal, which the light source's transaction would close.",
 	LightFailed:      "It failed over the light source, so the upstream ran it as the client wrote it.",
 }

@@ -65,13 +65,6 @@ func (l *Log) Behind(g snapshotcache.Generation, needsViews bool) (from snapshot
 	return l.newest, before(l.newest, g) || needsViews && l.views == nil && g.Same(l.newest)
 }
 
-// Lacks reports whether the Log could serve a read in g better after a Step.
-func (l *Log) Lacks(g snapshotcache.Generation, needsViews bool) bool {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	return !g.SameHistory(l.newest) || before(l.newest, g) || needsViews && l.views == nil
-}
-
 func (l *Log) restart(g snapshotcache.Generation) {
 	l.first, l.newest, l.views, l.viewNames = g, g, nil, nil
 	l.changed, l.tables = map[name]snapshotcache.Generation{}, map[string]snapshotcache.Generation{}

@@ -88,8 +88,8 @@ func TestWhatAStepTouches(t *testing.T) {
 	}
 }
 
-func TestDoubtsThatHaveBeenForgottenTouchEverything(t *testing.T) {
-	var doubts Doubts
+func TestPendingThatHaveBeenForgottenTouchEverything(t *testing.T) {
+	var doubts Pending
 	r, other := read(existence, "s", "t"), OfSQL("drop table other")
 	for range len(doubts.recent) {
 		doubts.Begin(other)

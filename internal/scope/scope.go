@@ -2,7 +2,7 @@
 // it. It does no I/O.
 //
 // A [Read] is what an answer depends on. A [Change] comes from a statement's text, and
-// [Doubts] keeps those that are under way or recent. A [Log] keeps what DuckLake's
+// [Pending] keeps those that are under way or recent. A [Log] keeps what DuckLake's
 // metadata says has been committed. Everything here errs towards the wider scope.
 package scope
 
@@ -67,6 +67,11 @@ func OfRead(plan *rewrite.Plan, params [][]byte) Read {
 		}
 		if r.names[i] = nameOf(value(subject.Schema), value(subject.Table)); r.names[i] == (name{}) {
 			return Read{}
+		}
+	}
+	for _, relation := range plan.Reach.Hideable {
+		if r.Narrow() { // A new table of that name would take the relation's place.
+			r.names = append(r.names, nameOf("", relation))
 		}
 	}
 	return r

@@ -42,9 +42,13 @@ func TestWhatEachSideIsSentAroundACatalogRead(t *testing.T) {
 			`>Q BEGIN, <C, <Z T, >P "" @, >B p, >E p 1, serve, >S, >Q COMMIT, <C, <Z I, >E p, <3, <E`, "QQCE", "CZ12TDsZCZE"},
 		{"the upstream's suspended portal is closed first", duckgres, `>P "" SELECT 1, >B p, >E p 1, <1, <2, <s, >P "" @, >B p, >E p`, "PBECH", "12s"},
 
-		{"the upstream catches up with the unnamed statement", postgres, read + ", serve, >DS, <1, <t, <T", "PD", "12TDDDCtT"},
+		{"the upstream catches up with the unnamed statement", postgres, read + ", serve, >S, >DS, <1, <t, <T", "PD", "12TDDDCZtT"},
 		{"and with its loss", postgres, `>P "" SELECT 1, >S, <1, <Z I, >Q @, serve, >B, <3, <E`, "PSCB", "1ZTDDDCZE"},
-		{"but not if the client replaces it", postgres, read + `, serve, >P "" SELECT 1, >B, >DP, >E`, "PBDE", "12TDDDC"},
+		{"but not if the client replaces it", postgres, read + `, serve, >S, >P "" SELECT 1, >B, >DP, >E`, "PBDE", "12TDDDCZ"},
+
+		{"PostgreSQL takes the snapshot of a served read", postgres, ">Q BEGIN, <C, <Z T, >Q @, serve, >Q SELECT 1", "QCPCSQ", "CZTDDDCZ"},
+		{"also in a batch", postgres, read + `, serve, >P "" SELECT 1`, "CPCP", "12TDDDC"},
+		{"but not just before the transaction ends", postgres, ">Q BEGIN, <C, <Z T, >Q @, serve, >Q COMMIT", "QQ", "CZTDDDCZ"},
 
 		{"its own statement is not the client's", duckgres, ">Q @, own, <3, <1, <2, <T, <A, <D, <C, <3, <3, <Z I, serve", "CPBECCS", "ATDDDCZ"},
 		{"an error cannot leave that behind on PostgreSQL", postgres, ">Q @, own, <3, <E, <Z I, <3, <Z I", "CPBECSCS", ""},

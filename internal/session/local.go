@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
 )
 
 // This file plays the server for the messages that are answered here. It only makes
@@ -67,7 +68,29 @@ func (m *Machine) Serve(result *wire.Result, out *Output) bool {
 			m.replyHere(out, result.Description, result.Rows, result.Complete)
 		}
 	})
+	m.owesSnapshot = m.rules.atomicBatches && (m.batch != noBatch || m.transaction.phase == inside)
 	return true
+}
+
+var parseNothing = parseOwn(wire.Call{SQL: "SELECT"})
+
+// takeOwedSnapshot comes before a client's message goes upstream. It makes PostgreSQL take the snapshot
+// that it would have taken for a read which was answered here, after which the transaction's
+// isolation level can no longer be set. That is not needed if the transaction is about to end, or has failed.
+func (m *Machine) takeOwedSnapshot(kind byte, effect rewrite.Effect, out *Output) {
+	if !m.owesSnapshot {
+		return
+	}
+	if m.owesSnapshot = false; effect == rewrite.Ends || m.transactionState() == Unclear {
+		return
+	}
+	messages := [][]byte{closeOwnStatement, parseNothing, closeOwnStatement}
+	if kind == wire.Query && m.batch == noBatch { // After an error, PostgreSQL would skip the Query.
+		messages = append(messages, syncMessage)
+	}
+	for _, msg := range messages {
+		m.send(&request{kind: msg[0], origin: onBehalf}, msg, out)
+	}
 }
 
 // playExchange answers the exchange's messages, and leaves the one that runs the statement

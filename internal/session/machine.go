@@ -33,6 +33,12 @@ type Catalog interface {
 // Changes count the calls of [Catalog.EndChange] and of [Catalog.WorkerChanged].
 type Changes struct{ Ended, InWorkers uint64 }
 
+// A Moment is a time, and the changes that had been announced by then.
+type Moment struct {
+	Time time.Time
+	Changes
+}
+
 // Config describes a connection that has just logged in.
 type Config struct {
 	Traits *dialect.Traits
@@ -81,8 +87,10 @@ type Machine struct {
 
 	batch   batchState
 	batches uint64 // how many have ended
-	flow    flowState
-	queue   queue
+	// owesSnapshot is set once a read has been answered here in a transaction on PostgreSQL.
+	owesSnapshot bool
+	flow         flowState
+	queue        queue
 	// wakeBelow is the queue length below which progress gets a token; 0 if nobody waits.
 	wakeBelow int
 	// unflushed is set while the upstream may be holding replies back.

@@ -145,6 +145,9 @@ func (m *Machine) skips(kind byte) bool { return m.flow == skipping && !m.rules.
 
 // send queues a request and has its message written, unless the upstream would skip it.
 func (m *Machine) send(r *request, msg []byte, out *Output) {
+	if r.origin == relayed {
+		m.takeOwedSnapshot(r.kind, r.def.effect, out)
+	}
 	if m.enqueue(r) {
 		out.Upstream = append(out.Upstream, msg)
 	}
@@ -168,7 +171,7 @@ func (m *Machine) enqueue(r *request) bool {
 		m.config.Catalog.BeginChange(r.change)
 	}
 	if r.def.effect.Has(rewrite.Begins) && m.queue.len() == 0 && m.transaction.phase == outside {
-		m.transaction.changesBefore = m.config.Catalog.Changes()
+		m.transaction.before = Moment{m.config.Now(), m.config.Catalog.Changes()}
 	}
 	if r.slot != nil {
 		r.slot.pending++
@@ -180,7 +183,7 @@ func (m *Machine) enqueue(r *request) bool {
 
 	switch {
 	case r.endsBatch():
-		m.batch = noBatch
+		m.batch, m.owesSnapshot = noBatch, m.owesSnapshot && m.transaction.phase == inside
 		m.batches++
 	case r.origin != local:
 		m.batch = upstreamBatch

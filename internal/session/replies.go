@@ -225,9 +225,6 @@ func (m *Machine) finish(r *request, status byte) {
 	case several && m.mayRunEarly(r):
 		m.endRemainingSteps(r, outcome{unsure: true})
 	}
-	if r.kind == wire.Describe && r.origin == relayed {
-		m.transaction.untouched = false
-	}
 	if several && r.runs() {
 		m.mayHaveFailedSilently()
 	}

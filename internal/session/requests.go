@@ -265,6 +265,7 @@ func (m *Machine) overLimit(name []byte, out *Output) (next Next, over bool) {
 
 // longRequest takes a message of which only the start can be held.
 func (m *Machine) longRequest(start []byte, out *Output) Next {
+	m.takeOwedSnapshot(start[0], 0, out)
 	switch start[0] {
 	case wire.Query:
 		return ScanAndStream

@@ -14,21 +14,6 @@ func TestACommitIsAnnouncedWithItsTransactionsTargets(t *testing.T) {
 	}
 }
 
-func TestWhenATransactionIsUntouched(t *testing.T) {
-	for events, want := range map[string]bool{
-		">Q BEGIN, <C, <Z T":                                   true,
-		">Q BEGIN, <C, <Z T, >Q SELECT 1, <C, <Z T":            false,
-		">Q BEGIN, <C, <Z T, >Q @, serve":                      false,
-		">Q BEGIN, <C, <Z T, >P s SELECT 1, >DS s, <1, <t, <T": false,
-		">Q BEGIN; SELECT 1, <C, <C, <Z T":                     false,
-		">Q START TRANSACTION, <C, <Z I":                       false, // a new BEGIN would change the status
-	} {
-		if got := newDriver(duckgres).play(events).status().Untouched; got != want {
-			t.Errorf("%s: got %t, want %t", events, got, want)
-		}
-	}
-}
-
 func TestWhenARollbackWouldCloseSomething(t *testing.T) {
 	for events, want := range map[string]bool{
 		">Q DECLARE c CURSOR FOR SELECT 1, <C, <Z I":                      true,

@@ -2,7 +2,6 @@ package session
 
 import (
 	"github.com/catproxy/catproxy/internal/scope"
-	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
@@ -30,16 +29,13 @@ type Status struct {
 	// Escalated is set once it has run more than plain reads, for which a control
 	// plane may have moved it to another worker.
 	Escalated bool
-	// ChangesBefore are counts from before the open transaction began, which may not
-	// see later changes.
-	ChangesBefore Changes
+	// Before is a moment no later than the start of the open transaction, which may not see
+	// what has changed since.
+	Before Moment
 	// Targets is the scope of a Changed transaction's DDL.
 	Targets *scope.Change
 	// RanWideDDL is set once it has run DDL whose targets are not known.
 	RanWideDDL bool
-	// Untouched is set in a transaction that has run nothing since a plain BEGIN, so that
-	// the client could not tell it from a new one.
-	Untouched bool
 	// HasCursor is set if a cursor or an upstream portal may be open, which a ROLLBACK would close.
 	HasCursor bool
 
@@ -71,9 +67,8 @@ func (m *Machine) status() Status {
 	return Status{
 		Transaction: m.transactionState(), TransactionNumber: m.transaction.number,
 		SettingsKey: h.settings.key, Private: h.private, HasObjects: h.hasObjects, Collates: h.settings.collates,
-		Escalated: h.escalated, ChangesBefore: m.transaction.changesBefore,
+		Escalated: h.escalated, Before: m.transaction.before,
 		Targets: m.transaction.targets, RanWideDDL: h.ranWideDDL, HasCursor: m.transaction.declared || m.hasSuspendedPortal(),
-		Untouched:      m.transaction.untouched && m.transaction.reported == wire.InTransaction,
 		SettingChanges: h.settingChanges, Statements: h.statements, RanInTransaction: h.ranInTransaction,
 	}
 }

@@ -41,15 +41,13 @@ type transaction struct {
 	changed bool
 	// targets is the scope of that DDL.
 	targets *scope.Change
-	// untouched is set from the BEGIN that opened it until anything else runs.
-	untouched bool
 	// declared is set from a DECLARE until the next COMMIT or ROLLBACK.
 	declared bool
 	// number moves with all transaction control, and whenever the transaction may have
 	// been aborted without an error being sent.
 	number uint64
-	// changesBefore are the catalog's counts from before the transaction began.
-	changesBefore Changes
+	// before is the value for [Status.Before].
+	before Moment
 }
 
 // The effects of transaction control.
@@ -86,7 +84,6 @@ func (m *Machine) followTransaction(effect rewrite.Effect, o outcome) {
 	if effect.Has(control) {
 		t.number++
 	}
-	t.untouched = t.phase == outside && effect&^rewrite.Sets == rewrite.Begins && succeeded && !o.noticed
 	ends := effect.Has(rewrite.Ends) && (succeeded || duckerr.EndsTransaction(o.err))
 	switch {
 	case m.rules.reportsTransactions && (!succeeded || effect.Has(mayEnd)):

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgproto3/v2"
 
+	"github.com/catproxy/catproxy/rewrite"
 	"github.com/catproxy/catproxy/tests/harness"
 	"github.com/catproxy/catproxy/tests/internal/rig"
 )
@@ -101,7 +102,7 @@ func compare(r *rig.Rig, s *harness.Session, c comparison, ways ...way) {
 	r.T.Helper()
 	sql, params := r.Expand(c.sql), r.ExpandAll(c.params)
 	lit := func(s harness.Statement) bool {
-		return s.Light && s.SQL != "SELECT 1" && s.SQL != "SELECT * FROM duckdb_tables() LIMIT 0"
+		return s.Light && s.SQL != "SELECT 1" && !rig.LightCheck(s)
 	}
 	own := func(s harness.Statement) bool { return s.SQL == sql || s.SQL == inline(sql, params) || lit(s) }
 	for _, w := range ways {
@@ -118,10 +119,7 @@ func compare(r *rig.Rig, s *harness.Session, c comparison, ways ...way) {
 		r.Tap.Reset()
 		r.Equal("warm: "+name, run(s), direct)
 		warm := r.Tap.Count(own)
-		extra := r.Tap.Count(func(s harness.Statement) bool {
-			// The lake's views may be listed before a transaction, once for each generation.
-			return !rig.PinRead(s) && s.SQL != "BEGIN" && s.SQL != "ROLLBACK" && !strings.HasPrefix(s.SQL, "SELECT 'snapshots'")
-		})
+		extra := r.Tap.Count(func(s harness.Statement) bool { return !rig.PinRead(s) && s.SQL != "BEGIN" && s.SQL != "ROLLBACK" })
 
 		got := treatment(fmt.Sprintf("sent %d times cold with %d scans, and %d times warm among %d statements", cold, scans, warm, extra))
 		switch {
@@ -135,8 +133,8 @@ func compare(r *rig.Rig, s *harness.Session, c comparison, ways ...way) {
 			got = passed
 		}
 		want := c.want
-		if want == probed && strings.HasSuffix(w.name, "in a transaction") {
-			want = light
+		if want == probed && got == light && strings.HasSuffix(w.name, "in a transaction") && !rewrite.Parse(sql).Total {
+			want = light // A lookup could fail where the statement itself does not.
 		}
 		if want != "" && got != want && direct.Err() == nil {
 			r.T.Errorf("%s: %s, want %s", name, got, want)

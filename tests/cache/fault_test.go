@@ -80,7 +80,7 @@ func TestFaultInAnOwnStatementInsideATransactionReachesTheClient(t *testing.T) {
 		for _, begin := range []string{"BEGIN", "START TRANSACTION"} {
 			r.Must(commitAfterRead(r, s, begin, w, "no statement").read.Err())
 			want := commitAfterRead(r, direct, begin, w, "information_schema.tables")
-			for _, statement := range []string{"ducklake_current_snapshot", "CREATE OR REPLACE TEMP MACRO", "information_schema.tables"} {
+			for _, statement := range []string{"ducklake_current_snapshot", "idle_in_transaction", "ghosts", "information_schema.tables"} {
 				round := fmt.Sprintf("%s, %s, %s failed", begin, w.name, statement)
 				got := commitAfterRead(r, s, begin, w, statement)
 				if !strings.HasSuffix(got.read.Types(), "EZ") || len(got.read.Rows()) > 0 || got.read.Code() != "XX000" || got.read.Status() != want.read.Status() {
@@ -101,7 +101,7 @@ func TestCancelDuringAnOwnStatementInsideATransactionReachesTheClient(t *testing
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewDuck(t), "--max-staleness", "0")
 	s := r.Connect()
-	for _, own := range []harness.Matcher{rig.PinRead, harness.Containing("'snapshots'")} { // the second is read after stepping out
+	for _, own := range []harness.Matcher{rig.PinRead, harness.Containing("ghosts"), rig.LookupProbe} {
 		r.Flush()
 		r.Run(s, "BEGIN")
 		hold := r.Tap.HoldReply(own)

@@ -31,9 +31,7 @@ func TestShapesNeedNoScanInATransaction(t *testing.T) {
 			eachShape(2+turn, func(_ int, shape testdata.Shape, w way) {
 				r.Run(s, c.opening...)
 				got := watchScan(r, s, w, shape.SQL, shape.Params...)
-				if server := r.Upstream.Server; server != nil && server.MetadataTransactions() > 0 {
-					t.Errorf("%s (%s) made the transaction read the metadata tables", shape.ID, w.name)
-				}
+				wantCommitSafe(r, shape.ID+" ("+w.name+")")
 				if got.replies.Err() != nil {
 					r.Run(s, "ROLLBACK")
 					r.Run(s, c.opening...)

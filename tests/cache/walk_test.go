@@ -21,7 +21,7 @@ func walk(r *rig.Rig, s *harness.Session, w way, sql string) (all harness.Replie
 
 // question matches a client's catalog read, and what is run in its place.
 func question(s harness.Statement) bool {
-	return !rig.Listing(s) && !rig.Survey(s) && !rig.LightSource(s) &&
+	return !rig.Listing(s) && !rig.Survey(s) && !rig.LightSource(s) && !rig.LightCheck(s) &&
 		(rig.Scan(s) || s.Light && s.SQL != "SELECT 1" || rig.ColumnRead(s) || rig.LookupProbe(s) || harness.Containing("duckdb_columns")(s))
 }
 

@@ -3,6 +3,7 @@ package cache
 import (
 	"net"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -25,14 +26,14 @@ func watching(r *rig.Rig, dsn string, flags ...string) *rig.Rig {
 	return r
 }
 
-// awaitWatcher commits rows until a warm read sends nothing upstream.
+// awaitWatcher commits rows until a read no longer asks the upstream for the generation.
 func awaitWatcher(r *rig.Rig, s *harness.Session) {
 	r.T.Helper()
 	r.Eventually("the watcher supplies the generation", func() bool {
 		r.Outside("INSERT INTO @.orders VALUES (1, 'a')")
 		r.Tap.Reset()
 		r.Try(s, rig.ColumnsSQL, "@", "orders")
-		return r.Tap.Count(rig.Anything) == 0
+		return strings.Contains(r.Proxy.Log(), "now supplies its generation") && r.Tap.Count(rig.GenerationRead)+r.Tap.Count(rig.PinRead) == 0
 	})
 }
 
@@ -55,6 +56,9 @@ func TestWatcherMakesGenerationChecksFree(t *testing.T) {
 	r := watching(rig.NewLake(t, up), up.CatalogDSN)
 	s := r.Connect()
 	awaitWatcher(r, s)
+	r.Tap.Reset()
+	r.WantColumns(s, "orders", "id note")
+	r.WantSent(0, "statements but the check of a worker", func(s harness.Statement) bool { return !up.ControlPlane || !rig.WorkerCheck(s) })
 	wantChangesSeen(r, s)
 	r.WantMetric("catproxy_catalog_up", 1)
 
@@ -168,14 +172,23 @@ func TestWatcherServesALoginThatMayNotReadTheMetadata(t *testing.T) {
 	wantChangesSeen(r, s)
 	r.WantSent(0, "scans", rig.Scan)
 
-	r.WantColumns(s, "orders", "id note")
+	// Such a login's answers live no longer than the staleness, since nothing versions its access rules.
+	r = watching(r, up.CatalogDSN, "--max-staleness", "1h")
+	s = connectScoped(r)
+	r.Eventually("the watcher is proven", func() bool {
+		r.Outside("INSERT INTO @.orders VALUES (1, 'a')")
+		r.Run(s, "BEGIN")
+		r.WantColumns(s, "orders", "id note")
+		r.Run(s, "COMMIT")
+		return strings.Contains(r.Proxy.Log(), "now supplies its generation")
+	})
 	r.Run(s, "BEGIN")
 	r.Tap.Reset()
 	r.WantColumns(s, "orders", "id note")
 	r.Outside("ALTER TABLE @.orders ADD COLUMN x int")
 	r.WantColumns(s, "orders", "id note")
 	r.WantSent(0, "column reads in the transaction", rig.ColumnRead)
-	r.Run(s, "COMMIT")
+	r.Run(s, "COMMIT", "BEGIN")
 	r.WantColumns(s, "orders", "id note x")
 }
 

@@ -160,11 +160,11 @@ func TestAFailedAbilityCheckIsMadeUpForOnTheSameConnection(t *testing.T) {
 	if r.Run(s, "BEGIN", "COMMIT"); stop() == 0 {
 		t.Fatal("no check failed")
 	}
-	r.Eventually("a transaction's read takes the light source", func() bool {
+	r.Eventually("a transaction's read is probed", func() bool {
 		r.Run(s, "BEGIN")
 		r.WantExists(s, "orders", true)
 		r.Run(s, "COMMIT")
-		return r.Metric(`catproxy_reads_total{outcome="light"}`) > 0
+		return r.Metric(`catproxy_reads_total{outcome="probed"}`) > 0
 	})
 }
 
@@ -211,30 +211,5 @@ func TestAColumnNamedAfterItsParametersIsNamedAsDirectly(t *testing.T) {
 				return rig.Scan(s) && s.Params[1] == "orders" && harness.Containing("select exists")(s)
 			})
 		}
-	}
-}
-
-func TestAReadOfTheLakesOutlineNeedsNoSurveyOfTables(t *testing.T) {
-	rig.Parallel(t)
-	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true}))
-	const outline = "select c.relname" + ownClasses + " where n.nspname in ($1, 'public')"
-	fullSurvey := harness.Containing("duckdb_settings()", "duckdb_columns()")
-	wantTrue(r, r.Connect(), outline, "@")
-
-	earlier := r.DialDirect(t)
-	r.Run(earlier, "CREATE TABLE memory.left_behind (i int)")
-	sessions := r.Upstream.Server.Sessions()
-	r.Must(earlier.Close())
-	r.Eventually("the worker is free", func() bool { return r.Upstream.Server.Sessions() < sessions })
-
-	heir := r.Dial(t)
-	r.Tap.Reset()
-	wantTrue(r, heir, outline, "@")
-	r.WantSent(0, "light sources", rig.LightSource)
-	wantTrue(r, heir, "select 1 from pg_tables where schemaname = $1 and tablename = $2", "public", "left_behind")
-	wantTrue(r, heir, "select count(d.deptype) from pg_class c left join pg_depend d on d.refobjid = c.oid where c.relname = $1", "orders")
-	r.WantSent(0, "surveys of tables", fullSurvey)
-	if !wantTrueOf(r, heir, "left_behind") {
-		t.Error("the worker's own table does not show")
 	}
 }

@@ -101,7 +101,9 @@ func TestMetadataTransactions(t *testing.T) {
 		want int
 	}{{newestRow, 0}, {"begin", 0}, {pinnedID, 0}, {newestRow, 1}, {"select 1", 1}, {"commit", 0}} {
 		s.Run(step.sql)
-		expect(t, "after "+step.sql, u.Server.MetadataTransactions(), step.want)
+		open, mayTimeOut := u.Server.MetadataTransactions()
+		expect(t, "after "+step.sql, open, step.want)
+		expect(t, "exposed to the timeout after "+step.sql, mayTimeOut, step.want)
 	}
 }
 

@@ -31,13 +31,15 @@
 //     process workers does not make. The view system.query_log never does.
 //   - A write conflict fails the statement (40001), not the COMMIT.
 //   - Of DuckLake's metadata only the tables of snapshots, their changes, schemas,
-//     tables, views, macros, tags and table statistics exist. There is no time
+//     tables, columns, views, macros, tags and table statistics exist. A column's
+//     row has only its table and its snapshots. There is no time
 //     travel, inlining or file maintenance, and clients can only expire all
 //     snapshots at once.
-//   - ducklake_table_stats is a view of the lake's present tables, and is not
-//     mirrored. An UPDATE does not raise a table's row count.
+//   - ducklake_table_stats is a view of the lake's present tables, and of the
+//     rows that a test puts into more_table_stats. It is not mirrored. An UPDATE does not raise a table's row count.
 //   - A view's columns follow its tables once their change has committed. A broken
-//     view has none, but keeps its column_count. Its sql includes its schema.
+//     view has none, but keeps its column_count. Its sql includes its schema. Views are always bound.
+//   - postgres_query runs its SQL in DuckDB, and only on the metadata tables.
 //   - pg_attrdef lacks DuckLake's NULL defaults, and pg_type has DuckDB's own types.
 //   - INSTALL and LOAD do nothing. Secrets are shared between connections and
 //     limited to the types built into DuckDB, such as http.
@@ -57,6 +59,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -93,10 +96,15 @@ type Config struct {
 	// ExtraColumn gives the built-in duckdb_tables() one more column, as a later
 	// DuckDB might.
 	ExtraColumn bool
+	// UnboundViews has duckdb_views() report the lake's views as not bound, as DuckLake does after any DDL.
+	UnboundViews bool
+	// DerivedPages makes pg_class derive relpages from the row counts, as a later duckgres might.
+	DerivedPages bool
 	// ScansAtClose has standalone mode read duckdb_tables() as a session ends, before it rolls
 	// back. duckgres always does; here it would disturb the tests that count scans.
 	ScansAtClose bool
-	// MetadataSchema is the schema of the metadata tables; public by default.
+	// MetadataSchema is the schema of the metadata tables; public by default. With main, the
+	// metadata is taken to be in DuckDB and not in PostgreSQL.
 	MetadataSchema string
 	// Users are the logins by name; postgres with password postgres by default.
 	Users map[string]User
@@ -139,6 +147,7 @@ type Server struct {
 	serving  sync.WaitGroup
 	logins   loginBook
 	sessions sync.Map // cancelKey to *session
+	users    atomic.Pointer[map[string]User]
 	fault    atomic.Pointer[fault]
 	acquired atomic.Int64
 	close    func() error
@@ -158,6 +167,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	}
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	s := &Server{config: config, lakes: map[string]*lake.Lake{}}
+	s.users.Store(&config.Users)
 	s.logins.limit = cmp.Or(config.MaxFailedLogins, 5)
 	if err := s.open(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("start test server: %w", err), s.release())
@@ -189,6 +199,7 @@ func (s *Server) open(ctx context.Context) (err error) {
 			Dir: filepath.Join(s.dir, strconv.Itoa(i)), Logger: s.config.Logger, MetaSchema: s.config.MetadataSchema,
 			KeepWorkers: s.config.ControlPlane, MaxWorkers: s.config.Workers,
 			Digests: testdata.ViewDigests(), OlderRelease: s.config.OlderRelease, ExtraColumn: s.config.ExtraColumn,
+			UnboundViews: s.config.UnboundViews, DerivedPages: s.config.DerivedPages,
 		}
 		if tenant == "" {
 			opts.MirrorDSN, opts.MirrorSchema = s.config.MirrorDSN, cmp.Or(s.config.MirrorSchema, s.config.MetadataSchema)
@@ -241,6 +252,13 @@ func (s *Server) Addr() string { return s.listener.Addr().String() }
 // localhost, the loopback addresses and the tenants.
 func (s *Server) CertPEM() []byte { return s.cert.CertPEM }
 
+// SetUser changes a login for the connections that are made from now on.
+func (s *Server) SetUser(name string, user User) {
+	users := maps.Clone(*s.users.Load())
+	users[name] = user
+	s.users.Store(&users)
+}
+
 // Snapshot returns the default lake's newest snapshot.
 func (s *Server) Snapshot() Snapshot { return s.lakes[""].Head() }
 
@@ -264,9 +282,12 @@ func (s *Server) Restore(ctx context.Context, to Snapshot) error {
 // does not count. A statement that calls it twice counts twice.
 func (s *Server) Scans() int { return s.lakes[""].Scans() }
 
-// MetadataTransactions returns how many open transactions have read the default
-// lake's metadata tables. In duckgres each holds a second metadata connection.
-func (s *Server) MetadataTransactions() int { return s.lakes[""].MetadataTransactions() }
+// MetadataTransactions returns how many open transactions have read the default lake's metadata
+// tables. In duckgres each holds a second metadata connection. It also returns how many of them
+// would fail to commit once PostgreSQL's idle_in_transaction_session_timeout has passed.
+func (s *Server) MetadataTransactions() (open, mayTimeOut int) {
+	return s.lakes[""].MetadataTransactions()
+}
 
 // Sessions returns how many sessions hold a worker of the default lake. Once it
 // has fallen, the worker is ready for its next session.

@@ -119,7 +119,7 @@ func (s *Server) admit(ctx context.Context, w *wire, login Login, options string
 	if reply.kind != 'p' {
 		return s.refuse(w, login, "expected password message")
 	}
-	user, known := s.config.Users[login.User]
+	user, known := (*s.users.Load())[login.User]
 	login.OK = known && string(bytes.TrimRight(reply.body, "\x00")) == user.Password
 	s.logins.record(login, time.Now())
 	if !login.OK {

@@ -120,8 +120,8 @@ func (r *Rig) WarmUp(s *harness.Session) {
 	r.T.Helper()
 	s.Run("BEGIN") // it finds out what the login may run
 	s.Run("ROLLBACK")
-	if r.Upstream.ControlPlane { // and what the connection's worker holds
-		r.Must(s.Do(&pgproto3.Parse{Name: "warm", Query: "SELECT 'warm-up' FROM information_schema.schemata"},
+	if r.Upstream.IsDuck() { // and what the connection's DuckDB instance holds
+		r.Must(s.Do(&pgproto3.Parse{Name: "warm", Query: "SELECT 'warm-up' FROM information_schema.views"},
 			&pgproto3.Describe{ObjectType: 'S', Name: "warm"}, &pgproto3.Close{ObjectType: 'S', Name: "warm"}, &pgproto3.Sync{}).Err())
 	}
 }

@@ -14,13 +14,20 @@ var (
 	Anything       = harness.Containing()
 	ColumnRead     = harness.Containing("information_schema.columns")
 	Listing        = harness.Containing("catproxy_key")
-	GenerationRead = harness.Containing("ducklake_snapshot where")
+	GenerationRead = harness.Containing("arg_min(", "ducklake_snapshot where")
 	PinRead        = harness.Containing("ducklake_current_snapshot")
 	LookupProbe    = harness.Containing("ducklake_table where", "as relation_name")
-	LightSource    = harness.Containing("create or replace temp macro duckdb_tables")
-	Survey         = harness.Containing("duckdb_settings()")
+	LightSource    = harness.Containing("create or replace temp macro duckdb_tables", "struct_pack")
+	Survey         = harness.Containing("duckdb_settings()", "duckdb_functions()")
+	WorkerCheck    = harness.Containing("as fingerprint")
 	Limit0Probe    = harness.Containing(`select 1 from "ducklake".`, "limit 0")
 )
+
+// LightCheck matches catproxy's own statements that run while a light source is in place.
+func LightCheck(s harness.Statement) bool {
+	return slices.ContainsFunc([]string{"json_serialize_plan", "MACRO duckdb_functions", "GROUP BY table_name HAVING count(*) > 1"},
+		func(text string) bool { return s.Light && strings.Contains(s.SQL, text) })
+}
 
 // Scan matches what makes duckgres fetch every table's statistics.
 func Scan(s harness.Statement) bool {

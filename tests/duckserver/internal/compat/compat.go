@@ -36,11 +36,19 @@ func names(pattern, sql string) map[string]bool {
 // Definitions returns the SQL that creates everything in the current schema.
 func Definitions() string { return macros + views + stubs }
 
+func queryOf(view string) string {
+	return regexp.MustCompile(`CREATE VIEW ` + view + ` AS([^;]*);`).FindStringSubmatch(views)[1]
+}
+
+// DerivedPages returns the SQL that then makes pg_class work relpages out from the row counts.
+func DerivedPages() string {
+	return "CREATE OR REPLACE VIEW pg_class_full AS SELECT * REPLACE (reltuples::INTEGER + 1 AS relpages) FROM (" + queryOf("pg_class_full") + ")"
+}
+
 // OlderRelease returns the SQL that then makes pg_namespace and pg_tables hide the schema system.
 func OlderRelease() string {
 	hide := func(view, column string) string {
-		query := regexp.MustCompile(`CREATE VIEW ` + view + ` AS([^;]*);`).FindStringSubmatch(views)[1]
-		return "CREATE OR REPLACE VIEW " + view + " AS SELECT * FROM (" + query + ") WHERE " + column + " <> 'system';"
+		return "CREATE OR REPLACE VIEW " + view + " AS SELECT * FROM (" + queryOf(view) + ") WHERE " + column + " <> 'system';"
 	}
 	return hide("pg_namespace", "nspname") + hide("pg_tables", "schemaname")
 }

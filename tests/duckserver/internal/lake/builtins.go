@@ -23,7 +23,8 @@ const (
 
 	ownPrefix = "getvariable('worker_prefix')::VARCHAR"
 	// Rows of the worker's memory catalog that the shared one has too.
-	repeated = "database_name = " + ownPrefix + " || 'memory'"
+	repeated      = "database_name = " + ownPrefix + " || 'memory'"
+	repeatedTable = repeated + " AND table_name = '" + ownTable + "'"
 )
 
 // listing says how a function that lists catalog entries is changed.
@@ -39,9 +40,9 @@ type listing struct {
 var listings = map[string]listing{
 	"duckdb_databases":   {hidden: repeated},
 	"duckdb_schemas":     {oids: []string{"oid"}, hidden: "internal AND " + repeated},
-	"duckdb_tables":      {oids: []string{"schema_oid", "table_oid"}, sql: "sql", source: countedTables},
+	"duckdb_tables":      {oids: []string{"schema_oid", "table_oid"}, sql: "sql", source: countedTables, hidden: repeatedTable},
 	"duckdb_views":       {oids: []string{"schema_oid", "view_oid"}, sql: "sql"},
-	"duckdb_columns":     {oids: []string{"schema_oid", "table_oid"}, hidden: "f.comment = '" + brokenMark + "'"},
+	"duckdb_columns":     {oids: []string{"schema_oid", "table_oid"}, hidden: "f.comment = '" + brokenMark + "' OR " + repeatedTable},
 	"duckdb_constraints": {oids: []string{"schema_oid", "table_oid"}},
 	"duckdb_indexes":     {oids: []string{"schema_oid", "table_oid", "index_oid"}, sql: "sql"},
 	"duckdb_sequences":   {oids: []string{"schema_oid", "sequence_oid"}, sql: "sql"},
@@ -106,6 +107,9 @@ func (l *Lake) createBuiltins(ctx context.Context, opts Options) error {
 	for function, listing := range listings {
 		if opts.ExtraColumn && function == "duckdb_tables" {
 			listing.extra = "column_count AS stored_column_count"
+		}
+		if opts.UnboundViews && function == "duckdb_views" {
+			listing.other = "database_name <> 'ducklake' AS is_bound"
 		}
 		s.add("CREATE MACRO %s.%s() AS TABLE %s", builtinCatalog, function, listing.query(function))
 	}

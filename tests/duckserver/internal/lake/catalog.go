@@ -31,6 +31,7 @@ type object struct {
 	definition string // a view's SQL, or a digest of a table's
 	comment    string // as an SQL literal
 	hasRows    bool
+	width      int64 // a table's number of columns
 
 	id    int64 // DuckLake's
 	uuid  string
@@ -42,16 +43,16 @@ func (o object) history() string { return o.kind[strings.LastIndex(o.kind, "_")+
 
 // Schemas sort first, so that they have an id before their contents need it.
 const listObjects = `
-SELECT 'schema', schema_name, '', oid, '', NULL, false FROM duckdb_schemas()
+SELECT 'schema', schema_name, '', oid, '', NULL, false, 0 FROM duckdb_schemas()
 	WHERE database_name = 'ducklake' AND schema_name NOT IN ('information_schema', 'pg_catalog')
-UNION ALL SELECT 'table', schema_name, table_name, table_oid, hash(sql)::VARCHAR, comment, estimated_size > 0
+UNION ALL SELECT 'table', schema_name, table_name, table_oid, hash(sql)::VARCHAR, comment, estimated_size > 0, column_count
 	FROM duckdb_tables() WHERE database_name = 'ducklake'
-UNION ALL SELECT 'view', schema_name, view_name, view_oid, sql, comment, false
+UNION ALL SELECT 'view', schema_name, view_name, view_oid, sql, comment, false, 0
 	FROM duckdb_views() WHERE database_name = 'ducklake' AND NOT internal
 ORDER BY 1, 4`
 
 const listMacros = `
-SELECT DISTINCT if(function_type = 'macro', 'scalar_macro', function_type), schema_name, function_name, function_oid, '', NULL, false
+SELECT DISTINCT if(function_type = 'macro', 'scalar_macro', function_type), schema_name, function_name, function_oid, '', NULL, false, 0::BIGINT
 FROM duckdb_functions() WHERE database_name = 'ducklake' ORDER BY 4`
 
 func (l *Lake) list(ctx context.Context, query string) ([]object, error) {
@@ -59,7 +60,7 @@ func (l *Lake) list(ctx context.Context, query string) ([]object, error) {
 	err := l.keeper.each(ctx, query, func(row []driver.Value) {
 		o := object{
 			kind: row[0].(string), key: objectKey{schema: row[1].(string), name: row[2].(string)},
-			oid: row[3].(int64), definition: row[4].(string), comment: "NULL", hasRows: row[6].(bool),
+			oid: row[3].(int64), definition: row[4].(string), comment: "NULL", hasRows: row[6].(bool), width: row[7].(int64),
 		}
 		if comment, ok := row[5].(string); ok {
 			o.comment = sqltext.QuoteString(comment)
@@ -74,6 +75,7 @@ type change struct {
 	snapshot int64 // the later one
 	notes    []string
 	names    []string            // the old and new ones of all that changed, without the schema
+	widths   []string            // the ids of the tables that get new rows for their columns, each with their number
 	ends     script              // of rows that the earlier one has
 	rows     map[string][]string // new ones, by metadata table
 }
@@ -116,6 +118,10 @@ func (c *change) script() script {
 	s := c.ends
 	for table, rows := range c.rows {
 		s.insert("ducklake_"+table, rows)
+	}
+	if len(c.widths) > 0 {
+		s.add("INSERT INTO ducklake_column SELECT id, %d, NULL, NULL FROM (VALUES (%s)) AS t(id, width), generate_series(1, width)",
+			c.snapshot, strings.Join(c.widths, "), ("))
 	}
 	return s
 }
@@ -175,6 +181,11 @@ func (l *Lake) compare(c *change, before, listed []object, keep func(object)) {
 			c.note("altered_"+o.kind, o.id)
 			c.names = append(c.names, o.key.name)
 		}
+		if o.width != old.width {
+			if c.widths = append(c.widths, fmt.Sprint(o.id, ", ", o.width)); existed {
+				c.end("column", "table_id", fmt.Sprint(o.id))
+			}
+		}
 		if o.comment != old.comment {
 			c.end("tag", "object_id", fmt.Sprint(o.id))
 			c.add("tag", "%d, %d, NULL, 'comment', %s", o.id, c.snapshot, o.comment)
@@ -211,6 +222,9 @@ func (c *change) drop(objects []object) {
 	}
 	for table, ended := range ids {
 		c.end(table, table+"_id", ended...)
+	}
+	if tables := ids["table"]; len(tables) > 0 {
+		c.end("column", "table_id", tables...)
 	}
 	if relations := slices.Concat(ids["table"], ids["view"]); len(relations) > 0 {
 		c.end("tag", "object_id", relations...)

@@ -23,6 +23,8 @@ var metaTables = map[string]string{
 	"ducklake_snapshot_changes": "snapshot_id BIGINT, changes_made VARCHAR, author VARCHAR, commit_message VARCHAR, commit_extra_info VARCHAR",
 	"ducklake_schema":           "schema_id BIGINT, schema_uuid UUID, begin_snapshot BIGINT, end_snapshot BIGINT, schema_name VARCHAR, path VARCHAR, path_is_relative BOOLEAN",
 	"ducklake_table":            "table_id BIGINT, table_uuid UUID, begin_snapshot BIGINT, end_snapshot BIGINT, schema_id BIGINT, table_name VARCHAR, path VARCHAR, path_is_relative BOOLEAN",
+	"ducklake_column":           "table_id BIGINT, begin_snapshot BIGINT, end_snapshot BIGINT, parent_column BIGINT",
+	"more_table_stats":          "table_id BIGINT, record_count BIGINT, next_row_id BIGINT, file_size_bytes BIGINT",
 	"ducklake_view":             "view_id BIGINT, view_uuid UUID, begin_snapshot BIGINT, end_snapshot BIGINT, schema_id BIGINT, view_name VARCHAR, dialect VARCHAR, sql VARCHAR, column_aliases VARCHAR",
 	"ducklake_macro":            "schema_id BIGINT, macro_id BIGINT, macro_name VARCHAR, begin_snapshot BIGINT, end_snapshot BIGINT",
 	"ducklake_tag":              "object_id BIGINT, begin_snapshot BIGINT, end_snapshot BIGINT, key VARCHAR, value VARCHAR",
@@ -35,7 +37,8 @@ CREATE VIEW ducklake_table_stats AS
 SELECT t.table_id, d.estimated_size AS record_count, d.estimated_size AS next_row_id, 0::BIGINT AS file_size_bytes
 FROM ducklake_table t JOIN ducklake_schema s USING (schema_id)
 JOIN system.main.duckdb_tables() d ON d.schema_name = s.schema_name AND d.table_name = t.table_name
-WHERE d.database_name = 'ducklake' AND t.end_snapshot IS NULL AND d.estimated_size > 0`
+WHERE d.database_name = 'ducklake' AND t.end_snapshot IS NULL AND d.estimated_size > 0
+UNION ALL FROM more_table_stats`
 
 // script is SQL over the metadata tables that both DuckDB and PostgreSQL run.
 type script []string
@@ -148,7 +151,7 @@ func (l *Lake) Expire(ctx context.Context, id int64) error {
 	var s script
 	s.add("DELETE FROM ducklake_snapshot WHERE snapshot_id < %d", id)
 	s.add("DELETE FROM ducklake_snapshot_changes WHERE snapshot_id < %d", id)
-	for _, table := range []string{"ducklake_schema", "ducklake_view", "ducklake_macro", "ducklake_tag"} {
+	for _, table := range []string{"ducklake_schema", "ducklake_column", "ducklake_view", "ducklake_macro", "ducklake_tag"} {
 		s.add("DELETE FROM %s WHERE end_snapshot <= %d", table, id)
 	}
 	s.add("DELETE FROM ducklake_table WHERE table_id NOT IN (SELECT table_id FROM ducklake_table WHERE end_snapshot IS NULL OR end_snapshot > %d)", id)
@@ -167,7 +170,7 @@ func (l *Lake) Restore(ctx context.Context, to Snapshot) error {
 	s.add("DELETE FROM ducklake_snapshot WHERE snapshot_id >= %d", to.ID)
 	s.add("DELETE FROM ducklake_snapshot_changes WHERE snapshot_id > %d", to.ID)
 	s.add("INSERT INTO ducklake_snapshot VALUES (%d, %s, %d, %d, 0)", to.ID, now(), to.SchemaVersion, l.nextID)
-	for _, table := range []string{"ducklake_schema", "ducklake_table", "ducklake_view", "ducklake_macro", "ducklake_tag"} {
+	for _, table := range []string{"ducklake_schema", "ducklake_table", "ducklake_column", "ducklake_view", "ducklake_macro", "ducklake_tag"} {
 		s.add("DELETE FROM %s WHERE begin_snapshot >= %d AND end_snapshot IS NOT NULL", table, to.ID)
 		s.add("UPDATE %s SET end_snapshot = %d WHERE end_snapshot > %[2]d", table, to.ID)
 		s.add("UPDATE %s SET begin_snapshot = %d WHERE begin_snapshot > %[2]d", table, to.ID)

@@ -57,6 +57,8 @@ type Options struct {
 	Digests      map[string]string // what md5 gives for the text of a compatibility view, by its name
 	OlderRelease bool              // The views are then changed into those of an older duckgres.
 	ExtraColumn  bool              // duckdb_tables() then has one more.
+	UnboundViews bool              // duckdb_views() then says that the lake's are not bound.
+	DerivedPages bool              // pg_class.relpages then follows the row counts.
 }
 
 // Lake is one catalog with its history.
@@ -115,6 +117,11 @@ func (l *Lake) create(ctx context.Context, opts Options) error {
 	}
 	if opts.OlderRelease {
 		if err := l.keeper.exec(ctx, compat.OlderRelease()); err != nil {
+			return err
+		}
+	}
+	if opts.DerivedPages {
+		if err := l.keeper.exec(ctx, compat.DerivedPages()); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -14,6 +15,11 @@ import (
 // attached are not shared between workers. Here all share one DuckDB, and each
 // gets catalogs of its own under made-up names, which start with this.
 const privatePrefix = "__private_"
+
+// createMemory also gives the catalog the shared one's table, for a planned copy to list.
+const createMemory = "ATTACH IF NOT EXISTS ':memory:' AS %s; CREATE TABLE IF NOT EXISTS %[1]s." + ownTable + " AS FROM memory." + ownTable
+
+const ownTable = "__duckgres_column_metadata"
 
 var madeUpPrefix = regexp.MustCompile(privatePrefix + `\d+_`)
 
@@ -75,7 +81,7 @@ func (s *Session) addPrivate(ctx context.Context, name string) error {
 	w := s.worker
 	if name == "memory" && !w.hasCatalog(name) {
 		// The session's own connection would undo this with its transaction.
-		if err := s.lake.housekeep(ctx, "ATTACH IF NOT EXISTS ':memory:' AS "+w.prefix+name); err != nil {
+		if err := s.lake.housekeep(ctx, fmt.Sprintf(createMemory, w.prefix+name)); err != nil {
 			return err
 		}
 	}

@@ -39,7 +39,9 @@ type transaction struct {
 	snapshot     Snapshot
 	failed       bool // a statement failed, which may have aborted the transaction
 	readMetadata bool
-	writes       writes
+	// timeoutLifted is set once PostgreSQL would let its metadata transaction idle for any time.
+	timeoutLifted bool
+	writes        writes
 }
 
 // writes is what a transaction may have changed.
@@ -118,6 +120,10 @@ func (s *Session) Run(ctx context.Context, sql string, args []any, wantRows bool
 	s.busy.Lock()
 	defer s.busy.Unlock()
 	defer func() { s.lastUsed = time.Now() }()
+	sql, err := s.inlineSQL(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
 	st, err := s.redirect(ctx, classify(sql))
 	if err != nil {
 		return nil, err

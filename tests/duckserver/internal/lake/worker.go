@@ -158,16 +158,17 @@ func (l *Lake) Reap(idleSince time.Time) int {
 // Sessions returns how many sessions have a worker.
 func (l *Lake) Sessions() int { return len(l.pool.all()) }
 
-// MetadataTransactions returns how many sessions are in a transaction that has
-// read the metadata tables. It waits for statements under way.
-func (l *Lake) MetadataTransactions() int {
-	n := 0
+// MetadataTransactions returns how many sessions are in a transaction that has read the metadata
+// tables, and how many of those have not lifted the idle timeout. It waits for statements under way.
+func (l *Lake) MetadataTransactions() (open, mayTimeOut int) {
 	for _, s := range l.pool.all() {
 		s.busy.Lock()
 		if s.tx != nil && s.tx.readMetadata {
-			n++
+			if open++; !s.tx.timeoutLifted {
+				mayTimeOut++
+			}
 		}
 		s.busy.Unlock()
 	}
-	return n
+	return open, mayTimeOut
 }

@@ -2,14 +2,15 @@ package catalog
 
 import (
 	"errors"
-	"io"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/listing"
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 )
@@ -17,20 +18,19 @@ import (
 const (
 	atPrepare = "flight execute: rpc error: code = InvalidArgument desc = failed to prepare query: "
 	inResult  = "rpc error: code = Unknown desc = "
-	lookup    = "ducklake_table WHERE"
 )
 
 var outage = serverError("42000", inResult+"IO Error: Unable to connect to Postgres")
 
 func TestEachWayToAnAnswer(t *testing.T) {
 	c := newWorld(t, Options{}).duck(false)
-	c.want(c.read(exists, "app", "a"), Probed, "describe probe")
+	c.want(c.read(exists, "app", "a"), Probed, "survey audit describe probe generation")
 	c.want(c.read(exists, "app", "a"), Hit, "")
-	c.want(c.read(exists, "app", "b"), Probed, "probe")
-	c.want(c.read(exists, "app", "c"), Probed, "probe")
-	c.want(c.read(exists, "app", "d"), Listed, "listing")
+	c.want(c.read(exists, "app", "b"), Probed, "probe generation")
+	c.want(c.read(exists, "app", "c"), Probed, "probe generation")
+	c.want(c.read(exists, "app", "d"), Listed, "listing generation")
 	c.want(c.read(exists, "app", "e"), Listed, "")
-	c.want(c.read(columns, "app", "a"), Miss, "generation")
+	c.want(c.read(columns, "app", "a"), Miss, "changes generation")
 	if got := c.read(columns, "app", "a"); got.Outcome != Hit {
 		t.Errorf("got %+v", got)
 	}
@@ -40,7 +40,7 @@ func TestEachWayToAnAnswer(t *testing.T) {
 	c.want(c.read(exists, "app", "a"), Hit, "generation")
 	c.newest++
 	c.now = c.now.Add(time.Minute)
-	c.want(c.read(exists, "app", "a"), Probed, "generation changes probe")
+	c.want(c.read(exists, "app", "a"), Probed, "generation changes audit probe generation")
 }
 
 func TestStatesInWhichNothingIsRunOrKept(t *testing.T) {
@@ -51,7 +51,7 @@ func TestStatesInWhichNothingIsRunOrKept(t *testing.T) {
 	} {
 		c := newWorld(t, Options{}).duck(false)
 		c.status = status
-		if d := c.ask(columns, "app", "a"); d != pass(why) || len(c.sql) > 0 {
+		if d := c.ask(columns, "app", "a"); d != (Decision{Report: Report{Reason: why}}) || len(c.sql) > 0 {
 			t.Errorf("%s: got %+v after %q", why, d, c.purposes)
 		}
 	}
@@ -83,46 +83,39 @@ func TestEqualMissesShareOneRead(t *testing.T) {
 	waiter.want(waiter.read(columns, "app", "b"), Miss, "wait generation")
 }
 
-func TestWhoHearsOfAFailedStatement(t *testing.T) {
-	canceled := serverError(queryCanceled, "canceling statement due to user request")
-	timedOut := serverError(queryCanceled, "canceling statement due to statement timeout")
-	for _, c := range []struct {
-		err           error
-		inTransaction bool
-		fails         bool
-	}{
-		{outage, false, false}, {timedOut, false, false}, {wire.ErrTooLarge, false, false}, {wire.ErrTooLarge, true, false},
-		{outage, true, true}, {timedOut, true, true}, {canceled, false, true}, {io.EOF, false, true},
-	} {
-		client := newWorld(t, Options{Probe: map[bool]string{false: ProbeLookup, true: ProbeAuto}[c.inTransaction]}).duck(false)
-		const probe = "AS table_catalog"
-		if client.failures[probe] = c.err; c.inTransaction {
-			client.begin()
+func TestAFailedProbeIsForwardedOrFailsTheTransactionAndIsThenForgotten(t *testing.T) {
+	const probe = "AS table_catalog"
+	for inTransaction, want := range map[bool]Action{false: Forward, true: Fail} {
+		c := newWorld(t, Options{}).duck(false)
+		if c.failures[probe] = outage; inTransaction {
+			c.begin()
 		}
-		d := client.ask(exists, "app", "a")
-		if c.fails && (d.Action != Fail || !errors.Is(d.Err, c.err)) || !c.fails && d.Action != Forward {
-			t.Errorf("%v (in a transaction: %t): got %+v", c.err, c.inTransaction, d)
+		d := c.ask(exists, "app", "a")
+		if d.Release(); d.Action != want || want == Fail && !errors.Is(d.Err, outage) {
+			t.Errorf("in a transaction (%t): got %+v", inTransaction, d)
 		}
-		if last := client.purposes[len(client.purposes)-1]; last != string(ForProbe) {
-			t.Errorf("%v: a statement for %s ran afterwards", c.err, last)
-		}
-		d.Release()
-		if delete(client.failures, probe); client.read(exists, "app", "a").Outcome != Probed || slices.Contains(client.purposes, "wait") {
-			t.Errorf("%v: the next read took %q", c.err, client.purposes)
+		if clear(c.failures); c.read(exists, "app", "a").Outcome != Probed || slices.Contains(c.purposes, "wait") {
+			t.Errorf("the next read took %q", c.purposes)
 		}
 	}
 }
 
-func TestACancelInATransactionFailsItUpstreamToo(t *testing.T) {
-	for inTransaction, purposes := range map[bool]string{false: "", true: "cancel"} {
-		c := newWorld(t, Options{}).duck(false)
-		if c.canceled = true; inTransaction {
-			c.begin()
-		}
-		d := c.ask(exists, "app", "a")
-		if c.want(d.Report, Passed, purposes); d.Action != Fail || wire.SQLState(d.Err) != queryCanceled {
-			t.Errorf("got %+v", d)
-		}
+func TestALookupThatAChangeHasOvertakenIsNotServed(t *testing.T) {
+	c := newWorld(t, Options{}).duck(false)
+	c.read(exists, "app", "a")
+	c.oldest, c.newest = 2, 2
+	if d := c.ask(exists, "app", "b"); d.Action != Forward {
+		t.Errorf("got %+v after %q", d, c.purposes)
+	}
+}
+
+func TestNobodyWaitsForAConnectionWithASuspendedPortal(t *testing.T) {
+	w := newWorld(t, Options{})
+	suspended, other := w.duck(false), w.duck(false)
+	suspended.status.HasCursor = true
+	defer suspended.ask(columns, "app", "a").Release()
+	if other.read(columns, "app", "a"); slices.Contains(other.purposes, "wait") {
+		t.Errorf("it ran %q", other.purposes)
 	}
 }
 
@@ -154,21 +147,6 @@ func TestAWrappedRefusalIsAFaultOnlyIfCatproxyHadAnAnswer(t *testing.T) {
 	}
 }
 
-func TestALookupAtAnExpiredSnapshotIsMadeAgain(t *testing.T) {
-	for _, earlier := range []int{0, singleQuestions} { // as a probe, and as a listing
-		c := newWorld(t, Options{}).duck(false)
-		for i := range earlier {
-			c.read(exists, "app", strings.Repeat("t", i+1))
-		}
-		c.oldest, c.newest = 2, 2
-		got := c.read(exists, "app", "a")
-		lookups := slices.DeleteFunc(c.sql, func(sql string) bool { return !strings.Contains(sql, lookup) })
-		if got.Outcome != Probed || len(lookups) != 2 || !strings.Contains(lookups[1], "begin_snapshot <= 2") {
-			t.Errorf("got %+v after %q", got, c.purposes)
-		}
-	}
-}
-
 func TestAListingIsGivenUpOnlyIfItWouldFailAgain(t *testing.T) {
 	for err, triedAgain := range map[error]bool{
 		outage: true, wire.ErrTooLarge: false, serverError("42000", inResult+"Conversion Error: no"): false,
@@ -176,8 +154,8 @@ func TestAListingIsGivenUpOnlyIfItWouldFailAgain(t *testing.T) {
 		c := newWorld(t, Options{}).duck(false)
 		c.failures["catproxy_key"] = err
 		listings := 0
-		for i := range 2 * (singleQuestions + 1) {
-			if c.read(columns, "app", strings.Repeat("t", i+1)); slices.Contains(c.purposes, string(ForListing)) {
+		for i := range 2 * (listing.SingleQuestions + 1) {
+			if c.read(columns, "app", strings.Repeat("t", i+1)); slices.Contains(c.purposes, string(runner.ForListing)) {
 				listings++
 			}
 		}
@@ -197,32 +175,4 @@ func TestAServedTransactionKeepsReachingItsWorker(t *testing.T) {
 		c.want(c.read(exists, "app", "a"), Hit, "")
 		c.now = c.now.Add(1)
 	}
-}
-
-func TestPostgreSQLSaysWhetherATransactionHasHiddenDDL(t *testing.T) {
-	c := newWorld(t, Options{}).connect(dialect.Postgres)
-	c.want(c.read(exists, "app", "a"), Miss, "settings")
-	c.begin()
-	c.want(c.read(exists, "app", "a"), Hit, "")
-	c.status.Statements, c.status.RanInTransaction = 1, true
-	c.want(c.read(exists, "app", "a"), Hit, "settings")
-	c.want(c.read(exists, "app", "a"), Hit, "")
-
-	c.status.Statements, c.wroteCatalog = 2, true
-	if d := c.ask(exists, "app", "a"); d.Action != Forward || d.RecordLimit > 0 || !d.FoundChange {
-		t.Errorf("got %+v", d)
-	}
-}
-
-func TestPostgreSQLsSettingsAreAskedForAgainWhenTheyMayHaveChanged(t *testing.T) {
-	c := newWorld(t, Options{}).connect(dialect.Postgres)
-	c.read(exists, "app", "a")
-	c.status.Statements++
-	c.want(c.read(exists, "app", "a"), Hit, "")
-	c.status.SettingChanges++
-	c.want(c.read(exists, "app", "a"), Hit, "settings")
-	c.now = c.now.Add(time.Minute)
-	c.want(c.read(exists, "app", "a"), Miss, "")
-	c.status.Statements++
-	c.want(c.read(exists, "app", "a"), Hit, "settings")
 }

@@ -23,11 +23,11 @@ func TestAnAnswerOutlivesChangesToOtherTables(t *testing.T) {
 	c.alter("b")
 	c.want(c.read(columns, "app", "a"), Hit, "generation changes changes")
 	c.want(c.read(columns, "app", "b"), Miss, "generation")
-	c.want(c.read(columns, "app", "a_view"), Miss, "generation")
+	c.want(c.read(columns, "app", "a_view"), Miss, "audit generation")
 
 	c.alter("b")
 	c.changesMade = "created_scalar_macro:1"
-	c.want(c.read(columns, "app", "a"), Miss, "generation changes generation")
+	c.want(c.read(columns, "app", "a"), Miss, "generation changes audit generation changes")
 }
 
 func TestPossibleDDLCastsDoubtOnlyOnItsTargets(t *testing.T) {
@@ -79,9 +79,9 @@ func TestAListingIsMendedForTheTablesThatHaveChanged(t *testing.T) {
 	}
 	c.alter("it's")
 	c.want(c.read(columns, "app", "e"), Listed, "generation changes changes")
-	c.want(c.read(columns, "app", "it's"), Listed, "listing generation")
-	if !strings.HasSuffix(c.sql[0], `IN ('a_view', 'it''s')`) {
-		t.Errorf("it ran %s", c.sql[0])
+	c.want(c.read(columns, "app", "it's"), Listed, "audit listing generation")
+	if !strings.HasSuffix(c.sql[1], `IN ('a_view', 'it''s')`) {
+		t.Errorf("it ran %s", c.sql[1])
 	}
 	c.want(c.read(columns, "app", "a_view"), Listed, "")
 

@@ -8,7 +8,7 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-func TestUnsharedAnswerIsKeptUntilItsStretchEnds(t *testing.T) {
+func TestUnsharedAnswerIsKeptUntilItsTransactionRunsSomethingElse(t *testing.T) {
 	for name, end := range map[string]func(*client){
 		"another statement":   func(c *client) { c.status.Statements++ },
 		"another transaction": (*client).begin,
@@ -23,21 +23,23 @@ func TestUnsharedAnswerIsKeptUntilItsStretchEnds(t *testing.T) {
 				each.status.HasObjects = true
 				each.begin()
 				first := each.read(columns, "app", "a")
-				if each.want(first, Passed, ""); first.Reason != reason.PrivateState {
-					t.Errorf("the reason is %q", first.Reason)
+				if first != (Report{Reason: reason.PrivateState}) {
+					t.Errorf("got %+v", first)
 				}
 			}
 			c.now = c.now.Add(repinAfter - 1)
 			c.want(c.read(columns, "app", "a"), Hit, "")
 			c.want(c.read(columns, "app", "b"), Passed, "")
 			end(c)
-			c.want(c.read(columns, "app", "a"), Passed, "")
+			if got := c.read(columns, "app", "a"); got.Outcome != Passed {
+				t.Errorf("afterwards: got %+v", got)
+			}
 			c.want(c.read(columns, "app", "a"), Hit, "")
 		})
 	}
 }
 
-func TestSomeUnsharedAnswersAreNotEvenKeptForAStretch(t *testing.T) {
+func TestSomeUnsharedAnswersAreNotEvenKeptForTheTransaction(t *testing.T) {
 	for name, status := range map[string]session.Status{
 		"outside a transaction":    {HasObjects: true},
 		"in a failed transaction":  {HasObjects: true, Transaction: session.Unclear},

@@ -1,0 +1,206 @@
+package catalog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/catproxy/catproxy/internal/duckerr"
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/runner"
+	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// An answer is a result that catproxy has, and where it has it from.
+type answer struct {
+	result  *wire.Result
+	outcome Outcome
+	// listing is where that is kept, for a result that was cut from one.
+	listing slot
+}
+
+// An attempt is what has come of trying to answer a read.
+type attempt struct {
+	answer
+	// state is set if the result is known to have been read in it.
+	state *state
+
+	// Without a result, builtIn says why the read has not taken the light source, and err what
+	// the upstream has last said to the read.
+	builtIn reason.Reason
+	err     error
+	// The client is to get these before its statement's error, if it gets one.
+	described, partial *wire.Result
+}
+
+// A keptResult is a result in the cache.
+type keptResult struct{ *wire.Result }
+
+// Size adds what tiny answers were measured to cost beyond their bytes, when
+// each new one evicts another.
+func (k keptResult) Size() int {
+	const slack = 128
+	return k.Result.Size() + slack
+}
+
+// Decide says what is to become of a question. It may run statements over the link.
+func (c *Conn) Decide(q session.Question) Decision {
+	c.read = read{Question: q, scans: scans(q.Plan, c.traits), limit: maxAnswer}
+	r := &c.read
+	// On PostgreSQL a Query would drop the client's unnamed statement.
+	c.run.Start(runner.Turn{Transaction: transactionOf(&q.Status), Watching: c.opts.Shadow, Simple: q.Simple && c.traits.Lake})
+
+	var d Decision
+	switch q.Topic {
+	case session.Preparation:
+		c.upstream.prepare(r)
+		return d // Whatever has happened, the client's BEGIN goes upstream.
+	case session.Description:
+		d = c.describe(r)
+	case session.Read:
+		d = c.resolve(r)
+	}
+	if c.run.Stopped() {
+		d.Release()
+		failed := Decision{Action: Fail, Err: c.run.Failure(), Report: Report{Reason: cmp.Or(d.Reason, reason.NotAResult)}}
+		if d.Action == Forward {
+			failed.Result, failed.Partial = d.Result, d.Partial
+		}
+		return failed
+	}
+	return d
+}
+
+// resolve takes a read through the steps that the package's comment lists.
+func (c *Conn) resolve(r *read) Decision {
+	p := c.upstream.locate(r)
+	if found := c.lookUp(r, &p); found.result != nil {
+		return c.serve(r, &p, found)
+	}
+	if private, ok := c.keptForTransaction(r, p); ok {
+		if found := c.lookUp(r, &private); found.result != nil {
+			return c.serve(r, &private, found)
+		}
+		p = private
+	}
+	return c.resolveMiss(r, c.upstream.examine(r, p))
+}
+
+func (c *Conn) resolveMiss(r *read, p place) Decision {
+	claim, waited := c.store.claim(r, p.slot)
+	handedOver := false
+	defer func() {
+		if !handedOver {
+			claim.release()
+		}
+	}()
+	if waited {
+		if found := c.lookUp(r, &p); found.result != nil {
+			return c.serve(r, &p, found)
+		}
+	}
+	if listed := c.listings.read(r, &p); listed.result != nil {
+		return c.serve(r, &p, listed)
+	}
+	a := c.upstream.try(r, &p)
+	if a.result != nil {
+		c.keep(r, &p, a)
+		return c.serve(r, &p, a.answer)
+	}
+
+	why := cmp.Or(c.run.Halted(), p.unshared)
+	d := Decision{Result: a.described, Partial: a.partial, Report: Report{Reason: why}}
+	d.FoundChange = p.unshared == reason.ChangedInTransaction && r.Transaction != session.Changed
+	if d.Scans = r.scans && !duckerr.Refused(a.err); d.Scans { // The upstream refuses a statement before it scans.
+		d.BuiltIn = cmp.Or(c.run.Halted(), a.builtIn, why)
+	}
+	if p.slot.gen.Valid() {
+		d.RecordLimit, d.pending, handedOver = c.answerLimit(), &pending{conn: c, read: *r, place: p, claim: claim}, true
+	}
+	return d
+}
+
+// lookUp returns the answer that is kept in the read's place, or that a listing there has, if any.
+func (c *Conn) lookUp(r *read, p *place) answer {
+	if !p.slot.gen.Valid() {
+		return answer{}
+	}
+	if kept, found := c.store.get(p.slot).(keptResult); found {
+		c.listings.noteHit(r, p)
+		return answer{result: kept.Result, outcome: Hit}
+	}
+	return c.listings.cut(r, p)
+}
+
+// keptForTransaction returns the place of an answer that may show a connection's temporary tables or
+// its uncommitted DDL, and so cannot be shared. A duckgres transaction reads a snapshot of every
+// catalog, so while it runs nothing else, a read that it repeats has the same answer. dbt asks for
+// the columns of two tables five times in a row.
+func (c *Conn) keptForTransaction(r *read, p place) (place, bool) {
+	if p.unshared == "" && r.Transaction == session.Changed {
+		p = p.unkept(reason.ChangedInTransaction)
+	} else if !mayKeepForTransaction(r, p.unshared) || p.can.kind <= noLake {
+		return p, false
+	}
+	p.owner = fmt.Sprint("transaction ", c.store.conn, r.TransactionNumber, r.Statements, c.Changes().InWorkers)
+	p.lifetime = min(p.lifetime, repinAfter)
+	return c.store.withSlot(r, p, c.cache.Constant()), true
+}
+
+func mayKeepForTransaction(r *read, why reason.Reason) bool {
+	unshared := why == reason.PrivateState || why == reason.ChangedInTransaction || why == reason.SnapshotUnknown
+	healthy := r.Transaction == session.Open || r.Transaction == session.Changed
+	// A Private connection may have put a volatile macro in the place of any function.
+	return unshared && healthy && !r.Private
+}
+
+// keep stores a result, once it has been verified to belong to its place.
+func (c *Conn) keep(r *read, p *place, a attempt) {
+	if !p.slot.gen.Valid() || a.result.Size() > c.answerLimit() {
+		return
+	}
+	if a.state == nil {
+		a.state = new(c.upstream.recheck(r, p))
+	}
+	if c.upstream.holds(p, *a.state) {
+		c.store.put(p.slot, keptResult{a.result})
+	}
+}
+
+// serve returns the decision for an answer of catproxy's. In shadow mode, and for the share of
+// reads that are verified, the upstream answers all the same.
+func (c *Conn) serve(r *read, p *place, a answer) Decision {
+	report := Report{Outcome: a.outcome, Scans: r.scans}
+	if a.outcome != Hit && a.outcome != Listed {
+		report.Reason = p.unshared
+	}
+	if c.opts.Shadow || c.opts.Verify > 0 && rand.Float64() < c.opts.Verify {
+		return Decision{RecordLimit: maxAnswer, Report: report, pending: &pending{conn: c, read: *r, place: *p, own: new(a)}}
+	}
+	return Decision{Action: Serve, Result: a.result, Report: report}
+}
+
+// Forwarded takes the upstream's replies to a Forward that has RecordLimit set. It may run
+// statements over the link, outside a transaction, and the client's replies do not depend on them.
+func (d Decision) Forwarded(reply wire.Reply) Report {
+	defer d.Release()
+	c, r, p, err := d.pending.conn, &d.pending.read, &d.pending.place, reply.Err
+	if err == nil && reply.Result.Complete == nil { // It was skipped.
+		err = wire.ErrIrregular
+	}
+	switch {
+	case d.pending.own != nil:
+		d.Verdict = c.compare(r, p, d.pending.own, reply.Result, err)
+	case errors.Is(err, wire.ErrTooLarge):
+		d.Reason = cmp.Or(d.Reason, reason.TooLarge)
+	case err != nil:
+		d.Reason = cmp.Or(d.Reason, reason.NotAResult)
+	default:
+		if c.keep(r, p, attempt{answer: answer{result: reply.Result}}); d.Reason == "" {
+			d.Outcome = Miss
+		}
+	}
+	return d.Report
+}

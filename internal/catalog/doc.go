@@ -1,0 +1,31 @@
+// Package catalog decides how a client's catalog read is answered: from the cache, from a
+// listing, by a probe, over the light source, or by the upstream itself.
+//
+// It works over the client's own upstream connection, and so needs no credentials. It returns a
+// [Decision], and leaves it to the caller to carry that out and to count it.
+//
+// Every read takes the same steps, in decide.go:
+//
+//	locate   find its place: what the connection sees, and where the answer belongs
+//	look up  serve it from the cache or from a listing, if either has it
+//	examine  find out what only a miss needs to know
+//	try      each way to an answer that spares the upstream its scan (ways.go), or else forward it
+//	verify   check that the place has not changed meanwhile
+//	store    keep the answer there
+//
+// What differs between the kinds of upstream is behind the upstream interface, in lake.go and
+// postgres.go. On duckgres a connection's state has three owners: snapshots.go knows which
+// version of the lake it sees, worker.go what its DuckDB instance holds beside the lake, and
+// listings.go which tables it has asked about.
+//
+// Invariants:
+//
+//   - Every statement goes through the connection's [runner.Runner], which alone decides whether
+//     an error reaches the client. Here any trouble only means the next way, and finally Forward.
+//   - An answer is stored only under the state in which it is known to have been read.
+//   - A step returns what it has found. Neither a read nor a place is changed once it is made.
+//   - A way's refusal does no I/O, so [Predict] can ask it too.
+//   - In the client's transaction, only statements run that no name or input can make fail, unless
+//     the client's own would fail too.
+//   - A passing fault is not remembered. Only a refusal that would come again is.
+package catalog

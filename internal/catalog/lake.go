@@ -1,0 +1,234 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"math"
+
+	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/runner"
+	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
+)
+
+// A lakeConn is the upstream of a connection to duckgres.
+type lakeConn struct {
+	service   *Service
+	login     *login
+	log       *slog.Logger
+	run       *runner.Runner
+	store     *store
+	describer describer
+
+	snapshots snapshots
+	worker    worker
+	// used is set once catproxy has done more than relay the connection.
+	used bool
+	// cheapReads counts those that have been passed through as such.
+	cheapReads int
+}
+
+func newLakeConn(c *Conn, login *login) *lakeConn {
+	proof := proof{service: c.Service, watcher: c.opts.Watcher, login: login, log: c.log}
+	return &lakeConn{
+		service: c.Service, login: login, log: c.log, run: c.run, store: c.store, describer: c.describer,
+		snapshots: snapshots{service: c.Service, login: login, run: c.run, store: c.store, proof: proof},
+		worker:    worker{service: c.Service, login: login, log: c.log, run: c.run},
+	}
+}
+
+// maxCheapReads is how many reads that cost the upstream next to nothing a connection has to
+// send, before it is worth running anything in order to serve them.
+const maxCheapReads = 3
+
+func (l *lakeConn) locate(r *read) place {
+	l.used = true
+	p := place{opts: &l.service.opts, lifetime: l.service.opts.Cache.MaxAge, unshared: whyUnshared(r)}
+	if p.unshared == "" && (r.Private || r.HasObjects && !r.Plan.NamesOnly) {
+		p.unshared = reason.PrivateState
+	}
+	if r.Transaction == session.Unclear || p.unshared != "" && !r.scans && !mayKeepForTransaction(r, p.unshared) {
+		return p
+	}
+	if p.can = l.abilities(r); p.can.kind <= noLake {
+		return place{opts: p.opts, unshared: reason.NoLake}
+	}
+	if r.Plan.Reach.Cheap && p.unshared == "" {
+		if r.Plan.UsesOIDs {
+			return p.unkept(reason.PrivateOIDs)
+		}
+		if l.cheapReads < maxCheapReads && !p.opts.Shadow && !(l.snapshots.isCurrent(p.can) && l.worker.isCurrent(r, p.can)) {
+			l.cheapReads++
+			return p.unkept(reason.CheapRead)
+		}
+	}
+
+	p = l.observe(r, p, false)
+	switch readsOIDs := r.Topic == session.Read && r.Plan.UsesOIDs; {
+	case l.run.Denied(): // The login's access rules have changed.
+		l.login.update(func(known *knowledge) { known.can, known.recheckAt = abilities{}, l.service.now() })
+		return place{opts: p.opts, unshared: reason.Fault}
+	case p.unshared != "":
+		return p
+	case r.Transaction == session.Changed && !p.committed:
+		return p.unkept(reason.ChangedInTransaction)
+	case r.Topic != session.Read:
+		return p
+	case readsOIDs && p.pin.Catalog == 0:
+		return p.unkept(reason.PrivateOIDs)
+	case readsOIDs:
+		return l.store.withSlot(r, p, l.service.cache.Constant())
+	case r.inTransaction() && !p.gen.Valid():
+		return p.unkept(reason.SnapshotUnknown)
+	}
+	return l.store.withSlot(r, p, p.since)
+}
+
+// observe returns p with what the connection sees now. With afresh it asks the upstream even if
+// what it has last heard is recent enough for a hit.
+func (l *lakeConn) observe(r *read, p place, afresh bool) place {
+	check, err := l.worker.begin(r, p.can, afresh)
+	readScope := scopeOf(r, l.worker.survey, p.can)
+	switch {
+	case err != nil:
+	case l.run.InTransaction():
+		p.pin, p.gen = l.snapshots.pinned(p.can, l.worker.escalated(r, p.can), check)
+	case r.Topic == session.Description && !r.usesHideableNames():
+	case r.Topic == session.Read && r.Plan.UsesOIDs && r.Refusal == "":
+		p.pin, p.gen = l.snapshots.loaded(p.can, l.worker.escalated(r, p.can), check)
+	default:
+		p.gen = l.snapshots.newest(r, p.can, readScope, afresh, check)
+		p.pin.Snapshot, _ = p.gen.Snapshot()
+	}
+	if err == nil && check != nil {
+		err = l.worker.finish(r, p.can, check)
+		readScope = scopeOf(r, l.worker.survey, p.can)
+	}
+	if err != nil {
+		return place{opts: p.opts, unshared: cmp.Or(p.unshared, reason.Fault)}
+	}
+
+	p.survey, p.scope, p.since = l.worker.survey, readScope, p.gen
+	p.collates = collates(r, p.survey, p.can)
+	if p.unshared == "" {
+		p.since = l.snapshots.since(r, p.can, p.gen, p.scope)
+	}
+	p.committed = r.Transaction != session.Changed || !r.Targets.Touches(p.scope) && l.login.changes.Isolated(p.gen, p.scope)
+	return l.withVisibility(r, p)
+}
+
+func collates(r *read, survey *ducklake.Survey, can abilities) bool {
+	return r.Collates || can.workers && survey != nil && survey.Collates
+}
+
+// scopeOf returns what the read's answer depends on. That is everything unless the
+// connection compares names exactly and has no views beside the lake's.
+func scopeOf(r *read, survey *ducklake.Survey, can abilities) scope.Read {
+	if len(r.Plan.Subjects) == 0 || r.Refusal != "" || r.Private || collates(r, survey, can) || !r.isPlain() {
+		return scope.Read{}
+	}
+	if s := scope.OfRead(r.Plan, r.Params); !s.NeedsViews() || survey != nil && !survey.HasLeftovers {
+		return s
+	}
+	return scope.Read{}
+}
+
+// withVisibility returns p with who may share its answer, and for how long.
+func (l *lakeConn) withVisibility(r *read, p place) place {
+	p.visibility = visibility{settings: r.SettingsKey}
+	reach, shortLived := &r.Plan.Reach, true
+	switch {
+	case p.can.workers && p.survey == nil: // Nothing says what its worker holds, or which rules its views apply.
+		p.worker = fmt.Sprint(l.store.conn, l.service.Changes().InWorkers, l.worker.escalated(r, p.can))
+	case p.can.kind < withMetadata && reach.Columns, // Nothing says whether a view reads files.
+		p.survey != nil && p.survey.Attached && reach.Catalogs == rewrite.AllCatalogs:
+		p.owner = fmt.Sprint(l.store.conn)
+	default:
+		shortLived = p.can.kind < withMetadata && r.usesHideableNames()
+	}
+	if shortLived {
+		p.lifetime = min(p.lifetime, p.opts.Cache.MaxStaleness)
+	}
+	if p.can.workers && p.survey != nil {
+		p.worker = p.survey.Key
+	}
+	// An OID may not be stale at all, since a client would take it to its next statement, where it
+	// means another table or none. So such an answer belongs to the catalog that the instance has loaded.
+	if r.Topic == session.Read && r.Plan.UsesOIDs && p.pin.Catalog != 0 {
+		changes := l.service.Changes()
+		if p.survey != nil && !p.survey.HasLeftovers { // Otherwise any DDL may replace one of those.
+			changes.Ended = 0
+		}
+		p.owner = fmt.Sprint(l.store.conn, l.worker.escalated(r, p.can), changes, p.pin.Catalog)
+	}
+	return p
+}
+
+func (l *lakeConn) examine(r *read, p place) place {
+	if p.can.kind <= noLake || p.unshared != "" && !p.slot.gen.Valid() && !r.scans {
+		return p
+	}
+	// In the client's transaction the worker is checked before the read and not after it, when a
+	// failure would come too late. The transaction sees the worker's catalogs as it first found them.
+	if r.inTransaction() && p.slot.gen.Valid() && !l.worker.stillLooks(r, p.can, p.survey) {
+		return l.withAudit(r, l.observe(r, p.unkept(reason.Fault), false))
+	}
+	return l.withAudit(r, p)
+}
+
+// withAudit returns p with the lake's audit if the read needs one, and with what follows from that.
+func (l *lakeConn) withAudit(r *read, p place) place {
+	reach := &r.Plan.Reach
+	mayShowViews := reach.Columns && p.slot.gen.Valid() && (r.isListing || !l.login.changes.Isolated(p.gen, p.scope))
+	mayTakeWays := r.scans && (r.Topic == session.Read || runsToBeDescribed(r.Plan))
+	if !mayShowViews && !mayTakeWays && !r.usesHideableNames() {
+		return p
+	}
+	p.audit = l.snapshots.audit(r, p.can, p.gen, p.pin.Snapshot)
+	p.hidden = p.survey != nil && p.survey.Hides(reach) || p.audit != nil && p.audit.Hides(reach) || p.audit == nil && len(reach.Hideable) > 0
+	switch {
+	case p.hidden:
+		return p.unkept(reason.AmbiguousName)
+	case p.can.kind < withMetadata: // withVisibility has allowed for what an audit could find.
+	case p.audit == nil && (mayShowViews || r.usesHideableNames()):
+		return p.unkept(reason.Fault)
+	case mayShowViews && (p.audit.FileViews || p.survey != nil && (p.survey.LeftViews || p.survey.Attached)):
+		return p.unkept(reason.ViewOverFiles)
+	}
+	return p
+}
+
+func (l *lakeConn) recheck(r *read, p *place) state {
+	if r.inTransaction() {
+		return p.state
+	}
+	return l.observe(r, *p, true).state
+}
+
+func (l *lakeConn) holds(p *place, seen state) bool {
+	if seen.visibility != p.visibility || seen.gen.Valid() != p.gen.Valid() {
+		return false
+	}
+	return seen.gen.Same(p.gen) || l.login.changes.Since(seen.gen, p.scope).Same(p.since)
+}
+
+func (*lakeConn) limits() listingLimits { return listingLimits{nameLength: math.MaxInt} }
+
+func (l *lakeConn) list(r *read) wire.Reply {
+	return l.run.Run(runner.ForListing, r.limit, r.withSQL(r.Plan.SQL))
+}
+
+// leave spares standalone duckgres a scan. That reads duckdb_tables() after a disconnect, to see
+// whether the lake can still be reached, and then rolls back. On a large lake the read outlasts
+// several logins, and slows every other connection. A control plane rolls back first.
+func (l *lakeConn) leave(status session.Status) {
+	can, opts := l.login.load().can, &l.service.opts
+	if l.used && opts.Light && !opts.Shadow && can.kind >= withoutMetadata && !can.workers &&
+		status.Transaction != session.Unclear && !status.HasCursor {
+		l.run.LeaveWith(ducklake.NoTables.Create)
+	}
+}

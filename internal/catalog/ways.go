@@ -1,0 +1,46 @@
+package catalog
+
+import (
+	"cmp"
+
+	"github.com/catproxy/catproxy/internal/reason"
+)
+
+// A way answers a read on duckgres without the scan.
+type way struct {
+	route Route
+	// refuses says why the way is closed to a read, if it is. It does no I/O.
+	refuses func(*read, *place) reason.Reason
+	try     func(*lakeConn, *read, *place) attempt
+}
+
+// notProbeable is a probe's refusal. It is never reported, since most reads are no concern of the probes.
+const notProbeable reason.Reason = "not_probeable"
+
+// ways has them in the order in which they are tried, the cheapest first.
+var ways = []way{
+	{ByLookup, refusesLookup, (*lakeConn).byLookup},
+	{ByLimit0, refusesLimit0, (*lakeConn).byLimit0},
+	{OverLight, refusesLight, (*lakeConn).overLight},
+	{OverListedNames, refusesListedNames, (*lakeConn).overListedNames},
+}
+
+func (l *lakeConn) try(r *read, p *place) (last attempt) {
+	if !r.scans || p.can.kind <= noLake {
+		return last
+	}
+	for _, w := range ways {
+		if why := w.refuses(r, p); why != "" {
+			if why != notProbeable {
+				last.builtIn = why
+			}
+			continue
+		}
+		a := w.try(l, r, p)
+		if a.result != nil || l.run.Stopped() {
+			return a
+		}
+		last.builtIn, last.err = cmp.Or(a.builtIn, last.builtIn), cmp.Or(a.err, last.err)
+	}
+	return last
+}

@@ -1,0 +1,114 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/runner"
+	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/sqltext"
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+var leftTable = []string{"table", "memory", "main", "left", "digest"}
+
+func TestConnectionsShareAnswersOnlyIfTheirWorkersLookAlike(t *testing.T) {
+	w := newWorld(t, Options{})
+	clean, alike, used := w.duck(true), w.duck(true), w.duck(true, leftTable)
+	clean.want(clean.read(columns, "public", "left"), Miss, "survey changes generation")
+	alike.want(alike.read(columns, "public", "left"), Hit, "survey")
+	used.want(used.read(columns, "public", "left"), Miss, "survey audit generation")
+	if used.read(exists, "public", "left"); !strings.Contains(used.sql[1], "'main', 'left', false") {
+		t.Errorf("the lookup lacks the worker's table: %s", used.sql[1])
+	}
+
+	w = newWorld(t, Options{})
+	first, second := w.scoped(true), w.scoped(true)
+	first.want(first.read(columns, "app", "a"), Miss, "")
+	first.want(first.read(columns, "app", "a"), Hit, "")
+	second.want(second.read(columns, "app", "a"), Miss, "")
+}
+
+func TestAnAnswerFromAWorkerThatHasChangedDoesNotSpread(t *testing.T) {
+	for _, inTransaction := range []bool{false, true} {
+		w := newWorld(t, Options{})
+		changed, other := w.duck(true), w.duck(true)
+		if changed.survey = append(changed.survey, leftTable); inTransaction {
+			changed.begin()
+		}
+		d := changed.ask(columns, "public", "left")
+		before := len(changed.sql)
+		if d.Forwarded(wire.Reply{Result: rows([]string{"i"})}); inTransaction && len(changed.sql) > before {
+			t.Error("a statement ran in the transaction after the client's")
+		}
+		other.want(other.read(columns, "public", "left"), Miss, "survey changes generation")
+	}
+}
+
+func TestWhenAWorkersFingerprintIsReadAgain(t *testing.T) {
+	for name, event := range map[string]func(*client){
+		"a change through the proxy": func(c *client) { c.WorkerChanged() },
+		"the end of --max-staleness": func(c *client) { c.now = c.now.Add(time.Minute) },
+		"a move to another worker":   func(c *client) { c.status.Escalated = true },
+		"a change that a transaction may have missed": func(c *client) {
+			c.begin()
+			c.WorkerChanged()
+			c.read(exists, "app", "a")
+			c.want(c.read(exists, "app", "a"), Hit, "")
+			c.status.Transaction = session.NoTransaction
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newWorld(t, Options{}).connect(dialect.Duckgres)
+			c.workers = true
+			c.read(exists, "app", "a")
+			event(c)
+			if c.want(c.read(exists, "app", "a"), Hit, "generation"); !strings.Contains(c.sql[0], "fingerprint") {
+				t.Errorf("it ran %s", c.sql[0])
+			}
+			c.want(c.read(exists, "app", "a"), Hit, "")
+		})
+	}
+}
+
+func TestAnyDDLMayChangeAWorkerThatHasLeftovers(t *testing.T) {
+	w := newWorld(t, Options{})
+	for c, checked := range map[*client]bool{w.duck(true): false, w.duck(true, leftTable): true} {
+		c.read(exists, "app", "a")
+		w.BeginChange(nil)
+		w.EndChange(nil)
+		if c.want(c.read(exists, "app", "a"), Hit, "generation"); strings.Contains(c.sql[0], "fingerprint") != checked {
+			t.Errorf("with %q it ran %s", c.survey, c.sql[0])
+		}
+	}
+}
+
+func TestAWorkerThatHoldsTooMuchIsSurveyedOnceAndSharesNothing(t *testing.T) {
+	w := newWorld(t, Options{})
+	other, c := w.duck(true), w.duck(true)
+	other.read(columns, "app", "a")
+	c.failures["duckdb_functions"] = wire.ErrTooLarge
+	c.want(c.read(columns, "app", "a"), Miss, "survey audit generation")
+	c.want(c.read(columns, "app", "a"), Hit, "")
+	c.now = c.now.Add(time.Minute)
+	c.want(c.read(columns, "app", "a"), Miss, "generation generation")
+}
+
+func TestAColumnNamedAfterItsArgumentsGetsTheirValues(t *testing.T) {
+	c := newWorld(t, Options{}).duck(true)
+	for i, table := range []string{"a", "it's", parameterPrefix + "0"} {
+		d := c.ask(exists, "app", table)
+		if got, want := string(columnsIn(d.Result.Description)[0].Name), "column 'app' "+sqltext.Quote(table); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		if described := slices.Contains(c.purposes, "describe"); described != (i == 0) {
+			t.Errorf("%s: it ran %q", table, c.purposes)
+		}
+	}
+	if c.ask(exists, "app", `\`); c.purposes[0] != string(runner.ForDescribe) {
+		t.Errorf("an unusual value is not left to the upstream: it ran %q", c.purposes)
+	}
+}

@@ -1,0 +1,120 @@
+package ducklake
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/catproxy/catproxy/internal/sqltext"
+	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
+	"github.com/catproxy/catproxy/snapshotcache"
+)
+
+// An Audit is what one version of the lake's catalog has that catproxy must not overlook.
+// Most lakes have none of it. An Audit is never changed.
+type Audit struct {
+	// Clashes is set if two rows claim one name, one ID or one comment. DuckLake keeps one of them
+	// by an order that SQL cannot see, so the metadata tables then do not tell what it shows.
+	Clashes bool
+	// FileViews is set if some view may take its columns from outside the lake.
+	FileViews bool
+	// Incomplete is set if the lake has too many views to be audited, so that anything may be hidden.
+	Incomplete bool
+
+	// ghosts are the IDs of tables that have a name but no columns, which DuckLake skips.
+	// A rename that commits after the table's DROP leaves one.
+	ghosts []string
+	// relations are the tables and views that are named like catalog relations. These and macros
+	// are in lower case.
+	relations, macros []string
+}
+
+// auditQuery is valid in both DuckDB and PostgreSQL. It takes the tables' prefix, the condition
+// for live rows, and the snapshot. DuckDB takes names for equal if they differ only in ASCII case.
+const auditQuery = `WITH ghosts AS (
+	SELECT table_id FROM %[1]sducklake_table WHERE %[2]s EXCEPT SELECT table_id FROM %[1]sducklake_column WHERE %[2]s
+), names AS (
+	SELECT kind, id, parent, translate(name, 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz') AS name FROM (
+		SELECT 'relation' AS kind, table_id AS id, schema_id AS parent, table_name AS name FROM %[1]sducklake_table
+			WHERE %[2]s AND table_id NOT IN (SELECT table_id FROM ghosts)
+		UNION ALL SELECT 'relation', view_id, schema_id, view_name FROM %[1]sducklake_view WHERE %[2]s
+		UNION ALL SELECT 'schema', schema_id, -1, schema_name FROM %[1]sducklake_schema WHERE %[2]s) AS spelt
+)
+SELECT 'snapshot' AS kind, '' AS detail FROM %[1]sducklake_snapshot WHERE snapshot_id = %[3]d
+UNION ALL SELECT 'ghost', CAST(table_id AS text) FROM ghosts
+UNION ALL SELECT 'clash', '' FROM names GROUP BY parent, name HAVING count(*) > 1
+UNION ALL SELECT 'clash', '' FROM names GROUP BY kind, id HAVING count(*) > 1
+UNION ALL SELECT 'clash', '' FROM %[1]sducklake_tag WHERE %[2]s AND key = 'comment' GROUP BY object_id HAVING count(DISTINCT value) > 1
+UNION ALL SELECT kind, name FROM names WHERE kind = 'relation' AND (name LIKE 'pg%%' OR name LIKE 'duckdb%%' OR name LIKE 'sqlite%%')
+UNION ALL SELECT 'macro', lower(macro_name) FROM %[1]sducklake_macro WHERE %[2]s
+UNION ALL SELECT 'view', sql FROM %[1]sducklake_view WHERE %[2]s`
+
+// Audit returns the statement whose result [ParseAudit] reads. It goes through all rows of
+// ducklake_column, so it is left to the metadata database if that can run it.
+func (m Metadata) Audit(snapshot int64) string {
+	if !m.InPostgres {
+		return fmt.Sprintf(auditQuery, m.prefix(), liveAt(snapshot), snapshot)
+	}
+	return inPostgres(fmt.Sprintf(auditQuery, sqltext.QuoteName(cmp.Or(m.Schema, "public"))+".", liveAt(snapshot), snapshot))
+}
+
+// Tables returns a statement that fails if one of the metadata tables that catproxy reads is missing.
+func (m Metadata) Tables() string {
+	var from []string
+	for name := range strings.FieldsSeq("snapshot_changes schema table view column tag macro table_stats") {
+		from = append(from, m.prefix()+"ducklake_"+name)
+	}
+	return "SELECT 1 FROM " + strings.Join(from, ", ") + " LIMIT 0"
+}
+
+// ParseAudit reads the result of [Metadata.Audit]. The error is [snapshotcache.ErrNoSnapshot] if
+// the snapshot has expired, and may have taken rows with it.
+func ParseAudit(result *wire.Result) (*Audit, error) {
+	details := map[string][]string{}
+	for _, row := range result.Text() {
+		if len(row) != 2 {
+			return nil, fmt.Errorf("a row of the audit has %d values, not 2", len(row))
+		}
+		details[row[0]] = append(details[row[0]], row[1])
+	}
+	if details["snapshot"] == nil {
+		return nil, snapshotcache.ErrNoSnapshot
+	}
+	a := &Audit{Clashes: details["clash"] != nil, ghosts: details["ghost"], relations: details["relation"], macros: details["macro"]}
+	for _, id := range a.ghosts { // They will be written into SQL.
+		if _, err := strconv.ParseInt(id, 10, 64); err != nil {
+			return nil, fmt.Errorf("read a table's ID: %w", err)
+		}
+	}
+	a.FileViews = slices.ContainsFunc(details["view"], func(query string) bool { return rewrite.ReadsFiles(query, a.macros) })
+	return a, nil
+}
+
+// Hides reports whether something in the lake may take the place of a relation or function that a
+// statement uses, or that the catalog's views do.
+func (a *Audit) Hides(reach *rewrite.Reach) bool {
+	return a.Incomplete && len(reach.Hideable) > 0 || overlap(a.relations, reach.Hideable) || hidesFunction(a.macros, reach)
+}
+
+func hidesFunction(macros []string, reach *rewrite.Reach) bool {
+	return overlap(macros, reach.Calls) || slices.ContainsFunc(macros, listsCatalog)
+}
+
+func listsCatalog(function string) bool { return strings.HasPrefix(function, "duckdb_") }
+
+func overlap(a, b []string) bool {
+	return slices.ContainsFunc(a, func(name string) bool { return slices.Contains(b, name) })
+}
+
+// Size returns an estimate of the bytes that a keeps alive.
+func (a *Audit) Size() int {
+	const fixed, perName = 96, 32
+	size := fixed
+	for _, name := range slices.Concat(a.ghosts, a.relations, a.macros) {
+		size += perName + len(name)
+	}
+	return size
+}

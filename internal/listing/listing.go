@@ -1,0 +1,127 @@
+// Package listing answers one question about any table from a single read of all tables, and tells
+// when a connection asks about enough tables for that to pay. It does no I/O.
+//
+// A [Listing] is never changed once it is made, so connections can share it.
+package listing
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
+)
+
+// A Listing is the answers to one [rewrite.Question], by the values of its keys.
+type Listing struct {
+	groups map[string]*group
+	size   int
+}
+
+type group struct {
+	table string
+	rows  []byte // without their key columns
+	count int
+}
+
+// New makes a Listing of rows that end in the question's keys, and keeps their order.
+func New(q *rewrite.Question, rows []byte) (*Listing, error) {
+	return (&Listing{}).Mended(q, nil, rows)
+}
+
+// Mended returns a Listing with new rows in place of those of some tables, whose names are sorted.
+func (l *Listing) Mended(q *rewrite.Question, tables []string, rows []byte) (*Listing, error) {
+	next := &Listing{groups: map[string]*group{}}
+	if err := next.add(q, rows); err != nil {
+		return nil, err
+	}
+	for key, g := range l.groups {
+		if _, replaced := slices.BinarySearch(tables, g.table); !replaced && next.groups[key] == nil {
+			next.groups[key] = g
+		}
+	}
+	const perGroup = 144 // its share of the map
+	for key, g := range next.groups {
+		next.size += perGroup + len(key) + len(g.table) + cap(g.rows)
+	}
+	return next, nil
+}
+
+func (l *Listing) add(q *rewrite.Question, rows []byte) error {
+	var (
+		values [][]byte
+		key    []byte
+		ok     bool
+	)
+	table := TableKey(q)
+	for row := range wire.Messages(rows) {
+		if values, ok = wire.Values(values[:0], row); !ok || len(values) < len(q.Keys) {
+			return fmt.Errorf("a row of the listing does not end in its %d keys", len(q.Keys))
+		}
+		own := len(values) - len(q.Keys)
+		if slices.ContainsFunc(values[own:], func(name []byte) bool { return name == nil }) {
+			continue // No name equals NULL.
+		}
+		key = appendNames(key[:0], values[own:])
+		g := l.groups[string(key)]
+		if g == nil {
+			g = &group{table: string(values[own+table])}
+			l.groups[string(key)] = g
+		}
+		if q.Limit > 0 && g.count == q.Limit {
+			continue
+		}
+		if g.count++; q.Fold == rewrite.Rows {
+			g.rows = wire.Append(g.rows, &pgproto3.DataRow{Values: values[:own]})
+		}
+	}
+	return nil
+}
+
+func appendNames[Text string | []byte](key []byte, names []Text) []byte {
+	for _, name := range names {
+		key = append(binary.AppendUvarint(key, uint64(len(name))), name...)
+	}
+	return key
+}
+
+// TableKey returns the index of the question's key that names the table.
+func TableKey(q *rewrite.Question) int {
+	return slices.IndexFunc(q.Keys, func(key rewrite.Key) bool { return key.Role == rewrite.TableKey })
+}
+
+// Size returns the number of bytes that l keeps alive.
+func (l *Listing) Size() int { return l.size }
+
+// Cut returns the answer for the given value of each key, without a description. formats are the
+// result formats that the listing was read in.
+func (l *Listing) Cut(q *rewrite.Question, names []string, formats []int16) *wire.Result {
+	var g group
+	if found := l.groups[string(appendNames(nil, names))]; found != nil {
+		g = *found
+	}
+	if q.Fold != rewrite.Rows {
+		value := foldValue(q.Fold, g.count, wire.Format(formats, 0) == pgproto3.BinaryFormat)
+		g = group{rows: wire.Encode(&pgproto3.DataRow{Values: [][]byte{value}}), count: 1}
+	}
+	return &wire.Result{Rows: g.rows, Count: g.count, Complete: wire.SelectComplete(g.count)}
+}
+
+// foldValue returns a count as a bigint, or whether it is positive as a boolean.
+func foldValue(fold rewrite.Fold, count int, inBinary bool) []byte {
+	switch {
+	case fold == rewrite.Count && inBinary:
+		return binary.BigEndian.AppendUint64(nil, uint64(count))
+	case fold == rewrite.Count:
+		return strconv.AppendInt(nil, int64(count), 10)
+	case inBinary:
+		return []byte{byte(min(count, 1))}
+	case count > 0:
+		return []byte("t")
+	}
+	return []byte("f")
+}

@@ -1,0 +1,89 @@
+package listing
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
+	"github.com/catproxy/catproxy/snapshotcache"
+)
+
+const ofTable = " from information_schema.columns where table_name = $1"
+
+// rows encodes words such as "value,table". A value of - is NULL.
+func rows(words string) (encoded []byte) {
+	for row := range strings.FieldsSeq(words) {
+		var values [][]byte
+		for value := range strings.SplitSeq(row, ",") {
+			if values = append(values, []byte(value)); value == "-" {
+				values[len(values)-1] = nil
+			}
+		}
+		encoded = wire.Append(encoded, &pgproto3.DataRow{Values: values})
+	}
+	return encoded
+}
+
+func cut(l *Listing, q *rewrite.Question, table string) string {
+	return fmt.Sprint(l.Cut(q, []string{table}, nil).Text())
+}
+
+func TestEachTableGetsItsOwnAnswer(t *testing.T) {
+	for sql, want := range map[string]string{
+		"select column_name" + ofTable:              "[[i] [k]] []",
+		"select column_name" + ofTable + " limit 1": "[[i]] []",
+		"select count(*)" + ofTable:                 "[[2]] [[0]]",
+		"select exists (select 1" + ofTable + ")":   "[[t]] [[f]]",
+	} {
+		q := rewrite.Parse(sql).Question
+		l, err := New(q, rows("i,a j,b k,a l,-"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := cut(l, q, "a") + " " + cut(l, q, ""); got != want {
+			t.Errorf("%s: got %s, want %s", sql, got, want)
+		}
+	}
+}
+
+func TestMendingReplacesSomeTablesAndLeavesTheOldListingAlone(t *testing.T) {
+	q := rewrite.Parse("select column_name" + ofTable).Question
+	old, _ := New(q, rows("i,kept i,altered i,dropped"))
+	mended, err := old.Mended(q, []string{"altered", "dropped", "made"}, rows("j,altered j,made"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for table, want := range map[string]string{"kept": "[[i]] [[i]]", "altered": "[[i]] [[j]]", "dropped": "[[i]] []", "made": "[] [[j]]"} {
+		if got := cut(old, q, table) + " " + cut(mended, q, table); got != want {
+			t.Errorf("%s: got %s, want %s", table, got, want)
+		}
+	}
+}
+
+func TestAWalkIsPastItsSingleQuestionsAtTheFourthTable(t *testing.T) {
+	q, now := rewrite.Parse("select column_name"+ofTable).Question, time.Unix(1, 0)
+	gen := snapshotcache.New(snapshotcache.Options{MaxAge: time.Hour, Now: time.Now}).Constant()
+	var walks Walks
+	past := func(tables string) (got string) {
+		for table := range strings.FieldsSeq(tables) {
+			if walks.Note(q, []string{table}, gen, now); walks.PastSingles(q, []string{table}) {
+				got += table
+			}
+		}
+		return got
+	}
+	if got := past("a a b c a d e"); got != "de" {
+		t.Errorf("got %q", got)
+	}
+	if walks.Restart(q); past("f g h i") != "i" {
+		t.Error("a restart has not made the next questions single ones")
+	}
+	if now = now.Add(time.Hour); past("j k l m") != "m" {
+		t.Error("a walk has outlived its generation")
+	}
+}

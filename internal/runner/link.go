@@ -1,0 +1,46 @@
+package runner
+
+import (
+	"time"
+
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// A Purpose says why catproxy runs a statement of its own. It is also a metric's label.
+type Purpose string
+
+// The purposes.
+const (
+	ForAbilities  Purpose = "capability"
+	ForSettings   Purpose = "settings"
+	ForSurvey     Purpose = "survey"
+	ForGeneration Purpose = "generation"
+	ForAudit      Purpose = "audit"
+	ForDescribe   Purpose = "describe"
+	ForProbe      Purpose = "probe"
+	ForListing    Purpose = "listing"
+	ForLight      Purpose = "light"
+	ForChanges    Purpose = "changes"
+	ForComments   Purpose = "comments"
+	ForCleanup    Purpose = "cleanup"
+	ForCancel     Purpose = "cancel"
+	ForClosing    Purpose = "closing"
+)
+
+// A Link is a client's upstream connection while it has nothing else to do.
+type Link interface {
+	// Run runs statements of catproxy's own in one round trip, and returns a reply for each.
+	// The rows of each may have limit bytes. The errors are [wire.ServerError],
+	// [wire.ErrTooLarge], [wire.ErrIrregular] and [wire.ErrSkipped]. Any other means that
+	// the connection has ended.
+	Run(purpose Purpose, limit int, calls ...wire.Call) []wire.Reply
+	// Deliver sends the client its earlier replies. Once other connections wait
+	// for this one, it must not be held up by a client that is slow to take them.
+	Deliver()
+	// Wait waits for done, and reports whether that came before the timeout or a cancel.
+	Wait(done <-chan struct{}, timeout time.Duration) bool
+	// Pause waits for that long, cancel or not.
+	Pause(time.Duration)
+	// Canceled reports whether the client has asked to cancel its statement.
+	Canceled() bool
+}

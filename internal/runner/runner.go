@@ -1,0 +1,199 @@
+// Package runner sends catproxy's own statements over a client's connection. It is the only
+// code that sends transaction control of catproxy's own, and the only code that decides whether
+// the client has to hear of an error.
+//
+// Invariants:
+//
+//   - An error in the client's transaction, and a cancel, become the failure of the client's
+//     statement. Swallowed, such an error would let COMMIT lose writes in silence. After a
+//     failure nothing runs but cleanup.
+//   - Any other error only goes to the caller, which tries another way.
+//   - The client's transaction is never ended or begun again while the client can still use it.
+//   - What is opened is closed again, whatever happens in between. If that cannot be done, the
+//     failure is [ErrStuck] and the connection has to end.
+package runner
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/catproxy/catproxy/internal/duckerr"
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// A Turn is the circumstances in which the client has lent its connection.
+type Turn struct {
+	// Transaction is 0 if the client has none, and otherwise differs from one to the next.
+	Transaction uint64
+	// Watching is set in shadow mode. Nothing then runs in the client's transaction, where it could fail.
+	Watching bool
+	// Simple sends [Runner.Query] in the simple protocol, in which alone duckgres heeds a cancel.
+	Simple bool
+}
+
+// A Runner serves one connection, one turn at a time. It is not safe for concurrent use.
+type Runner struct {
+	link Link
+	log  *slog.Logger
+	// begun counts the transactions of its own.
+	begun uint64
+
+	turn    Turn
+	inOwn   bool
+	failure error
+	halted  reason.Reason
+	denied  bool
+}
+
+// New returns the Runner of a connection.
+func New(link Link, log *slog.Logger) *Runner { return &Runner{link: link, log: log} }
+
+// Start begins a turn, and forgets what has happened in the last.
+func (r *Runner) Start(turn Turn) { r.turn, r.failure, r.halted, r.denied = turn, nil, "", false }
+
+// A TransactionID differs from one transaction of a connection to the next. The zero value stands for none.
+type TransactionID struct{ clients, own uint64 }
+
+// Transaction returns the transaction in which statements now run, the client's or catproxy's.
+func (r *Runner) Transaction() TransactionID {
+	if r.inOwn {
+		return TransactionID{own: r.begun}
+	}
+	return TransactionID{clients: r.turn.Transaction}
+}
+
+// InTransaction reports whether there is one.
+func (r *Runner) InTransaction() bool { return r.Transaction() != TransactionID{} }
+
+// InClientsTransaction reports whether that is the client's.
+func (r *Runner) InClientsTransaction() bool { return r.turn.Transaction != 0 }
+
+// HasBegun reports whether the connection has ever had a transaction of catproxy's own.
+func (r *Runner) HasBegun() bool { return r.begun > 0 }
+
+// Halted says why nothing more runs in this turn although the client's statement may, if that is so.
+func (r *Runner) Halted() reason.Reason { return r.halted }
+
+// Denied reports whether the login's access policy has refused a statement in this turn.
+func (r *Runner) Denied() bool { return r.denied }
+
+const queryCanceled = "57014"
+
+var (
+	// ErrNotRun reports a statement that was not sent, because the turn has failed or halted.
+	ErrNotRun   = errors.New("the statement was not run")
+	errCanceled = wire.ParseError(wire.Error(queryCanceled, "canceling statement due to user request"))
+)
+
+// SmallResult bounds the results that catproxy reads for itself.
+const SmallResult = 256 << 10
+
+// Query runs a statement that has no arguments and a small result.
+func (r *Runner) Query(purpose Purpose, sql string) (*wire.Result, error) {
+	call := wire.Call{SQL: sql}
+	if r.turn.Simple {
+		call.Manner = wire.Simple
+	}
+	reply := r.Run(purpose, SmallResult, call)
+	return reply.Result, reply.Err
+}
+
+// Run runs calls in one batch. It returns the reply to the first that fails, or else to the last.
+func (r *Runner) Run(purpose Purpose, limit int, calls ...wire.Call) wire.Reply {
+	if !r.mayRun() {
+		return wire.Reply{Err: ErrNotRun}
+	}
+	reply := r.send(purpose, limit, calls...)
+	r.note(purpose, reply.Err)
+	return reply
+}
+
+func (r *Runner) send(purpose Purpose, limit int, calls ...wire.Call) (reply wire.Reply) {
+	for _, reply = range r.link.Run(purpose, limit, calls...) {
+		if failed(reply.Err) {
+			break
+		}
+	}
+	return reply
+}
+
+// failed is false of an error that only says that a result is of no use.
+func failed(err error) bool {
+	return err != nil && !errors.Is(err, wire.ErrTooLarge) && !errors.Is(err, wire.ErrIrregular)
+}
+
+func (r *Runner) onlyWatches() bool { return r.turn.Watching && r.InClientsTransaction() }
+
+func (r *Runner) mayRun() bool {
+	if r.onlyWatches() {
+		r.halted = reason.ShadowTransaction
+	}
+	return r.halted == "" && !r.Stopped()
+}
+
+// note decides whether the client has to hear of err.
+func (r *Runner) note(purpose Purpose, err error) {
+	if !failed(err) || r.failure != nil {
+		return
+	}
+	server, fromServer := errors.AsType[*wire.ServerError](err)
+	if !fromServer {
+		r.failure = err
+		return
+	}
+	// The message is left out: it quotes the statement, and with it the client's literals.
+	r.log.Debug("a statement of catproxy's own failed", "purpose", purpose, "sqlstate", server.Code)
+	switch {
+	case duckerr.Denied(err):
+		r.denied = r.denied || purpose != ForAbilities
+	case duckerr.AlreadyAborted(err) && !r.inOwn: // The client's own statement will say so too.
+		r.halted = reason.FailedTransaction
+	case r.InClientsTransaction(), isCancel(server):
+		r.failure = server
+	}
+}
+
+// isCancel is also true of a cancel that has come by way of another replica.
+func isCancel(err *wire.ServerError) bool {
+	return err.Code == queryCanceled && !strings.Contains(err.Message, "statement timeout")
+}
+
+// Stopped reports whether the client's statement has failed, as it has after a cancel request.
+func (r *Runner) Stopped() bool {
+	if r.failure == nil && !r.onlyWatches() && r.link.Canceled() {
+		r.failure = errCanceled
+	}
+	return r.failure != nil
+}
+
+// Fail makes err the failure of the client's statement, unless that has one. It is for an error
+// that the statement itself is sure to have.
+func (r *Runner) Fail(err error) {
+	if r.failure == nil {
+		r.failure = err
+	}
+}
+
+// abort fails a transaction. On duckgres that takes an error which is raised at run time.
+var abort = wire.Call{SQL: "SELECT CAST('catproxy: statement canceled' AS integer)"}
+
+// Failure ends a turn that has stopped, and returns the error for the client. That is a
+// [wire.ServerError], or else says why the connection has to end.
+func (r *Runner) Failure() error {
+	// The upstream has to see an error too, or a COMMIT would keep what the client has been told is lost.
+	if errors.Is(r.failure, errCanceled) && r.InClientsTransaction() {
+		r.send(ForCancel, 0, abort)
+	}
+	return r.failure
+}
+
+// Deliver is as for a [Link].
+func (r *Runner) Deliver() { r.link.Deliver() }
+
+// Wait is as for a [Link], but a turn that only watches waits for nothing.
+func (r *Runner) Wait(done <-chan struct{}, timeout time.Duration) bool {
+	return !r.onlyWatches() && r.link.Wait(done, timeout)
+}

@@ -1,0 +1,109 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/catproxy/catproxy/internal/duckerr"
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// This file opens and closes things on duckgres. A client that is wrong about whether it is in a
+// transaction loses writes in silence, so closing goes on after an error or a cancel.
+
+var begin, rollback = wire.Call{SQL: "BEGIN"}, wire.Call{SQL: "ROLLBACK"}
+
+// ErrStuck reports that the connection is in a state which its client does not know.
+var ErrStuck = errors.New("the upstream connection could not be put back as the client left it")
+
+// InOwnTransaction calls do in a transaction that is then rolled back. The client must have
+// none. do is not called if that cannot be begun.
+func (r *Runner) InOwnTransaction(purpose Purpose, do func()) {
+	if !r.mayRun() {
+		return
+	}
+	err := r.send(purpose, 0, begin).Err
+	if duckerr.AlreadyBegun(err) || duckerr.AlreadyAborted(err) {
+		r.Fail(err) // The client has one after all, which is now aborted.
+		return
+	}
+	r.note(purpose, err)
+	if r.begun++; err == nil {
+		r.inOwn = true
+		do()
+		r.inOwn = false
+	}
+	if !duckerr.Denied(err) { // After any other error it may have begun all the same.
+		r.insist(r.rollBack)
+	}
+}
+
+func (r *Runner) rollBack(int) error {
+	err := r.send(ForCleanup, 0, rollback).Err
+	if duckerr.EndsTransaction(err) {
+		// None is open now, but duckgres goes on reporting one until a ROLLBACK succeeds.
+		return r.send(ForCleanup, 0, begin, rollback).Err
+	}
+	return err
+}
+
+// With calls do while a temporary object exists. A transaction must be open, so that the object
+// is never committed. do is not called if the object cannot be created.
+func (r *Runner) With(purpose Purpose, create, drop string, do func()) {
+	if !r.mayRun() {
+		return
+	}
+	err := r.Run(purpose, 0, wire.Call{SQL: create}).Err
+	if err == nil {
+		do()
+	}
+	if r.inOwn || errors.Is(err, ErrNotRun) || duckerr.AlreadyAborted(err) || duckerr.Denied(err) {
+		return
+	}
+	r.insist(func(tries int) error {
+		err := r.send(ForCleanup, 0, wire.Call{SQL: drop}).Err
+		if failed(err) {
+			r.Fail(err)
+		}
+		switch {
+		case duckerr.AlreadyAborted(err): // Such a transaction can only be rolled back.
+			return nil
+		case failed(err) && tries > 0 && !duckerr.Busy(err):
+			r.send(ForCleanup, 0, abort)
+		}
+		return err
+	})
+}
+
+// insist tries a cleanup until it succeeds, for about 40 seconds. After a cancel, a worker turns
+// statements down until the canceled one has stopped.
+func (r *Runner) insist(cleanUp func(tries int) error) {
+	const firstPause, longestPause, mostTries = 5 * time.Millisecond, time.Second, 48
+	for tries, pause := 0, firstPause; ; tries, pause = tries+1, min(2*pause, longestPause) {
+		err := cleanUp(tries)
+		switch {
+		case !failed(err):
+			return
+		case wire.SQLState(err) == "": // The connection has ended.
+			r.failure = err
+			return
+		case tries == mostTries:
+			r.failure = fmt.Errorf("%w: %s", ErrStuck, duckerr.Message(err))
+			r.log.Error("ending a connection", "error", r.failure)
+			return
+		}
+		r.link.Pause(pause)
+	}
+}
+
+// LeaveWith ends the client's transaction, if any, and leaves one open in which create has run. It
+// is for a connection that the client has closed, and whose upstream will roll back.
+func (r *Runner) LeaveWith(create string) {
+	// An error skips the rest, so create runs only in a transaction that has surely begun.
+	calls := []wire.Call{rollback, begin, {SQL: create}}
+	if !r.InClientsTransaction() {
+		calls = calls[1:]
+	}
+	r.send(ForClosing, 0, calls...)
+}

@@ -1,0 +1,43 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
+)
+
+// This file has the functions that take SQL as a text.
+
+var (
+	postgresQuery = regexp.MustCompile(`postgres_query\('` + metaCatalog + `', '((?:[^']|'')*)'\)`)
+	// liftsTimeout is the one use of PostgreSQL's own functions that is understood.
+	liftsTimeout = regexp.MustCompile(`^SELECT (pg_catalog\.)?set_config\('idle_in_transaction_session_timeout', '0', true\)`)
+)
+
+// inlineSQL turns each postgres_query into a subquery, and points a planned copy of the memory
+// catalog at the worker's own.
+func (s *Session) inlineSQL(ctx context.Context, sql string) (string, error) {
+	const copiesMemory = "'COPY FROM DATABASE memory "
+	if strings.Contains(sql, copiesMemory) {
+		if err := s.addPrivate(ctx, "memory"); err != nil {
+			return "", err
+		}
+		sql = strings.ReplaceAll(sql, copiesMemory, "'COPY FROM DATABASE "+s.worker.prefix+"memory ")
+	}
+	if s.lake.metaSchema == "main" && postgresQuery.MatchString(sql) { // The metadata is then in DuckDB.
+		return "", fmt.Errorf("%s: Attached database %q does not refer to a Postgres database", "Binder Error", metaCatalog)
+	}
+	return postgresQuery.ReplaceAllStringFunc(sql, func(call string) string {
+		inner := strings.ReplaceAll(postgresQuery.FindStringSubmatch(call)[1], "''", "'")
+		if liftsTimeout.MatchString(inner) {
+			if s.tx != nil {
+				s.tx.timeoutLifted = true
+			}
+			return "(SELECT '0' FROM " + s.lake.qualifiedMetaSchema() + ".ducklake_metadata LIMIT 1)"
+		}
+		return "(" + strings.ReplaceAll(inner, sqltext.QuoteName(s.lake.metaSchema)+".", s.lake.qualifiedMetaSchema()+".") + ")"
+	}), nil
+}
