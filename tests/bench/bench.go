@@ -45,7 +45,7 @@ type Options struct {
 	// RecordScans, if set, has that workload find out which statements scan
 	// directly, and write them to this path.
 	RecordScans string
-	// Baseline is the path of another catproxy binary, for the workload of that name.
+	// Baseline is the path of another catproxy binary, for the workload of that name and beside each batch on the lake.
 	Baseline string
 	// Flags and Env are added to those of every catproxy.
 	Flags, Env []string

@@ -25,6 +25,7 @@ const (
 	meta    = "__ducklake_metadata_ducklake.public."
 
 	withCatalog = "catproxy --catalog-dsn"
+	baseline    = "baseline"
 )
 
 // A lake is a real duckgres or the test server. Its connections stay open until
@@ -45,7 +46,7 @@ type lake struct {
 	writer  *pgconn.PgConn
 	changes int // statements of changeOtherTable so far
 
-	// fronts has a plain catproxy, then one with --catalog-dsn if that can be had.
+	// fronts has a plain catproxy, then the baseline and one with --catalog-dsn if those can be had.
 	fronts []*front
 }
 
@@ -90,6 +91,11 @@ func (r *rig) openLake(ctx context.Context) (*lake, error) {
 		}
 		if err := r.addFront(ctx, l, catproxy); err != nil {
 			return nil, err
+		}
+		if r.Baseline != "" {
+			if err := r.addFront(ctx, l, baseline); err != nil {
+				return nil, err
+			}
 		}
 		if l.CatalogDSN == "" {
 			r.report.note("Left out: --catalog-dsn, which needs " + harness.CatalogEnv + ".")
@@ -201,7 +207,14 @@ func (l *lake) keepAlive(ctx context.Context) error {
 }
 
 func (r *rig) addFront(ctx context.Context, l *lake, name string, flags ...string) error {
-	p, err := r.startProxy(ctx, l.Endpoint, flags...)
+	path, err := harness.Binary(ctx)
+	if err != nil {
+		return err
+	}
+	if name == baseline {
+		path = r.Baseline
+	}
+	p, err := r.startBinary(ctx, path, l.Endpoint, flags...)
 	if err != nil {
 		return err
 	}

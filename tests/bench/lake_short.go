@@ -46,7 +46,7 @@ func shortBatch(ctx context.Context, r *rig) error {
 		method:     "A sink's batch without its extension, secret and file: it inserts one row and one marker. Figures are means.",
 		unit:       millis,
 		contenders: contenders,
-		targets:    []target{atMost(1.15, catproxy, noReads), atMost(1.08, withCatalog, noReads)},
+		targets:    []target{atMost(1.15, catproxy, noReads), atMost(1.08, withCatalog, noReads), atMost(1.05, catproxy, baseline)},
 		turns:      r.size(24, 6),
 		byMean:     true,
 	})

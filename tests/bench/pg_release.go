@@ -10,7 +10,6 @@ import (
 // againstBaseline compares catproxy with another build of it. The two take many short
 // turns, since the gaps that matter here are smaller than the machine's drift.
 func againstBaseline(ctx context.Context, r *rig) error {
-	const baseline = "baseline"
 	if r.Baseline == "" {
 		return nil
 	}
