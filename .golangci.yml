@@ -21,10 +21,10 @@ linters:
     depguard:
       rules:
         parser:
-          files: ["$all", "!**/rewrite/*.go", "!**/tests/**"]
+          files: ["$all", "!**/internal/planner/*.go", "!**/tests/**"]
           deny:
             - pkg: github.com/pganalyze/pg_query_go
-              desc: only rewrite parses SQL
+              desc: only the planner parses SQL
         product:
           files: ["$all", "!$test", "!**/tests/**"]
           deny:

@@ -19,18 +19,14 @@ import (
 // AdminHandler returns the handler of the status page, /metrics, /healthz, /readyz and
 // POST /flush. It has no login, so keep it private.
 func (s *Server) AdminHandler() http.Handler {
-	options := admin.Options{
-		Stats: s.stats, Reach: s.reach, Ready: s.ready, Listening: s.listening, Version: s.config.Version,
+	return admin.Handler(admin.Options{
+		Stats: s.stats, Reach: s.reach, Ready: s.ready, Listening: s.listening, Version: s.config.Version, Upstream: s.upstream.String(),
 		Flush: func() {
 			if s.catalog != nil {
 				s.catalog.Flush()
 			}
 		},
-	}
-	if s.upstream != nil {
-		options.Upstream = s.upstream.String()
-	}
-	return admin.Handler(options)
+	})
 }
 
 // ready says why clients cannot be served now.
@@ -44,9 +40,6 @@ func (s *Server) ready(ctx context.Context) error {
 // ping says why the upstream does not answer. It sends no startup packet, so it cannot
 // count as a failed login.
 func (s *Server) ping(ctx context.Context) error {
-	if s.upstream == nil {
-		return errNoUpstream
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.stopped, cancel)()

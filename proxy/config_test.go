@@ -1,9 +1,8 @@
 package proxy
 
 import (
-	"context"
 	"crypto/tls"
-	"log/slog"
+	"errors"
 	"math"
 	"net"
 	"net/http"
@@ -102,11 +101,33 @@ func TestShutdownEndsServeWhicheverComesFirst(t *testing.T) {
 	}
 }
 
-func TestOptionsWithoutAnUpstreamRefuseClients(t *testing.T) {
-	server, l := New(Options{Log: slog.New(slog.DiscardHandler)}), listen(t)
-	go server.Serve(l)
-	defer server.Shutdown(context.Background())
-	if _, err := connect(t, l.Addr().String(), "require"); sqlState(err) != "08001" || !strings.Contains(err.Error(), "NewServer") {
-		t.Errorf("got %v", err)
+// A brokenListener has an error of its own, whether it is open or closed.
+type brokenListener struct {
+	net.Listener
+	tried chan struct{}
+}
+
+func (l brokenListener) Accept() (net.Conn, error) {
+	select {
+	case l.tried <- struct{}{}:
+	default:
+	}
+	return nil, errors.New("mux: server closed")
+}
+
+func TestServeReturnsAfterShutdownWhateverItsListenerSays(t *testing.T) {
+	server, err := NewServer(testConfig("localhost"))
+	must(t, err)
+	l, done := brokenListener{listen(t), make(chan struct{})}, make(chan struct{})
+	go func() {
+		defer close(done)
+		server.Serve(l)
+	}()
+	<-l.tried
+	server.Shutdown(t.Context())
+	select {
+	case <-done:
+	case <-time.After(time.Minute):
+		t.Error("Serve goes on")
 	}
 }

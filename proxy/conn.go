@@ -93,9 +93,6 @@ func (c *conn) serve() {
 	loginCtx, cancel := context.WithTimeout(c.ctx, c.server.config.LoginTimeout)
 	defer cancel()
 	startup, err := c.handshake(loginCtx)
-	if err == nil && c.server.upstream == nil {
-		err = errNoUpstream
-	}
 	if err == nil && startup.Code() == wire.CancelRequest {
 		c.server.cancel(loginCtx, startup, c.serverName)
 		return

@@ -21,25 +21,15 @@ type timing struct {
 	forward, followUp time.Duration
 }
 
-var (
-	outcomes = [...]stats.Outcome{
-		catalog.Passed: stats.Passed, catalog.Hit: stats.Hit, catalog.Probed: stats.Probed,
-		catalog.Listed: stats.Listed, catalog.Miss: stats.Miss, catalog.Light: stats.Light,
-	}
-	verdicts = [...]stats.Verdict{catalog.Agree: stats.Agree, catalog.Stale: stats.Stale, catalog.Mismatch: stats.Mismatch}
-)
-
 // count adds a read that the catalog has decided to the figures.
 func (r *sessionRelay) count(label string, report catalog.Report, t timing) {
 	read := stats.Read{
-		Outcome: outcomes[report.Outcome], Reason: string(report.Reason), Statement: label,
+		Outcome: report.Outcome, Verdict: report.Verdict, Reason: string(report.Reason), Statement: label,
 		Scans: report.Scans, BuiltIn: string(report.BuiltIn),
 		Took: t.decision + t.forward + t.followUp,
 	}
-	if report.Verdict != catalog.NotCompared {
-		read.Compared, read.Verdict = true, verdicts[report.Verdict]
-	}
-	if read.Outcome != stats.Light || read.Compared || r.server.stats.Shadow() { // else it was the light source that was waited for
+	// Otherwise it was the light source that the client waited for.
+	if report.Outcome != catalog.Light || report.Verdict != catalog.NotCompared || r.server.stats.Shadow() {
 		read.Direct = t.forward
 	}
 	r.figures.Read(read)

@@ -12,10 +12,10 @@ import (
 
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 // A minedConn panics, on whichever goroutine uses it, when certain bytes pass
@@ -55,7 +55,7 @@ func (settingsLink) Run(runner.Purpose, int, ...wire.Call) []wire.Reply {
 // changeUnderWay reports whether a read would find no generation to be cached under.
 func changeUnderWay(s *Server) bool {
 	c := s.catalog.NewConn(catalog.Identity{}, dialect.Postgres, settingsLink{}, s.config.Log)
-	return c.Decide(session.Question{Plan: rewrite.Parse("SELECT 1 FROM pg_tables")}).RecordLimit == 0
+	return c.Decide(session.Question{Plan: planner.Parse("SELECT 1 FROM pg_tables")}).RecordLimit == 0
 }
 
 func TestPanicEndsOnlyItsConnection(t *testing.T) {

@@ -64,7 +64,10 @@ func NewServer(config Config) (*Server, error) {
 	if config, err = config.withDefaults(); err != nil {
 		return nil, err
 	}
-	s := newServer(config, target)
+	s := &Server{
+		config: config, upstream: target, guard: loginguard.New(time.Now), postgres: newPostgresDatabases(),
+		conns: map[*conn]struct{}{}, byKey: map[string]cancelTarget{},
+	}
 	if config.CatalogDSN != "" && config.Mode != ModeOff {
 		dsn, err := upstream.Normalize(config.CatalogDSN)
 		if err == nil {
@@ -74,42 +77,22 @@ func NewServer(config Config) (*Server, error) {
 			return nil, fmt.Errorf("proxy.Config.CatalogDSN: %w", err)
 		}
 	}
-	s.catalog = s.newCatalog()
-	return s, nil
-}
-
-func newServer(config Config, target *upstream.Target) *Server {
-	s := &Server{
-		config: config, upstream: target, guard: loginguard.New(time.Now), postgres: newPostgresDatabases(),
-		conns: map[*conn]struct{}{}, byKey: map[string]cancelTarget{},
+	if config.Mode != ModeOff {
+		s.catalog = catalog.NewService(catalog.Options{
+			Cache: snapshotcache.Options{MaxBytes: config.CacheSize, MaxStaleness: config.MaxStaleness, MaxAge: config.MaxAge},
+			Probe: config.Probe, Light: !config.NoLightSource,
+			MetadataSchema: config.CatalogSchema, Watcher: s.watcher, Shadow: config.Mode == ModeShadow, Verify: config.Verify,
+		})
 	}
-	s.stats = stats.New(string(config.Mode), s.gauges)
-	s.reach = admin.NewReach(s.ping)
+	s.stats, s.reach = stats.New(string(config.Mode), s.gauges), admin.NewReach(s.ping)
 	s.stopping, s.beginStop = context.WithCancel(context.Background())
 	s.stopped, s.finishStop = context.WithCancel(context.Background())
-	return s
-}
-
-func (s *Server) newCatalog() *catalog.Service {
-	c := &s.config
-	if c.Mode == ModeOff {
-		return nil
-	}
-	return catalog.NewService(catalog.Options{
-		Cache: snapshotcache.Options{MaxBytes: c.CacheSize, MaxStaleness: c.MaxStaleness, MaxAge: c.MaxAge},
-		Probe: c.Probe, Light: !c.NoLightSource,
-		MetadataSchema: c.CatalogSchema, Watcher: s.watcher, Shadow: c.Mode == ModeShadow, Verify: c.Verify,
-	})
+	return s, nil
 }
 
 // ReloadUpstream reads the certificate files that Config.Upstream names again, for the
 // connections that are made from now on. On an error nothing changes.
-func (s *Server) ReloadUpstream() error {
-	if s.upstream == nil {
-		return errNoUpstream
-	}
-	return s.upstream.Reload()
-}
+func (s *Server) ReloadUpstream() error { return s.upstream.Reload() }
 
 // Serve accepts clients until the listener is closed, by the caller or by Shutdown.
 // Their connections go on until Shutdown. It may be called for several listeners.
@@ -120,17 +103,20 @@ func (s *Server) Serve(l net.Listener) {
 	const firstPause, longestPause = 5 * time.Millisecond, time.Second
 	for pause := firstPause; ; {
 		client, err := l.Accept()
-		if errors.Is(err, net.ErrClosed) {
+		switch {
+		case err == nil:
+			pause = firstPause
+			s.start(socket.Tune(client))
+		case errors.Is(err, net.ErrClosed), s.stopping.Err() != nil: // A listener may have its own error for being closed.
 			return
-		}
-		if err != nil { // out of descriptors, most likely
+		default: // Most likely it is out of descriptors.
 			s.config.Log.Error("cannot accept a client", "error", err)
-			time.Sleep(pause)
+			select {
+			case <-time.After(pause):
+			case <-s.stopping.Done():
+			}
 			pause = min(2*pause, longestPause)
-			continue
 		}
-		pause = firstPause
-		s.start(socket.Tune(client))
 	}
 }
 
@@ -146,8 +132,6 @@ func (s *Server) startBackground() {
 		s.background.Go(func() { s.watcher.Run(s.stopped) })
 	}
 }
-
-var errNoUpstream = refuse("upstream_unreachable", "08001", "no upstream is configured: make the server with proxy.NewServer")
 
 func (s *Server) start(client net.Conn) {
 	s.mu.Lock()

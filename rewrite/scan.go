@@ -1,76 +1,12 @@
 package rewrite
 
-// Effect is the set of things that running some SQL text may do.
-type Effect uint16
-
-// The effects. Ordinary queries and DML have none.
-const (
-	// DDL may change the catalog on any server.
-	DDL Effect = 1 << iota
-	// Opaque text may change the catalog where functions can run DDL: it calls
-	// one that is not known to be harmless, or its tokens are in doubt.
-	Opaque
-	// Begins opens a transaction, and is the text's only transaction control.
-	Begins
-	// Ends commits or rolls back, and is the text's last transaction control.
-	Ends
-	// Steers is any other transaction control, such as a savepoint.
-	Steers
-	// Sets changes a setting. [Settings] says which.
-	Sets
-	// Prepares makes or drops prepared statements in SQL. [Prepared] says which.
-	Prepares
-	// Copies may switch the connection to the COPY protocol.
-	Copies
-	// AddsPrivate may make a temporary object or attach a database.
-	AddsPrivate
-	// Shadows may change what the catalog views themselves show to this
-	// connection: it touches DuckDB's memory catalog, or replaces a function or
-	// the lake.
-	Shadows
-	// Several is set for more than one statement.
-	Several
-	// MentionsCatalog marks a single query that is worth a call of [Parse].
-	MentionsCatalog
-)
-
-// Unknown is the effect of a statement whose text was never seen.
-const Unknown = DDL | Opaque | Steers | Shadows
-
-// Has reports whether e holds any of the given effects.
-func (e Effect) Has(effects Effect) bool { return e&effects != 0 }
-
-// A Statement is what the lexical pass finds out about one statement of a text.
-type Statement struct {
-	// Effect never holds Several.
-	Effect Effect
-	// Start and End are its byte offsets in the text.
-	Start, End int
-	// PlainRead is set for SHOW, and for a query that holds no DML or DDL.
-	PlainRead bool
-	// Attaches is set for ATTACH.
-	Attaches bool
-	// Declares is set for DECLARE, which opens a cursor.
-	Declares bool
-}
-
-// then returns the effect of a text that has e's statements and then next's.
-func (e Effect) then(next Effect) Effect {
-	const control = Begins | Ends | Steers
-	if e.Has(control) && next.Has(control) {
-		// Only an ending leaves a known state, since duckgres may ignore a BEGIN.
-		if e &^= control; !next.Has(Ends) {
-			next = next&^control | Steers
-		}
-	}
-	return (e | next | Several) &^ MentionsCatalog
-}
+import "github.com/catproxy/catproxy/internal/sqltext"
 
 // A Scanner is the lexical first pass. The zero value is ready for use, and
 // reuse saves its allocation.
 type Scanner struct {
-	lexer
-	tok token
+	lexer sqltext.Lexer
+	tok   sqltext.Token
 
 	// These are about the statement that is being read.
 	effect                        Effect
@@ -85,10 +21,10 @@ func (s *Scanner) Scan(sql []byte, more func() []byte) Effect {
 
 // ScanEach is Scan, and also calls each, unless it is nil, for every statement.
 func (s *Scanner) ScanEach(sql []byte, more func() []byte, each func(Statement)) Effect {
-	s.lexer = lexer{chunk: sql, more: more}
+	s.lexer = sqltext.NewLexer(sql, more)
 	var all Effect
 	first := true
-	for s.skipSemicolons(); s.tok.kind != tokenEnd; first = false {
+	for s.skipSemicolons(); s.tok.Kind != sqltext.End; first = false {
 		statement := s.scanStatement()
 		if first {
 			all = statement.Effect
@@ -99,26 +35,26 @@ func (s *Scanner) ScanEach(sql []byte, more func() []byte, each func(Statement))
 			each(statement)
 		}
 	}
-	if s.doubtful { // as a text that is only an open comment is
+	if s.lexer.Doubtful { // as a text that is only an open comment is
 		all |= Opaque
 	}
-	s.lexer = lexer{} // the caller's buffer is not ours to keep
+	s.lexer = sqltext.Lexer{} // the caller's buffer is not ours to keep
 	return all
 }
 
 // scanStatement reads one statement, and goes on to the start of the next.
 func (s *Scanner) scanStatement() Statement {
 	s.effect, s.plainRead, s.attaches, s.declares = 0, false, false, false
-	start := s.tok.start
+	start := s.tok.Start
 	s.statement()
-	end := s.tok.start
-	if s.tok.kind != tokenEnd {
+	end := s.tok.Start
+	if s.tok.Kind != sqltext.End {
 		s.skipSemicolons()
 	}
-	if s.doubtful {
+	if s.lexer.Doubtful {
 		s.effect |= Opaque
 	}
-	if s.effect.Has(DDL) || s.nested {
+	if s.effect.Has(DDL) || s.lexer.Nested {
 		s.effect &^= MentionsCatalog
 	}
 	return Statement{
@@ -129,21 +65,21 @@ func (s *Scanner) scanStatement() Statement {
 
 // skipSemicolons advances to the next token that is not a semicolon.
 func (s *Scanner) skipSemicolons() {
-	for s.advance(); s.tok.symbol == ';'; {
+	for s.advance(); s.tok.Symbol == ';'; {
 		s.advance()
 	}
 }
 
-func (s *Scanner) advance() { s.tok = s.nextCode() }
+func (s *Scanner) advance() { s.tok = s.lexer.NextCode() }
 
-func (s *Scanner) inStatement() bool { return s.tok.kind != tokenEnd && s.tok.symbol != ';' }
+func (s *Scanner) inStatement() bool { return s.tok.Kind != sqltext.End && s.tok.Symbol != ';' }
 
 // keyword returns the current token if it is an unquoted word.
 func (s *Scanner) keyword() []byte {
-	if s.tok.kind != tokenWord {
+	if s.tok.Kind != sqltext.Bare {
 		return nil
 	}
-	return s.text()
+	return s.lexer.Name()
 }
 
 func (s *Scanner) skipStatement() {
@@ -152,11 +88,11 @@ func (s *Scanner) skipStatement() {
 	}
 }
 
-var beginsQuery = wordSet(`select with from values`)
+var beginsQuery = map[string]bool{"select": true, "with": true, "from": true, "values": true}
 
 // statement reads one statement, up to its semicolon.
 func (s *Scanner) statement() {
-	for s.tok.symbol == '(' {
+	for s.tok.Symbol == '(' {
 		s.advance()
 	}
 	switch string(s.keyword()) {
@@ -169,7 +105,7 @@ func (s *Scanner) statement() {
 		s.declares = true
 		s.query(0)
 	case "describe", "desc":
-		if s.advance(); !s.inStatement() || s.tok.isName() && !beginsQuery[string(s.keyword())] {
+		if s.advance(); !s.inStatement() || s.tok.IsName() && !beginsQuery[string(s.keyword())] {
 			s.effect |= MentionsCatalog
 		}
 		s.query(0)
@@ -244,10 +180,10 @@ func (s *Scanner) ending() {
 // explain reads an EXPLAIN, which runs its statement only with ANALYZE.
 func (s *Scanner) explain() {
 	s.advance()
-	for inOptions := s.tok.symbol == '('; s.inStatement(); s.advance() {
-		inOptions = inOptions && s.tok.symbol != ')'
+	for inOptions := s.tok.Symbol == '('; s.inStatement(); s.advance() {
+		inOptions = inOptions && s.tok.Symbol != ')'
 		// An option's name may be quoted, and then spelt with Unicode escapes.
-		if word := string(s.keyword()); word == "analyze" || word == "analyse" || inOptions && s.tok.kind == tokenQuoted {
+		if word := string(s.keyword()); word == "analyze" || word == "analyse" || inOptions && s.tok.Kind == sqltext.Quoted {
 			s.definition(false)
 			return
 		}
@@ -259,7 +195,7 @@ func (s *Scanner) copy() {
 	if s.advance(); string(s.keyword()) == "from" { // COPY FROM DATABASE
 		s.effect |= DDL | Shadows
 	}
-	if s.tok.isName() {
+	if s.tok.IsName() {
 		s.qualifiedName(0) // a table, whatever follows
 	}
 	s.query(0)
@@ -270,68 +206,5 @@ func (s *Scanner) attach() {
 	s.attaches = true
 	if s.advance(); string(s.keyword()) == "or" { // OR REPLACE
 		s.effect |= Shadows
-	}
-}
-
-// createOrDrop tells secrets, which are no part of the catalog, from the rest.
-func (s *Scanner) createOrDrop() {
-	temporary, macro := false, false
-	for s.advance(); ; s.advance() {
-		switch string(s.keyword()) {
-		case "or", "replace", "persistent", "local", "global":
-			continue
-		case "temp", "temporary":
-			temporary = true
-			continue
-		case "secret":
-			return
-		case "macro", "function":
-			if temporary {
-				s.effect |= Shadows
-			}
-			macro = true
-		}
-		if temporary {
-			s.effect |= AddsPrivate
-		}
-		s.definition(macro)
-		return
-	}
-}
-
-// definition reads possible DDL for names in the connection's private catalogs. For a macro, it
-// also looks whether that takes the name of a built-in function.
-func (s *Scanner) definition(macro bool) {
-	s.effect |= DDL
-	var ifQualifier Effect // what the last name means if a dot follows
-	afterVerb := false     // CREATE or INTO, which TEMP may follow
-	for ; s.inStatement(); s.advance() {
-		if s.tok.symbol == '.' {
-			s.effect |= ifQualifier
-		}
-		if s.tok.symbol == '(' && macro {
-			if macro = false; isPure(string(s.text())) { // A symbol leaves the last name's text alone.
-				s.effect |= Shadows
-			}
-		}
-		ifQualifier = 0
-		if !s.tok.isName() {
-			afterVerb = false
-			continue
-		}
-		switch string(s.text()) {
-		case "create", "into":
-			afterVerb = true
-		case "or", "replace", "local", "global":
-		case "memory":
-			ifQualifier = Shadows
-		case "temp", "temporary", "pg_temp":
-			ifQualifier = AddsPrivate
-			if afterVerb {
-				s.effect |= AddsPrivate
-			}
-		default:
-			afterVerb = false
-		}
 	}
 }

@@ -1,6 +1,11 @@
 package rewrite
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/catproxy/catproxy/internal/planner"
+	"github.com/catproxy/catproxy/internal/sqltext"
+)
 
 // query reads a query or DML. It adds onCatalog if that names a catalog relation.
 func (s *Scanner) query(onCatalog Effect) {
@@ -13,14 +18,14 @@ func (s *Scanner) query(onCatalog Effect) {
 		aliasAfterParen = true
 	)
 	for s.inStatement() {
-		if !s.tok.isName() {
-			switch s.tok.symbol {
+		if !s.tok.IsName() {
+			switch s.tok.Symbol {
 			case '(':
 				selecting <<= 1
 			case ')':
 				selecting = selecting>>1 | 1<<63 // what was shifted out may have been set
 			}
-			notACall = s.tok.symbol == ')' && aliasAfterParen
+			notACall = s.tok.Symbol == ')' && aliasAfterParen
 			s.advance()
 			continue
 		}
@@ -53,22 +58,22 @@ func (s *Scanner) query(onCatalog Effect) {
 func (s *Scanner) qualifiedName(onCatalog Effect) Effect {
 	builtIn := true // as far as the qualifiers go
 	for {
-		name, quoted := s.text(), s.tok.kind == tokenQuoted
+		name, quoted := s.lexer.Name(), s.tok.Kind == sqltext.Quoted
 		asRelation := onCatalog != 0 && namesCatalog(name)
 		mayList := string(s.keyword()) == "show"
 		s.advance()                                                                       // a symbol leaves the name's text alone
 		if mayList && (string(s.keyword()) == "tables" || string(s.keyword()) == "all") { // as a subquery
 			s.effect |= onCatalog
 		}
-		if asRelation && (s.tok.symbol != '(' || !bytes.HasPrefix(name, []byte("pg_"))) {
+		if asRelation && (s.tok.Symbol != '(' || !bytes.HasPrefix(name, []byte("pg_"))) {
 			s.effect |= onCatalog
 		}
-		switch s.tok.symbol {
+		switch s.tok.Symbol {
 		case '(':
 			return callEffect(name, builtIn && !quoted)
 		case '.':
 			builtIn = string(name) == "pg_catalog" || string(name) == "information_schema"
-			if s.advance(); s.tok.isName() {
+			if s.advance(); s.tok.IsName() {
 				continue
 			}
 		}
@@ -83,14 +88,13 @@ func namesCatalog(name []byte) bool {
 }
 
 func callEffect(name []byte, builtIn bool) Effect {
-	if builtIn && harmless[string(name)] {
+	if builtIn && planner.IsHarmless(name) {
 		return 0
 	}
 	if builtIn && string(name) == "set_config" {
 		return Sets
 	}
-	// DuckDB's functions cannot run DDL, but for those that maintain a lake or run SQL elsewhere.
-	if bytes.HasPrefix(name, []byte("ducklake_")) || bytes.HasSuffix(name, []byte("_execute")) {
+	if planner.MayRunDDL(name) {
 		return DDL | Opaque
 	}
 	return Opaque

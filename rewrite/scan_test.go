@@ -176,9 +176,9 @@ func FuzzScan(f *testing.F) {
 			t.Errorf("in chunks of %d the effect is %012b, whole it is %012b", size+1, split, whole)
 		}
 
-		Settings(sql)
-		Prepared(sql)
-		Statements(sql)
+		if whole.Has(MentionsCatalog) && whole.Has(DDL|Several) {
+			t.Errorf("%q is offered to the parser, but is more than a query", sql)
+		}
 		normalized, _ := Normalize(nil, []byte(sql))
 		const always = DDL | Several | Begins | Ends | Steers | Sets
 		if after := s.Scan(normalized, nil); after&always != whole&always {

@@ -12,8 +12,9 @@ import (
 
 // An input is one text that the user has given to explain.
 type input struct {
-	name string // of its file, if it has one
-	text string
+	name  string // of its file, if it has one
+	text  string
+	bytes []byte // has the same, for the lexer
 	// lineStarts has the offset of each line.
 	lineStarts []int
 }
@@ -21,7 +22,7 @@ type input struct {
 func newInput(name, text string) *input {
 	// A byte order mark begins a file, also one that has been appended to another.
 	text = strings.NewReplacer("\r\n", "\n", "\n\ufeff", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
-	in := &input{name: name, text: text, lineStarts: []int{0}}
+	in := &input{name: name, text: text, bytes: []byte(text), lineStarts: []int{0}}
 	for i := range len(text) {
 		if text[i] == '\n' {
 			in.lineStarts = append(in.lineStarts, i+1)

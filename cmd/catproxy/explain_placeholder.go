@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
 // A translation is a statement as it reaches catproxy, once a driver or psql has dealt
@@ -166,9 +168,9 @@ func (tr *translator) variable(match []string, after string) string {
 	}
 	switch {
 	case match[2] != "":
-		return "'" + strings.ReplaceAll(value, "'", "''") + "'"
+		return sqltext.Quote(value)
 	case match[3] != "":
-		return `"` + strings.ReplaceAll(value, `"`, `""`) + `"`
+		return sqltext.QuoteName(value)
 	case known, tr.last.text == ".", strings.HasPrefix(after, "."), slices.ContainsFunc(beforeName, tr.last.is):
 		return value
 	}

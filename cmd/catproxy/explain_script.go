@@ -59,7 +59,7 @@ type scriptReader struct {
 func readScript(in *input, oneMessage bool) script {
 	r := scriptReader{input: in, variables: map[string]string{}}
 	for r.offset < len(in.text) {
-		t := tokenAt(in.text, r.offset)
+		t := in.tokenAt(r.offset)
 		switch r.offset = t.end(); {
 		case t.kind == commandToken:
 			r.command(t)

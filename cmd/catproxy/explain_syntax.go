@@ -7,16 +7,16 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/catproxy/catproxy/rewrite"
+	"github.com/catproxy/catproxy/internal/planner"
 )
 
 // syntaxError words the parser's complaint, if it has one, and shows its place in the input.
 func (st statement) syntaxError() string {
 	last := st.tokens[len(st.tokens)-1]
-	if last.open && last.kind == commentToken { // catproxy drops comments before it parses
+	if last.open && last.kind == commentToken { // The parser is not given the comments around a statement.
 		return st.input.fault(last.start, "unterminated /* comment")
 	}
-	message, at := rewrite.SyntaxError(st.sql)
+	message, at := planner.SyntaxError(st.sql)
 	if message == "" {
 		return ""
 	}

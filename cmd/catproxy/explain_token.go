@@ -3,10 +3,12 @@ package main
 import (
 	"regexp"
 	"strings"
+
+	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// This file splits a text as a client does before sending it. Strings, names and comments
-// end where they do for the server, but placeholders and psql's commands are still there.
+// This file splits a text as a client does before sending it. It adds white space and psql's commands
+// to the tokens of the lexer.
 
 type tokenKind uint8
 
@@ -37,60 +39,31 @@ func (t token) is(keyword string) bool {
 	return t.kind == wordToken && strings.EqualFold(t.text, keyword)
 }
 
-// As for the server, every character outside ASCII is a letter.
-const letter = `A-Za-z_\x{80}-\x{10FFFF}`
-
-// tokenForms are tried in order. A form with a group is open unless that group matches.
-var tokenForms = []struct {
+// clientForms are the tokens that the lexer does not have. They are tried in order.
+var clientForms = []struct {
 	kind    tokenKind
 	pattern *regexp.Regexp
 }{
 	{spaceToken, regexp.MustCompile(`^[ \t-\r]+`)},
-	{commentToken, regexp.MustCompile(`^--[^\n\r]*`)},
-	{quotedToken, regexp.MustCompile(`(?s)^[Ee]'(?:[^'\\]|\\.|'')*(')?`)},
-	{quotedToken, regexp.MustCompile(`^'(?:[^']|'')*(')?`)},
-	{quotedToken, regexp.MustCompile(`^"(?:[^"]|"")*(")?`)},
-	{wordToken, regexp.MustCompile(`^(?:[` + letter + `][` + letter + `\d$]*|\$\d+|\d+(?:\.\d*)?)`)},
 	{symbolToken, regexp.MustCompile(`^(?:::|\\;)`)},
 	// These commands take the rest of the line. The others end at a backslash outside quotes.
 	{commandToken, regexp.MustCompile(`^\\(?:!|(?i:copy|ef|ev|sf|sv|h|help)\b)[^\n]*`)},
 	{commandToken, regexp.MustCompile(`^\\(?:'(?:[^'\\\n]|\\.)*'|"[^"\n]*"|` + "`[^`\n]*`" + `|[^\\\n])*(?:\\\\)?`)},
 }
 
-var dollarQuote = regexp.MustCompile(`^\$(?:[` + letter + `][` + letter + `\d]*)?\$`)
-
-// tokenAt returns the token that begins at an offset before the end of text.
-func tokenAt(text string, start int) token {
-	rest := text[start:]
-	if strings.HasPrefix(rest, "/*") {
-		length, closed := blockCommentLength(rest)
-		return token{commentToken, rest[:length], start, !closed}
-	}
-	if tag := dollarQuote.FindString(rest); tag != "" {
-		_, after, closed := strings.Cut(rest[len(tag):], tag)
-		return token{quotedToken, rest[:len(rest)-len(after)], start, !closed}
-	}
-	for _, form := range tokenForms {
-		if match := form.pattern.FindStringSubmatch(rest); match != nil {
-			return token{form.kind, match[0], start, len(match) > 1 && match[1] == ""}
-		}
-	}
-	return token{kind: symbolToken, text: rest[:1], start: start}
+var tokenKinds = map[sqltext.Kind]tokenKind{
+	sqltext.Bare: wordToken, sqltext.Number: wordToken, sqltext.Param: wordToken,
+	sqltext.Quoted: quotedToken, sqltext.String: quotedToken, sqltext.Comment: commentToken,
 }
 
-// blockCommentLength measures the comment at the start of text, with those nested in it.
-func blockCommentLength(text string) (length int, closed bool) {
-	for depth := 0; length < len(text); {
-		switch {
-		case strings.HasPrefix(text[length:], "/*"):
-			depth, length = depth+1, length+2
-		case strings.HasPrefix(text[length:], "*/"):
-			if depth, length = depth-1, length+2; depth == 0 {
-				return length, true
-			}
-		default:
-			length++
+// tokenAt returns the token that begins at an offset before the end of the input.
+func (in *input) tokenAt(start int) token {
+	for _, form := range clientForms {
+		if match := form.pattern.FindString(in.text[start:]); match != "" {
+			return token{kind: form.kind, text: match, start: start}
 		}
 	}
-	return length, false
+	lexer := sqltext.NewLexer(in.bytes[start:], nil)
+	t := lexer.Next()
+	return token{kind: tokenKinds[t.Kind], text: in.text[start : start+max(t.End, 1)], start: start, open: lexer.Unclosed}
 }

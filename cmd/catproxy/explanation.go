@@ -7,6 +7,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/rewrite"
@@ -54,7 +55,7 @@ func explainStatement(sql string, traits *dialect.Traits) explanation {
 }
 
 func isParsed(f catalog.Forecast) bool {
-	return f.Plan.Refusal != rewrite.Unparsed && f.Plan.Refusal != rewrite.TooComplex
+	return f.Plan.Refusal != planner.Unparsed && f.Plan.Refusal != planner.TooComplex
 }
 
 func explainEffect(effect rewrite.Effect, traits *dialect.Traits) string {
@@ -169,7 +170,7 @@ func (e explanation) whyNotLight() string {
 }
 
 func (e explanation) whyNotCached() string {
-	if e.Refusal == reason.Reason(rewrite.NotCatalog) && e.effect.Has(rewrite.Several) {
+	if e.Refusal == reason.Reason(planner.NotCatalog) && e.effect.Has(rewrite.Several) {
 		return "The message holds several statements."
 	}
 	return e.Refusal.Explain()
@@ -199,7 +200,7 @@ func (e explanation) survives() string {
 	if !e.Plan.NamesOnly {
 		text += "\nAn answer about a view's columns survives none."
 	}
-	if slices.ContainsFunc(e.Plan.Subjects, func(s rewrite.Subject) bool { return s.Pattern && s.Schema.Param+s.Table.Param > 0 }) {
+	if slices.ContainsFunc(e.Plan.Subjects, func(s planner.Subject) bool { return s.Pattern && s.Schema.Param+s.Table.Param > 0 }) {
 		text += "\nA parameter with % or _ in it stands for any name."
 	}
 	if len(e.Plan.Reach.Numbers) > 0 {
@@ -220,7 +221,7 @@ func doubtsOf(sql string, effect rewrite.Effect, traits *dialect.Traits) string 
 	if change == nil {
 		return "Every answer: its text does not limit what it may change to a few named tables or schemas."
 	}
-	targets, _ := rewrite.Targets(sql)
+	targets, _ := scope.Targets(sql)
 	for i, target := range targets {
 		const unnamedSchema = "\x00"
 		if target.Table != "" && change.TouchesTable(unnamedSchema, target.Table) { // its qualifier may be a catalog
@@ -231,7 +232,7 @@ func doubtsOf(sql string, effect rewrite.Effect, traits *dialect.Traits) string 
 		"Also those that survive no DDL: about the whole catalog, about a view's columns, or with OIDs."
 }
 
-func describeTargets(targets []rewrite.Target, conjunction string) string {
+func describeTargets(targets []scope.Target, conjunction string) string {
 	var names []string
 	for _, t := range targets {
 		name := t.Schema + "." + t.Table

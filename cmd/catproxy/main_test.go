@@ -60,7 +60,7 @@ func TestCheckReportsWhatALoginGets(t *testing.T) {
 		t.Errorf("the password is in %q", output)
 	}
 
-	wantRun(t, []string{"check", "--upstream", harness.NewPostgres(t).DSN()}, "", 0, "PostgreSQL at", "tls:        off", "a local counter")
+	wantRun(t, []string{"check", "--upstream", harness.NewDatabase(t).DSN()}, "", 0, "PostgreSQL at", "tls:        off", "a local counter")
 	closed, err := harness.FreeAddr()
 	if err != nil {
 		t.Fatal(err)

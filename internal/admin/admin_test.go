@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/stats"
 )
@@ -122,10 +123,10 @@ func pageText(o Options, address string) string {
 }
 
 func TestPageSaysWhatMatters(t *testing.T) {
-	probe := stats.Read{Outcome: stats.Probed, Statement: "exists", Scans: true, Took: time.Millisecond}
-	compared := stats.Read{Outcome: stats.Hit, Statement: "exists", Scans: true, Took: 90001 * time.Millisecond, Direct: 90 * time.Second, Compared: true}
+	probe := stats.Read{Outcome: catalog.Probed, Statement: "exists", Scans: true, Took: time.Millisecond}
+	compared := stats.Read{Outcome: catalog.Hit, Statement: "exists", Scans: true, Took: 90001 * time.Millisecond, Direct: 90 * time.Second, Verdict: catalog.Agree}
 	mismatch := compared
-	mismatch.Verdict = stats.Mismatch
+	mismatch.Verdict = catalog.Mismatch
 	for _, tc := range []struct {
 		name, mode, host string
 		gauges           stats.Gauges
@@ -138,7 +139,7 @@ func TestPageSaysWhatMatters(t *testing.T) {
 		{name: "by IP address", gauges: withCache(), want: []string{"Flush cache"}, never: []string{"host name"}},
 		{name: "by host name", host: "catproxy.test", gauges: withCache(), want: []string{"open this page by IP address"}, never: []string{"Flush cache"}},
 		{name: "a lake", gauges: stats.Gauges{CacheLimit: 1, HasGeneration: true}, want: []string{"Generation"}},
-		{name: "PostgreSQL", gauges: withCache(), reads: []stats.Read{{Outcome: stats.Hit}}, never: []string{"Generation", "Scans"}},
+		{name: "PostgreSQL", gauges: withCache(), reads: []stats.Read{{Outcome: catalog.Hit}}, never: []string{"Generation", "Scans"}},
 		{name: "metadata database down", gauges: stats.Gauges{Watcher: "down"}, want: []string{"--catalog-dsn does not answer"}},
 		{
 			name: "probes alone", reads: []stats.Read{probe, probe},
@@ -158,19 +159,19 @@ func TestPageSaysWhatMatters(t *testing.T) {
 			never: []string{" 0 s ", "verified"},
 		},
 		{
-			name: "shadow in a transaction", mode: "shadow", reads: []stats.Read{{Outcome: stats.Passed, Reason: "shadow_transaction"}},
+			name: "shadow in a transaction", mode: "shadow", reads: []stats.Read{{Outcome: catalog.Passed, Reason: "shadow_transaction"}},
 			want: []string{"leave out what it would gain on 1 read inside transactions"},
 		},
 		{name: "mismatch", reads: []stats.Read{mismatch}, want: []string{"staleness does not explain it", "1 mismatched"}},
 		{
 			name:  "pass-through",
-			reads: []stats.Read{{Outcome: stats.Passed, Statement: "slow", Reason: "private_oids", Scans: true, BuiltIn: "may_fail", Took: 3 * time.Second}},
+			reads: []stats.Read{{Outcome: catalog.Passed, Statement: "slow", Reason: "private_oids", Scans: true, BuiltIn: "may_fail", Took: 3 * time.Second}},
 			want: []string{
 				"slow 1 passed · 3 s", "Waited 3 s", reason.PrivateOIDs.Explain() + " " + reason.PrivateOIDs.Advice(),
 				reason.MayFail.Explain() + " " + reason.MayFail.Advice(), "Why scans were not avoided Reason Reads Waited may_fail",
 			},
 		},
-		{name: "no text", reads: []stats.Read{{Outcome: stats.Passed, Reason: "too_complex", Took: time.Second}}, want: []string{"text is not kept, such as very long ones 1 passed · 1 s"}},
+		{name: "no text", reads: []stats.Read{{Outcome: catalog.Passed, Reason: "too_complex", Took: time.Second}}, want: []string{"text is not kept, such as very long ones 1 passed · 1 s"}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			recorder := stats.New(cmp.Or(tc.mode, "on"), func() stats.Gauges { return tc.gauges })
@@ -196,10 +197,10 @@ func TestStatementsAreListedAsTheViewAsks(t *testing.T) {
 	recorder := stats.New("on", nil)
 	login := recorder.Login("id")
 	for i := range shownStatements {
-		login.Read(stats.Read{Outcome: stats.Miss, Statement: fmt.Sprint("slow", i), Took: time.Minute})
+		login.Read(stats.Read{Outcome: catalog.Miss, Statement: fmt.Sprint("slow", i), Took: time.Minute})
 	}
-	login.Read(stats.Read{Outcome: stats.Miss, Statement: "saver", Took: time.Second})
-	login.Read(stats.Read{Outcome: stats.Hit, Statement: "saver"})
+	login.Read(stats.Read{Outcome: catalog.Miss, Statement: "saver", Took: time.Second})
+	login.Read(stats.Read{Outcome: catalog.Hit, Statement: "saver"})
 	for address, want := range map[string]int{"/": -1, "/?saved": 0, "/?all": shownStatements} {
 		listed := regexp.MustCompile(`slow\d|saver`).FindAllString(pageText(options(recorder), address), -1)
 		if got := slices.Index(listed, "saver"); got != want {

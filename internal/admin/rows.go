@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/stats"
 )
@@ -23,15 +24,15 @@ type outcomeRow struct {
 
 // outcomeMeanings are in order of speed.
 var outcomeMeanings = []struct {
-	stats.Outcome
+	catalog.Outcome
 	meaning string
 }{
-	{stats.Hit, "from the cache"},
-	{stats.Listed, "from one shared listing"},
-	{stats.Probed, "from a probe for the name"},
-	{stats.Light, "upstream, without the scan"},
-	{stats.Miss, "upstream, then stored"},
-	{stats.Passed, "forwarded untouched"},
+	{catalog.Hit, "from the cache"},
+	{catalog.Listed, "from one shared listing"},
+	{catalog.Probed, "from a probe for the name"},
+	{catalog.Light, "upstream, without the scan"},
+	{catalog.Miss, "upstream, then stored"},
+	{catalog.Passed, "forwarded untouched"},
 }
 
 func outcomeRows(t stats.Tally) (rows []outcomeRow) {
@@ -76,7 +77,7 @@ func newReasonRow(name string, reads stats.Histogram) reasonRow {
 	switch name {
 	case stats.Verified:
 		return reasonRow{name, "The upstream was asked as well, for --verify.", "Lower --verify once you have seen enough.", reads}
-	case stats.Miss.String():
+	case catalog.Miss.String():
 		return reasonRow{name, "No answer was cached for these values and this state of the catalog.",
 			"Nothing, if repeats hit. If they do not, look for frequent DDL, or raise --max-age (on PostgreSQL, --max-staleness).", reads}
 	default:
@@ -109,16 +110,16 @@ func newStatementRow(s stats.Statement, shadow bool) statementRow {
 	for name, n := range s.Reasons {
 		causes[name] = stats.Histogram{Count: n}
 	}
-	if n := s.Outcomes[stats.Miss]; n > 0 {
-		causes[stats.Miss.String()] = stats.Histogram{Count: n}
+	if n := s.Outcomes[catalog.Miss]; n > 0 {
+		causes[catalog.Miss.String()] = stats.Histogram{Count: n}
 	}
-	if n := s.Reads() - s.Faster() - s.Outcomes[stats.Miss] - s.Outcomes[stats.Passed]; n > 0 {
+	if n := s.Reads() - s.Faster() - s.Outcomes[catalog.Miss] - s.Outcomes[catalog.Passed]; n > 0 {
 		causes[stats.Verified] = stats.Histogram{Count: n}
 	}
 	return statementRow{
 		Statement: s, Shadow: shadow, Folded: len(s.Text) > foldedLength,
 		Answers: outcomeRows(s.Tally), Causes: reasonRows(causes),
-		Mismatched: s.Verdicts[stats.Mismatch], DirectBasis: describeBasis(s.Direct),
+		Mismatched: s.Verdicts[catalog.Mismatch], DirectBasis: describeBasis(s.Direct),
 	}
 }
 

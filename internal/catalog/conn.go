@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
@@ -88,7 +89,7 @@ func (c *Conn) Leave(status session.Status) {
 
 // PlanOf returns the plan of SQL that mentions the catalog, why its answer is never kept if
 // it is not, and whether there is anything to decide about it.
-func (c *Conn) PlanOf(sql []byte, effect rewrite.Effect) (plan *rewrite.Plan, why reason.Reason, asks bool) {
+func (c *Conn) PlanOf(sql []byte, effect rewrite.Effect) (plan *planner.Plan, why reason.Reason, asks bool) {
 	var bypass bool
 	c.normalized, bypass = rewrite.Normalize(c.normalized[:0], sql)
 	plan = c.plan(string(c.normalized))
@@ -96,28 +97,28 @@ func (c *Conn) PlanOf(sql []byte, effect rewrite.Effect) (plan *rewrite.Plan, wh
 	return plan, why, why == "" || c.opts.wantsRefused(plan, effect, why, c.traits)
 }
 
-func refusal(plan *rewrite.Plan, effect rewrite.Effect, bypass bool, traits *dialect.Traits) reason.Reason {
+func refusal(plan *planner.Plan, effect rewrite.Effect, bypass bool, traits *dialect.Traits) reason.Reason {
 	switch {
 	case bypass:
 		return reason.Bypassed
 	case plan.Refusal != "":
 		return reason.Reason(plan.Refusal)
 	case effect.Has(traits.Changes): // the server may read the text otherwise than the parser did
-		return reason.Reason(rewrite.Unsupported)
+		return reason.Reason(planner.Unsupported)
 	case plan.DuckDBOnly && !traits.Lake:
-		return reason.Reason(rewrite.NotCatalog)
+		return reason.Reason(planner.NotCatalog)
 	}
 	return ""
 }
 
 // wantsRefused reports whether a statement whose answer is never kept may still take the light source.
-func (o *Options) wantsRefused(plan *rewrite.Plan, effect rewrite.Effect, why reason.Reason, traits *dialect.Traits) bool {
+func (o *Options) wantsRefused(plan *planner.Plan, effect rewrite.Effect, why reason.Reason, traits *dialect.Traits) bool {
 	const harmless = rewrite.MentionsCatalog | rewrite.Opaque | rewrite.Several
 	return scans(plan, traits) && why != reason.Bypassed && effect&^harmless == 0 && o.refusesLight(&plan.Reach) == ""
 }
 
 // scans reports whether the upstream fetches every table's statistics for a statement. plan may be nil.
-func scans(plan *rewrite.Plan, traits *dialect.Traits) bool {
+func scans(plan *planner.Plan, traits *dialect.Traits) bool {
 	return traits.Lake && plan != nil && plan.Reach.Scans
 }
 
@@ -131,8 +132,8 @@ func (c *Conn) Unasked(passed session.Passed) Report {
 }
 
 // whyScanned says what has kept a statement from the light source that was passed on for a reason.
-func (o *Options) whyScanned(plan *rewrite.Plan, passed reason.Reason) reason.Reason {
-	if passed == reason.Reason(rewrite.Unparsed) || passed == reason.Reason(rewrite.TooComplex) || passed == reason.Bypassed {
+func (o *Options) whyScanned(plan *planner.Plan, passed reason.Reason) reason.Reason {
+	if passed == reason.Reason(planner.Unparsed) || passed == reason.Reason(planner.TooComplex) || passed == reason.Bypassed {
 		return passed
 	}
 	return cmp.Or(o.refusesLight(&plan.Reach), passed)

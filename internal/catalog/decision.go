@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -17,47 +16,6 @@ const (
 	// Fail answers them with Decision.Err, after the description in Decision.Result if there is one.
 	Fail
 )
-
-// An Outcome says where the answer to a read came from.
-type Outcome uint8
-
-// The outcomes.
-const (
-	Passed Outcome = iota // from the upstream, and not shared
-	Hit                   // from the cache
-	Probed                // worked out from a probe
-	Listed                // cut from one shared listing
-	Miss                  // from the upstream, and kept
-	Light                 // from the upstream, over the light source
-)
-
-// String returns the outcome's name.
-func (o Outcome) String() string {
-	return [...]string{"passed", "hit", "probed", "listed", "miss", "light"}[o]
-}
-
-// A Verdict is the result of comparing an answer of catproxy's with the upstream's.
-type Verdict uint8
-
-// The verdicts.
-const (
-	NotCompared Verdict = iota
-	Agree
-	Stale    // they differ, but staleness explains it
-	Mismatch // they differ, and nothing explains it
-)
-
-// A Report says how a read was answered, for the operator's figures.
-type Report struct {
-	Outcome Outcome
-	// Reason says why it Passed, or why a Light answer was not shared.
-	Reason reason.Reason
-	// Scans is set if duckgres would fetch every table's statistics for the statement.
-	Scans bool
-	// BuiltIn says why such a statement was forwarded, and not run over the light source.
-	BuiltIn reason.Reason
-	Verdict Verdict
-}
 
 // A Decision is the catalog's answer to a [session.Question].
 type Decision struct {

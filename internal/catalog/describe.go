@@ -9,10 +9,10 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 // describe decides a Describe of a prepared statement, for an upstream that might run
@@ -39,7 +39,7 @@ var plainQuery = regexp.MustCompile(`(?i)^(select|with)\b`)
 
 // runsToBeDescribed reports whether duckgres does. It adds LIMIT 0 only to a plain query that
 // has that word nowhere.
-func runsToBeDescribed(plan *rewrite.Plan) bool {
+func runsToBeDescribed(plan *planner.Plan) bool {
 	return plan.Reach.Bracketed || !plainQuery.MatchString(plan.SQL) || strings.Contains(strings.ToLower(plan.SQL), "limit")
 }
 
@@ -107,7 +107,7 @@ func shapeOf(r *read, inlinesArguments bool) (call wire.Call, values []string) {
 	if q := r.Plan.Question; q != nil {
 		call.SQL = q.Shape
 		for i, key := range q.Keys {
-			values = append(values, rewrite.Placeholder(i), sqltext.Quote(key.Literal))
+			values = append(values, planner.Placeholder(i), sqltext.Quote(key.Literal))
 		}
 	}
 	if !r.Bound || !inlinesArguments {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
@@ -37,7 +38,7 @@ type Path struct {
 // A Forecast says what becomes of a text that mentions the catalog. It assumes the default
 // flags, a connection in its initial state, and a login that may run everything.
 type Forecast struct {
-	Plan *rewrite.Plan
+	Plan *planner.Plan
 	// Refusal is set if its answer is never kept.
 	Refusal reason.Reason
 	// Outside and Inside are its paths outside a transaction and in one.
@@ -46,7 +47,7 @@ type Forecast struct {
 	Private bool
 	// DependsOn has all that DDL must touch to end the answer, or nil if any DDL ends it.
 	// An empty part stands for any name, and $n for a parameter's value.
-	DependsOn []rewrite.Target
+	DependsOn []scope.Target
 	// The statements that may run in its place. Lookup reads snapshot 0 here, and
 	// Limit0 has $n for a name that is a parameter.
 	Lookup, Limit0, Listing string
@@ -55,7 +56,7 @@ type Forecast struct {
 // Predict works out a Forecast offline. effect is that of sql.
 func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast {
 	text, bypass := rewrite.Normalize(nil, []byte(sql))
-	plan := rewrite.Parse(string(text))
+	plan := planner.Parse(string(text))
 	r := &read{Question: session.Question{Plan: plan, Refusal: refusal(plan, effect, bypass, traits)}, scans: scans(plan, traits)}
 	for i := range plan.Params {
 		r.Params = append(r.Params, fmt.Appendf(nil, "$%d", i+1))
@@ -113,12 +114,12 @@ func coldPath(r *read, effect rewrite.Effect, traits *dialect.Traits) Path {
 }
 
 // dependencies spells out the read's scope, or returns nil if that is everything.
-func (r *read) dependencies() (targets []rewrite.Target) {
+func (r *read) dependencies() (targets []scope.Target) {
 	if !scope.OfRead(r.Plan, r.Params).Narrow() {
 		return nil
 	}
 	for _, subject := range r.Plan.Subjects {
-		name := func(key rewrite.Key) string {
+		name := func(key planner.Key) string {
 			switch {
 			case key.Param > 0:
 				return string(r.Params[key.Param-1])
@@ -127,7 +128,7 @@ func (r *read) dependencies() (targets []rewrite.Target) {
 			}
 			return key.Literal
 		}
-		target := rewrite.Target{Schema: name(subject.Schema), Table: name(subject.Table)}
+		target := scope.Target{Schema: name(subject.Schema), Table: name(subject.Table)}
 		if target.Contents = target.Table == ""; !slices.Contains(targets, target) {
 			targets = append(targets, target)
 		}

@@ -7,12 +7,12 @@ import (
 	"math"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 // A lakeConn is the upstream of a connection to duckgres.
@@ -145,7 +145,7 @@ func (l *lakeConn) withVisibility(r *read, p place) place {
 	case p.can.workers && p.survey == nil: // Nothing says what its worker holds, or which rules its views apply.
 		p.worker = fmt.Sprint(l.store.conn, l.service.Changes().InWorkers, l.worker.escalated(r, p.can))
 	case p.can.kind < withMetadata && reach.Columns, // Nothing says whether a view reads files.
-		p.survey != nil && p.survey.Attached && reach.Catalogs == rewrite.AllCatalogs:
+		p.survey != nil && p.survey.Attached && reach.Catalogs == planner.AllCatalogs:
 		p.owner = fmt.Sprint(l.store.conn)
 	default:
 		shortLived = p.can.kind < withMetadata && r.usesHideableNames()

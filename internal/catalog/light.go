@@ -11,11 +11,11 @@ import (
 
 	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 // This file runs a statement over the light source. Outside a transaction that is
@@ -30,7 +30,7 @@ import (
 // rolls it back.
 
 // refusesLight says why no statement of that reach takes the light source, on any connection.
-func (o *Options) refusesLight(reach *rewrite.Reach) reason.Reason {
+func (o *Options) refusesLight(reach *planner.Reach) reason.Reason {
 	switch {
 	case !o.Light:
 		return reason.LightOff
@@ -69,7 +69,7 @@ func refusesLight(r *read, p *place) reason.Reason {
 func mayHaveOtherComments(r *read, p *place) bool {
 	leftBehind := p.can.workers && (p.survey.HasLeftovers || p.survey.Attached)
 	own := (r.HasObjects || r.Private) && r.RanWideDDL
-	return r.Transaction == session.Changed && r.Targets == nil || r.Plan.Reach.Catalogs > rewrite.Lake && (leftBehind || own)
+	return r.Transaction == session.Changed && r.Targets == nil || r.Plan.Reach.Catalogs > planner.Lake && (leftBehind || own)
 }
 
 var (
@@ -78,7 +78,7 @@ var (
 	smallInteger   = regexp.MustCompile(`^\d{1,9}$`)
 )
 
-// isSteady reports whether the read is [rewrite.Reach.Steady], and has the arguments which that assumes.
+// isSteady reports whether the read is [planner.Reach.Steady], and has the arguments which that assumes.
 func isSteady(r *read) bool {
 	for i, value := range r.Params {
 		isText, isNumber := isPlainText(r.Call, i), slices.Contains(r.Plan.Reach.Numbers, i+1)
@@ -98,7 +98,7 @@ func isSteady(r *read) bool {
 func needsColumns(r *read, p *place) bool {
 	reach := &r.Plan.Reach
 	otherCatalogs := p.survey.Attached || p.survey.ShowsMetadata || r.HasObjects || r.Private
-	return reach.NeedsOIDs || !p.trustsMetadata() || !p.committed || reach.Catalogs == rewrite.AllCatalogs && (otherCatalogs || reach.Widths)
+	return reach.NeedsOIDs || !p.trustsMetadata() || !p.committed || reach.Catalogs == planner.AllCatalogs && (otherCatalogs || reach.Widths)
 }
 
 // mayBindViews reports whether the light source may do so. It may if the statement does anyway. For
@@ -131,7 +131,7 @@ func (l *lakeConn) overLight(r *read, p *place) attempt {
 
 // wouldFailAlike reports whether the built-in would give the read the same error, after its scan.
 func wouldFailAlike(r *read, p *place, err error) bool {
-	several := r.Refusal == reason.Reason(rewrite.NotCatalog)
+	several := r.Refusal == reason.Reason(planner.NotCatalog)
 	return r.Topic == session.Read && !r.isListing && !p.opts.Shadow && isSteady(r) && !several &&
 		duckerr.BadValue(err) && strings.HasPrefix(duckerr.Message(err), "Conversion Error:")
 }
@@ -143,7 +143,7 @@ func (l *lakeConn) overLightInTransaction(r *read, p *place) attempt {
 	source := ducklake.Light{
 		RealOIDs: needsColumns(r, p), Version: p.version(), RowCounts: reach.RowCounts, Comments: reach.Comments, Widths: reach.Widths,
 	}
-	if reach.Catalogs > rewrite.Lake {
+	if reach.Catalogs > planner.Lake {
 		source.InMemory = p.survey.InMemory
 	}
 	if r.inTransaction() {

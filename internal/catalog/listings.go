@@ -10,12 +10,12 @@ import (
 
 	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/listing"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
@@ -262,7 +262,7 @@ func (ls *listings) listingRead(r *read, tables []string) (*read, error) {
 	for _, n := range params {
 		all.Types, all.Params = append(all.Types, r.Type(n-1)), append(all.Params, r.Params[n-1])
 	}
-	if q.Fold == rewrite.Rows {
+	if q.Fold == planner.Rows {
 		// A name is the same bytes in either format, so the keys take any.
 		if all.ResultFormats = r.ResultFormats; len(r.ResultFormats) > 1 {
 			all.ResultFormats = slices.Concat(r.ResultFormats, make([]int16, len(q.Keys)))

@@ -1,3 +1,5 @@
+//go:build !race
+
 package catalog
 
 import (
@@ -6,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 func liveHeap() int64 {
@@ -21,7 +23,7 @@ func liveHeap() int64 {
 func TestMillionDistinctKeysStayWithinTheCacheSize(t *testing.T) {
 	const keys, overhead = 1_000_000, 1 << 20
 	c := newWorld(t, Options{}).connect(dialect.Postgres)
-	q, empty := session.Question{Plan: rewrite.Parse("SELECT 1 FROM pg_namespace WHERE nspname = $1")}, rows()
+	q, empty := session.Question{Plan: planner.Parse("SELECT 1 FROM pg_namespace WHERE nspname = $1")}, rows()
 
 	before := liveHeap()
 	for i := range keys {

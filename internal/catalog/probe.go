@@ -4,11 +4,11 @@ import (
 	"slices"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 // A probe answers a read without the relations that fetch statistics. It finds the names in
@@ -31,13 +31,13 @@ func mayProbe(r *read, p *place) bool {
 // imitates reports whether the stand-ins give what the upstream's own views would give
 // to plan. If the definitions cannot be read, that is assumed only of the names and
 // kinds of tables, which the upstream's other views confirm, and of columns that have been checked.
-func imitates(plan *rewrite.Plan, p *place) bool {
+func imitates(plan *planner.Plan, p *place) bool {
 	sources := plan.Sources()
-	return len(sources) > 0 && !slices.ContainsFunc(sources, func(source rewrite.Source) bool {
+	return len(sources) > 0 && !slices.ContainsFunc(sources, func(source planner.Source) bool {
 		if p.survey != nil {
 			return !p.survey.Knows(source)
 		}
-		return !plan.KeysOnly && (!p.can.usualTables || source != rewrite.Tables)
+		return !plan.KeysOnly && (!p.can.usualTables || source != planner.Tables)
 	})
 }
 
@@ -65,7 +65,7 @@ func asksOrdinaryName(r *read) bool {
 	if !ok || !single {
 		return false
 	}
-	table, _ := named(r.Plan.Question, names, rewrite.TableKey)
+	table, _ := named(r.Plan.Question, names, planner.TableKey)
 	return !ducklake.Special(table)
 }
 
@@ -74,7 +74,7 @@ func asksOrdinaryName(r *read) bool {
 // tables, which pg_tables leaves out.
 func mayListColumns(r *read, p *place) bool {
 	leftovers := p.survey == nil && p.can.workers || p.survey != nil && p.survey.HasLeftovers
-	return !r.seesOwnObjects() && !p.collates && mayProbe(r, p) && (!leftovers || !slices.Contains(r.Plan.Sources(), rewrite.PGTables))
+	return !r.seesOwnObjects() && !p.collates && mayProbe(r, p) && (!leftovers || !slices.Contains(r.Plan.Sources(), planner.PGTables))
 }
 
 // refusesLimit0 judges the probe that selects nothing from one table, and fails if there is none.
@@ -106,8 +106,8 @@ func onlyRelation(r *read) (ducklake.Relation, bool) {
 	if !ok || !r.Plan.Total || !ducklake.HasStandIn(source) {
 		return ducklake.Relation{}, false
 	}
-	schema, hasSchema := named(r.Plan.Question, names, rewrite.SchemaKey)
-	table, _ := named(r.Plan.Question, names, rewrite.TableKey)
+	schema, hasSchema := named(r.Plan.Question, names, planner.SchemaKey)
+	table, _ := named(r.Plan.Question, names, planner.TableKey)
 	relation := ducklake.Relation{Schema: schema, Name: table}
 	return relation, hasSchema && relation.Probeable()
 }

@@ -8,11 +8,11 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 // A read is a statement to be answered: a question of the session's, or a listing that stands for many.
@@ -134,8 +134,8 @@ func (r *read) names() ([]string, bool) {
 }
 
 // named returns the first of names whose key has the given role, and whether there is one.
-func named(q *rewrite.Question, names []string, role rewrite.Role) (string, bool) {
-	i := slices.IndexFunc(q.Keys, func(key rewrite.Key) bool { return key.Role == role })
+func named(q *planner.Question, names []string, role planner.Role) (string, bool) {
+	i := slices.IndexFunc(q.Keys, func(key planner.Key) bool { return key.Role == role })
 	if i < 0 {
 		return "", false
 	}

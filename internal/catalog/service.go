@@ -8,10 +8,10 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/sizedlru"
-	"github.com/catproxy/catproxy/rewrite"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
@@ -65,7 +65,7 @@ type Service struct {
 
 	parses  atomic.Uint64
 	plansMu sync.Mutex
-	plans   *sizedlru.Map[string, func() *rewrite.Plan]
+	plans   *sizedlru.Map[string, func() *planner.Plan]
 }
 
 // NewService returns a Service with an empty cache.
@@ -76,7 +76,7 @@ func NewService(opts Options) *Service {
 	s := &Service{
 		opts:  opts,
 		cache: snapshotcache.New(opts.Cache),
-		plans: sizedlru.New[string, func() *rewrite.Plan](planCacheBytes),
+		plans: sizedlru.New[string, func() *planner.Plan](planCacheBytes),
 	}
 	s.logins, _ = lru.New[string, *login](maxLogins) // the only error is for a size below 1
 	return s
@@ -119,14 +119,14 @@ func (s *Service) Parses() uint64 { return s.parses.Load() }
 func (s *Service) now() time.Time { return s.opts.Cache.Now() }
 
 // plan returns the plan of a normalized statement, which is parsed only once.
-func (s *Service) plan(sql string) *rewrite.Plan {
+func (s *Service) plan(sql string) *planner.Plan {
 	const perEntry = 256
 	s.plansMu.Lock()
 	plan, found := s.plans.Get(sql)
 	if !found {
-		plan = sync.OnceValue(func() *rewrite.Plan {
+		plan = sync.OnceValue(func() *planner.Plan {
 			s.parses.Add(1)
-			return rewrite.Parse(sql)
+			return planner.Parse(sql)
 		})
 		s.plans.Put(sql, plan, perEntry+len(sql))
 	}

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/session"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 // circumstances has, by name, the ways in which a read and its place can differ from the usual ones.
@@ -34,7 +34,7 @@ var circumstances = map[string]func(*read, *place){
 }
 
 func situation(sql, names string) (*read, *place) {
-	r, p := &read{Question: session.Question{Topic: session.Read, Plan: rewrite.Parse(sql)}}, usualPlace
+	r, p := &read{Question: session.Question{Topic: session.Read, Plan: planner.Parse(sql)}}, usualPlace
 	for range r.Plan.Params {
 		r.Params = append(r.Params, []byte("name"))
 	}
@@ -138,7 +138,7 @@ func TestWhenTheLightSourceNeedsTheLakesColumns(t *testing.T) {
 		{classes, "temp-table fork", false, false},
 		{classes, "own-ddl", true, false},
 		{classes, "clashes", true, false},
-		{remarks, "", true, true},
+		{remarks, "own-ddl", true, true},
 		{"select attname from pg_attribute", "own-ddl", true, true}, // It binds them itself.
 		{oids, "", true, true},
 		{oids, "own-ddl", true, false},

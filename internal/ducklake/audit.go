@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
@@ -89,17 +89,17 @@ func ParseAudit(result *wire.Result) (*Audit, error) {
 			return nil, fmt.Errorf("read a table's ID: %w", err)
 		}
 	}
-	a.FileViews = slices.ContainsFunc(details["view"], func(query string) bool { return rewrite.ReadsFiles(query, a.macros) })
+	a.FileViews = slices.ContainsFunc(details["view"], func(query string) bool { return planner.ReadsFiles(query, a.macros) })
 	return a, nil
 }
 
 // Hides reports whether something in the lake may take the place of a relation or function that a
 // statement uses, or that the catalog's views do.
-func (a *Audit) Hides(reach *rewrite.Reach) bool {
+func (a *Audit) Hides(reach *planner.Reach) bool {
 	return a.Incomplete && len(reach.Hideable) > 0 || overlap(a.relations, reach.Hideable) || hidesFunction(a.macros, reach)
 }
 
-func hidesFunction(macros []string, reach *rewrite.Reach) bool {
+func hidesFunction(macros []string, reach *planner.Reach) bool {
 	return overlap(macros, reach.Calls) || slices.ContainsFunc(macros, listsCatalog)
 }
 

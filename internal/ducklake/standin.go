@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/sqltext"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 // Names is a set of tables and views, from which the catalog relations that
@@ -59,21 +59,21 @@ type StandIn struct {
 const shownSchema = "CASE WHEN schema_name = 'main' THEN 'public' ELSE schema_name END"
 
 // HasStandIn reports whether [StandIn.Query] can be asked for source.
-func HasStandIn(source rewrite.Source) bool {
-	return source == rewrite.Tables || source == rewrite.PGTables
+func HasStandIn(source planner.Source) bool {
+	return source == planner.Tables || source == planner.PGTables
 }
 
 // Query returns the stand-in for one relation. It keeps the relation's name in a comment,
 // since duckgres goes by such words when it decides how to translate the whole statement.
-func (s StandIn) Query(source rewrite.Source) string {
+func (s StandIn) Query(source planner.Source) string {
 	return "/* " + string(source) + " */ " + s.rows(source)
 }
 
-func (s StandIn) rows(source rewrite.Source) string {
+func (s StandIn) rows(source planner.Source) string {
 	switch source {
-	case rewrite.Tables:
+	case planner.Tables:
 		return s.tables()
-	case rewrite.PGTables:
+	case planner.PGTables:
 		return "SELECT " + shownSchema + " AS schemaname, relation_name AS tablename, 'duckdb' AS tableowner, " +
 			"NULL::int AS tablespace, false AS hasindexes, false AS hasrules, false AS hastriggers " +
 			"FROM (" + s.Names.tables + ") AS n" + s.pgFilter()

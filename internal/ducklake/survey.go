@@ -7,19 +7,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 // knownViews has, for each relation with a stand-in, the name of duckgres's view and
 // the MD5 digests of the definitions that the stand-in has been tested against. To add
 // a release, run the tests on it with its digests here.
-var knownViews = map[rewrite.Source]struct {
+var knownViews = map[planner.Source]struct {
 	name    string
 	digests []string
 }{
-	rewrite.Tables:   {"information_schema_tables_compat", []string{"ffe160c6fe8d0b9322ffd69d07f99a3f"}},
-	rewrite.PGTables: {"pg_tables", []string{"173a127a2c011155489289bf0bd5f845"}},
+	planner.Tables:   {"information_schema_tables_compat", []string{"ffe160c6fe8d0b9322ffd69d07f99a3f"}},
+	planner.PGTables: {"pg_tables", []string{"173a127a2c011155489289bf0bd5f845"}},
 }
 
 const (
@@ -111,7 +111,7 @@ type Survey struct {
 	// macros are those that are not duckgres's own, or are not safe over the light source. They
 	// are in lower case.
 	macros  []string
-	unknown []rewrite.Source
+	unknown []planner.Source
 }
 
 // ErrNoSurvey reports an instance that cannot list its memory catalog in the way that a survey does.
@@ -178,19 +178,19 @@ func (s *Survey) addRelation(r MemoryRelation) {
 
 // Hides reports whether something on the instance may take the place of a relation or function
 // that a statement uses, or that the catalog's views do.
-func (s *Survey) Hides(reach *rewrite.Reach) bool {
+func (s *Survey) Hides(reach *planner.Reach) bool {
 	return hidesFunction(s.macros, reach) || s.HasLeftovers && slices.ContainsFunc(s.InMemory, func(r MemoryRelation) bool {
 		return !r.IsView && slices.Contains(reach.Hideable, strings.ToLower(r.Name))
 	})
 }
 
 // Knows reports whether the instance defines source as its stand-in does.
-func (s *Survey) Knows(source rewrite.Source) bool {
+func (s *Survey) Knows(source planner.Source) bool {
 	return HasStandIn(source) && !slices.Contains(s.unknown, source)
 }
 
 // Unknown returns the sources that have a stand-in and for which Knows is false.
-func (s *Survey) Unknown() []rewrite.Source { return slices.Clone(s.unknown) }
+func (s *Survey) Unknown() []planner.Source { return slices.Clone(s.unknown) }
 
 // MayHold reports whether the memory catalog may have a relation of r's name, in any schema.
 func (s *Survey) MayHold(r Relation) bool {

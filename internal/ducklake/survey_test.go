@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/catproxy/catproxy/rewrite"
+	"github.com/catproxy/catproxy/internal/planner"
 )
 
 func survey(t *testing.T, rows ...string) *Survey {
@@ -38,10 +38,10 @@ func TestWorkersLookAlikeUnlessASessionHasLeftSomething(t *testing.T) {
 }
 
 func TestASurveySaysWhatMayBeImitated(t *testing.T) {
-	all := []rewrite.Source{rewrite.Tables, rewrite.PGTables}
-	for row, unknown := range map[string][]rewrite.Source{
+	all := []planner.Source{planner.Tables, planner.PGTables}
+	for row, unknown := range map[string][]planner.Source{
 		"table,memory,app,t,":                    nil,
-		"view,memory,main,pg_tables,older":       {rewrite.PGTables},
+		"view,memory,main,pg_tables,older":       {planner.PGTables},
 		"foreign macro,temp,main,duckdb_tables,": all,
 		`table,memory,main,a\b,`:                 all,
 	} {
@@ -69,7 +69,7 @@ func TestAnInstanceThatCannotListItsTablesHasNoSurvey(t *testing.T) {
 }
 
 func TestWhatMayHideANameInAStatement(t *testing.T) {
-	reach := &rewrite.Parse("select pg_get_userbyid(1) from pg_tables, pg_policies").Reach
+	reach := &planner.Parse("select pg_get_userbyid(1) from pg_tables, pg_policies").Reach
 	for row, hides := range map[string]bool{
 		"table,memory,main,PG_Policies,":               true,
 		"table,memory,main,orders,":                    false,

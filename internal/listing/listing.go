@@ -12,11 +12,11 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
-// A Listing is the answers to one [rewrite.Question], by the values of its keys.
+// A Listing is the answers to one [planner.Question], by the values of its keys.
 type Listing struct {
 	groups map[string]*group
 	size   int
@@ -29,12 +29,12 @@ type group struct {
 }
 
 // New makes a Listing of rows that end in the question's keys, and keeps their order.
-func New(q *rewrite.Question, rows []byte) (*Listing, error) {
+func New(q *planner.Question, rows []byte) (*Listing, error) {
 	return (&Listing{}).Mended(q, nil, rows)
 }
 
 // Mended returns a Listing with new rows in place of those of some tables, whose names are sorted.
-func (l *Listing) Mended(q *rewrite.Question, tables []string, rows []byte) (*Listing, error) {
+func (l *Listing) Mended(q *planner.Question, tables []string, rows []byte) (*Listing, error) {
 	next := &Listing{groups: map[string]*group{}}
 	if err := next.add(q, rows); err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func (l *Listing) Mended(q *rewrite.Question, tables []string, rows []byte) (*Li
 	return next, nil
 }
 
-func (l *Listing) add(q *rewrite.Question, rows []byte) error {
+func (l *Listing) add(q *planner.Question, rows []byte) error {
 	var (
 		values [][]byte
 		key    []byte
@@ -75,7 +75,7 @@ func (l *Listing) add(q *rewrite.Question, rows []byte) error {
 		if q.Limit > 0 && g.count == q.Limit {
 			continue
 		}
-		if g.count++; q.Fold == rewrite.Rows {
+		if g.count++; q.Fold == planner.Rows {
 			g.rows = wire.Append(g.rows, &pgproto3.DataRow{Values: values[:own]})
 		}
 	}
@@ -90,8 +90,8 @@ func appendNames[Text string | []byte](key []byte, names []Text) []byte {
 }
 
 // TableKey returns the index of the question's key that names the table.
-func TableKey(q *rewrite.Question) int {
-	return slices.IndexFunc(q.Keys, func(key rewrite.Key) bool { return key.Role == rewrite.TableKey })
+func TableKey(q *planner.Question) int {
+	return slices.IndexFunc(q.Keys, func(key planner.Key) bool { return key.Role == planner.TableKey })
 }
 
 // Size returns the number of bytes that l keeps alive.
@@ -99,12 +99,12 @@ func (l *Listing) Size() int { return l.size }
 
 // Cut returns the answer for the given value of each key, without a description. formats are the
 // result formats that the listing was read in.
-func (l *Listing) Cut(q *rewrite.Question, names []string, formats []int16) *wire.Result {
+func (l *Listing) Cut(q *planner.Question, names []string, formats []int16) *wire.Result {
 	var g group
 	if found := l.groups[string(appendNames(nil, names))]; found != nil {
 		g = *found
 	}
-	if q.Fold != rewrite.Rows {
+	if q.Fold != planner.Rows {
 		value := foldValue(q.Fold, g.count, wire.Format(formats, 0) == pgproto3.BinaryFormat)
 		g = group{rows: wire.Encode(&pgproto3.DataRow{Values: [][]byte{value}}), count: 1}
 	}
@@ -112,11 +112,11 @@ func (l *Listing) Cut(q *rewrite.Question, names []string, formats []int16) *wir
 }
 
 // foldValue returns a count as a bigint, or whether it is positive as a boolean.
-func foldValue(fold rewrite.Fold, count int, inBinary bool) []byte {
+func foldValue(fold planner.Fold, count int, inBinary bool) []byte {
 	switch {
-	case fold == rewrite.Count && inBinary:
+	case fold == planner.Count && inBinary:
 		return binary.BigEndian.AppendUint64(nil, uint64(count))
-	case fold == rewrite.Count:
+	case fold == planner.Count:
 		return strconv.AppendInt(nil, int64(count), 10)
 	case inBinary:
 		return []byte{byte(min(count, 1))}

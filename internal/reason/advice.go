@@ -1,15 +1,15 @@
 package reason
 
-import "github.com/catproxy/catproxy/rewrite"
+import "github.com/catproxy/catproxy/internal/planner"
 
 var advice = map[Reason]string{
-	Reason(rewrite.TooComplex):    "Split it up, or pass a long list as one array parameter.",
-	Reason(rewrite.Unparsed):      "Write it in PostgreSQL's syntax. catproxy explain checks a statement offline.",
-	Reason(rewrite.NotCatalog):    "If it joins the catalog with other data, read the catalog in a statement of its own.",
-	Reason(rewrite.DataColumn):    "Name the columns that you need in place of *, and read row counts in a statement of their own.",
-	Reason(rewrite.UnknownColumn): "Leave that column out if you can. rewrite/relations.txt lists the known ones.",
-	Reason(rewrite.Volatile):      "Move that call into a statement of its own. rewrite/functions.go lists the stable ones.",
-	Reason(rewrite.Unsupported):   "Write it as a plain SELECT. catproxy explain checks a statement offline.",
+	Reason(planner.TooComplex):    "Split it up, or pass a long list as one array parameter.",
+	Reason(planner.Unparsed):      "Write it in PostgreSQL's syntax. catproxy explain checks a statement offline.",
+	Reason(planner.NotCatalog):    "If it joins the catalog with other data, read the catalog in a statement of its own.",
+	Reason(planner.DataColumn):    "Name the columns that you need in place of *, and read row counts in a statement of their own.",
+	Reason(planner.UnknownColumn): "Leave that column out if you can. rewrite/relations.txt lists the known ones.",
+	Reason(planner.Volatile):      "Move that call into a statement of its own. rewrite/functions.go lists the stable ones.",
+	Reason(planner.Unsupported):   "Write it as a plain SELECT. catproxy explain checks a statement offline.",
 
 	Bypassed:             "Remove the comment, unless the read has to reach the upstream.",
 	AmbiguousName:        "Write pg_catalog. before a relation's name if the catalog is meant, or rename the table or macro.",

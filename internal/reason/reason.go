@@ -2,9 +2,9 @@
 // is passed through, and words them for an operator.
 package reason
 
-import "github.com/catproxy/catproxy/rewrite"
+import "github.com/catproxy/catproxy/internal/planner"
 
-// A Reason is also a metric's label. Every [rewrite.Refusal] is one too.
+// A Reason is also a metric's label. Every [planner.Refusal] is one too.
 type Reason string
 
 // The reasons.
@@ -43,13 +43,13 @@ const (
 )
 
 var explanations = map[Reason]string{
-	Reason(rewrite.TooComplex):    "The statement is too long or too deeply nested to parse safely.",
-	Reason(rewrite.Unparsed):      "PostgreSQL's grammar does not accept the statement.",
-	Reason(rewrite.NotCatalog):    "It reads something other than the allow-listed catalog relations, or takes locks.",
-	Reason(rewrite.DataColumn):    "It reads a column that changes without a catalog change, such as a row count.",
-	Reason(rewrite.UnknownColumn): "It reads a column that is not on the allow-list.",
-	Reason(rewrite.Volatile):      "It uses a function, operator or type that is not known to be stable.",
-	Reason(rewrite.Unsupported):   "It uses syntax that catproxy does not analyse.",
+	Reason(planner.TooComplex):    "The statement is too long or too deeply nested to parse safely.",
+	Reason(planner.Unparsed):      "PostgreSQL's grammar does not accept the statement.",
+	Reason(planner.NotCatalog):    "It reads something other than the allow-listed catalog relations, or takes locks.",
+	Reason(planner.DataColumn):    "It reads a column that changes without a catalog change, such as a row count.",
+	Reason(planner.UnknownColumn): "It reads a column that is not on the allow-list.",
+	Reason(planner.Volatile):      "It uses a function, operator or type that is not known to be stable.",
+	Reason(planner.Unsupported):   "It uses syntax that catproxy does not analyse.",
 
 	Bypassed:             "It carries a catproxy:bypass comment.",
 	AmbiguousName:        "A user's table or macro has, or may have, the name of a catalog relation or function that it uses.",

@@ -5,16 +5,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/catproxy/catproxy/rewrite"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
 var (
-	existence = rewrite.Parse("select 1 from pg_tables where schemaname = $1 and tablename = $2")
-	columns   = rewrite.Parse("select 1 from information_schema.columns where table_schema = $1 and table_name like $2")
+	existence = planner.Parse("select 1 from pg_tables where schemaname = $1 and tablename = $2")
+	columns   = planner.Parse("select 1 from information_schema.columns where table_schema = $1 and table_name like $2")
 )
 
-func read(plan *rewrite.Plan, schema, table string) Read {
+func read(plan *planner.Plan, schema, table string) Read {
 	return OfRead(plan, [][]byte{[]byte(schema), []byte(table)})
 }
 
@@ -74,7 +74,7 @@ func TestWhatAStepTouches(t *testing.T) {
 	log.Behind(gens[0], false)
 	log.Advance(gens[0], gens[1], &Step{Relations: []Relation{{"s", "Orders"}}, Schemas: []string{"new"}, Views: []Relation{{"main", "v"}}})
 	for _, c := range []struct {
-		plan          *rewrite.Plan
+		plan          *planner.Plan
 		schema, table string
 		touched       bool
 	}{

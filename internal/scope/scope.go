@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/catproxy/catproxy/rewrite"
+	"github.com/catproxy/catproxy/internal/planner"
 )
 
 // A name is a table or view, in a form that is equal for all spellings that may mean
@@ -52,10 +52,10 @@ type Read struct {
 }
 
 // OfRead returns the scope of a plan's answer for the given arguments, which must be text.
-func OfRead(plan *rewrite.Plan, params [][]byte) Read {
+func OfRead(plan *planner.Plan, params [][]byte) Read {
 	r := Read{names: make([]name, len(plan.Subjects)), columns: !plan.NamesOnly}
 	for i, subject := range plan.Subjects {
-		value := func(key rewrite.Key) string {
+		value := func(key planner.Key) string {
 			text := key.Literal
 			if key.Param > 0 {
 				text = string(params[key.Param-1])
@@ -98,7 +98,7 @@ var catalogs = []string{"ducklake", "memory", "temp", "pg_temp", "system"}
 
 // OfSQL returns the scope of the DDL in a text for duckgres.
 func OfSQL(sql string) *Change {
-	targets, known := rewrite.Targets(sql)
+	targets, known := Targets(sql)
 	if !known || len(targets) > maxNames {
 		return nil
 	}

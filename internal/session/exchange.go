@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
@@ -34,7 +35,7 @@ type Question struct {
 	Topic Topic
 	Status
 	// Plan is nil for a Preparation.
-	Plan *rewrite.Plan
+	Plan *planner.Plan
 	// Refusal says why the answer is never kept, if it is not.
 	Refusal reason.Reason
 	// Call holds the arguments, until the next message is offered. Its SQL is not used.

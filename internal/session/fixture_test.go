@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/wire"
@@ -28,8 +29,8 @@ type fakeCatalog struct {
 	lastChange                  *scope.Change
 }
 
-func (*fakeCatalog) PlanOf(sql []byte, _ rewrite.Effect) (*rewrite.Plan, reason.Reason, bool) {
-	plan := &rewrite.Plan{SQL: string(sql), Label: "a read", Describable: true, Reach: rewrite.Reach{Scans: true}}
+func (*fakeCatalog) PlanOf(sql []byte, _ rewrite.Effect) (*planner.Plan, reason.Reason, bool) {
+	plan := &planner.Plan{SQL: string(sql), Label: "a read", Describable: true, Reach: planner.Reach{Scans: true}}
 	if !strings.HasPrefix(plan.SQL, catalogRead) {
 		return plan, reason.Bypassed, false
 	}

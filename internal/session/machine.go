@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/rewrite"
@@ -15,7 +16,7 @@ import (
 type Catalog interface {
 	// PlanOf returns the plan of SQL that mentions the catalog, why its answer is never
 	// kept if it is not, and whether the catalog wants a say in it.
-	PlanOf(sql []byte, effect rewrite.Effect) (plan *rewrite.Plan, refusal reason.Reason, asks bool)
+	PlanOf(sql []byte, effect rewrite.Effect) (plan *planner.Plan, refusal reason.Reason, asks bool)
 	// WantsPreparation reports whether the catalog has statements to run before
 	// the client's next transaction begins.
 	WantsPreparation() bool

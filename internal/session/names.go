@@ -174,7 +174,7 @@ func (m *Machine) deallocate(sql string) {
 			m.define(s, undefined, false)
 		}
 	}
-	dropped, all := rewrite.Prepared(sql)
+	dropped, all := preparedIn(sql)
 	if all || sql == "" {
 		for _, s := range m.statements.named {
 			drop(s)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
@@ -290,7 +291,7 @@ func (m *Machine) Scanned(kind byte, name []byte, script Script) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if script.mentionsCatalog {
-		script = script.planned(nil, reason.Reason(rewrite.TooComplex), false)
+		script = script.planned(nil, reason.Reason(planner.TooComplex), false)
 	}
 	r := request{kind: kind, def: definition{Script: script}}
 	if kind == wire.Parse {

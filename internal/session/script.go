@@ -1,6 +1,7 @@
 package session
 
 import (
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/wire"
@@ -25,7 +26,7 @@ type statement struct {
 	targets *scope.Change
 
 	// The rest is set for a statement that mentions the catalog.
-	plan    *rewrite.Plan
+	plan    *planner.Plan
 	refusal reason.Reason // why its answer is never kept, if it is not
 	wanted  bool          // the catalog wants a say in it
 	types   []uint32      // of its parameters, as declared
@@ -139,7 +140,7 @@ func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
 type repeatedRead struct {
 	sql    string
 	script Script // without its statement
-	plan   *rewrite.Plan
+	plan   *planner.Plan
 }
 
 // scriptOf returns the script of a whole text, with its plan if it mentions the catalog.
@@ -171,7 +172,7 @@ func (s Script) targeted(targets *scope.Change) Script {
 }
 
 // planned adds what the catalog has said of the text. plan may be nil.
-func (s Script) planned(plan *rewrite.Plan, refusal reason.Reason, wanted bool) Script {
+func (s Script) planned(plan *planner.Plan, refusal reason.Reason, wanted bool) Script {
 	if s.statement == nil {
 		s.statement = &statement{}
 	}

@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 // maxSettings bounds the statements kept for one connection.
@@ -47,7 +45,7 @@ var (
 	setsComparisons = regexp.MustCompile(`(?i)collation|default_order|null_order`)
 )
 
-func (s *settings) apply(set rewrite.Setting) {
+func (s *settings) apply(set assignment) {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(set.Name, prefix) }
 	if slices.Contains(neutral, set.Name) || slices.ContainsFunc(neutralPrefixes, hasPrefix) {
 		return

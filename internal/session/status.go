@@ -122,7 +122,7 @@ func (h *history) follow(script Script, st step, unsure bool) {
 	inMemory := h.settings.inMemory
 	if st.effect.Has(rewrite.Sets) {
 		h.private = h.private || unsure || st.text == ""
-		for _, s := range rewrite.Settings(st.text) {
+		for _, s := range assignmentsIn(st.text) {
 			h.settings.apply(s)
 			inMemory = inMemory || h.settings.inMemory
 		}

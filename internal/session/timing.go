@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 // Passed is a statement that mentions the catalog, and went upstream without the catalog
 // being asked.
 type Passed struct {
 	// Plan is nil if the text was not kept.
-	Plan   *rewrite.Plan
+	Plan   *planner.Plan
 	Reason reason.Reason
 	Took   time.Duration
 }

@@ -1,4 +1,5 @@
-// Package sqltext writes values into SQL, in the forms that PostgreSQL and DuckDB share.
+// Package sqltext reads and writes SQL as text, by the lexical rules that PostgreSQL and DuckDB
+// share. It has the product's only lexer and its only quoting, and knows no grammar.
 package sqltext
 
 import "strings"

@@ -3,10 +3,15 @@ package stats
 import (
 	"cmp"
 	"maps"
+
+	"github.com/catproxy/catproxy/internal/catalog"
 )
 
 // Verified is the reason for a scan that was paid so that --verify could compare the answers.
 const Verified = "verified"
+
+// otherLabel stands for a reason that is not given.
+const otherLabel = "other"
 
 // An Account holds the figures of many statements' reads: one login's, or the whole proxy's.
 type Account struct {
@@ -36,7 +41,7 @@ func (a *Account) add(r rating) {
 		byReason[reason] = h
 	}
 	a.Tally.add(r)
-	if r.Outcome == Passed {
+	if r.Outcome == catalog.Passed {
 		observe(a.Passed, cmp.Or(r.Reason, otherLabel))
 	}
 	switch {

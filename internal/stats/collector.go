@@ -1,6 +1,10 @@
 package stats
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/catproxy/catproxy/internal/catalog"
+)
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(prometheus.BuildFQName(namespace, "", name), help, labels, nil)
@@ -44,7 +48,7 @@ func (c readCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, value, labels...)
 	}
 	a, mode := c.recorder.read(&c.recorder.account), c.recorder.mode
-	for outcome := range Outcome(outcomes) {
+	for _, outcome := range catalog.Outcomes {
 		counter(readsDesc, float64(a.Outcomes[outcome]), outcome.String())
 		counter(comparingDesc, float64(a.Comparing[outcome]), outcome.String())
 	}
@@ -68,7 +72,7 @@ func (c readCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	counter(savedDesc, float64(on.Saved))
 	counter(wouldSaveDesc, float64(shadow.Saved))
-	for verdict := range Verdict(verdicts) {
+	for _, verdict := range catalog.Verdicts {
 		counter(comparisonsDesc, float64(on.Verdicts[verdict]), "verify", verdict.String())
 		counter(comparisonsDesc, float64(shadow.Verdicts[verdict]), "shadow", verdict.String())
 	}

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 const (
@@ -108,7 +108,7 @@ func (l *Login) estimate(read *Read, id statementID) Estimate {
 }
 
 func (c *costs) add(read *Read) {
-	if read.Compared {
+	if read.compared() {
 		c.compared.add(read.Direct)
 	} else {
 		c.forwarded.add(read.Direct)
@@ -122,13 +122,13 @@ func timesDirectRun(read *Read) bool {
 	case reason.NotAResult, reason.FailedTransaction, reason.MessageOrder:
 		return false
 	}
-	return read.Direct > 0 && (read.Compared || read.Outcome.Forwards() && reason.Reason(read.BuiltIn) != reason.LightFailed)
+	return read.Direct > 0 && (read.compared() || read.Outcome.Forwards() && reason.Reason(read.BuiltIn) != reason.LightFailed)
 }
 
 // readsOnlyCatalog is false if the time may have gone on something else, such as a user's table or a sleep.
 func readsOnlyCatalog(read *Read) bool {
-	switch rewrite.Refusal(read.Reason) {
-	case rewrite.TooComplex, rewrite.Unparsed, rewrite.NotCatalog, rewrite.Volatile, rewrite.Unsupported:
+	switch planner.Refusal(read.Reason) {
+	case planner.TooComplex, planner.Unparsed, planner.NotCatalog, planner.Volatile, planner.Unsupported:
 		return false
 	}
 	return read.Statement != "" && reason.Reason(read.BuiltIn) != reason.MayWrite

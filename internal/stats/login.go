@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/catproxy/catproxy/internal/catalog"
 )
 
 // maxLogins bounds the logins remembered. The one that connected longest ago is forgotten first: its open
@@ -45,12 +47,6 @@ func (l *Login) Read(read Read) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if read.Reason != "" {
-		read.Reason = r.reasons.admit(read.Reason)
-	}
-	if read.BuiltIn != "" {
-		read.BuiltIn = r.reasons.admit(read.BuiltIn)
-	}
 	direct := l.estimate(&read, id)
 	rated := rate(&read, r.Shadow(), direct)
 	l.account.add(rated)
@@ -75,10 +71,10 @@ func (l *Login) Rows() (rows [][2]string) {
 	}
 
 	count("reads", a.Reads())
-	for outcome, n := range a.Outcomes {
-		count("reads_"+Outcome(outcome).String(), n)
+	for _, outcome := range catalog.Outcomes {
+		count("reads_"+outcome.String(), a.Outcomes[outcome])
 	}
-	decimal("hit_rate", a.Share(a.Outcomes[Hit]+a.Outcomes[Listed]))
+	decimal("hit_rate", a.Share(a.Outcomes[catalog.Hit]+a.Outcomes[catalog.Listed]))
 	decimal("read_seconds", float64(a.Took()))
 	if l.recorder.Shadow() {
 		decimal("saved_seconds", 0)
@@ -94,8 +90,8 @@ func (l *Login) Rows() (rows [][2]string) {
 	}
 	count("scans_avoided", a.ScansAvoided)
 	count("scans_paid", a.ScansPaid)
-	for verdict, n := range a.Verdicts {
-		count("compared_"+Verdict(verdict).String(), n)
+	for _, verdict := range catalog.Verdicts {
+		count("compared_"+verdict.String(), a.Verdicts[verdict])
 	}
 	byReason("scans_paid_", a.Paid)
 	byReason("passed_", a.Passed)

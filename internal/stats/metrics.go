@@ -3,6 +3,8 @@ package stats
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/catproxy/catproxy/internal/catalog"
 )
 
 const namespace = "catproxy"
@@ -15,12 +17,12 @@ var buckets = []float64{25e-6, 100e-6, 250e-6, 0.001, 0.0025, 0.01, 0.025, 0.1, 
 type metrics struct {
 	all []prometheus.Collector
 
-	readDurations  [outcomes]prometheus.Observer
+	readDurations  [len(catalog.Outcomes)]prometheus.Observer
 	opened, panics prometheus.Counter
 	open           prometheus.Gauge
 
-	refused, uncached children[prometheus.Counter]
-	own               children[prometheus.Observer]
+	refused, uncached *prometheus.CounterVec
+	own               *prometheus.HistogramVec
 }
 
 // Registry returns a new registry with the recorder's metrics and those of the Go runtime and the process.
@@ -42,19 +44,18 @@ func newMetrics(gauges func() Gauges) *metrics {
 
 func (m *metrics) defineDurations() {
 	durations := m.histograms("read_duration_seconds", "Time that clients waited for catalog reads.", "outcome")
-	for outcome := range Outcome(outcomes) {
+	for _, outcome := range catalog.Outcomes {
 		m.readDurations[outcome] = durations.WithLabelValues(outcome.String())
 	}
-	own := m.histograms("own_statement_duration_seconds", "Statements that catproxy itself sent upstream.", "purpose")
-	m.own = newChildren(own.WithLabelValues)
+	m.own = m.histograms("own_statement_duration_seconds", "Statements that catproxy itself sent upstream.", "purpose")
 }
 
 func (m *metrics) defineConnections() {
 	m.opened = m.counter("connections_total", "Client connections opened.")
 	m.open = prometheus.NewGauge(prometheus.GaugeOpts{Namespace: namespace, Name: "connections", Help: "Client connections now open."})
 	m.all = append(m.all, m.open)
-	m.refused = m.byReason("connections_refused_total", "Clients that catproxy turned away.")
-	m.uncached = m.byReason("connections_uncached_total", "Connections taken off the shared cache.")
+	m.refused = m.counters("connections_refused_total", "Clients that catproxy turned away.", "reason")
+	m.uncached = m.counters("connections_uncached_total", "Connections taken off the shared cache.", "reason")
 	m.panics = m.counter("panics_total", "Panics, each of which ended one connection.")
 }
 
@@ -92,10 +93,6 @@ func (m *metrics) counters(name, help string, labels ...string) *prometheus.Coun
 
 func (m *metrics) counter(name, help string) prometheus.Counter {
 	return m.counters(name, help).WithLabelValues()
-}
-
-func (m *metrics) byReason(name, help string) children[prometheus.Counter] {
-	return newChildren(m.counters(name, help, "reason").WithLabelValues)
 }
 
 func (m *metrics) histograms(name, help string, labels ...string) *prometheus.HistogramVec {

@@ -1,8 +1,8 @@
 // Package stats counts what catproxy does, for Prometheus, the status page and SHOW catproxy.stats.
 //
-// Recording takes at most one short lock and, for a label or statement already seen, allocates nothing. Everything is
-// bounded: labels, statements, costs, logins and history. A login's id appears in no output, and its rows hold only
-// its own figures.
+// Recording a read takes one short lock and, for a statement already seen, allocates nothing. Statements, costs, logins
+// and history are bounded, and callers give only constants as reasons and purposes. A login's id appears in no output,
+// and its rows hold only its own figures.
 //
 // Each read is rated once, and that rating goes into the tallies of its login, its statement and the proxy, so all
 // three tell one story. Time counts as saved only against a direct cost that was measured: see [Basis].
@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-	"github.com/prometheus/client_golang/prometheus"
 )
 
 // Gauges are the figures that other packages own. The Recorder asks for them when someone looks.
@@ -37,9 +36,8 @@ type Recorder struct {
 	started time.Time
 	metrics *metrics
 
-	mu         sync.Mutex // also guards every Login, and the children of the metrics
+	mu         sync.Mutex // also guards every Login
 	account    Account
-	reasons    labels
 	statements statementTable
 	costs      *simplelru.LRU[costKey, *costs]
 	history    history
@@ -53,7 +51,7 @@ func New(mode string, gauges func() Gauges) *Recorder {
 	if gauges == nil {
 		gauges = func() Gauges { return Gauges{} }
 	}
-	r := &Recorder{mode: mode, gauges: gauges, started: time.Now(), metrics: newMetrics(gauges), account: newAccount(), reasons: labels{}}
+	r := &Recorder{mode: mode, gauges: gauges, started: time.Now(), metrics: newMetrics(gauges), account: newAccount()}
 	// These fail only for a size below 1.
 	r.logins, _ = simplelru.NewLRU[[sha256.Size]byte, *Login](maxLogins, nil)
 	r.costs, _ = simplelru.NewLRU[costKey, *costs](maxCosts, nil)
@@ -68,9 +66,7 @@ func (r *Recorder) Shadow() bool { return r.mode == "shadow" }
 
 // Own records a statement that catproxy itself sent upstream.
 func (r *Recorder) Own(purpose string, took time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.metrics.own.get(purpose).Observe(seconds(took))
+	r.metrics.own.WithLabelValues(purpose).Observe(seconds(took))
 }
 
 // Opened records a new client connection.
@@ -83,16 +79,10 @@ func (r *Recorder) Opened() {
 func (r *Recorder) Closed() { r.metrics.open.Dec() }
 
 // Refused records a client that catproxy turned away.
-func (r *Recorder) Refused(reason string) { r.count(r.metrics.refused, reason) }
+func (r *Recorder) Refused(reason string) { r.metrics.refused.WithLabelValues(reason).Inc() }
 
 // Uncached records that a connection was taken off the shared cache.
-func (r *Recorder) Uncached(reason string) { r.count(r.metrics.uncached, reason) }
-
-func (r *Recorder) count(counters children[prometheus.Counter], reason string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	counters.get(reason).Inc()
-}
+func (r *Recorder) Uncached(reason string) { r.metrics.uncached.WithLabelValues(reason).Inc() }
 
 // Panicked records a panic that ended one connection.
 func (r *Recorder) Panicked() { r.metrics.panics.Inc() }

@@ -25,11 +25,11 @@ func (r *Recorder) Snapshot() *Snapshot {
 	m := r.metrics
 	s := &Snapshot{
 		Gauges: r.gauges(), Uptime: time.Since(r.started),
-		Open: uint64(readMetric(m.open).GetGauge().GetValue()), Opened: readCount(m.opened), Panics: readCount(m.panics),
+		Open: uint64(readMetric(m.open).GetGauge().GetValue()), Opened: countOf(readMetric(m.opened)), Panics: countOf(readMetric(m.panics)),
+		Refused: byLabel(m.refused, countOf), Uncached: byLabel(m.uncached, countOf), Own: byLabel(m.own, histogramOf),
 	}
 	r.mu.Lock()
 	s.Account, s.Statements = r.account.clone(), r.statements.clone()
-	s.Refused, s.Uncached, s.Own = readEach(m.refused, readCount), readEach(m.uncached, readCount), readEach(m.own, readHistogram)
 	r.mu.Unlock()
 
 	slices.SortStableFunc(s.Statements, func(a, b Statement) int { return cmp.Compare(b.Took(), a.Took()) })
@@ -43,19 +43,25 @@ func (r *Recorder) read(a *Account) Account {
 	return a.clone()
 }
 
-func readEach[M, V any](c children[M], read func(M) V) map[string]V {
-	values := make(map[string]V, len(c.byLabel))
-	for label, child := range c.byLabel {
-		values[label] = read(child)
+// byLabel reads a vector that has one label.
+func byLabel[V any](vector prometheus.Collector, value func(*dto.Metric) V) map[string]V {
+	children := make(chan prometheus.Metric)
+	go func() {
+		defer close(children)
+		vector.Collect(children)
+	}()
+	values := map[string]V{}
+	for child := range children {
+		m := readMetric(child)
+		values[m.GetLabel()[0].GetValue()] = value(m)
 	}
 	return values
 }
 
-func readCount(c prometheus.Counter) uint64 { return uint64(readMetric(c).GetCounter().GetValue()) }
+func countOf(m *dto.Metric) uint64 { return uint64(m.GetCounter().GetValue()) }
 
-func readHistogram(child prometheus.Observer) Histogram {
-	h := readMetric(child.(prometheus.Histogram)).GetHistogram()
-	return Histogram{Count: h.GetSampleCount(), Sum: Seconds(h.GetSampleSum())}
+func histogramOf(m *dto.Metric) Histogram {
+	return Histogram{Count: m.GetHistogram().GetSampleCount(), Sum: Seconds(m.GetHistogram().GetSampleSum())}
 }
 
 func readMetric(metric prometheus.Metric) *dto.Metric {

@@ -1,6 +1,10 @@
 package stats
 
-import "time"
+import (
+	"time"
+
+	"github.com/catproxy/catproxy/internal/catalog"
+)
 
 // Seconds is a sum of durations. A time.Duration would overflow: at 10 s saved a read, within a billion reads.
 type Seconds float64
@@ -13,11 +17,11 @@ func seconds(d time.Duration) float64 { return max(d, 0).Seconds() }
 // A Tally sums up some reads: the proxy's, one login's or one statement's. In shadow mode,
 // SpedUp and the fields after it say what would have been with the mode on.
 type Tally struct {
-	Outcomes [outcomes]uint64 // by Outcome
-	Verdicts [verdicts]uint64 // by Verdict
+	Outcomes [len(catalog.Outcomes)]uint64     // by Outcome
+	Verdicts [len(catalog.Verdicts) + 1]uint64 // by Verdict
 	// Waited is what clients waited, by Outcome, and Comparing the part of it that went on
 	// the upstream's answers to reads that catproxy had answered already.
-	Waited, Comparing [outcomes]Seconds
+	Waited, Comparing [len(catalog.Outcomes)]Seconds
 
 	// SpedUp counts the reads that got an answer of catproxy's, by the Basis of their direct cost.
 	SpedUp                  [bases]uint64
@@ -44,7 +48,7 @@ func rate(read *Read, shadow bool, estimate Estimate) rating {
 		return rating{Read: read, gain: -overhead}
 	case read.Direct > 0 && !shadow: // the client waited for both answers
 		return rating{Read: read, comparing: read.Direct, gain: -overhead}
-	case read.Compared:
+	case read.compared():
 		return rating{Read: read, comparing: read.Direct, spedUp: true, basis: Compared, gain: read.Direct - overhead}
 	case estimate.Basis == Unmeasured:
 		return rating{Read: read, comparing: read.Direct, spedUp: true, basis: Unmeasured}
@@ -55,7 +59,7 @@ func rate(read *Read, shadow bool, estimate Estimate) rating {
 
 func (t *Tally) add(r rating) {
 	t.Outcomes[r.Outcome]++
-	if r.Compared {
+	if r.compared() {
 		t.Verdicts[r.Verdict]++
 	}
 	t.Waited[r.Outcome].add(r.Took)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgproto3/v2"
 
-	"github.com/catproxy/catproxy/rewrite"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/tests/harness"
 	"github.com/catproxy/catproxy/tests/internal/rig"
 )
@@ -133,7 +133,7 @@ func compare(r *rig.Rig, s *harness.Session, c comparison, ways ...way) {
 			got = passed
 		}
 		want := c.want
-		if want == probed && got == light && strings.HasSuffix(w.name, "in a transaction") && !rewrite.Parse(sql).Total {
+		if want == probed && got == light && strings.HasSuffix(w.name, "in a transaction") && !planner.Parse(sql).Total {
 			want = light // A lookup could fail where the statement itself does not.
 		}
 		if want != "" && got != want && direct.Err() == nil {

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
@@ -33,6 +34,10 @@ func TestRowCountsAreExactWithoutAScan(t *testing.T) {
 	r := rig.New(t, harness.NewDuck(t))
 	r.Outside("CREATE TABLE @.empty (i int)")
 	s := r.Connect()
+	check, neverWritten := wantLight, "0"
+	if len(r.Direct.Run("select 1 from duckdb_databases() where database_name = '__ducklake_metadata_ducklake'").Rows()) > 0 {
+		check, neverWritten = wantTrue, harness.Null // This build of DuckLake is asked itself.
+	}
 	const liveTuples = "select relname, n_live_tup from pg_stat_user_tables where schemaname = $1 order by 1"
 	for _, step := range []struct {
 		by        *harness.Session
@@ -44,8 +49,9 @@ func TestRowCountsAreExactWithoutAScan(t *testing.T) {
 		{r.Direct, "CREATE OR REPLACE TABLE @.sales AS SELECT 1 AS i", "[[empty 0] [sales 1]]"},
 	} {
 		r.Run(step.by, step.sql)
-		wantRows(r, step.sql, wantLight(r, s, rowCountsSQL, "@"), step.want)
-		wantRows(r, step.sql, wantLight(r, s, liveTuples, "@"), step.want)
+		want := strings.Replace(step.want, "0", neverWritten, 1)
+		wantRows(r, step.sql, check(r, s, rowCountsSQL, "@"), want)
+		wantRows(r, step.sql, check(r, s, liveTuples, "@"), want)
 	}
 	r.Run(s, "BEGIN", "INSERT INTO @.empty VALUES (1)")
 	wantAsBypassed(r, "after an INSERT in the transaction", r.Try(s, rowCountsSQL, "@"), r.Try(s, bypass+rowCountsSQL, "@"))

@@ -62,7 +62,7 @@ func TestReadsOfMigrationsNeedNoScanAfterDDL(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewDuck(t))
 	s := r.Connect()
-	r.Run(s, "BEGIN", "CREATE TABLE @.added (i int)")
+	r.Run(s, "BEGIN", "CREATE TABLE @.added (i int)", bypass+"select count(*) from information_schema.columns") // That binds the views.
 	for _, sql := range readsOfMigrations {
 		wantLight(r, s, sql)
 	}

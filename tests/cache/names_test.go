@@ -114,7 +114,7 @@ func TestEveryProbeAgreesWithTheUpstreamOnTrickyNames(t *testing.T) {
 func TestATableNamedLikeACatalogRelationShowsItsWrites(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewDuck(t))
-	allowList, err := os.ReadFile("../../rewrite/relations.txt")
+	allowList, err := os.ReadFile("../../internal/planner/relations.txt")
 	r.Must(err)
 	s, direct := r.Connect(), harness.NewSession(t, r.Upstream.Endpoint)
 	// The CREATE and the INSERT have syntax that only DuckDB knows, which keeps duckgres from mapping the name.

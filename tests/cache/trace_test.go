@@ -51,7 +51,7 @@ func TestReadAfterRolledBackDDLLeavesViewsAsTheyWere(t *testing.T) {
 	s := r.Dial(t)
 	r.Run(s, "BEGIN", "ALTER TABLE @.orders ADD COLUMN b int")
 	for _, sql := range []string{
-		"select relname from pg_class", "select oid from pg_class", "select 1 from pg_class where oid = 'orders'::regclass",
+		"select relname from pg_class", "select oid from pg_class", "select 1 from pg_class where oid = 'absent_@'::regclass",
 		"select 1 from information_schema.tables where table_schema = '@' and table_name = 'orders'",
 	} {
 		wantAsBypassed(r, sql, r.Try(s, sql), r.Try(s, bypass+sql))
@@ -95,7 +95,7 @@ func TestStatementWithASideEffectRunsOnce(t *testing.T) {
 		}
 		r.WantSent(0, "light sources", rig.LightSource)
 		r.WantSent(1, "runs of the statement", harness.Containing("'x' ||"))
-		r.Run(s, "DROP MACRO temp."+name, "DROP SEQUENCE temp.s_"+name+"_@") // A worker would keep them.
+		r.Run(s, "DROP MACRO temp.main."+name, "DROP SEQUENCE temp.main.s_"+name+"_@") // A worker would keep them.
 	}
 }
 

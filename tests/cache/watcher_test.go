@@ -70,7 +70,7 @@ func TestWatcherMakesGenerationChecksFree(t *testing.T) {
 
 func TestWatcherReadsAnotherSchema(t *testing.T) {
 	rig.Parallel(t)
-	up := harness.NewTestServer(t, duckserver.Config{MirrorDSN: harness.NewPostgres(t).DSN(), MirrorSchema: "Lake meta"})
+	up := harness.NewTestServer(t, duckserver.Config{MirrorDSN: harness.NewDatabase(t).DSN(), MirrorSchema: "Lake meta"})
 	r := watching(rig.NewLake(t, up), up.CatalogDSN, "--catalog-schema", "Lake meta")
 	s := r.Connect()
 	awaitWatcher(r, s)
@@ -104,7 +104,7 @@ func TestWatcherThatGoesDownIsReplacedAndComesBack(t *testing.T) {
 
 func TestWatcherThatIsDownFromTheStartIsDoneWithout(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.New(t, harness.NewDuck(t), "--max-staleness", "0", "--catalog-dsn", harness.NewPostgres(t).DSN())
+	r := rig.New(t, harness.NewDuck(t), "--max-staleness", "0", "--catalog-dsn", harness.NewDatabase(t).DSN())
 	r.WantLog(watcherDown) // the database has no lake
 	wantChangesSeen(r, r.Connect())
 	r.WantSent(0, "scans", rig.Scan)
@@ -112,7 +112,7 @@ func TestWatcherThatIsDownFromTheStartIsDoneWithout(t *testing.T) {
 
 func TestWatcherOnAnotherLakeIsNotBelieved(t *testing.T) {
 	rig.Parallel(t)
-	other := harness.NewTestServer(t, duckserver.Config{MirrorDSN: harness.NewPostgres(t).DSN()})
+	other := harness.NewTestServer(t, duckserver.Config{MirrorDSN: harness.NewDatabase(t).DSN()})
 	otherLake := rig.NewLake(t, other) // the same commits, so the same numbers
 	r := watching(rig.NewLake(t, harness.NewTestServer(t, duckserver.Config{})), other.CatalogDSN)
 	s := r.Connect()
@@ -125,10 +125,10 @@ func TestWatcherOnAnotherLakeIsNotBelieved(t *testing.T) {
 
 func TestWatcherOnACopyOfTheLakeIsNotBelieved(t *testing.T) {
 	rig.Parallel(t)
-	store := harness.NewPostgres(t)
+	store := harness.NewDatabase(t)
 	lake := rig.NewLake(t, harness.NewTestServer(t, duckserver.Config{MirrorDSN: store.DSN(), Users: scopedUsers}))
 	lake.Outside("CREATE SCHEMA mine")
-	copied := harness.NewPostgres(t)
+	copied := harness.NewDatabase(t)
 	snapshots := harness.NewSession(t, store.Endpoint).Value("SELECT json_agg(s) FROM ducklake_snapshot s")
 	s := harness.NewSession(t, copied.Endpoint)
 	s.Run("CREATE TABLE ducklake_snapshot (snapshot_id bigint, snapshot_time timestamptz, schema_version bigint)")
@@ -151,7 +151,7 @@ func TestWatcherOnACopyOfTheLakeIsNotBelieved(t *testing.T) {
 
 func TestWatcherRefusesAReplica(t *testing.T) {
 	rig.Parallel(t)
-	store := harness.NewPostgres(t)
+	store := harness.NewDatabase(t)
 	lake := rig.NewLake(t, harness.NewTestServer(t, duckserver.Config{MirrorDSN: store.DSN()}))
 	// The search path makes the database answer the one question as a standby does.
 	lake.Must(store.Exec(t.Context(), "CREATE FUNCTION public.pg_is_in_recovery() RETURNS boolean RETURN true"))
@@ -162,7 +162,7 @@ func TestWatcherRefusesAReplica(t *testing.T) {
 
 func TestWatcherServesALoginThatMayNotReadTheMetadata(t *testing.T) {
 	rig.Parallel(t)
-	up := harness.NewTestServer(t, duckserver.Config{MirrorDSN: harness.NewPostgres(t).DSN(), Users: scopedUsers})
+	up := harness.NewTestServer(t, duckserver.Config{MirrorDSN: harness.NewDatabase(t).DSN(), Users: scopedUsers})
 	r := rig.NewLake(t, up)
 	r.Schema = "mine"
 	r.Outside("CREATE SCHEMA @", "CREATE TABLE @.orders (id bigint, note text)")
@@ -194,7 +194,7 @@ func TestWatcherServesALoginThatMayNotReadTheMetadata(t *testing.T) {
 
 func TestUnprovenWatcherDoesNotCostEachReadAStatement(t *testing.T) {
 	rig.Parallel(t)
-	up := harness.NewTestServer(t, duckserver.Config{MirrorDSN: harness.NewPostgres(t).DSN(), Users: scopedUsers})
+	up := harness.NewTestServer(t, duckserver.Config{MirrorDSN: harness.NewDatabase(t).DSN(), Users: scopedUsers})
 	r := watching(rig.NewLake(t, up), up.CatalogDSN, "--max-staleness", "1h")
 	s := connectScoped(r) // and nothing is committed, which would prove the watcher
 	r.Eventually("warm reads send nothing", func() bool {

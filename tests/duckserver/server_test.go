@@ -145,7 +145,7 @@ func TestCloseInterruptsStatements(t *testing.T) {
 }
 
 func TestReadersSeeCommitAndMetadataTogether(t *testing.T) {
-	u := harness.NewTestServer(t, duckserver.Config{MirrorDSN: harness.NewPostgres(t).DSN()})
+	u := harness.NewTestServer(t, duckserver.Config{MirrorDSN: harness.NewDatabase(t).DSN()})
 	mirror, err := pgx.Connect(t.Context(), u.CatalogDSN)
 	must(t, err)
 	defer func() { must(t, mirror.Close(t.Context())) }()

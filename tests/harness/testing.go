@@ -58,9 +58,25 @@ func closeAfter(t testing.TB, closeIt func() error) {
 	})
 }
 
-// NewPostgres returns an empty database on a PostgreSQL server that all tests
-// share, with trust login and no TLS. Do not kill that server.
+// skipInOtherModes is for tests of PostgreSQL as the upstream. It has no modes, so they run only
+// where none is chosen.
+func skipInOtherModes(t testing.TB) {
+	t.Helper()
+	if os.Getenv(ModeEnv) != "" {
+		t.Skipf("%s makes no difference to PostgreSQL", ModeEnv)
+	}
+}
+
+// NewPostgres is NewDatabase for a test's only upstream.
 func NewPostgres(t testing.TB) *Upstream {
+	t.Helper()
+	skipInOtherModes(t)
+	return NewDatabase(t)
+}
+
+// NewDatabase returns an empty database on a PostgreSQL server that all tests
+// share, with trust login and no TLS. Do not kill that server.
+func NewDatabase(t testing.TB) *Upstream {
 	t.Helper()
 	shared.once.Do(func() { shared.postgres, shared.err = StartPostgres(context.Background(), PostgresOptions{}) })
 	check(t, shared.err)
@@ -73,6 +89,7 @@ func NewPostgres(t testing.TB) *Upstream {
 // NewPostgresServer returns a PostgreSQL server of the test's own.
 func NewPostgresServer(t testing.TB, opts PostgresOptions) *Upstream {
 	t.Helper()
+	skipInOtherModes(t)
 	p, err := StartPostgres(t.Context(), opts)
 	check(t, err)
 	closeAfter(t, p.Close)
@@ -103,7 +120,7 @@ func NewDuck(t testing.TB) *Upstream {
 func NewDuckWithCatalog(t testing.TB) *Upstream {
 	t.Helper()
 	if os.Getenv(DuckgresEnv) == "" {
-		return NewTestServer(t, duckserver.Config{MirrorDSN: NewPostgres(t).DSN()})
+		return NewTestServer(t, duckserver.Config{MirrorDSN: NewDatabase(t).DSN()})
 	}
 	if os.Getenv(CatalogEnv) == "" {
 		t.Skipf("%s is set but %s is not", DuckgresEnv, CatalogEnv)

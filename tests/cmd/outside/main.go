@@ -18,13 +18,6 @@ import (
 	"github.com/catproxy/catproxy/tests/harness"
 )
 
-// A program that was written against an earlier release relies on these.
-var (
-	_ func(proxy.Options) *proxy.Server    = proxy.New //nolint:staticcheck // it has to stay although it is deprecated
-	_ func(*proxy.Server, net.Listener)    = (*proxy.Server).Serve
-	_ func(*proxy.Server, context.Context) = (*proxy.Server).Shutdown
-)
-
 func main() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	err := run(ctx)

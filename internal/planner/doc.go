@@ -1,0 +1,19 @@
+// Package planner works out what one statement reads of the catalog, and how else it could be asked.
+// It does no I/O, and it is the only importer of pg_query_go.
+//
+// One walk over PostgreSQL's parse tree (walk*.go) resolves the names and yields facts (facts.go).
+// Pure functions then decide from those:
+//
+//	sources.go   whether a probe can stand in for the relations
+//	question.go  whether it asks about one table, and the listing that asks about all
+//	subject.go   which tables its answer depends on
+//	reach.go     what it needs of DuckDB's list of tables
+//	onerow.go    whether its scalar subqueries can fail
+//
+// Invariants:
+//
+//   - The walk is an allow-list. A node that it has no case for is a refusal, but is still looked into.
+//   - A fact is never taken back, and a [Plan] is never changed.
+//   - In doubt a plan promises less: it may refuse a statement that it could have accepted.
+//   - Work and memory are bounded for any text (budget.go, and screen in plan.go).
+package planner

@@ -1,0 +1,221 @@
+package planner
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/catproxy/catproxy/internal/sqltext"
+)
+
+// maxLength is the longest statement that Parse reads.
+const maxLength = 60 << 10
+
+// The parser is C code that recurses once per operator, and running out of
+// stack there ends the process. These bounds keep it far from that.
+const (
+	maxOperators = 2000 // tokens other than constants, parameters and commas
+	maxDepth     = 64   // of parentheses and brackets
+)
+
+// A Refusal says why a statement is not a catalog read.
+type Refusal string
+
+// The refusals.
+const (
+	TooComplex    Refusal = "too_complex"
+	Unparsed      Refusal = "unparsed"
+	NotCatalog    Refusal = "not_catalog"
+	DataColumn    Refusal = "statistics"
+	UnknownColumn Refusal = "unknown_column"
+	Volatile      Refusal = "volatile_function"
+	Unsupported   Refusal = "unsupported_syntax"
+)
+
+// A Plan is what is known of one statement. It is never changed, so any number
+// of connections can share it.
+type Plan struct {
+	// SQL is the text given to Parse.
+	SQL string
+	// Label is SQL without its constants, fit for a log or a page.
+	Label string
+	// Reach is for an upstream that runs on DuckDB.
+	Reach Reach
+	// Refusal is empty if the statement reads nothing but the catalog. If it is
+	// set, the fields below mean nothing.
+	Refusal Refusal
+
+	// Params is the number of parameters.
+	Params int
+	// Stats is set for SHOW catproxy.stats, which no upstream can answer.
+	Stats bool
+	// DuckDBOnly is set if the statement means something else to PostgreSQL.
+	DuckDBOnly bool
+	// UsesOIDs is set if the answer holds an OID, or depends on the value of one.
+	UsesOIDs bool
+	// Total is set if, once it binds, no row of the catalog can make the
+	// statement fail, nor any text parameter without a backslash.
+	Total bool
+	// NamesOnly is set if every relation that the statement reads is a Source.
+	NamesOnly bool
+	// KeysOnly is set if the plan has Sources, each is [Tables] or [PGTables], and it reads no columns
+	// of theirs but those with the names of the catalog, schema and table, and the table's type.
+	KeysOnly bool
+	// Describable is set if the statement has the same columns as a subquery.
+	Describable bool
+	// Question is set if the statement asks about one table by name.
+	Question *Question
+	// Subjects are all that the answer depends on in a lake, given that a view's columns
+	// depend on everything. Without any, the answer does too.
+	Subjects []Subject
+
+	sources []sourceRef
+}
+
+// Parse returns the plan for one statement, which has neither comments nor a final semicolon.
+func Parse(sql string) *Plan {
+	p, _ := analyze(sql)
+	return p
+}
+
+// analyze is the only way to the parser, so that no text escapes its bounds. It also returns the
+// tree of the plan's Question, if it has one.
+func analyze(sql string) (p *Plan, question *questionTree) {
+	if len(sql) > maxLength {
+		return &Plan{SQL: sql, Refusal: TooComplex}, nil
+	}
+	words := sqltext.Split(sql)
+	p = &Plan{Refusal: screen(sql, words), Reach: guessReach(words)}
+	planAll := func(budget *budget) {
+		if all := words.Statements(); len(all) > 1 {
+			p = &Plan{Refusal: NotCatalog, Reach: reachOfSeveral(budget, sql, all)}
+		} else {
+			p, question = planOne(budget, sql, words)
+		}
+	}
+	if p.Refusal == "" && !withinBudget(planAll) {
+		p.Refusal = TooComplex
+	}
+	p.SQL, p.Label = sql, label(sql, words)
+	return p, question
+}
+
+func reachOfSeveral(budget *budget, sql string, all []sqltext.Words) Reach {
+	r := Reach{ReadOnly: true, Steady: true}
+	for _, words := range all {
+		text := words.Text(sql)
+		one, _ := planOne(budget, text, sqltext.Split(text))
+		budget.spend(len(r.Hideable) + len(r.Calls) + len(r.Numbers) + len(r.Unique))
+		r = r.and(one.Reach)
+	}
+	return r
+}
+
+// planOne parses a single statement, walks it, and decides from its facts.
+func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *questionTree) {
+	if p := planUtility(words); p != nil {
+		return p, nil
+	}
+	text, hasDescribe := replaceDescribes(sql, words)
+	tree, err := pg.Parse(text)
+	switch {
+	case err != nil:
+		return &Plan{Refusal: Unparsed, Reach: guessReach(words)}, nil
+	case len(tree.Stmts) != 1:
+		return &Plan{Refusal: NotCatalog}, nil
+	}
+	stmt := tree.Stmts[0].Stmt
+	f := walk(budget, stmt)
+	equations := equationsOf(f)
+	found, namesAreKeys := withScalars(f, equations, budget)
+	if !readsCatalog(f) {
+		found.refuse(NotCatalog)
+	}
+	if words[0].Symbol == ';' { // Nothing could be put around it or before it.
+		found.refuse(Unsupported)
+	}
+
+	p := &Plan{Refusal: found.refusal, Reach: reachOf(stmt, f, linksOf(f, equations))}
+	p.Reach.Steady, p.Reach.NamesAreKeys = !found.unsteady && !f.unsupported, namesAreKeys
+	if p.Refusal != "" {
+		return p, nil
+	}
+	for param := range f.params() {
+		p.Params = max(p.Params, int(param.Number))
+	}
+	p.DuckDBOnly, p.UsesOIDs, p.Total = slices.ContainsFunc(f.instances, instance.isDuckDBOnly), f.usesOIDs, !found.fallible
+	if hasDescribe { // The tree's locations are not those of sql.
+		return p, nil
+	}
+	use := sourceUseOf(f)
+	if p.NamesOnly, p.Describable = use.namesOnly, !f.unusualOutput; p.Reach.Steady {
+		p.Subjects = subjectsOf(f, equations, budget)
+	}
+	if !p.Describable {
+		return p, nil
+	}
+	question := questionIn(stmt.GetSelectStmt(), f, equations)
+	p.Question, p.sources = question.question(sql, words, f), use.locate(words)
+	p.KeysOnly = len(p.sources) > 0 && use.keysOnly
+	return p, question
+}
+
+func readsCatalog(f *facts) bool {
+	return len(f.instances) > 0 || slices.ContainsFunc(f.nodes, func(n *pg.Node) bool { return functions[calledName(n)].result == kindOID })
+}
+
+// isDuckDBOnly is true of a listing function, and of a quoted name that only DuckDB folds.
+func (in instance) isDuckDBOnly() bool {
+	return in.node == nil || in.node.Schemaname != in.schema || in.node.Relname != in.name
+}
+
+// screen refuses text that is unsafe to give to the parser, or whose meaning
+// may have changed with the loss of its comments.
+func screen(sql string, words sqltext.Words) Refusal {
+	if !utf8.ValidString(sql) || strings.IndexByte(sql, 0) >= 0 {
+		return Unparsed
+	}
+	operators, depth := 0, 0
+	for i, w := range words {
+		switch {
+		case w.Kind == sqltext.String && i > 0 && words[i-1].Kind == sqltext.String:
+			return Unsupported // a string that goes on in the next line
+		case w.Kind == sqltext.String, w.Kind == sqltext.Number, w.Kind == sqltext.Param, w.Symbol == ',':
+			continue
+		case w.Symbol == '(', w.Symbol == '[':
+			depth++
+		case w.Symbol == ')', w.Symbol == ']':
+			depth--
+		}
+		if operators++; operators > maxOperators || depth > maxDepth {
+			return TooComplex
+		}
+	}
+	return ""
+}
+
+// wordAt returns the index of the first word at or after a tree's location.
+func wordAt(words sqltext.Words, location int32) int {
+	i, _ := slices.BinarySearchFunc(words, int(location), func(w sqltext.Word, at int) int { return w.Start - at })
+	return i
+}
+
+// Size returns an upper estimate of the bytes that p keeps alive.
+func (p *Plan) Size() int {
+	const fixed, perSource, perKey, perNumber = 768, 80, 48, 8
+	size := fixed + len(p.SQL) + 2*len(p.Label) + perSource*cap(p.sources)
+	size += perNumber * cap(p.Reach.Numbers)
+	for _, name := range slices.Concat(p.Reach.Hideable, p.Reach.Calls) {
+		size += perKey + len(name)
+	}
+	if len(p.Subjects)+len(p.Reach.Unique) > 0 { // their names are parts of the text
+		size += len(p.SQL) + 2*perKey*cap(p.Subjects) + perKey*cap(p.Reach.Unique)
+	}
+	if q := p.Question; q != nil {
+		// The shape's buffer may have twice its length, and the keys' literals are parts of the text.
+		size += 2*len(q.Shape) + len(p.SQL) + perKey*cap(q.Keys) + perNumber*cap(q.Others)
+	}
+	return size + size/4 // the allocator rounds up
+}

@@ -1,0 +1,35 @@
+package planner
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+func TestSizeIsNoLessThanWhatAPlanKeepsAlive(t *testing.T) {
+	liveHeap := func() int {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		return int(m.HeapAlloc)
+	}
+	const fromTables = " from pg_tables where tablename = 'a'"
+	for name, rest := range map[string]string{
+		"a short one":    fromTables,
+		"a long key":     fromTables + " and schemaname = '" + strings.Repeat("x", 40_000) + "'",
+		"many keys":      fromTables + strings.Repeat(" and tablename='b'", 150),
+		"many relations": " from pg_tables" + strings.Repeat(",pg_class", 500),
+	} {
+		plans, claimed := make([]*Plan, 40), 0
+		Parse("select 1" + rest) // the parser sets itself up
+		before := liveHeap()
+		for i := range plans {
+			plans[i] = Parse(fmt.Sprint("select ", i, rest))
+			claimed += plans[i].Size()
+		}
+		if grown := liveHeap() - before; grown > claimed || plans[0].Refusal != "" {
+			t.Errorf("%s: %d bytes are kept alive and %d claimed; refusal %q", name, grown, claimed, plans[0].Refusal)
+		}
+	}
+}

@@ -1,0 +1,46 @@
+package rewrite
+
+import (
+	"bytes"
+	"unicode/utf8"
+
+	"github.com/catproxy/catproxy/internal/sqltext"
+)
+
+// bypassComment, in a comment, sends a statement upstream untouched.
+const bypassComment = "catproxy:bypass"
+
+// Normalize appends sql to dst without its comments, outer white space and
+// final semicolons, so that a tool's per-run comments do not split the cache.
+// It also reports whether a comment asks for the statement to be left alone.
+//
+// A text is appended as it is if a server may reject what would be left out: something left
+// open, a comment that is not UTF-8, or a vertical tab.
+func Normalize(dst, sql []byte) (normalized []byte, bypass bool) {
+	start := len(dst)
+	end := start // of the last token that counts
+	l := sqltext.NewLexer(sql, nil)
+	copied := 0
+	for t := l.Next(); t.Kind != sqltext.End; t = l.Next() {
+		if len(dst) > start {
+			dst = append(dst, sql[copied:t.Start]...)
+		}
+		copied = t.End
+		switch {
+		case t.Kind == sqltext.Comment:
+			bypass = bypass || bytes.Contains(sql[t.Start:t.End], []byte(bypassComment))
+			if len(dst) > start {
+				dst = append(dst, ' ')
+			}
+		case t.Symbol == ';':
+			dst = append(dst, ';')
+		default:
+			dst = append(dst, sql[t.Start:t.End]...)
+			end = len(dst)
+		}
+	}
+	if l.Unclosed || bytes.IndexByte(sql, '\v') >= 0 || !utf8.Valid(sql) {
+		return append(dst[:start], sql...), bypass
+	}
+	return dst[:end], bypass
+}
