@@ -8,6 +8,9 @@ GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),bin/golangci-lint)
 GOLANGCI_LINT_VERSION = v2.15.0
 FUZZTIME ?= 30s
 
+# With one setting for all targets, the parser's C code is compiled once, and once more for the race detector.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
 # pg_query_go v5 is reported not to build on macOS 15.4 and later without this.
 ifeq ($(shell uname -s),Darwin)
 export CGO_CFLAGS += -O2 -DHAVE_STRCHRNUL
@@ -16,7 +19,7 @@ endif
 .PHONY: build install dist demo test test-clients test-install lint fuzz bench bench-memory bench-clients clean
 
 build:
-	CGO_ENABLED=1 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/catproxy ./cmd/catproxy
+	CGO_ENABLED=1 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/catproxy ./cmd/catproxy
 
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
@@ -25,7 +28,7 @@ install: build
 dist: build
 	rm -rf dist
 	mkdir -p 'dist/$(RELEASE)'
-	cp -R bin/catproxy LICENSE README.md docs deploy 'dist/$(RELEASE)'
+	cp -R bin/catproxy LICENSE README.md CHANGELOG.md docs deploy 'dist/$(RELEASE)'
 	cp -R tests/bench/scripts 'dist/$(RELEASE)/pgbench'
 	tar -C dist -czf 'dist/$(RELEASE).tar.gz' '$(RELEASE)'
 	rm -r 'dist/$(RELEASE)'
@@ -35,18 +38,22 @@ demo:
 	@echo 'Building. The first time this downloads DuckDB and compiles the SQL parser, which takes a few minutes.'
 	@go run ./tests/cmd/demo $(ARGS)
 
-# The race detector doubles the time of tests/cache, so there it watches only the tests in which connections compete.
-# The last run leaves out the subtests on PostgreSQL, which have no mode.
-# SHORT= runs every case of the tests that otherwise take a sample.
-SHORT ?= -short
+# The race detector doubles a test's time, so it watches those in which goroutines compete.
+RACING = ./proxy ./snapshotcache ./internal/admin ./internal/certs ./internal/ducklake ./internal/loginguard ./internal/scope \
+	./internal/socket ./internal/stats ./internal/upstream ./tests/relay
 COMPETING = Concurrent|Hundred|ThirtyTwo|InFlight|Overtakes|Cancel|Replicas|TestSink
+# SHORT= runs every case of the tests that otherwise take a sample. The end-to-end tests build
+# catproxy where Go's test cache does not see it, hence the count.
+SHORT ?= -short
+GOTEST = go test $(SHORT) -count=1 -timeout 20m
 test:
 	scripts/need-packages postgresql
 	-scripts/need-packages pgbouncer
-	go test $(SHORT) -race -timeout 20m $$(go list ./... | grep -v /tests/cache$$)
-	go test $(SHORT) -race -timeout 20m -run '$(COMPETING)' ./tests/cache
-	go test $(SHORT) -timeout 20m -skip '$(COMPETING)' ./tests/cache
-	CATPROXY_TEST_MODE=control-plane go test $(SHORT) -skip '/postgres|//postgres' -timeout 20m ./cmd/... ./tests/cache ./tests/relay ./tests/sink
+	$(GOTEST) $$(go list ./... | grep -vxF "$$(go list $(RACING) ./tests/cache)")
+	$(GOTEST) -race $(RACING)
+	$(GOTEST) -race -run '$(COMPETING)' ./tests/cache
+	$(GOTEST) -skip '$(COMPETING)' ./tests/cache
+	CATPROXY_TEST_MODE=control-plane $(GOTEST) ./cmd/... ./tests/cache ./tests/relay ./tests/sink
 
 test-clients:
 	tests/clients/install.sh
@@ -67,7 +74,7 @@ fuzz:
 	go test ./internal/wire -run '^$$' -fuzz FuzzFraming -fuzztime $(FUZZTIME)
 	go test ./internal/wire -run '^$$' -fuzz FuzzStartup -fuzztime $(FUZZTIME)
 	go test ./rewrite -run '^$$' -fuzz FuzzScan -fuzztime $(FUZZTIME)
-	go test ./rewrite -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test ./internal/planner -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
 
 bench:
 	scripts/need-packages postgresql

@@ -122,7 +122,7 @@ func (opts explainOptions) report(st statement, amongOthers bool) string {
 	r.add("not cached", e.whyNotCached())
 	r.add("not shared", e.whyNotShared())
 	r.add("survives", e.survives())
-	r.add("doubts", e.doubts)
+	r.add("doubts", e.changes)
 	if opts.showSQL {
 		r.add("lookup", e.Lookup)
 		r.add("limit0", e.Limit0)

@@ -24,8 +24,8 @@ type explanation struct {
 	// "cached" and "listed" that apply.
 	handling string
 	why      string
-	// doubts says which answers it may change.
-	doubts string
+	// changes says which answers it may change.
+	changes string
 	// meantForCatalog is also set if only its words suggest a catalog read, as with a misspelt SELECT.
 	meantForCatalog bool
 }
@@ -37,7 +37,7 @@ func explainStatement(sql string, traits *dialect.Traits) explanation {
 	e.effect = new(rewrite.Scanner).ScanEach([]byte(sql), nil, func(st rewrite.Statement) {
 		e.meantForCatalog = e.meantForCatalog || st.Effect.Has(rewrite.MentionsCatalog)
 	})
-	e.doubts = doubtsOf(sql, e.effect, traits)
+	e.changes = changesOf(sql, e.effect, traits)
 	f := catalog.Predict(sql, e.effect, traits)
 	switch {
 	case !e.meantForCatalog:
@@ -209,8 +209,8 @@ func (e explanation) survives() string {
 	return text
 }
 
-// doubtsOf says which cached answers a text casts doubt on.
-func doubtsOf(sql string, effect rewrite.Effect, traits *dialect.Traits) string {
+// changesOf says which cached answers a text may change.
+func changesOf(sql string, effect rewrite.Effect, traits *dialect.Traits) string {
 	if !effect.Has(traits.Changes) {
 		return ""
 	}

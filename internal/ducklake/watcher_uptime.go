@@ -14,7 +14,7 @@ const (
 	hangUpTimeout = 100 * time.Millisecond
 )
 
-// An Uptime is a stretch of time in which a Watcher has met no fault. After one, the
+// An Uptime is a period in which a Watcher has met no fault. After one, the
 // same address may lead to another database, so its connections end with it.
 type Uptime struct {
 	// Schema holds DuckLake's tables.

@@ -9,6 +9,9 @@ import (
 	"unicode"
 )
 
+// pgconn.ParseConfig gives a DSN its meaning, but this file splits it first. pgconn does not tell which
+// certificate files a DSN names, which a relay has to load by itself, and its errors quote passwords.
+
 var (
 	// wrapper matches what JDBC and DuckLake's ATTACH put in front of a DSN.
 	wrapper = regexp.MustCompile(`(?i)^(jdbc:|ducklake:)`)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestCancelsWorkOnAControlPlaneAndBanNobody(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewTestServer(t, duckserver.Config{ControlPlane: true})
 	proxy, replica := rig.NewProxy(t, u.Endpoint), rig.NewProxy(t, u.Endpoint)
 	s := harness.NewSession(t, proxy.Endpoint)
@@ -30,6 +31,7 @@ func TestCancelsWorkOnAControlPlaneAndBanNobody(t *testing.T) {
 }
 
 func TestCancelGoesInsideTLSOnlyWhereDuckgresIsRuledOut(t *testing.T) {
+	rig.Parallel(t)
 	s := newScripted(t)
 	proxy := rig.NewProxy(t, s.Endpoint, "--mode", "off")
 	for key, c := range []struct {
@@ -61,6 +63,7 @@ func TestCancelGoesInsideTLSOnlyWhereDuckgresIsRuledOut(t *testing.T) {
 }
 
 func TestOnlyADatabaseThatReportedPostgreSQLGoesUnguarded(t *testing.T) {
+	rig.Parallel(t)
 	s := newScripted(t)
 	proxy := rig.NewProxy(t, s.Endpoint, "--mode", "off")
 	at := func(tenant, database string) harness.Endpoint {
@@ -81,6 +84,7 @@ func TestOnlyADatabaseThatReportedPostgreSQLGoesUnguarded(t *testing.T) {
 }
 
 func TestDisabledUserUsesUpNoFailures(t *testing.T) {
+	rig.Parallel(t)
 	s := newScripted(t)
 	if got := s.passwordsSent(rig.NewProxy(t, s.Endpoint).Endpoint, 6, "28000"); got != 6 {
 		t.Errorf("%d of 6 passwords went upstream", got)
@@ -105,6 +109,7 @@ func (s *scripted) passwordsSent(e harness.Endpoint, n int, code string) (sent i
 
 // duckgres finds no user in these, which its control plane counts as a failed login.
 func TestMalformedStartupPacketStaysHere(t *testing.T) {
+	rig.Parallel(t)
 	s := newScripted(t)
 	rig.Must(t, s.listener.Close())
 	proxy := rig.NewProxy(t, s.Endpoint)
@@ -117,6 +122,7 @@ func TestMalformedStartupPacketStaysHere(t *testing.T) {
 }
 
 func TestCheckSendsNoEmptyPassword(t *testing.T) {
+	rig.Parallel(t)
 	s := newScripted(t)
 	dsn := "postgres://alice@" + s.Addr + "/db?sslmode=prefer" // which has a fallback
 	check, err := harness.RunBinary(t.Context(), []string{"PGPASSWORD=", "HOME=" + t.TempDir()}, "check", "--upstream", dsn)

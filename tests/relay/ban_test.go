@@ -12,6 +12,7 @@ import (
 
 // Always on the test server: a failure would ban this host from a real duckgres.
 func TestWrongPasswordsDoNotLockOutOtherClients(t *testing.T) {
+	rig.Parallel(t)
 	for name, password := range map[string]func(int) string{
 		"the same one": func(int) string { return "wrong" },
 		"a new one":    func(i int) string { return "wrong" + strconv.Itoa(i) },
@@ -49,6 +50,7 @@ func TestWrongPasswordsDoNotLockOutOtherClients(t *testing.T) {
 
 // psql connects once without a password, to learn whether to prompt for one.
 func TestClientsThatLeaveAtThePasswordPromptLockNobodyOut(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewTestServer(t, duckserver.Config{})
 	proxy := rig.NewProxy(t, u.Endpoint)
 	for range 8 {

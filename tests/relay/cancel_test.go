@@ -33,6 +33,7 @@ func receiveLater(s *harness.Session) <-chan harness.Replies {
 }
 
 func TestCancelStopsOnlyTheRunningStatement(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		for _, insideTLS := range []bool{false, true} {
 			e := r.Proxy.Endpoint
@@ -61,6 +62,7 @@ func TestCancelStopsOnlyTheRunningStatement(t *testing.T) {
 }
 
 func TestCancelDuringAStatementOfCatproxysOwn(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		for _, inTransaction := range []bool{false, true} {
 			s, status := r.Dial(t), byte('I')
@@ -89,6 +91,7 @@ func TestCancelDuringAStatementOfCatproxysOwn(t *testing.T) {
 
 // After a Parse that got no ParseComplete, PostgreSQL has no unnamed statement.
 func TestCanceledReadDoesNotReviveTheStatementBeforeIt(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
 	s := r.Dial(t)
 	s.Do(harness.Extended(r.Expand("INSERT INTO @.orders VALUES (1)"))...)
@@ -117,6 +120,7 @@ func startSharedMiss(t *testing.T, r *rig.Rig, sql string) (leader, waiter *harn
 }
 
 func TestCancelWhileWaitingForAnotherConnectionsRead(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		leader, waiter, hold := startSharedMiss(t, r, columnsSQL(r.Schema, "orders"))
 		reply := receiveLater(waiter)

@@ -14,6 +14,7 @@ import (
 var copyDone = &pgproto3.CopyDone{}
 
 func TestCopyInAndOutBetweenCatalogReads(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		var data messages
 		for i := range 5000 {
@@ -37,6 +38,7 @@ func TestCopyInAndOutBetweenCatalogReads(t *testing.T) {
 }
 
 func TestCopyThatFailsLeavesRepliesInStep(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		for name, rest := range map[string]messages{
 			"bad data": {copyData("x\ty\n"), copyData("1\ta\n"), copyDone},
@@ -57,6 +59,7 @@ func TestCopyThatFailsLeavesRepliesInStep(t *testing.T) {
 }
 
 func TestSyncAndFlushDuringCopy(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
 	start, row := unsynced(r.Expand("COPY @.orders FROM STDIN")), copyData("1\ta\n")
 	type stage struct {

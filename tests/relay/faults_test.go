@@ -13,6 +13,7 @@ import (
 )
 
 func TestUpstreamKilledAndRestarted(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewPostgresServer(t, harness.PostgresOptions{})
 	schema, proxy := rig.NewLake(t, u).Schema, rig.NewProxy(t, u.Endpoint)
 	idle, busy, terminated := harness.NewSession(t, proxy.Endpoint), harness.NewSession(t, proxy.Endpoint), harness.NewSession(t, proxy.Endpoint)
@@ -64,6 +65,7 @@ func eachStepOfARead(t *testing.T, r *rig.Rig, test func(s *harness.Session, hol
 }
 
 func TestClientGoneAtEachStepOfARead(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		eachStepOfARead(t, r, func(s *harness.Session, hold *harness.Hold) {
 			rig.Must(t, s.Close())
@@ -73,12 +75,14 @@ func TestClientGoneAtEachStepOfARead(t *testing.T) {
 }
 
 func TestUpstreamGoneAtEachStepOfARead(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		eachStepOfARead(t, r, func(_ *harness.Session, hold *harness.Hold) { hold.Cut() })
 	})
 }
 
 func TestReadCutShortByAFatalErrorIsNotKept(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
 	s := r.Dial(t)
 	pid := s.Value("SELECT pg_backend_pid()")
@@ -95,6 +99,7 @@ func TestReadCutShortByAFatalErrorIsNotKept(t *testing.T) {
 }
 
 func TestWaiterOutlivesTheLeaderOfASharedMiss(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		leader, waiter, hold := startSharedMiss(t, r, columnsSQL(r.Schema, "orders"))
 		hold.Cut()
@@ -104,6 +109,7 @@ func TestWaiterOutlivesTheLeaderOfASharedMiss(t *testing.T) {
 }
 
 func TestClientGoneInMidStatement(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		insert, err := harness.Encode(query(r.Expand("INSERT INTO @.orders (id) VALUES (1) -- " + strings.Repeat("x", 200000))))
 		rig.Must(t, err)
@@ -130,6 +136,7 @@ func TestClientGoneInMidStatement(t *testing.T) {
 
 // A vanished upstream never answers, and never closes.
 func TestClientGoneWhileTheUpstreamIsSilent(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
 	for _, batch := range []messages{
 		join(query("SELECT 1")),
@@ -145,6 +152,7 @@ func TestClientGoneWhileTheUpstreamIsSilent(t *testing.T) {
 }
 
 func TestHalfClosedClientGetsItsReplies(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewPostgres(t)
 	schema := rig.NewLake(t, u).Schema
 	socket := dial(t, rig.NewProxy(t, u.Endpoint).Addr).(*net.TCPConn)
@@ -161,6 +169,7 @@ func TestHalfClosedClientGetsItsReplies(t *testing.T) {
 }
 
 func TestMetadataDatabaseDown(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewDuckWithCatalog(t)
 	dsn, err := url.Parse(u.CatalogDSN)
 	rig.Must(t, err)

@@ -16,6 +16,7 @@ func longRead(i int) string {
 }
 
 func TestStatementsBeyondAConnectionsMemoryPassThrough(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
 	const statements = 50
 	var batch messages
@@ -33,6 +34,7 @@ func TestStatementsBeyondAConnectionsMemoryPassThrough(t *testing.T) {
 }
 
 func TestAFloodBehindASlowStatementIsHeldBackAndThenAnswered(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
 	const syncs, mostQueued = 10_000, 4096
 	hold := r.Tap.HoldReply(harness.Containing("slow"))

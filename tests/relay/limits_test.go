@@ -11,6 +11,7 @@ import (
 )
 
 func TestConnectionLimit(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t), "--max-connections", "2")
 	first, second := r.Dial(t), r.Dial(t)
 	_, err := r.Proxy.Dial(t.Context())
@@ -27,6 +28,7 @@ func TestConnectionLimit(t *testing.T) {
 }
 
 func TestLoginTimeLimit(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewTestServer(t, duckserver.Config{})
 	proxy := rig.NewProxy(t, u.Endpoint, "--login-timeout", "200ms")
 	plain := proxy.Endpoint
@@ -39,6 +41,7 @@ func TestLoginTimeLimit(t *testing.T) {
 }
 
 func TestPreparedStatementLimit(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		prepare := func(s *harness.Session, names ...string) harness.Replies {
 			var batch messages
@@ -66,6 +69,7 @@ func TestPreparedStatementLimit(t *testing.T) {
 }
 
 func TestRefusedStatementFailsItsTransaction(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t), "--max-prepared-statements", "1")
 	s := r.Dial(t)
 	wantError(t, s.Do(join(unsynced(r.Expand("INSERT INTO @.orders VALUES (1)")), parse("a", ""), parse("b", ""), syncMessage)...).Err(), "54000")
@@ -73,6 +77,7 @@ func TestRefusedStatementFailsItsTransaction(t *testing.T) {
 }
 
 func TestSQLTooLongOrDeepToParsePassesThrough(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
 	direct, s := r.DialDirect(t), r.Dial(t)
 	const from = " FROM pg_tables WHERE tablename = 'orders'"
@@ -89,6 +94,7 @@ func TestSQLTooLongOrDeepToParsePassesThrough(t *testing.T) {
 }
 
 func TestDDLAtTheEndOfAHugeTextInvalidates(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		reader, writer := r.Dial(t), r.Dial(t)
 		long := strings.Repeat("x", 1<<20)

@@ -30,6 +30,7 @@ func psql(t *testing.T, e harness.Endpoint, options string) (string, error) {
 }
 
 func TestLoginMethods(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewPostgresServer(t, harness.PostgresOptions{TLS: true, Auth: "scram-sha-256", HBA: []string{
 		"host all by_trust 127.0.0.1/32 trust", "host all by_password 127.0.0.1/32 password", "host all by_md5 127.0.0.1/32 md5",
 	}})

@@ -44,6 +44,7 @@ func eachStall(t *testing.T, test func(*testing.T, *scripted, *harness.Proxy, *h
 }
 
 func TestClientThatLeavesAStalledLoginFreesItsPlace(t *testing.T) {
+	rig.Parallel(t)
 	eachStall(t, func(t *testing.T, s *scripted, proxy *harness.Proxy, c *harness.Client, p *peer) {
 		rig.Must(t, c.Close())
 		p.rest()
@@ -55,6 +56,7 @@ func TestClientThatLeavesAStalledLoginFreesItsPlace(t *testing.T) {
 }
 
 func TestStalledLoginEndsAtTheTimeLimit(t *testing.T) {
+	rig.Parallel(t)
 	eachStall(t, func(t *testing.T, _ *scripted, _ *harness.Proxy, c *harness.Client, p *peer) {
 		wantError(t, untilClosed(t, c).Err(), "57014", "--login-timeout")
 		p.rest()
@@ -62,6 +64,7 @@ func TestStalledLoginEndsAtTheTimeLimit(t *testing.T) {
 }
 
 func TestSIGTERMDoesNotWaitForAStalledLogin(t *testing.T) {
+	rig.Parallel(t)
 	eachStall(t, func(t *testing.T, _ *scripted, proxy *harness.Proxy, c *harness.Client, _ *peer) {
 		rig.Must(t, proxy.Signal(syscall.SIGTERM))
 		wantError(t, untilClosed(t, c).Err(), "57P01")
@@ -70,6 +73,7 @@ func TestSIGTERMDoesNotWaitForAStalledLogin(t *testing.T) {
 }
 
 func TestLoginThatWaitsForAWorker(t *testing.T) {
+	rig.Parallel(t)
 	s := newScripted(t)
 	proxy := rig.NewProxy(t, s.Endpoint, "--mode", "off")
 	c := beginLogin(t, proxy.Endpoint)
@@ -93,6 +97,7 @@ func TestLoginThatWaitsForAWorker(t *testing.T) {
 }
 
 func TestClientThatLeavesBeforeTheVerdictCostsNoFailure(t *testing.T) {
+	rig.Parallel(t)
 	s := newScripted(t)
 	proxy := rig.NewProxy(t, s.Endpoint)
 	for range 6 {

@@ -15,6 +15,7 @@ import (
 )
 
 func TestNotificationsReachAListener(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
 	listener, notifier := r.Dial(t), r.DialDirect(t)
 	listener.Run("LISTEN news")
@@ -39,6 +40,7 @@ func TestNotificationsReachAListener(t *testing.T) {
 }
 
 func TestNoticesAndParameterChangesKeepTheirPlace(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
 	read := unsynced(existsSQL(r.Schema, "orders"))
 	replies := newPair(t, r).compare(t, join(read, unsynced("COMMIT"), syncMessage, read, syncMessage,
@@ -49,6 +51,7 @@ func TestNoticesAndParameterChangesKeepTheirPlace(t *testing.T) {
 }
 
 func TestCursors(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		if r.Upstream.Kind == harness.TestServer {
 			t.Skip("the test server has no cursors")
@@ -61,6 +64,7 @@ func TestCursors(t *testing.T) {
 }
 
 func TestLargeObjects(t *testing.T) {
+	rig.Parallel(t)
 	conn := harness.NewConn(t, rig.NewProxy(t, harness.NewPostgres(t).Endpoint).Endpoint)
 	content := bytes.Repeat([]byte("large\x00object"), 50000)
 	rig.Must(t, pgx.BeginFunc(t.Context(), conn, func(tx pgx.Tx) error {
@@ -82,6 +86,7 @@ func TestLargeObjects(t *testing.T) {
 }
 
 func TestFunctionCalls(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
 	oid, err := strconv.ParseUint(r.DialDirect(t).Value("SELECT 'md5(text)'::regprocedure::oid"), 10, 32)
 	rig.Must(t, err)
@@ -100,6 +105,7 @@ func TestFunctionCalls(t *testing.T) {
 }
 
 func TestReplicationConnections(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewPostgresServer(t, harness.PostgresOptions{
 		Settings: map[string]string{"wal_level": "logical", "max_wal_senders": "4"}, HBA: []string{"host replication all 127.0.0.1/32 trust"},
 	})

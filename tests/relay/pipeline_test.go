@@ -56,6 +56,7 @@ func (p pair) compare(t *testing.T, bursts ...messages) (want harness.Replies) {
 }
 
 func TestLocalAnswersKeepTheirPlace(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		read, probed := unsynced(columnsSQL(r.Schema, "orders")), unsynced(existsSQL(r.Schema, "orders"))
 		plain, failing := unsynced("SELECT 42 AS n"), unsynced("SELECT CAST('x' AS integer)")
@@ -107,6 +108,7 @@ func TestLocalAnswersKeepTheirPlace(t *testing.T) {
 
 // A Sync of catproxy's own would commit the INSERT.
 func TestCatalogReadDoesNotSplitAnImplicitTransaction(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
 	s := r.Dial(t)
 	replies := s.Do(join(unsynced(r.Expand("INSERT INTO @.orders VALUES (1)")), unsynced(existsSQL(r.Schema, "orders")), unsynced("SELECT 1/0"), syncMessage)...)
@@ -118,6 +120,7 @@ func TestCatalogReadDoesNotSplitAnImplicitTransaction(t *testing.T) {
 
 // PostgreSQL sends as much of a long row as fills its buffer, and the rest at Sync.
 func TestSyncPassesWhileARowIsHalfDelivered(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewPostgres(t)
 	schema := rig.NewLake(t, u).Schema
 	s := harness.NewSession(t, rig.NewProxy(t, u.Endpoint).Endpoint)
@@ -142,6 +145,7 @@ func TestSyncPassesWhileARowIsHalfDelivered(t *testing.T) {
 }
 
 func TestMessagesFarLargerThanTheBuffers(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		both, read := newPair(t, r), unsynced(columnsSQL(r.Schema, "orders"))
 		sizes := []int{64 << 10, 64<<10 - 30, 1 << 20}
@@ -160,6 +164,7 @@ func TestMessagesFarLargerThanTheBuffers(t *testing.T) {
 }
 
 func TestMessagesSplitAtEveryByte(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		batch := join(unsynced(existsSQL(r.Schema, "orders")), unsynced("SELECT 1"), syncMessage, query(columnsSQL(r.Schema, "orders")))
 		positions := make([]int, 1000)
@@ -176,6 +181,7 @@ func TestMessagesSplitAtEveryByte(t *testing.T) {
 }
 
 func TestBrokenFramingEndsOnlyThatConnection(t *testing.T) {
+	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
 	bystander, s := r.Dial(t), r.Dial(t)
 	rig.Must(t, s.SendBytes([]byte{'Q', 0, 0, 0, 1}))
@@ -195,6 +201,7 @@ func (m *raw) Encode(dst []byte) ([]byte, error) {
 }
 
 func TestMalformedMessagesGetTheUpstreamsError(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewPostgres(t)
 	schema := rig.NewLake(t, u).Schema
 	direct, proxied := harness.NewSession(t, u.Endpoint), harness.NewSession(t, rig.NewProxy(t, u.Endpoint).Endpoint)

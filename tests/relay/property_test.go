@@ -13,6 +13,7 @@ import (
 
 // For a long run with new scripts: go test -run RandomScripts -rapid.checks 5000 -rapid.seed 0
 func TestRandomScriptsGetTheRepliesOfADirectConnection(t *testing.T) {
+	rig.Parallel(t)
 	rig.RapidDefaults(t, map[string]string{"checks": "50"})
 
 	harness.EachUpstream(t, func(t *testing.T, u *harness.Upstream) {

@@ -24,6 +24,7 @@ type recordedMessage struct {
 }
 
 func TestRecordedExchangesColdAndWarm(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewDuck(t)
 	rig.Must(t, u.Exec(t.Context(), testdata.Fixture))
 	proxy := rig.NewProxy(t, u.Endpoint)

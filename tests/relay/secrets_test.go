@@ -17,6 +17,7 @@ import (
 )
 
 func TestSecretsReachNoLogMetricOrPage(t *testing.T) {
+	rig.Parallel(t)
 	const secret = "hunter2" // part of every password and literal below
 	u := harness.NewTestServer(t, duckserver.Config{Users: map[string]duckserver.User{"alice": {Password: secret + "-login"}}})
 	tap := harness.NewTap(t, u.Endpoint)

@@ -16,6 +16,7 @@ func wantCleanExit(t *testing.T, p *harness.Proxy) {
 }
 
 func TestSIGTERMLetsOpenTransactionsFinish(t *testing.T) {
+	rig.Parallel(t)
 	for _, mode := range []string{"on", "off"} {
 		t.Run(mode, func(t *testing.T) {
 			rig.Each(t, func(t *testing.T, r *rig.Rig) {
@@ -56,6 +57,7 @@ func TestSIGTERMLetsOpenTransactionsFinish(t *testing.T) {
 }
 
 func TestSIGTERMEndsWhatOutlastsTheDeadline(t *testing.T) {
+	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		inTransaction, probing := r.Dial(t), r.Dial(t)
 		inTransaction.Run("BEGIN")

@@ -152,6 +152,7 @@ func (s *sink) survive(t *testing.T) error {
 }
 
 func TestSinksSurvive200Faults(t *testing.T) {
+	rig.Parallel(t)
 	const sinks, faultsEach = 2, 100
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		goroutines, descriptors := r.Metric("go_goroutines"), r.Metric("process_open_fds")

@@ -17,6 +17,7 @@ func blocked(t *testing.T, observer *harness.Session, sql string) {
 }
 
 func TestSlowReaderHoldsUpOnlyItsOwnUpstreamConnection(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewPostgres(t)
 	schema, proxy := rig.NewLake(t, u).Schema, rig.NewProxy(t, u.Endpoint)
 	slow, other := harness.NewSession(t, proxy.Endpoint), harness.NewSession(t, proxy.Endpoint)
@@ -34,6 +35,7 @@ func TestSlowReaderHoldsUpOnlyItsOwnUpstreamConnection(t *testing.T) {
 }
 
 func TestSlowLeaderOfASharedMissHoldsUpNobody(t *testing.T) {
+	rig.Parallel(t)
 	// The first answer is cached, and the second is too large for that. Both are more than sockets hold.
 	for name, cacheSize := range map[string]string{"kept": "256MiB", "streamed": "1MiB"} {
 		t.Run(name, func(t *testing.T) {

@@ -43,6 +43,7 @@ func firstByte(t *testing.T, socket net.Conn, m ...harness.Message) byte {
 }
 
 func TestStartup(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewPostgres(t)
 	proxy := rig.NewProxy(t, u.Endpoint)
 
@@ -91,6 +92,7 @@ func TestStartup(t *testing.T) {
 }
 
 func TestProtocolVersionsAreNegotiatedByTheUpstream(t *testing.T) {
+	rig.Parallel(t)
 	harness.EachUpstream(t, func(t *testing.T, u *harness.Upstream) {
 		proxy := rig.NewProxy(t, u.Endpoint)
 		for _, minor := range []uint32{0, 2, 9999} {
@@ -102,6 +104,7 @@ func TestProtocolVersionsAreNegotiatedByTheUpstream(t *testing.T) {
 }
 
 func TestUnreachableUpstreamIsNamedInTheError(t *testing.T) {
+	rig.Parallel(t)
 	addr, err := harness.FreeAddr()
 	rig.Must(t, err)
 	proxy := rig.NewProxy(t, harness.Endpoint{Addr: addr, User: "someone"})
@@ -110,6 +113,7 @@ func TestUnreachableUpstreamIsNamedInTheError(t *testing.T) {
 }
 
 func TestBadFlagGivesOneLineAndStatus2(t *testing.T) {
+	rig.Parallel(t)
 	for mention, args := range map[string][]string{
 		"--upstream":      {},
 		"--max-staleness": {"--upstream", "127.0.0.1:1", "--max-staleness", "soon"},

@@ -39,6 +39,7 @@ func hangUp(t *testing.T, p *harness.Proxy, logged string) {
 }
 
 func TestVerifyFullUpstreamWithAnAuthorityThatIsReloaded(t *testing.T) {
+	rig.Parallel(t)
 	u, dir := harness.NewTestServer(t, duckserver.Config{}), t.TempDir()
 	root := writeFile(t, dir, "root.pem", newCertificate(t).CertPEM)
 	proxy := rig.NewProxy(t, u.Endpoint, "--upstream", "postgres://"+u.Addr+"?sslmode=verify-full&sslrootcert="+root)
@@ -60,6 +61,7 @@ func TestVerifyFullUpstreamWithAnAuthorityThatIsReloaded(t *testing.T) {
 }
 
 func TestCertificateIsReloadedOnSIGHUP(t *testing.T) {
+	rig.Parallel(t)
 	dir, old, renewed := t.TempDir(), newCertificate(t), newCertificate(t)
 	install := func(c *selfsigned.Certificate) []string {
 		return []string{"--tls-cert", writeFile(t, dir, "cert.pem", c.CertPEM), "--tls-key", writeFile(t, dir, "key.pem", c.KeyPEM)}
@@ -85,6 +87,7 @@ func TestCertificateIsReloadedOnSIGHUP(t *testing.T) {
 }
 
 func TestServerNameSelectsTheTenantAndItsAnswers(t *testing.T) {
+	rig.Parallel(t)
 	tenants := []string{"a.example", "b.example"}
 	u := harness.NewTestServer(t, duckserver.Config{Tenants: tenants})
 	proxy := rig.NewProxy(t, u.Endpoint)
@@ -117,6 +120,7 @@ func TestServerNameSelectsTheTenantAndItsAnswers(t *testing.T) {
 }
 
 func TestDirectTLS(t *testing.T) {
+	rig.Parallel(t)
 	u, dir, certificate := harness.NewPostgres(t), t.TempDir(), newCertificate(t)
 	proxy := rig.NewProxy(t, u.Endpoint,
 		"--tls-cert", writeFile(t, dir, "cert.pem", certificate.CertPEM), "--tls-key", writeFile(t, dir, "key.pem", certificate.KeyPEM))

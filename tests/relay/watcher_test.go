@@ -40,6 +40,7 @@ func addSnapshots(t *testing.T, e harness.Endpoint, schema string, n int) {
 }
 
 func TestWatcherFindsItsSchema(t *testing.T) {
+	rig.Parallel(t)
 	db := harness.NewPostgres(t)
 	wantFault := func(e harness.Endpoint, text string) {
 		t.Helper()
@@ -104,6 +105,7 @@ func newPgBouncer(t *testing.T, db harness.Endpoint, settings string) harness.En
 }
 
 func TestWatcherThroughPgBouncer(t *testing.T) {
+	rig.Parallel(t)
 	for mode, settings := range map[string]string{
 		"session": "",
 		// Nothing that a transaction leaves on a server connection is there for the next.
@@ -136,6 +138,7 @@ func TestWatcherThroughPgBouncer(t *testing.T) {
 }
 
 func TestWatcherWithAWrongPasswordCostsOneOfTheClientsFailures(t *testing.T) {
+	rig.Parallel(t)
 	u := harness.NewTestServer(t, duckserver.Config{ControlPlane: true})
 	proxy := rig.NewProxy(t, u.Endpoint, "--catalog-dsn", u.As("root", "wrong").DSN())
 	_, err := proxy.WaitForLog(t.Context(), "rejected the password of --catalog-dsn")
@@ -151,6 +154,7 @@ func TestWatcherWithAWrongPasswordCostsOneOfTheClientsFailures(t *testing.T) {
 
 // The watcher's statement runs out of time, at which pgconn sends a cancel request by itself.
 func TestWatcherCancelsBeforeTLS(t *testing.T) {
+	rig.Parallel(t)
 	s := newScripted(t)
 	w := newWatcher(t, s.DSN(), "public")
 	ctx, cancel := context.WithCancel(t.Context())
@@ -169,6 +173,7 @@ func TestWatcherCancelsBeforeTLS(t *testing.T) {
 }
 
 func TestSIGTERMDoesNotWaitForASilentMetadataDatabase(t *testing.T) {
+	rig.Parallel(t)
 	db := harness.NewPostgres(t)
 	addSnapshots(t, db.Endpoint, "public", 1)
 	tap := harness.NewTap(t, db.Endpoint)

@@ -16,19 +16,17 @@ import (
 	"github.com/catproxy/catproxy/tests/harness"
 )
 
-const (
-	tables  = 3173
-	batches = 20
-)
+const batches = 20
 
 func main() {
 	stay := flag.Bool("stay", false, "keep the server and catproxy up afterwards, for psql")
+	tables := flag.Int("tables", 3173, "the size of the lake")
 	if flag.Parse(); flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := errors.Join(run(ctx, *stay), harness.Cleanup())
+	err := errors.Join(run(ctx, *tables, *stay), harness.Cleanup())
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "\ndemo:", err)
@@ -36,7 +34,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, stay bool) (err error) {
+func run(ctx context.Context, tables int, stay bool) (err error) {
 	onExit := func(release func() error) { err = errors.Join(err, release()) }
 
 	fmt.Println("Building catproxy (the first build compiles PostgreSQL's parser and can take minutes)")

@@ -20,8 +20,8 @@ The stored rows are identical.
 
 The test server is a stand-in for duckgres, without DuckLake's statistics and
 their cost. So the counts carry over to a real lake, and the times do not: at
-this size, after any INSERT, a real information_schema.tables scan fetches every
-table's statistics and takes over 10 seconds. docs/performance.md has the
+3,173 tables, after any INSERT, a real information_schema.tables scan fetches
+every table's statistics and can take over 10 seconds. docs/performance.md has the
 figures from real duckgres.`
 )
 
