@@ -45,11 +45,11 @@ COMPETING = Concurrent|Hundred|ThirtyTwo|InFlight|Overtakes|Cancel|Replicas|Test
 # SHORT= runs every case of the tests that otherwise take a sample. The end-to-end tests build
 # catproxy where Go's test cache does not see it, hence the count.
 SHORT ?= -short
-GOTEST = go test $(SHORT) -count=1 -timeout 20m
+GOTEST = GORACE=atexit_sleep_ms=0 go test $(SHORT) -count=1 -parallel 4 -timeout 20m
 test:
 	scripts/need-packages postgresql
 	-scripts/need-packages pgbouncer
-	$(GOTEST) $$(go list ./... | grep -vxF "$$(go list $(RACING) ./tests/cache)")
+	@$(GOTEST) $$(go list ./... | grep -vxF "$$(go list $(RACING) ./tests/cache)")
 	$(GOTEST) -race $(RACING)
 	$(GOTEST) -race -run '$(COMPETING)' ./tests/cache
 	$(GOTEST) -skip '$(COMPETING)' ./tests/cache

@@ -13,7 +13,7 @@ import (
 func TestEveryReasonHasAnExplanationAndAdvice(t *testing.T) {
 	declaration := regexp.MustCompile(`\w+ +(?:Reason|Refusal) += "(\w+)"`)
 	var declared []Reason
-	for _, file := range []string{"reason.go", "../../rewrite/plan.go"} {
+	for _, file := range []string{"reason.go", "../planner/plan.go"} {
 		source, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)

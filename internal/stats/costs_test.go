@@ -31,7 +31,7 @@ func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
 		{name: "a probe is no direct cost", before: thrice(Read{Outcome: catalog.Probed, Statement: "a", Scans: true, Took: 9 * sec}), basis: Unmeasured},
 		{name: "nor is the light source", before: thrice(Read{Outcome: catalog.Light, Statement: "a", Scans: true, Took: 9 * sec}), basis: Unmeasured},
 		{name: "nor an error", before: thrice(forwarded("a", "not_a_result", 9*sec)), basis: Unmeasured},
-		{name: "nor a comparison that was canceled", before: []Read{{Statement: "a", Took: 9 * sec, Direct: 8 * sec}}, basis: Unmeasured},
+		{name: "nor a comparison that was canceled", before: []Read{{Outcome: catalog.Hit, Statement: "a", Took: 9 * sec, Direct: 8 * sec}}, basis: Unmeasured},
 		{name: "nor a second attempt", before: []Read{{Outcome: catalog.Miss, Statement: "a", BuiltIn: "light_failed", Took: 9 * sec}}, basis: Unmeasured},
 		{name: "a miss, without catproxy's part", before: []Read{{Outcome: catalog.Miss, Statement: "a", Took: 9 * sec, Direct: 4 * sec}}, basis: Forwarded, saved: 3},
 		{name: "the fastest run", before: []Read{forwarded("a", "bypassed", 3*sec), forwarded("a", "bypassed", 9*sec)}, basis: Forwarded, saved: 2},

@@ -61,7 +61,7 @@ func TestCommitThatIsSentWithTerminateIsNotRolledBack(t *testing.T) {
 
 func TestClosingAConnectionToAWorkerSendsNothing(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true}))
+	r := rig.New(t, harness.NewControlPlane(t, duckserver.Config{}))
 	s := r.Connect()
 	r.Must(s.Terminate())
 	r.AwaitConnections(0)

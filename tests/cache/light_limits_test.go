@@ -35,7 +35,7 @@ func TestFlagTurnsTheLightSourceOff(t *testing.T) {
 
 func TestWithoutTheLightSourceAReaderStaysOnItsExploratoryWorker(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true, LazyWorkers: true}), "--light-source=false")
+	r := rig.New(t, harness.NewControlPlane(t, duckserver.Config{LazyWorkers: true}), "--light-source=false")
 	before := r.Upstream.Server.WorkersAcquired()
 	readEveryKind(r, r.Dial(t))
 	if got := r.Upstream.Server.WorkersAcquired() - before; got != 1 {

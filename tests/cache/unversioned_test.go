@@ -53,7 +53,7 @@ const staleness = 200 * time.Millisecond
 
 // newSharedWorker returns a rig whose connections all have one worker.
 func newSharedWorker(t *testing.T) *rig.Rig {
-	up := harness.NewTestServer(t, duckserver.Config{ControlPlane: true, Workers: 1, Users: scopedUsers})
+	up := harness.NewControlPlane(t, duckserver.Config{Workers: 1, Users: scopedUsers})
 	return rig.New(t, up, "--max-staleness", staleness.String())
 }
 

@@ -65,7 +65,7 @@ func TestATableLeftOnAWorkerShowsThereAndNowhereElse(t *testing.T) {
 
 func TestSessionsThatShareAWorkerSeeEachOthersMemoryTables(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true, Workers: 2}))
+	r := rig.New(t, harness.NewControlPlane(t, duckserver.Config{Workers: 2}))
 	sessions := connectMany(r, 5)
 	writer, readers := sessions[0], sessions[1:]
 	for _, step := range [][]string{{"SELECT 1"}, {"CREATE TABLE memory.t (i int)"}, {"BEGIN", "DROP TABLE memory.t", "COMMIT"}} {
@@ -104,7 +104,7 @@ func TestDDLThatReachesALeftoverByItsBareNameIsSeenAtOnce(t *testing.T) {
 
 func TestAWorkerThatChangesBehindTheProxyDoesNotTaintTheCache(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true, Workers: 2}))
+	r := rig.New(t, harness.NewControlPlane(t, duckserver.Config{Workers: 2}))
 	elsewhere, beside := r.Connect(), r.Connect() // the second shares the direct connection's worker
 	r.Outside("CREATE TABLE memory.t (i int)")
 	if got := rig.FirstColumn(r.Try(beside, rig.ColumnsSQL, "public", "t")); got != "i" {
@@ -117,7 +117,7 @@ func TestAWorkerThatChangesBehindTheProxyDoesNotTaintTheCache(t *testing.T) {
 
 func TestASessionThatMovesToAnotherWorkerSeesThatOne(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true, LazyWorkers: true, Workers: 1}), "--light-source=false")
+	r := rig.New(t, harness.NewControlPlane(t, duckserver.Config{LazyWorkers: true, Workers: 1}), "--light-source=false")
 	r.Outside("CREATE TABLE memory.t (i int)") // on the standard worker
 	s := r.Dial(t)
 	before := wantTrueOf(r, s, "t")
@@ -128,7 +128,7 @@ func TestASessionThatMovesToAnotherWorkerSeesThatOne(t *testing.T) {
 
 func TestALoginStartsNoWorkerAndWaitsForNoStatement(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true, LazyWorkers: true}))
+	r := rig.New(t, harness.NewControlPlane(t, duckserver.Config{LazyWorkers: true}))
 	acquired := r.Upstream.Server.WorkersAcquired()
 	s := r.Dial(t)
 	s.Run(statsSQL)
@@ -154,7 +154,7 @@ func TestAClientThatReadsOnlyInTransactionsIsProbed(t *testing.T) {
 
 func TestAFailedAbilityCheckIsMadeUpForOnTheSameConnection(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true}))
+	r := rig.New(t, harness.NewControlPlane(t, duckserver.Config{}))
 	s := r.Dial(t)
 	stop := r.Upstream.Server.FailMidResult("ducklake_snapshot", outage)
 	if r.Run(s, "BEGIN", "COMMIT"); stop() == 0 {
@@ -170,7 +170,7 @@ func TestAFailedAbilityCheckIsMadeUpForOnTheSameConnection(t *testing.T) {
 
 func TestATransactionThatIsOnlyServedIsNotRolledBackAsIdle(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ControlPlane: true}))
+	r := rig.New(t, harness.NewControlPlane(t, duckserver.Config{}))
 	s := r.Connect()
 	r.Run(s, "BEGIN", "INSERT INTO @.orders VALUES (1, 'kept')")
 	r.WantExists(s, "orders", true)

@@ -58,12 +58,11 @@ func closeAfter(t testing.TB, closeIt func() error) {
 	})
 }
 
-// skipInOtherModes is for tests of PostgreSQL as the upstream. It has no modes, so they run only
-// where none is chosen.
+// skipInOtherModes is for tests whose upstream is the same in every mode. They run only where none is chosen.
 func skipInOtherModes(t testing.TB) {
 	t.Helper()
 	if os.Getenv(ModeEnv) != "" {
-		t.Skipf("%s makes no difference to PostgreSQL", ModeEnv)
+		t.Skipf("%s makes no difference to this upstream", ModeEnv)
 	}
 }
 
@@ -94,6 +93,14 @@ func NewPostgresServer(t testing.TB, opts PostgresOptions) *Upstream {
 	check(t, err)
 	closeAfter(t, p.Close)
 	return &Upstream{Endpoint: p.Endpoint, Kind: PostgreSQL, Postgres: p}
+}
+
+// NewControlPlane is NewTestServer for a test of a control plane alone.
+func NewControlPlane(t testing.TB, config duckserver.Config) *Upstream {
+	t.Helper()
+	skipInOtherModes(t)
+	config.ControlPlane = true
+	return NewTestServer(t, config)
 }
 
 // NewTestServer returns a DuckDB test server of the test's own.

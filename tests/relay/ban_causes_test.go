@@ -15,7 +15,7 @@ import (
 
 func TestCancelsWorkOnAControlPlaneAndBanNobody(t *testing.T) {
 	rig.Parallel(t)
-	u := harness.NewTestServer(t, duckserver.Config{ControlPlane: true})
+	u := harness.NewControlPlane(t, duckserver.Config{})
 	proxy, replica := rig.NewProxy(t, u.Endpoint), rig.NewProxy(t, u.Endpoint)
 	s := harness.NewSession(t, proxy.Endpoint)
 	rig.Must(t, s.Send(query("SELECT count(*) FROM range(1000000000000)")))

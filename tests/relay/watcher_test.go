@@ -139,7 +139,7 @@ func TestWatcherThroughPgBouncer(t *testing.T) {
 
 func TestWatcherWithAWrongPasswordCostsOneOfTheClientsFailures(t *testing.T) {
 	rig.Parallel(t)
-	u := harness.NewTestServer(t, duckserver.Config{ControlPlane: true})
+	u := harness.NewControlPlane(t, duckserver.Config{})
 	proxy := rig.NewProxy(t, u.Endpoint, "--catalog-dsn", u.As("root", "wrong").DSN())
 	_, err := proxy.WaitForLog(t.Context(), "rejected the password of --catalog-dsn")
 	rig.Must(t, err)
