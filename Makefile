@@ -38,22 +38,22 @@ demo:
 	@echo 'Building. The first time this downloads DuckDB and compiles the SQL parser, which takes a few minutes.'
 	@go run ./tests/cmd/demo $(ARGS)
 
-# The race detector doubles a test's time, so it watches those in which goroutines compete.
+# The race detector watches these packages, in which goroutines compete, and the catproxy of the first end-to-end run.
 RACING = ./proxy ./snapshotcache ./internal/admin ./internal/certs ./internal/ducklake ./internal/loginguard ./internal/scope \
-	./internal/socket ./internal/stats ./internal/upstream ./tests/relay
-COMPETING = Concurrent|Hundred|ThirtyTwo|InFlight|Overtakes|Cancel|Replicas|TestSink
-# SHORT= runs every case of the tests that otherwise take a sample. The end-to-end tests build
-# catproxy where Go's test cache does not see it, hence the count.
+	./internal/socket ./internal/stats ./internal/upstream
+OTHERS = $$(go list ./... | grep -vxF "$$(go list $(RACING))")
+# SHORT= runs every case of the tests that otherwise take a sample. Go's test cache does not see
+# the binary of the end-to-end tests, hence the count.
 SHORT ?= -short
-GOTEST = GORACE=atexit_sleep_ms=0 go test $(SHORT) -count=1 -parallel 4 -timeout 20m
-test:
+GOTEST = go test $(SHORT) -count=1 -timeout 20m
+test: build
 	scripts/need-packages postgresql
 	-scripts/need-packages pgbouncer
-	@$(GOTEST) $$(go list ./... | grep -vxF "$$(go list $(RACING) ./tests/cache)")
-	$(GOTEST) -race $(RACING)
-	$(GOTEST) -race -run '$(COMPETING)' ./tests/cache
-	$(GOTEST) -skip '$(COMPETING)' ./tests/cache
-	CATPROXY_TEST_MODE=control-plane $(GOTEST) ./cmd/... ./tests/cache ./tests/relay ./tests/sink
+	GORACE=atexit_sleep_ms=0 $(GOTEST) -race $(RACING)
+	go build -race -o bin/catproxy-race ./cmd/catproxy
+	@echo 'Testing the rest, in standalone mode'
+	@CATPROXY_TEST_BINARY='$(CURDIR)/bin/catproxy-race' $(GOTEST) $(OTHERS)
+	CATPROXY_TEST_BINARY='$(CURDIR)/bin/catproxy' CATPROXY_TEST_MODE=control-plane $(GOTEST) ./cmd/... ./tests/cache ./tests/relay ./tests/sink
 
 test-clients:
 	tests/clients/install.sh

@@ -16,7 +16,7 @@ import (
 const maxMetadataResult = 16 << 20
 
 func (s *snapshots) readMetadata(can abilities, purpose runner.Purpose, sql string) (*wire.Result, error) {
-	if err := s.openMetadata(can); err != nil {
+	if err := s.liftIdleTimeout(can); err != nil {
 		return nil, err
 	}
 	reply := s.run.Run(purpose, maxMetadataResult, wire.Call{SQL: sql})
@@ -66,7 +66,7 @@ func (s *snapshots) follow(r *read, can abilities, g snapshotcache.Generation, r
 	log.Advance(from, g, step)
 }
 
-// audit returns that of a generation, which has the given snapshot, or nil if it cannot be had.
+// audit returns the audit of a generation, read at one of its snapshots, or nil if it cannot be had.
 func (s *snapshots) audit(r *read, can abilities, g snapshotcache.Generation, snapshot int64) *ducklake.Audit {
 	if can.kind < withMetadata || !isVersioned(g) {
 		return nil

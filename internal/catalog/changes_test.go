@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -88,5 +90,36 @@ func TestAListingIsMendedForTheTablesThatHaveChanged(t *testing.T) {
 	c.now = c.now.Add(time.Hour - time.Minute) // mending has not made the other tables' rows any younger
 	if got := c.read(columns, "app", "e"); got.Outcome != Miss {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAListingWithTooManyNamesToMendIsReadAgain(t *testing.T) {
+	c := newWorld(t, Options{}).duck(false)
+	for _, table := range []string{"a", "b", "c", "d"} {
+		c.read(columns, "app", table)
+	}
+	for i := range 1500 {
+		c.views = append(c.views, fmt.Sprintf("%050d", i))
+	}
+	c.alter("e")
+	if got := c.read(columns, "app", "e"); got.Outcome != Listed || !slices.Contains(c.purposes, "audit") ||
+		slices.ContainsFunc(c.sql, func(sql string) bool { return strings.Contains(sql, "AS listing") }) {
+		t.Errorf("got %+v after %q", got, c.purposes)
+	}
+}
+
+func TestATransactionsPinSparesItsConnectionTheNextGenerationCheck(t *testing.T) {
+	w := newWorld(t, Options{})
+	c, other := w.duck(false), w.duck(false)
+	c.read(exists, "app", "a")
+	w.now = w.now.Add(time.Minute - 1)
+	c.begin()
+	c.read(exists, "app", "a")
+	c.status.Transaction, w.now = session.NoTransaction, w.now.Add(time.Minute-1)
+	c.want(c.read(exists, "app", "a"), Hit, "")
+	other.want(other.read(exists, "app", "a"), Hit, "generation")
+	w.alter("a")
+	if got := c.read(exists, "app", "a"); got.Outcome != Probed {
+		t.Errorf("after --max-staleness: got %+v", got)
 	}
 }

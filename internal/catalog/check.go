@@ -29,7 +29,7 @@ func (c *Conn) Check() (Abilities, error) {
 	if !isLake {
 		return Abilities{}, errors.New("the upstream is not duckgres")
 	}
-	c.run.Start(runner.Turn{})
+	c.run.Start(runner.Turn{Duckgres: true})
 	can, err := l.check()
 	if err != nil || can.kind <= noLake {
 		return Abilities{}, err

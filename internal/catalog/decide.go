@@ -27,10 +27,10 @@ type attempt struct {
 	// state is set if the result is known to have been read in it.
 	state *state
 
-	// Without a result, builtIn says why the read has not taken the light source, and err what
+	// Without a result, whyScanned says why the read has not taken the light source, and err what
 	// the upstream has last said to the read.
-	builtIn reason.Reason
-	err     error
+	whyScanned reason.Reason
+	err        error
 	// The client is to get these before its statement's error, if it gets one.
 	described, partial *wire.Result
 }
@@ -50,7 +50,7 @@ func (c *Conn) Decide(q session.Question) Decision {
 	c.read = read{Question: q, scans: scans(q.Plan, c.traits), limit: maxAnswer}
 	r := &c.read
 	// On PostgreSQL a Query would drop the client's unnamed statement.
-	c.run.Start(runner.Turn{Transaction: transactionOf(&q.Status), Watching: c.opts.Shadow, Simple: q.Simple && c.traits.Lake})
+	c.run.Start(runner.Turn{Transaction: transactionOf(&q.Status), Watching: c.opts.Shadow, Duckgres: c.traits.Lake, Simple: q.Simple && c.traits.Lake})
 
 	var d Decision
 	switch q.Topic {
@@ -111,10 +111,10 @@ func (c *Conn) resolveMiss(r *read, p place) Decision {
 	}
 
 	why := cmp.Or(c.run.Halted(), p.unshared)
-	d := Decision{Result: a.described, Partial: a.partial, Report: Report{Reason: why}}
+	d := Decision{Action: Forward, Result: a.described, Partial: a.partial, Report: Report{Reason: why}}
 	d.FoundChange = p.unshared == reason.ChangedInTransaction && r.Transaction != session.Changed
 	if d.Scans = r.scans && !duckerr.Refused(a.err); d.Scans { // The upstream refuses a statement before it scans.
-		d.BuiltIn = cmp.Or(c.run.Halted(), a.builtIn, why)
+		d.BuiltIn = cmp.Or(c.run.Halted(), a.whyScanned, why)
 	}
 	if p.slot.gen.Valid() {
 		d.RecordLimit, d.pending, handedOver = c.answerLimit(), &pending{conn: c, read: *r, place: p, claim: claim}, true

@@ -65,11 +65,14 @@ func (d describer) describe(r *read, p *place) *wire.Result {
 	call, values := shapeOf(r, p.can.workers)
 	// The columns of the catalog's relations never change.
 	at := slot{d.store.service.cache.Constant(), d.store.descriptionKey(r, p, call)}
+	if r.usesHideableNames() { // A user's table or macro can come to stand for one.
+		at.gen = at.gen.Within(p.lifetime)
+	}
 	return inResultFormats(r, shared(d.store, r, at, func() *wire.Result { return d.learn(r, call) }), values)
 }
 
 func (d describer) learn(r *read, call wire.Call) *wire.Result {
-	if len(call.Params) > 0 && r.inTransaction() && !r.Plan.Total { // The values could make it fail.
+	if len(call.Params) > 0 && r.inTransaction() && !r.Plan.CannotFail { // The values could make it fail.
 		return nil
 	}
 	if d.mayRunToDescribe {

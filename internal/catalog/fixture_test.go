@@ -43,7 +43,8 @@ type world struct {
 	oldest, newest int64
 	// The last commit has these changes_made, by default a macro's, and has touched this table of the schema app.
 	changesMade, changedTable string
-	usualTables               bool // information_schema.tables has the stand-in's constants
+	views                     []string // are those of app, beside a_view
+	usualTables               bool     // information_schema.tables has the stand-in's constants
 	// comments names the tables that have one, and audit has what that finds.
 	comments, audit [][]string
 }
@@ -236,6 +237,9 @@ func (c *client) changes(sql string) *wire.Result {
 	all := [][]string{{"snapshots", fmt.Sprint(to - from + 1), "", "f", "f"}, {"schema", "1", "app", "f", "f"}, {"relation", "1", "a_view", "f", "t"}}
 	if to > from {
 		all = append(all, []string{"relation", "1", c.changedTable, "t", "f"})
+	}
+	for _, view := range c.views {
+		all = append(all, []string{"relation", "1", view, "f", "t"})
 	}
 	return rows(all...)
 }

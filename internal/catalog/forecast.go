@@ -64,7 +64,7 @@ func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast
 
 	inside := *r
 	inside.Transaction, inside.Params = session.Open, nil // Without arguments, none is amiss.
-	if plan.Total {
+	if plan.CannotFail {
 		inside.Params = r.Params
 	}
 

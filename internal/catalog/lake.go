@@ -96,7 +96,7 @@ func (l *lakeConn) observe(r *read, p place, afresh bool) place {
 	switch {
 	case err != nil:
 	case l.run.InTransaction():
-		p.pin, p.gen = l.snapshots.pinned(p.can, l.worker.escalated(r, p.can), check)
+		p.pin, p.gen = l.snapshots.pinned(r, p.can, l.worker.escalated(r, p.can), check)
 	case r.Topic == session.Description && !r.usesHideableNames():
 	case r.Topic == session.Read && r.Plan.UsesOIDs && r.Refusal == "":
 		p.pin, p.gen = l.snapshots.loaded(p.can, l.worker.escalated(r, p.can), check)
@@ -143,9 +143,10 @@ func (l *lakeConn) withVisibility(r *read, p place) place {
 	reach, shortLived := &r.Plan.Reach, true
 	switch {
 	case p.can.workers && p.survey == nil: // Nothing says what its worker holds, or which rules its views apply.
-		p.worker = fmt.Sprint(l.store.conn, l.service.Changes().InWorkers, l.worker.escalated(r, p.can))
-	case p.can.kind < withMetadata && reach.Columns, // Nothing says whether a view reads files.
-		p.survey != nil && p.survey.Attached && reach.Catalogs == planner.AllCatalogs:
+		p.worker = fmt.Sprint(l.store.conn, l.service.Changes(), l.worker.escalated(r, p.can))
+	case p.survey != nil && p.survey.Attached && reach.Catalogs == planner.AllCatalogs: // Any DDL may be in that database.
+		p.owner = fmt.Sprint(l.store.conn, l.service.Changes())
+	case p.can.kind < withMetadata && reach.Columns: // Nothing says whether a view reads files.
 		p.owner = fmt.Sprint(l.store.conn)
 	default:
 		shortLived = p.can.kind < withMetadata && r.usesHideableNames()
@@ -160,7 +161,7 @@ func (l *lakeConn) withVisibility(r *read, p place) place {
 	// means another table or none. So such an answer belongs to the catalog that the instance has loaded.
 	if r.Topic == session.Read && r.Plan.UsesOIDs && p.pin.Catalog != 0 {
 		changes := l.service.Changes()
-		if p.survey != nil && !p.survey.HasLeftovers { // Otherwise any DDL may replace one of those.
+		if p.survey != nil && !p.survey.HasLeftovers && !p.survey.Attached { // Otherwise DDL may change OIDs outside the lake.
 			changes.Ended = 0
 		}
 		p.owner = fmt.Sprint(l.store.conn, l.worker.escalated(r, p.can), changes, p.pin.Catalog)
@@ -174,7 +175,7 @@ func (l *lakeConn) examine(r *read, p place) place {
 	}
 	// In the client's transaction the worker is checked before the read and not after it, when a
 	// failure would come too late. The transaction sees the worker's catalogs as it first found them.
-	if r.inTransaction() && p.slot.gen.Valid() && !l.worker.stillLooks(r, p.can, p.survey) {
+	if r.inTransaction() && p.slot.gen.Valid() && !l.worker.confirmSurvey(r, p.can, p.survey) {
 		return l.withAudit(r, l.observe(r, p.unkept(reason.Fault), false))
 	}
 	return l.withAudit(r, p)

@@ -111,11 +111,11 @@ func (l *lakeConn) overLight(r *read, p *place) attempt {
 	if r.inTransaction() {
 		return l.overLightInTransaction(r, p)
 	}
-	a := attempt{builtIn: reason.LightFailed}
+	a := attempt{whyScanned: reason.LightFailed}
 	l.run.InOwnTransaction(r.purpose(runner.ForLight), func() {
 		// The transaction has a snapshot of its own, and its BEGIN may have moved the connection to another worker.
 		inner := l.withAudit(r, l.observe(r, *p, p.slot.gen.Valid() || r.isListing))
-		if a.builtIn = refusesLight(r, &inner); a.builtIn != "" {
+		if a.whyScanned = refusesLight(r, &inner); a.whyScanned != "" {
 			return
 		}
 		if a = l.overLightInTransaction(r, &inner); !isVersioned(p.gen) {
@@ -150,14 +150,14 @@ func (l *lakeConn) overLightInTransaction(r *read, p *place) attempt {
 		source.Began = p.pin.Began
 	}
 	if why := l.findObstacle(r, p, source); why != "" {
-		return attempt{builtIn: why}
+		return attempt{whyScanned: why}
 	}
 
-	a := attempt{builtIn: reason.LightFailed}
+	a := attempt{whyScanned: reason.LightFailed}
 	l.with(r, source.Macro(), func() {
 		switch {
 		case r.inTransaction() && len(reach.Unique) > 0 && l.mayHaveRow(r, ducklake.RelationsOfOneName(reach.Unique)):
-			a.builtIn = reason.MayFail
+			a.whyScanned = reason.MayFail
 		case reach.Functions:
 			l.with(r, ducklake.HideMacros, func() { a = l.runAsWritten(r, p) })
 		default:
@@ -246,13 +246,13 @@ func (l *lakeConn) runAsWritten(r *read, p *place) attempt {
 	}
 	// A worker learns a query's columns by running it, in full unless it can add LIMIT 0. An
 	// error would quote the changed text, so this is only for a statement that has none.
-	if r.Topic == session.Read && p.can.workers && r.Plan.Reach.Bracketed && r.Refusal == "" && r.Plan.Total && r.isPlain() {
+	if r.Topic == session.Read && p.can.workers && r.Plan.Reach.Bracketed && r.Refusal == "" && r.Plan.CannotFail && r.isPlain() {
 		call.SQL = "WITH catproxy_once AS (SELECT 1) " + call.SQL
 	}
 
-	a := attempt{builtIn: reason.LightFailed}
+	a := attempt{whyScanned: reason.LightFailed}
 	// The client expects a description before an error that comes as the statement runs.
-	if r.Described && !r.Simple && !r.Plan.Total && r.Plan.Reach.Steady && !runsToBeDescribed(r.Plan) {
+	if r.Described && !r.Simple && !r.Plan.CannotFail && r.Plan.Reach.Steady && !runsToBeDescribed(r.Plan) {
 		a.described = inResultFormats(r, l.run.Run(purpose, r.limit, describing(call)).Result, nil)
 	}
 	reply := l.run.Run(purpose, r.limit, call)
@@ -266,7 +266,7 @@ func (l *lakeConn) runAsWritten(r *read, p *place) attempt {
 		return attempt{answer: answer{result: reply.Result, outcome: Light}}
 	}
 	if a.err, a.partial = reply.Err, reply.Partial; errors.Is(reply.Err, wire.ErrTooLarge) {
-		a.builtIn = reason.TooLarge
+		a.whyScanned = reason.TooLarge
 	}
 	return a
 }

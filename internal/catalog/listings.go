@@ -178,7 +178,7 @@ func (ls *listings) mayReplace(old *keptListing, at slot, r *read, p *place) boo
 			return false
 		}
 	}
-	if r.inTransaction() && (!r.Plan.Total || ls.upstream.limits().outsideTransactions) {
+	if r.inTransaction() && (!r.Plan.CannotFail || ls.upstream.limits().outsideTransactions) {
 		return false
 	}
 	return ls.store.get(slot{ls.service.cache.Constant(), pauseKey(at)}) == nil
@@ -193,13 +193,20 @@ var (
 func (ls *listings) list(old *keptListing, at slot, r *read, p *place) (*keptListing, error) {
 	changed := ls.changedIn(old, r, p)
 	all, err := ls.listingRead(r, changed)
+	if err == nil && changed != nil && all.Plan.Refusal != "" { // With that many names, it is too long to be planned.
+		changed = nil
+		all, err = ls.listingRead(r, nil)
+	}
+	if err == nil && all.Plan.Refusal != "" {
+		err = wire.ErrTooLarge
+	}
 	if err != nil {
 		return nil, err
 	}
 	examined := ls.upstream.examine(all, *p)
 	a := ls.upstream.try(all, &examined)
 	if a.result == nil && a.err == nil {
-		if a.builtIn == reason.LightFailed || a.builtIn == reason.SnapshotUnknown {
+		if a.whyScanned == reason.LightFailed || a.whyScanned == reason.SnapshotUnknown {
 			return nil, errNotLight
 		}
 		reply := ls.upstream.list(all)

@@ -48,10 +48,13 @@ var settingsQuery = func() string {
 
 // wroteCatalog is true if the transaction may have written to a system catalog, as DDL
 // in a trigger, view or function does. The counts can include an earlier transaction's
-// for a few seconds, which only costs speed. OIDs below 10000 are the built-in ones.
+// for a few seconds, which only costs speed. The catalogs' OIDs are fixed, and are
+// written out because a login may not be allowed to read pg_class.
 const wroteCatalog = `CASE WHEN pg_catalog.txid_current_if_assigned() IS NULL THEN false
 	WHEN NOT pg_catalog.current_setting('track_counts')::pg_catalog.bool THEN true
-	ELSE EXISTS (SELECT FROM ONLY pg_catalog.pg_class AS c WHERE c.oid < 10000::pg_catalog.oid AND c.relkind = 'r' AND
+	ELSE EXISTS (SELECT FROM pg_catalog.unnest('{826,1213,1214,1247,1249,1255,1259,1260,1261,1262,1417,1418,2224,2328,2396,2600,2601,2602,2603,2604,2605,2606,2607,2608,
+		2609,2610,2611,2612,2613,2615,2616,2617,2618,2619,2620,2753,2964,2995,3079,3118,3256,3350,3381,3394,3429,3456,3466,3501,
+		3541,3576,3592,3596,3600,3601,3602,3603,3764,6000,6100,6102,6104,6106,6237,6243}'::pg_catalog.oid[]) AS c (oid) WHERE
 		pg_catalog.pg_stat_get_xact_tuples_inserted(c.oid) + pg_catalog.pg_stat_get_xact_tuples_updated(c.oid) +
 		pg_catalog.pg_stat_get_xact_tuples_deleted(c.oid) > 0) END`
 

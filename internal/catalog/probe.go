@@ -25,7 +25,7 @@ func refusalUnless(open bool) reason.Reason {
 // client's statement then says why.
 func mayProbe(r *read, p *place) bool {
 	return r.Topic == session.Read && r.Refusal == "" && r.hasStableTypes() && !r.Private && !p.hidden && imitates(r.Plan, p) &&
-		r.isWellFormed() && (!r.inTransaction() || r.Plan.Total && r.isPlain())
+		r.isWellFormed() && (!r.inTransaction() || r.Plan.CannotFail && r.isPlain())
 }
 
 // imitates reports whether the stand-ins give what the upstream's own views would give
@@ -103,7 +103,7 @@ func (l *lakeConn) byLimit0(r *read, p *place) attempt {
 func onlyRelation(r *read) (ducklake.Relation, bool) {
 	source, _ := r.Plan.OnlySource()
 	names, ok := r.names()
-	if !ok || !r.Plan.Total || !ducklake.HasStandIn(source) {
+	if !ok || !r.Plan.CannotFail || !ducklake.HasStandIn(source) {
 		return ducklake.Relation{}, false
 	}
 	schema, hasSchema := named(r.Plan.Question, names, planner.SchemaKey)

@@ -88,7 +88,7 @@ func (r *read) isWellFormed() bool {
 	return len(r.Params) == r.Plan.Params && len(r.Types) <= len(r.Params) && validFormats(r.ParamFormats, len(r.Params))
 }
 
-// isPlain reports whether the arguments are what Plan.Total assumes, so that
+// isPlain reports whether the arguments are what Plan.CannotFail assumes, so that
 // they can be given to a statement of catproxy's own.
 func (r *read) isPlain() bool {
 	if !r.isWellFormed() {

@@ -22,6 +22,9 @@ type snapshots struct {
 	nextProof   time.Time
 	transaction transactionSnapshot
 	catalog     loadedCatalog
+	// pinnedLast is what the latest transaction's pin has confirmed. It serves this connection alone,
+	// since another may have loaded its catalog after a restore.
+	pinnedLast confirmation
 }
 
 // A transactionSnapshot is what is known of the connection's latest transaction.
@@ -61,6 +64,9 @@ func (s *snapshots) isCurrent(can abilities) bool {
 // newest returns the generation for a read outside a transaction. It is a counted one, or even
 // the zero one, if the lake's version cannot be had.
 func (s *snapshots) newest(r *read, can abilities, readScope scope.Read, afresh bool, check *workerCheck) (g snapshotcache.Generation) {
+	if g, ok := s.untouched(s.pinnedLast, readScope); ok && !afresh && !s.proof.wanted() {
+		return g
+	}
 	switch {
 	case can.kind < scoped:
 	case afresh || check != nil:
@@ -80,7 +86,7 @@ func (s *snapshots) recent(r *read, can abilities, readScope scope.Read) snapsho
 	if g, ok := lake.Current(); ok {
 		return g
 	}
-	if g, ok := s.untouched(readScope); ok {
+	if g, ok := s.untouched(s.login.load().confirmed, readScope); ok {
 		return g
 	}
 	if r.HasCursor { // Its statement can hang, so nobody may wait for it.
@@ -98,13 +104,12 @@ func (s *snapshots) recent(r *read, can abilities, readScope scope.Read) snapsho
 	return s.confirm(can, nil)
 }
 
-// untouched returns the generation that was confirmed last, if that is recent enough and no
-// possible change since can have touched the scope.
-func (s *snapshots) untouched(readScope scope.Read) (snapshotcache.Generation, bool) {
-	if !readScope.Narrow() {
+// untouched returns the generation of a confirmation, if no newer one is known, it is recent enough,
+// and no possible change since can have touched the scope.
+func (s *snapshots) untouched(last confirmation, readScope scope.Read) (snapshotcache.Generation, bool) {
+	if !readScope.Narrow() || !last.gen.Same(s.login.load().confirmed.gen) {
 		return snapshotcache.Generation{}, false
 	}
-	last := s.login.load().confirmed
 	g := s.service.cache.Renew(last.gen) // This comes before the look at pending changes, which a flush is among.
 	return g, last.gen.Valid() && s.service.now().Sub(last.began) < s.service.opts.Cache.MaxStaleness &&
 		s.login.changes.Isolated(g, readScope) && !s.service.pending.Touch(readScope, last.ended)
@@ -140,7 +145,7 @@ func (s *snapshots) confirm(can abilities, check *workerCheck) snapshotcache.Gen
 // history reads snapshots over the connection itself.
 func (s *snapshots) history(can abilities, purpose runner.Purpose, check *workerCheck) snapshotcache.History {
 	return func(from, to int64) (first, last snapshotcache.Snapshot, err error) {
-		if err := s.openMetadata(can); err != nil {
+		if err := s.liftIdleTimeout(can); err != nil {
 			return first, last, err
 		}
 		result, err := check.rideWith(s.run, purpose, can.metadata.History(from, to))
@@ -160,8 +165,8 @@ func (s *snapshots) history(can abilities, purpose runner.Purpose, check *worker
 	}
 }
 
-// openMetadata has to come before each read of the metadata tables. A transaction must have been pinned.
-func (s *snapshots) openMetadata(can abilities) error {
+// liftIdleTimeout has to come before each read of the metadata tables. A transaction must have been pinned.
+func (s *snapshots) liftIdleTimeout(can abilities) error {
 	if !s.run.InClientsTransaction() || !can.metadata.InPostgres || s.transaction.timeoutLifted {
 		return nil
 	}
@@ -170,7 +175,7 @@ func (s *snapshots) openMetadata(can abilities) error {
 	return err
 }
 
-// openAtPin is openMetadata for a statement that reads them as of a place's snapshot. In a transaction
+// openAtPin is liftIdleTimeout for a statement that reads them as of a place's snapshot. In a transaction
 // it makes sure that they have that snapshot. Outside one, the caller has to verify the place afterwards.
 func (s *snapshots) openAtPin(can abilities) bool {
 	if t := &s.transaction; s.run.InTransaction() && !t.inMetadata {
@@ -216,8 +221,8 @@ func (s *snapshots) loaded(can abilities, escalated bool, check *workerCheck) (p
 // ten minutes, and only a statement reaches it.
 const repinAfter = 5 * time.Second
 
-// pinned is loaded for the open transaction.
-func (s *snapshots) pinned(can abilities, escalated bool, check *workerCheck) (ducklake.Pin, snapshotcache.Generation) {
+// pinned returns the open transaction's pin and its generation. Both are zero on a fault.
+func (s *snapshots) pinned(r *read, can abilities, escalated bool, check *workerCheck) (ducklake.Pin, snapshotcache.Generation) {
 	t, now := &s.transaction, s.service.now()
 	same := t.id == s.run.Transaction()
 	if !same || now.Sub(t.asked) >= repinAfter {
@@ -234,6 +239,9 @@ func (s *snapshots) pinned(can abilities, escalated bool, check *workerCheck) (d
 		}
 		if t.asked = now; !t.gen.Valid() {
 			t.gen = s.generationOf(can, pin, escalated)
+		}
+		if r.inTransaction() {
+			s.pinnedLast = confirmation{gen: t.gen, began: r.Before.Time, ended: r.Before.Ended}
 		}
 	}
 	return t.pin, s.service.cache.Renew(t.gen)

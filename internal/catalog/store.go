@@ -93,7 +93,7 @@ func (s *store) withSlot(r *read, p place, g snapshotcache.Generation) place {
 	return p
 }
 
-// The kinds of cache entry. Those of the last three are about a login, and have no more of a key.
+// The kinds of cache entry. The last three exist once for each login and generation, and are whole keys.
 const (
 	keyAnswer      = 'a'
 	keyDescription = 'd'

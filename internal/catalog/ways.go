@@ -32,7 +32,7 @@ func (l *lakeConn) try(r *read, p *place) (last attempt) {
 	for _, w := range ways {
 		if why := w.refuses(r, p); why != "" {
 			if why != notProbeable {
-				last.builtIn = why
+				last.whyScanned = why
 			}
 			continue
 		}
@@ -40,7 +40,7 @@ func (l *lakeConn) try(r *read, p *place) (last attempt) {
 		if a.result != nil || l.run.Stopped() {
 			return a
 		}
-		last.builtIn, last.err = cmp.Or(a.builtIn, last.builtIn), cmp.Or(a.err, last.err)
+		last.whyScanned, last.err = cmp.Or(a.whyScanned, last.whyScanned), cmp.Or(a.err, last.err)
 	}
 	return last
 }

@@ -35,6 +35,9 @@ type worker struct {
 type lastCheck struct {
 	escalated   bool
 	transaction runner.TransactionID
+	turn        uint64
+	// afterDDL is set if it has seen DDL of its transaction's, which may yet be rolled back.
+	afterDDL bool
 	// It was made at seen, and has seen all that had happened by included. The two differ for
 	// a transaction, which may not see what has happened since its start.
 	seen, included session.Moment
@@ -67,7 +70,8 @@ func (w *worker) escalated(r *read, can abilities) bool {
 // checkNow returns the lastCheck of one that begins now.
 func (w *worker) checkNow(r *read, can abilities) lastCheck {
 	now := session.Moment{Time: w.service.now(), Changes: w.service.Changes()}
-	c := lastCheck{escalated: w.escalated(r, can), transaction: w.run.Transaction(), seen: now, included: now}
+	c := lastCheck{escalated: w.escalated(r, can), transaction: w.run.Transaction(), turn: w.run.Turns(), seen: now, included: now}
+	c.afterDDL = r.Transaction == session.Changed
 	if r.inTransaction() {
 		c.included = r.Before
 	}
@@ -81,6 +85,8 @@ func (w *worker) holdsAt(next lastCheck, maxAge time.Duration) bool {
 	since := last.included
 	if last.transaction == next.transaction {
 		since = last.seen
+	} else if last.afterDDL {
+		return false
 	}
 	// A name without a catalog reaches what sessions have left, so if there is any such thing, any DDL can.
 	leftovers := w.survey != nil && w.survey.HasLeftovers
@@ -130,9 +136,10 @@ func (w *worker) finish(r *read, can abilities, check *workerCheck) error {
 	return nil
 }
 
-// stillLooks reports whether the open transaction finds the worker as a survey has it.
-func (w *worker) stillLooks(r *read, can abilities, survey *ducklake.Survey) bool {
-	if !can.workers || survey == nil || w.checked.transaction == w.run.Transaction() {
+// confirmSurvey reports whether the open transaction finds the worker as a survey has it. It asks for
+// each read, since a worker's settings are no part of a transaction's snapshot.
+func (w *worker) confirmSurvey(r *read, can abilities, survey *ducklake.Survey) bool {
+	if !can.workers || survey == nil || w.checked.turn == w.run.Turns() {
 		return true
 	}
 	err := w.finish(r, can, &workerCheck{began: w.checkNow(r, can)})

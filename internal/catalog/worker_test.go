@@ -66,8 +66,8 @@ func TestWhenAWorkersFingerprintIsReadAgain(t *testing.T) {
 			c.workers = true
 			c.read(exists, "app", "a")
 			event(c)
-			if c.want(c.read(exists, "app", "a"), Hit, "generation"); !strings.Contains(c.sql[0], "fingerprint") {
-				t.Errorf("it ran %s", c.sql[0])
+			if got := c.read(exists, "app", "a"); got.Outcome != Hit || len(c.sql) != 1 || !strings.Contains(c.sql[0], "fingerprint") {
+				t.Errorf("got %+v after %q", got, c.purposes)
 			}
 			c.want(c.read(exists, "app", "a"), Hit, "")
 		})
@@ -110,5 +110,54 @@ func TestAColumnNamedAfterItsArgumentsGetsTheirValues(t *testing.T) {
 	}
 	if c.ask(exists, "app", `\`); c.purposes[0] != string(runner.ForDescribe) {
 		t.Errorf("an unusual value is not left to the upstream: it ran %q", c.purposes)
+	}
+}
+
+func TestAnyDDLMayChangeADatabaseThatIsAttachedToAWorker(t *testing.T) {
+	for _, sql := range []string{"select table_name from duckdb_tables()", "select table_oid from duckdb_tables()"} {
+		c := newWorld(t, Options{}).duck(true, []string{"database", "ext", "", "", "its path"})
+		c.read(sql)
+		before := c.read(sql)
+		c.BeginChange(nil)
+		c.EndChange(nil)
+		if after := c.read(sql); before.Outcome != Hit || after.Outcome == Hit {
+			t.Errorf("%s: got %+v, and after DDL %+v", sql, before, after)
+		}
+	}
+}
+
+func TestASurveyAfterUncommittedDDLDoesNotOutliveItsTransaction(t *testing.T) {
+	w := newWorld(t, Options{Light: true})
+	clean, c := w.duck(true), w.duck(true)
+	clean.status.Escalated, c.status.Escalated = true, true
+	clean.read(columns, "public", "left")
+	c.begin()
+	c.status.Transaction = session.Changed // It has dropped the table.
+	c.read(classes)
+	c.status.Transaction, c.survey = session.NoTransaction, [][]string{leftTable}
+	if got := c.read(columns, "public", "left"); got.Outcome == Hit {
+		t.Errorf("got %+v after %q", got, c.purposes)
+	}
+}
+
+func TestEachMissInATransactionChecksTheWorker(t *testing.T) {
+	w := newWorld(t, Options{})
+	other, c := w.duck(true), w.duck(true)
+	c.begin()
+	c.read(columns, "app", "a")
+	c.survey = [][]string{{"setting", "", "default_collation", "nocase", ""}}
+	c.read(columns, "app", "B")
+	if got := other.read(columns, "app", "B"); got.Outcome == Hit {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestADescriptionThatAMacroCouldChangeIsKeptNoLongerThanItsAnswer(t *testing.T) {
+	c := newWorld(t, Options{}).scoped(false)
+	for range 2 {
+		c.now = c.now.Add(time.Minute)
+		if c.read("select lower(table_name) from information_schema.tables"); !slices.Contains(c.purposes, "describe") {
+			t.Errorf("it ran %q", c.purposes)
+		}
 	}
 }

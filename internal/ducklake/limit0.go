@@ -58,7 +58,9 @@ func (r Relation) Find(maybeInMemory bool, run func(wire.Call) (*wire.Result, er
 	isView, err := listedIn("views")
 	exists := isView
 	if err == nil && !isView && mayBeTable {
-		exists, err = listedIn("columns")
+		if exists, err = listedIn("columns"); exists {
+			isView, err = listedIn("views") // It may have been created since the first question.
+		}
 	}
 	if err != nil {
 		return Names{}, err

@@ -15,14 +15,14 @@ type Pin struct {
 }
 
 const (
-	currentSnapshot  = "SELECT id FROM ducklake_current_snapshot('" + catalog + "')"
+	currentSnapshot  = "ducklake_current_snapshot('" + catalog + "')"
 	transactionStart = "epoch_us(now())"
 
 	// PinQuery reads a Pin.
-	PinQuery = "SELECT (" + currentSnapshot + ") AS snapshot, (SELECT coalesce(min(oid), 0) FROM duckdb_schemas() " +
-		"WHERE database_name = '" + catalog + "') AS catalog_oid, " + transactionStart + " AS began"
+	PinQuery = "SELECT min(id) AS snapshot, coalesce(min(oid) FILTER (WHERE database_name = '" + catalog + "'), 0) AS catalog_oid, " +
+		transactionStart + " AS began FROM " + currentSnapshot + ", duckdb_schemas()"
 	// SnapshotQuery reads a Pin that has only its Snapshot. A project-scoped login may run it too.
-	SnapshotQuery = "SELECT id, 0 AS catalog_oid, 0 AS began FROM ducklake_current_snapshot('" + catalog + "')"
+	SnapshotQuery = "SELECT id, 0 AS catalog_oid, 0 AS began FROM " + currentSnapshot
 )
 
 // ParsePin reads the result of PinQuery or SnapshotQuery.

@@ -35,9 +35,9 @@ const (
 		'order_by_non_integer_literal', 'scalar_subquery_error_on_multiple_rows')`
 
 	// fingerprint changes with all that one session can change of what the others on its instance see.
-	fingerprint = `(SELECT md5(string_agg(detail, ' ' ORDER BY detail)) FROM (
-SELECT concat_ws(' ', database_name, path, md5(` + memoryPlan + `::text)) AS detail FROM duckdb_databases()
-UNION ALL SELECT concat_ws('=', "name", "value") FROM ` + instanceSettings + `) AS details)`
+	fingerprint = `(SELECT hash(d.digest, s.digest)::text FROM
+(SELECT bit_xor(hash(database_name, path, ` + memoryPlan + `)) AS digest FROM duckdb_databases()) AS d,
+(SELECT bit_xor(hash("name", "value")) AS digest FROM ` + instanceSettings + `) AS s)`
 
 	// SurveyQuery reads all that a connection's DuckDB instance holds beside the lake. It fetches no
 	// statistics, binds no view, and no name can make it fail. Temporary tables and views are left

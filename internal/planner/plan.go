@@ -55,9 +55,9 @@ type Plan struct {
 	DuckDBOnly bool
 	// UsesOIDs is set if the answer holds an OID, or depends on the value of one.
 	UsesOIDs bool
-	// Total is set if, once it binds, no row of the catalog can make the
+	// CannotFail is set if, once it binds, no row of the catalog can make the
 	// statement fail, nor any text parameter without a backslash.
-	Total bool
+	CannotFail bool
 	// NamesOnly is set if every relation that the statement reads is a Source.
 	NamesOnly bool
 	// KeysOnly is set if the plan has Sources, each is [Tables] or [PGTables], and it reads no columns
@@ -145,7 +145,7 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *questionT
 	for param := range f.params() {
 		p.Params = max(p.Params, int(param.Number))
 	}
-	p.DuckDBOnly, p.UsesOIDs, p.Total = slices.ContainsFunc(f.instances, instance.isDuckDBOnly), f.usesOIDs, !found.fallible
+	p.DuckDBOnly, p.UsesOIDs, p.CannotFail = slices.ContainsFunc(f.instances, instance.isDuckDBOnly), f.usesOIDs, !found.fallible
 	if hasDescribe { // The tree's locations are not those of sql.
 		return p, nil
 	}

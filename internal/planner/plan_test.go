@@ -67,7 +67,7 @@ func traits(p *Plan) string {
 	var set []string
 	for name, has := range map[string]bool{
 		"refused": p.Refusal != "", "oids": p.UsesOIDs, "probe": (len(p.Sources()) > 0), "question": p.Question != nil,
-		"names": p.NamesOnly, "duckdb": p.DuckDBOnly, "fallible": !p.Total,
+		"names": p.NamesOnly, "duckdb": p.DuckDBOnly, "fallible": !p.CannotFail,
 	} {
 		if has {
 			set = append(set, name)
@@ -149,7 +149,7 @@ func TestParseClassifies(t *testing.T) {
 	} {
 		p := Parse(sql)
 		if p.UsesOIDs { // whether it could fail no longer matters to duckgres
-			p.Total = true
+			p.CannotFail = true
 		}
 		if got := traits(p); got != want {
 			t.Errorf("%s: %q, want %q", sql, got, want)

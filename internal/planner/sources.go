@@ -95,7 +95,7 @@ func (u sourceUse) locate(words sqltext.Words) (refs []sourceRef) {
 }
 
 // Sources returns those that [Plan.Substitute] replaces, in order. There are none unless that gives a
-// statement with the same rows. If the plan is not Total, that statement may fail.
+// statement with the same rows. If the plan is not one that CannotFail, that statement may fail.
 func (p *Plan) Sources() []Source {
 	sources := make([]Source, len(p.sources))
 	for i, ref := range p.sources {

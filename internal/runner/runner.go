@@ -30,6 +30,8 @@ type Turn struct {
 	Transaction uint64
 	// Watching is set in shadow mode. Nothing then runs in the client's transaction, where it could fail.
 	Watching bool
+	// Duckgres is set for that upstream, where a denial leaves a transaction as it is.
+	Duckgres bool
 	// Simple sends [Runner.Query] in the simple protocol, in which alone duckgres heeds a cancel.
 	Simple bool
 }
@@ -39,7 +41,7 @@ type Runner struct {
 	link Link
 	log  *slog.Logger
 	// begun counts the transactions of its own.
-	begun uint64
+	begun, turns uint64
 
 	turn    Turn
 	inOwn   bool
@@ -52,7 +54,12 @@ type Runner struct {
 func New(link Link, log *slog.Logger) *Runner { return &Runner{link: link, log: log} }
 
 // Start begins a turn, and forgets what has happened in the last.
-func (r *Runner) Start(turn Turn) { r.turn, r.failure, r.halted, r.denied = turn, nil, "", false }
+func (r *Runner) Start(turn Turn) {
+	r.turn, r.turns, r.failure, r.halted, r.denied = turn, r.turns+1, nil, "", false
+}
+
+// Turns returns how many have begun.
+func (r *Runner) Turns() uint64 { return r.turns }
 
 // A TransactionID differs from one transaction of a connection to the next. The zero value stands for none.
 type TransactionID struct{ clients, own uint64 }
@@ -147,7 +154,7 @@ func (r *Runner) note(purpose Purpose, err error) {
 	// The message is left out: it quotes the statement, and with it the client's literals.
 	r.log.Debug("a statement of catproxy's own failed", "purpose", purpose, "sqlstate", server.Code)
 	switch {
-	case duckerr.Denied(err):
+	case duckerr.Denied(err) && r.turn.Duckgres:
 		r.denied = r.denied || purpose != ForAbilities
 	case duckerr.AlreadyAborted(err) && !r.inOwn: // The client's own statement will say so too.
 		r.halted = reason.FailedTransaction

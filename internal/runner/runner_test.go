@@ -52,7 +52,7 @@ func (l *link) Wait(<-chan struct{}, time.Duration) bool { return true }
 func (l *link) Pause(d time.Duration)                    { l.paused += d }
 func (l *link) Canceled() bool                           { return l.canceled }
 
-var outside, inside = Turn{}, Turn{Transaction: 1}
+var outside, inside = Turn{Duckgres: true}, Turn{Transaction: 1, Duckgres: true}
 
 func start(turn Turn, failures map[string][]error) (*Runner, *link) {
 	l := &link{failures: failures}
@@ -71,6 +71,7 @@ func TestWhichErrorsTheClientHearsOf(t *testing.T) {
 	}{
 		{outage, outside, false}, {timedOut, outside, false}, {wire.ErrTooLarge, inside, false}, {denied, inside, false},
 		{outage, inside, true}, {timedOut, inside, true}, {canceled, outside, true}, {io.EOF, outside, true},
+		{denied, Turn{Transaction: 1}, true}, // On PostgreSQL it has aborted the transaction.
 	} {
 		r, _ := start(c.turn, map[string][]error{"first": {c.err}})
 		if err := run(r, "first"); !errors.Is(err, c.err) || r.Stopped() != c.hears || errors.Is(r.Failure(), c.err) != c.hears {

@@ -133,7 +133,7 @@ func compare(r *rig.Rig, s *harness.Session, c comparison, ways ...way) {
 			got = passed
 		}
 		want := c.want
-		if want == probed && got == light && strings.HasSuffix(w.name, "in a transaction") && !planner.Parse(sql).Total {
+		if want == probed && got == light && strings.HasSuffix(w.name, "in a transaction") && !planner.Parse(sql).CannotFail {
 			want = light // A lookup could fail where the statement itself does not.
 		}
 		if want != "" && got != want && direct.Err() == nil {

@@ -138,3 +138,16 @@ func TestPassthroughLoginGetsDuckDBsOwnViews(t *testing.T) {
 	r.Run(raw, "CREATE TABLE ducklake.@.t (i int)")
 	r.WantExists(usual, "t", true)
 }
+
+func TestLoginThatMayNotReadPgClassKeepsItsWritesAndItsAnswers(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewPostgres(t))
+	r.Outside("CREATE ROLE @ LOGIN", "GRANT USAGE ON SCHEMA @ TO @", "GRANT ALL ON @.orders TO @", "REVOKE SELECT ON pg_class FROM PUBLIC")
+	limited := r.Proxy.Endpoint
+	limited.User = r.Schema
+	s := r.ConnectTo(limited)
+	r.Run(s, "BEGIN", "INSERT INTO @.orders VALUES (1, 'a')")
+	r.WantExists(s, "orders", true)
+	r.Run(s, "COMMIT")
+	wantRows(r, "afterwards", r.Try(r.Direct, "SELECT id FROM @.orders"), "[[1]]")
+}

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
@@ -13,10 +14,12 @@ import (
 // newControlPlane returns the real duckgres if that runs in control-plane mode, and else
 // a test server in that manner.
 func newControlPlane(t *testing.T) *harness.Upstream {
-	if up := harness.NewDuck(t); up.ControlPlane {
-		return up
+	if os.Getenv(harness.DuckgresEnv) != "" {
+		if up := harness.NewDuck(t); up.ControlPlane {
+			return up
+		}
 	}
-	return harness.NewTestServer(t, duckserver.Config{ControlPlane: true})
+	return harness.NewControlPlane(t, duckserver.Config{})
 }
 
 // wantTrue checks a read, cold and warm, against what the same connection is told
