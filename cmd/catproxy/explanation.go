@@ -90,7 +90,7 @@ func (e explanation) handlingOfRead() (handling, why string) {
 	case e.traits.Lake && e.Plan.Reach.Cheap:
 		why += "\nIt is so cheap that in control-plane mode a connection's first few such reads may pass through."
 	}
-	if e.Plan.Question != nil {
+	if e.Plan.TableQuestion != nil {
 		handling, why = handling+", listed", why+"\nIt asks about one table, so from the fourth table on one listing answers for all."
 	}
 	return handling, why

@@ -107,7 +107,7 @@ const parameterPrefix = "catproxy:parameter"
 // after its SQL, into which a control plane has written the arguments.
 func shapeOf(r *read, inlinesArguments bool) (call wire.Call, values []string) {
 	call = wire.Call{SQL: r.Plan.SQL, Types: r.Types}
-	if q := r.Plan.Question; q != nil {
+	if q := r.Plan.TableQuestion; q != nil {
 		call.SQL = q.Shape
 		for i, key := range q.Keys {
 			values = append(values, planner.Placeholder(i), sqltext.Quote(key.Literal))

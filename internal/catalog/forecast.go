@@ -84,7 +84,7 @@ func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast
 			f.Limit0 = relation.Probe()
 		}
 	}
-	if plan.Question != nil {
+	if plan.TableQuestion != nil {
 		f.Listing, _, _ = plan.Listing() // empty on an error
 	}
 	return f

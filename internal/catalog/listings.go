@@ -57,7 +57,7 @@ func (pause) Size() int { return 0 }
 
 // namesOf returns the names that a read asks about, if a listing can answer it.
 func (ls *listings) namesOf(r *read, p *place) ([]string, bool) {
-	if r.Plan.Question == nil || p.unshared != "" || !p.gen.Valid() || p.collates {
+	if r.Plan.TableQuestion == nil || p.unshared != "" || !p.gen.Valid() || p.collates {
 		return nil, false
 	}
 	names, ok := r.names()
@@ -85,7 +85,7 @@ func (ls *listings) noteHit(r *read, p *place) {
 	}
 	ls.lastHit = slot{p.gen, p.slot.key}
 	if names, ok := ls.namesOf(r, p); ok {
-		ls.walks.Note(r.Plan.Question, names, ls.homeOf(r, p), ls.service.now())
+		ls.walks.Note(r.Plan.TableQuestion, names, ls.homeOf(r, p), ls.service.now())
 	}
 }
 
@@ -96,7 +96,7 @@ func (ls *listings) cut(r *read, p *place) answer {
 		return answer{}
 	}
 	at := ls.slotOf(r, p)
-	ls.walks.Note(r.Plan.Question, names, at.gen, ls.service.now())
+	ls.walks.Note(r.Plan.TableQuestion, names, at.gen, ls.service.now())
 	kept, _ := ls.store.get(at).(*keptListing)
 	return ls.cutFrom(kept, r, p, names)
 }
@@ -110,7 +110,7 @@ func (ls *listings) cutFrom(kept *keptListing, r *read, p *place, names []string
 	if described == nil {
 		return answer{}
 	}
-	result := kept.Cut(r.Plan.Question, names, r.ResultFormats)
+	result := kept.Cut(r.Plan.TableQuestion, names, r.ResultFormats)
 	result.Description = described.Description
 	return answer{result: result, outcome: Listed, listing: kept.at}
 }
@@ -126,7 +126,7 @@ func (ls *listings) serves(kept *keptListing, p *place) bool {
 // read reads or mends the listing for a read that is past the single questions, and returns its answer.
 func (ls *listings) read(r *read, p *place) answer {
 	names, ok := ls.namesOf(r, p)
-	if !ok || !p.slot.gen.Valid() || !ls.walks.PastSingles(r.Plan.Question, names) {
+	if !ok || !p.slot.gen.Valid() || !ls.walks.PastSingles(r.Plan.TableQuestion, names) {
 		return answer{}
 	}
 	at := ls.slotOf(r, p)
@@ -147,7 +147,7 @@ func (ls *listings) read(r *read, p *place) answer {
 		ls.store.put(slot{ls.service.cache.Constant().Within(length), pauseKey(at)}, pause{})
 	}
 	if err != nil {
-		ls.walks.Restart(r.Plan.Question) // So it is tried again, but not for every table.
+		ls.walks.Restart(r.Plan.TableQuestion) // So it is tried again, but not for every table.
 		return answer{}
 	}
 	ls.store.put(kept.at, kept)
@@ -224,10 +224,10 @@ func (ls *listings) list(old *keptListing, at slot, r *read, p *place) (*keptLis
 		return nil, errOvertaken
 	}
 	if changed == nil {
-		kept.Listing, err = listing.New(r.Plan.Question, a.result.Rows)
+		kept.Listing, err = listing.New(r.Plan.TableQuestion, a.result.Rows)
 	} else {
 		kept.at = old.at // Mending does not put off the expiry of the other tables' rows.
-		kept.Listing, err = old.Mended(r.Plan.Question, changed, a.result.Rows)
+		kept.Listing, err = old.Mended(r.Plan.TableQuestion, changed, a.result.Rows)
 	}
 	if err == nil && kept.Size() > ls.service.listingLimit() {
 		err = wire.ErrTooLarge
@@ -254,7 +254,7 @@ func (ls *listings) changedIn(old *keptListing, r *read, p *place) []string {
 
 // listingRead returns the read that asks r's question about some tables, or with none about all.
 func (ls *listings) listingRead(r *read, tables []string) (*read, error) {
-	q := r.Plan.Question
+	q := r.Plan.TableQuestion
 	sql, params, err := r.Plan.Listing()
 	if err != nil {
 		return nil, err

@@ -65,7 +65,7 @@ func asksOrdinaryName(r *read) bool {
 	if !ok || !single {
 		return false
 	}
-	table, _ := named(r.Plan.Question, names, planner.TableKey)
+	table, _ := named(r.Plan.TableQuestion, names, planner.TableKey)
 	return !ducklake.Special(table)
 }
 
@@ -106,8 +106,8 @@ func onlyRelation(r *read) (ducklake.Relation, bool) {
 	if !ok || !r.Plan.CannotFail || !ducklake.HasStandIn(source) {
 		return ducklake.Relation{}, false
 	}
-	schema, hasSchema := named(r.Plan.Question, names, planner.SchemaKey)
-	table, _ := named(r.Plan.Question, names, planner.TableKey)
+	schema, hasSchema := named(r.Plan.TableQuestion, names, planner.SchemaKey)
+	table, _ := named(r.Plan.TableQuestion, names, planner.TableKey)
 	relation := ducklake.Relation{Schema: schema, Name: table}
 	return relation, hasSchema && relation.Probeable()
 }

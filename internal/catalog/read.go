@@ -114,10 +114,10 @@ func validFormats(codes []int16, count int) bool {
 		!slices.ContainsFunc(codes, func(code int16) bool { return code != 0 && code != 1 })
 }
 
-// names returns the value of each key of the plan's Question, if the read is
+// names returns the value of each key of the plan's TableQuestion, if the read is
 // plain and none is NULL.
 func (r *read) names() ([]string, bool) {
-	q := r.Plan.Question
+	q := r.Plan.TableQuestion
 	if q == nil || !r.isPlain() {
 		return nil, false
 	}
@@ -134,7 +134,7 @@ func (r *read) names() ([]string, bool) {
 }
 
 // named returns the first of names whose key has the given role, and whether there is one.
-func named(q *planner.Question, names []string, role planner.Role) (string, bool) {
+func named(q *planner.TableQuestion, names []string, role planner.Role) (string, bool) {
 	i := slices.IndexFunc(q.Keys, func(key planner.Key) bool { return key.Role == role })
 	if i < 0 {
 		return "", false

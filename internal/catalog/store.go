@@ -123,8 +123,8 @@ func (s *store) descriptionKey(r *read, p *place, call wire.Call) string {
 }
 
 func (s *store) listingKey(r *read, p *place) string {
-	key := appendNumbers(s.startKey(keyListing, p.visibility, r, r.Plan.Question.Shape), r.ResultFormats)
-	for _, param := range r.Plan.Question.Others {
+	key := appendNumbers(s.startKey(keyListing, p.visibility, r, r.Plan.TableQuestion.Shape), r.ResultFormats)
+	for _, param := range r.Plan.TableQuestion.Others {
 		key = appendValue(key, r.Params[param-1])
 	}
 	return s.finishKey(key)

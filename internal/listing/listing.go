@@ -16,7 +16,7 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// A Listing is the answers to one [planner.Question], by the values of its keys.
+// A Listing is the answers to one [planner.TableQuestion], by the values of its keys.
 type Listing struct {
 	groups map[string]*group
 	size   int
@@ -29,12 +29,12 @@ type group struct {
 }
 
 // New makes a Listing of rows that end in the question's keys, and keeps their order.
-func New(q *planner.Question, rows []byte) (*Listing, error) {
+func New(q *planner.TableQuestion, rows []byte) (*Listing, error) {
 	return (&Listing{}).Mended(q, nil, rows)
 }
 
 // Mended returns a Listing with new rows in place of those of some tables, whose names are sorted.
-func (l *Listing) Mended(q *planner.Question, tables []string, rows []byte) (*Listing, error) {
+func (l *Listing) Mended(q *planner.TableQuestion, tables []string, rows []byte) (*Listing, error) {
 	next := &Listing{groups: map[string]*group{}}
 	if err := next.add(q, rows); err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func (l *Listing) Mended(q *planner.Question, tables []string, rows []byte) (*Li
 	return next, nil
 }
 
-func (l *Listing) add(q *planner.Question, rows []byte) error {
+func (l *Listing) add(q *planner.TableQuestion, rows []byte) error {
 	var (
 		values [][]byte
 		key    []byte
@@ -90,7 +90,7 @@ func appendNames[Text string | []byte](key []byte, names []Text) []byte {
 }
 
 // TableKey returns the index of the question's key that names the table.
-func TableKey(q *planner.Question) int {
+func TableKey(q *planner.TableQuestion) int {
 	return slices.IndexFunc(q.Keys, func(key planner.Key) bool { return key.Role == planner.TableKey })
 }
 
@@ -99,7 +99,7 @@ func (l *Listing) Size() int { return l.size }
 
 // Cut returns the answer for the given value of each key, without a description. formats are the
 // result formats that the listing was read in.
-func (l *Listing) Cut(q *planner.Question, names []string, formats []int16) *wire.Result {
+func (l *Listing) Cut(q *planner.TableQuestion, names []string, formats []int16) *wire.Result {
 	var g group
 	if found := l.groups[string(appendNames(nil, names))]; found != nil {
 		g = *found

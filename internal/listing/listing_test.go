@@ -29,7 +29,7 @@ func rows(words string) (encoded []byte) {
 	return encoded
 }
 
-func cut(l *Listing, q *planner.Question, table string) string {
+func cut(l *Listing, q *planner.TableQuestion, table string) string {
 	return fmt.Sprint(l.Cut(q, []string{table}, nil).Text())
 }
 
@@ -40,7 +40,7 @@ func TestEachTableGetsItsOwnAnswer(t *testing.T) {
 		"select count(*)" + ofTable:                 "[[2]] [[0]]",
 		"select exists (select 1" + ofTable + ")":   "[[t]] [[f]]",
 	} {
-		q := planner.Parse(sql).Question
+		q := planner.Parse(sql).TableQuestion
 		l, err := New(q, rows("i,a j,b k,a l,-"))
 		if err != nil {
 			t.Fatal(err)
@@ -52,7 +52,7 @@ func TestEachTableGetsItsOwnAnswer(t *testing.T) {
 }
 
 func TestMendingReplacesSomeTablesAndLeavesTheOldListingAlone(t *testing.T) {
-	q := planner.Parse("select column_name" + ofTable).Question
+	q := planner.Parse("select column_name" + ofTable).TableQuestion
 	old, _ := New(q, rows("i,kept i,altered i,dropped"))
 	mended, err := old.Mended(q, []string{"altered", "dropped", "made"}, rows("j,altered j,made"))
 	if err != nil {
@@ -66,7 +66,7 @@ func TestMendingReplacesSomeTablesAndLeavesTheOldListingAlone(t *testing.T) {
 }
 
 func TestAWalkIsPastItsSingleQuestionsAtTheFourthTable(t *testing.T) {
-	q, now := planner.Parse("select column_name"+ofTable).Question, time.Unix(1, 0)
+	q, now := planner.Parse("select column_name"+ofTable).TableQuestion, time.Unix(1, 0)
 	gen := snapshotcache.New(snapshotcache.Options{MaxAge: time.Hour, Now: time.Now}).Constant()
 	var walks Walks
 	past := func(tables string) (got string) {

@@ -31,7 +31,7 @@ type walk struct {
 }
 
 // Note counts a question that would be answered by a listing in gen.
-func (ws *Walks) Note(q *planner.Question, names []string, gen snapshotcache.Generation, now time.Time) {
+func (ws *Walks) Note(q *planner.TableQuestion, names []string, gen snapshotcache.Generation, now time.Time) {
 	shape := maphash.String(seed, q.Shape)
 	w := ws.byShape[shape]
 	if w == nil || !w.gen.Same(gen) || !now.Before(w.expires) {
@@ -47,15 +47,15 @@ func (ws *Walks) Note(q *planner.Question, names []string, gen snapshotcache.Gen
 }
 
 // PastSingles reports whether a question that has been noted is past the single ones.
-func (ws *Walks) PastSingles(q *planner.Question, names []string) bool {
+func (ws *Walks) PastSingles(q *planner.TableQuestion, names []string) bool {
 	w := ws.byShape[maphash.String(seed, q.Shape)]
 	return w != nil && !slices.Contains(w.tables, tableOf(q, names))
 }
 
 // Restart makes the next questions in a shape single ones again.
-func (ws *Walks) Restart(q *planner.Question) { delete(ws.byShape, maphash.String(seed, q.Shape)) }
+func (ws *Walks) Restart(q *planner.TableQuestion) { delete(ws.byShape, maphash.String(seed, q.Shape)) }
 
-func tableOf(q *planner.Question, names []string) uint64 {
+func tableOf(q *planner.TableQuestion, names []string) uint64 {
 	var table []byte
 	for i, key := range q.Keys {
 		if key.Role != planner.ColumnKey {

@@ -68,15 +68,15 @@ func checkPlan(t *testing.T, p *Plan) {
 		t.Errorf("%q: probeable is %t, and the probe is %q", p.SQL, probeable, probe)
 	}
 	listing, _, err := p.Listing()
-	if (err == nil) != (p.Question != nil) {
-		t.Errorf("%q: the question is %+v, and the listing's error is %v", p.SQL, p.Question, err)
+	if (err == nil) != (p.TableQuestion != nil) {
+		t.Errorf("%q: the question is %+v, and the listing's error is %v", p.SQL, p.TableQuestion, err)
 	}
 	written := map[string]string{}
 	if probeable {
 		written["probe"] = probe
 	}
-	if p.Question != nil {
-		written["shape"], written["listing"] = p.Question.Shape, listing
+	if p.TableQuestion != nil {
+		written["shape"], written["listing"] = p.TableQuestion.Shape, listing
 	}
 	for what, sql := range written {
 		if _, err := pg.Parse(sql); err != nil {

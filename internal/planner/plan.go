@@ -65,8 +65,8 @@ type Plan struct {
 	KeysOnly bool
 	// Describable is set if the statement has the same columns as a subquery.
 	Describable bool
-	// Question is set if the statement asks about one table by name.
-	Question *Question
+	// TableQuestion is set if the statement asks about one table by name.
+	TableQuestion *TableQuestion
 	// Subjects are all that the answer depends on in a lake, given that a view's columns
 	// depend on everything. Without any, the answer does too.
 	Subjects []Subject
@@ -81,7 +81,7 @@ func Parse(sql string) *Plan {
 }
 
 // analyze is the only way to the parser, so that no text escapes its bounds. It also returns the
-// tree of the plan's Question, if it has one.
+// tree of the plan's TableQuestion, if it has one.
 func analyze(sql string) (p *Plan, question *questionTree) {
 	if len(sql) > maxLength {
 		return &Plan{SQL: sql, Refusal: TooComplex}, nil
@@ -157,7 +157,7 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *questionT
 		return p, nil
 	}
 	question := questionIn(stmt.GetSelectStmt(), f, equations)
-	p.Question, p.sources = question.question(sql, words, f), use.locate(words)
+	p.TableQuestion, p.sources = question.question(sql, words, f), use.locate(words)
 	p.KeysOnly = len(p.sources) > 0 && use.keysOnly
 	return p, question
 }
@@ -213,7 +213,7 @@ func (p *Plan) Size() int {
 	if len(p.Subjects)+len(p.Reach.Unique) > 0 { // their names are parts of the text
 		size += len(p.SQL) + 2*perKey*cap(p.Subjects) + perKey*cap(p.Reach.Unique)
 	}
-	if q := p.Question; q != nil {
+	if q := p.TableQuestion; q != nil {
 		// The shape's buffer may have twice its length, and the keys' literals are parts of the text.
 		size += 2*len(q.Shape) + len(p.SQL) + perKey*cap(q.Keys) + perNumber*cap(q.Others)
 	}

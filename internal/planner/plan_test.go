@@ -66,7 +66,7 @@ func TestParseRefuses(t *testing.T) {
 func traits(p *Plan) string {
 	var set []string
 	for name, has := range map[string]bool{
-		"refused": p.Refusal != "", "oids": p.UsesOIDs, "probe": (len(p.Sources()) > 0), "question": p.Question != nil,
+		"refused": p.Refusal != "", "oids": p.UsesOIDs, "probe": (len(p.Sources()) > 0), "question": p.TableQuestion != nil,
 		"names": p.NamesOnly, "duckdb": p.DuckDBOnly, "fallible": !p.CannotFail,
 	} {
 		if has {
@@ -246,7 +246,7 @@ func TestQuestionAndListing(t *testing.T) {
 			c.shape = c.sql
 		}
 		p := Parse(c.sql)
-		q := p.Question
+		q := p.TableQuestion
 		if q == nil || q.Shape != c.shape || !slices.Equal(q.Keys, c.keys) || q.Fold != c.fold || q.Limit != c.limit ||
 			!slices.Equal(q.Others, c.params) {
 			t.Fatalf("%s: question %+v", c.sql, q)
@@ -275,8 +275,8 @@ func TestNoTextOverflowsTheParsersStack(t *testing.T) {
 	} {
 		for _, n := range []int{maxOperators / 4, maxOperators/2 - 10, maxOperators - 20, 15000, 40000} {
 			p := Parse(c[0] + strings.Repeat(c[1], n) + c[2])
-			for _, plan := range []*Plan{p, {SQL: p.SQL, Question: &Question{}}} {
-				if _, _, err := plan.Listing(); (err == nil) != (p.Question != nil) {
+			for _, plan := range []*Plan{p, {SQL: p.SQL, TableQuestion: &TableQuestion{}}} {
+				if _, _, err := plan.Listing(); (err == nil) != (p.TableQuestion != nil) {
 					t.Errorf("%d times %q: the listing's error is %v", n, c[1], err)
 				}
 			}
