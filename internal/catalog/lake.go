@@ -61,7 +61,7 @@ func (l *lakeConn) locate(r *read) place {
 		if r.Plan.UsesOIDs {
 			return p.unkept(reason.PrivateOIDs)
 		}
-		if l.cheapReads < maxCheapReads && !p.opts.Shadow && !(l.snapshots.isCurrent(p.can) && l.worker.isCurrent(r, p.can)) {
+		if l.cheapReads < maxCheapReads && !p.opts.Shadow && (!l.snapshots.isCurrent(p.can) || !l.worker.isCurrent(r, p.can)) {
 			l.cheapReads++
 			return p.unkept(reason.CheapRead)
 		}

@@ -66,7 +66,7 @@ func TestParseRefuses(t *testing.T) {
 func traits(p *Plan) string {
 	var set []string
 	for name, has := range map[string]bool{
-		"refused": p.Refusal != "", "oids": p.UsesOIDs, "probe": (len(p.Sources()) > 0), "question": p.TableQuestion != nil,
+		"refused": p.Refusal != "", "oids": p.UsesOIDs, "probe": len(p.Sources()) > 0, "question": p.TableQuestion != nil,
 		"names": p.NamesOnly, "duckdb": p.DuckDBOnly, "fallible": !p.CannotFail,
 	} {
 		if has {
@@ -195,7 +195,7 @@ func TestKeysOnly(t *testing.T) {
 		"select count(*) from pg_namespace":                                    false,
 		"select exists (select (select count(*) from pg_class)" + tables + ")": false,
 	} {
-		if p := Parse(sql); !(len(p.Sources()) > 0) || p.KeysOnly != want {
+		if p := Parse(sql); len(p.Sources()) == 0 || p.KeysOnly != want {
 			t.Errorf("%s: KeysOnly is %t, want %t; the plan is %q", sql, p.KeysOnly, want, traits(p))
 		}
 	}
@@ -203,8 +203,8 @@ func TestKeysOnly(t *testing.T) {
 		"select t" + tables, "select count(t.*)" + tables, "select row(t.*)" + tables, "table pg_tables",
 		"select table_name from information_schema.columns", "show tables",
 	} {
-		if p := Parse(sql); (len(p.Sources()) > 0) || p.KeysOnly {
-			t.Errorf("%s: Probeable is %t and KeysOnly is %t, want neither", sql, (len(p.Sources()) > 0), p.KeysOnly)
+		if p := Parse(sql); len(p.Sources()) > 0 || p.KeysOnly {
+			t.Errorf("%s: Probeable is %t and KeysOnly is %t, want neither", sql, len(p.Sources()) > 0, p.KeysOnly)
 		}
 	}
 }
