@@ -167,10 +167,10 @@ func (c *tally) wantSpared(r *rig.Rig, when string, percent int) {
 }
 
 // eachShape gives each shape one of the ways, by a turn that differs from test to test.
-// It takes every other shape, and the other half in the other mode, unless -light.turn is given.
+// To save time, all tests but that of turn 0 take every other shape, unless -light.turn is given.
 func eachShape(turn int, visit func(i int, shape testdata.Shape, w way)) {
 	for i, shape := range lightShapes() {
-		if *lightTurn >= 0 || rig.Takes(i, 2, turn) {
+		if turn == 0 || *lightTurn >= 0 || (i+turn)%2 == 0 {
 			visit(i, shape, lightWays[(i/2+turn+max(0, *lightTurn))%len(lightWays)])
 		}
 	}
@@ -180,7 +180,7 @@ func TestShapesNeedNoScanColdOrRepeated(t *testing.T) {
 	rig.Parallel(t)
 	r := newAwkwardLake(t)
 	s := r.Connect()
-	cold, repeated := tally{halved: *lightTurn < 0}, tally{halved: *lightTurn < 0}
+	var cold, repeated tally
 	eachShape(0, func(_ int, shape testdata.Shape, w way) {
 		r.Flush()
 		first, second := watchScan(r, s, w, shape.SQL, shape.Params...), watchScan(r, s, w, shape.SQL, shape.Params...)

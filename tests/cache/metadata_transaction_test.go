@@ -29,7 +29,7 @@ func wantCommitSafe(r *rig.Rig, after string) {
 func TestTransactionLiftsTheIdleTimeoutBeforeItReadsTheMetadata(t *testing.T) {
 	rig.Parallel(t)
 	lake := rig.NewLake(t, harness.NewTestServer(t, duckserver.Config{}))
-	for _, staleness := range rig.Sample([]string{"0", "1h"}, 2, 0) {
+	for _, staleness := range []string{"0", "1h"} {
 		r := lake.WithProxy(t, "--max-staleness", staleness)
 		for _, first := range []string{"SELECT 1", "SELECT * FROM @.orders", "INSERT INTO @.orders VALUES (1, 'a')", "CREATE TABLE @.t (i int)"} {
 			s := r.Dial(t) // The proxy thus knows nothing of the connection.

@@ -64,10 +64,10 @@ type breach string
 func TestConcurrentChangesKeepThePromisesOfScopedReads(t *testing.T) {
 	rig.Parallel(t)
 	// Without staleness every read costs a statement, so a long run does fewer of those.
-	for _, c := range rig.Sample([]struct {
+	for _, c := range []struct {
 		staleness      string
 		quick, percent int
-	}{{"1h", 1200, 90}, {"0", 900, 10}}, 2, 0) {
+	}{{"1h", 1200, 90}, {"0", 900, 10}} {
 		t.Run("staleness "+c.staleness, func(t *testing.T) {
 			r := rig.NewLake(t, harness.NewDuck(t))
 			r.Proxy = rig.NewProxy(t, r.Upstream.Endpoint, "--max-staleness", c.staleness) // a tap would keep every statement

@@ -154,7 +154,7 @@ func TestEveryProbeAgreesWithTheUpstreamBesidePrivateObjects(t *testing.T) {
 	direct := harness.NewSession(t, lake.Upstream.Endpoint)
 	var rigs []*rig.Rig
 	var sessions []*harness.Session
-	for _, probe := range rig.Sample([]string{"lookup", "limit0", "off"}, 2, 1) {
+	for _, probe := range []string{"lookup", "limit0", "off"} {
 		r := lake.WithProxy(t, "--probe", probe)
 		rigs, sessions = append(rigs, r), append(sessions, r.Connect())
 	}

@@ -88,17 +88,16 @@ func wantServed(r *rig.Rig, when string, s *harness.Session, reads [][]string, w
 
 // eachOrigin runs test with changes made through the proxy, and with changes made behind its back.
 func eachOrigin(t *testing.T, test func(t *testing.T, r *rig.Rig, reader, writer *harness.Session)) {
-	for _, origin := range rig.Sample([]string{"through the proxy", "behind its back"}, 2, len(t.Name())) {
-		t.Run(origin, func(t *testing.T) {
-			if origin == "behind its back" {
-				r := newScopedLake(t, harness.NewDuck(t), "--max-staleness", "0")
-				test(t, r, r.Connect(), r.Direct)
-				return
-			}
-			r := newScopedLake(t, harness.NewDuck(t))
-			test(t, r, r.Connect(), r.Connect())
-		})
-	}
+	t.Run("through the proxy", func(t *testing.T) {
+		rig.Parallel(t)
+		r := newScopedLake(t, harness.NewDuck(t))
+		test(t, r, r.Connect(), r.Connect())
+	})
+	t.Run("behind its back", func(t *testing.T) {
+		rig.Parallel(t)
+		r := newScopedLake(t, harness.NewDuck(t), "--max-staleness", "0")
+		test(t, r, r.Connect(), r.Direct)
+	})
 }
 
 func TestChangeSparesTheAnswersAboutOtherTables(t *testing.T) {

@@ -30,21 +30,16 @@ func Sample[T any](items []T, n, turn int) []T {
 	if !testing.Short() {
 		return items
 	}
+	if os.Getenv(harness.ModeEnv) != "" {
+		turn++
+	}
 	var sample []T
 	for i, item := range items {
-		if Takes(i, n, turn) {
+		if (i+turn)%n == 0 {
 			sample = append(sample, item)
 		}
 	}
 	return sample
-}
-
-// Takes reports whether item i is in a [Sample].
-func Takes(i, n, turn int) bool {
-	if os.Getenv(harness.ModeEnv) != "" {
-		turn++
-	}
-	return (i+turn)%n == 0
 }
 
 // Eventually waits for a condition that nothing signals.
