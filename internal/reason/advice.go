@@ -7,8 +7,8 @@ var advice = map[Reason]string{
 	Reason(planner.Unparsed):      "Write it in PostgreSQL's syntax. catproxy explain checks a statement offline.",
 	Reason(planner.NotCatalog):    "If it joins the catalog with other data, read the catalog in a statement of its own.",
 	Reason(planner.DataColumn):    "Name the columns that you need in place of *, and read row counts in a statement of their own.",
-	Reason(planner.UnknownColumn): "Leave that column out if you can. rewrite/relations.txt lists the known ones.",
-	Reason(planner.Volatile):      "Move that call into a statement of its own. rewrite/functions.go lists the stable ones.",
+	Reason(planner.UnknownColumn): "Leave that column out if you can. internal/planner/relations.txt lists the known ones.",
+	Reason(planner.Volatile):      "Move that call into a statement of its own. internal/planner/functions.go lists the stable ones.",
 	Reason(planner.Unsupported):   "Write it as a plain SELECT. catproxy explain checks a statement offline.",
 
 	Bypassed:             "Remove the comment, unless the read has to reach the upstream.",

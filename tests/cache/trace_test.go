@@ -128,3 +128,13 @@ func TestReleaseThatDerivesAnotherColumnFromRowCountsGetsTrueValues(t *testing.T
 	}
 	r.WantLog("reads more of the list of tables than catproxy knows")
 }
+
+func TestSurveyLeavesTheTypesAsTheyWere(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t))
+	const typed = "select attname from pg_attribute a join pg_type t on t.oid = a.atttypid join pg_class c on c.oid = a.attrelid " +
+		"join pg_namespace n on n.oid = c.relnamespace where nspname = '@' order by 1"
+	wantRows(r, "before", r.Try(r.Direct, typed), "[[id] [note]]")
+	wantRows(r, "through the proxy", r.Try(r.Connect(), typed), "[[id] [note]]")
+	wantRows(r, "afterwards", r.Try(r.Direct, typed), "[[id] [note]]")
+}

@@ -52,6 +52,9 @@ var listings = map[string]listing{
 	},
 	"duckdb_types": {
 		oids: []string{"schema_oid"}, hidden: "internal AND " + repeated,
+		// DuckDB gives the built-in types' OIDs in the first database alone, which here may be a hidden one.
+		source: "(SELECT * REPLACE (CASE WHEN NOT internal THEN type_oid WHEN database_name = 'ducklake' AND schema_name = 'main' " +
+			"THEN max(type_oid) FILTER (WHERE internal) OVER (PARTITION BY lower(type_name)) END AS type_oid) FROM system.main.duckdb_types())",
 		// A built-in type is spelled as it was first looked up, which here can depend on other workers.
 		other: "CASE WHEN internal THEN lower(type_name) ELSE type_name END AS type_name",
 	},
