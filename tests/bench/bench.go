@@ -45,6 +45,8 @@ type Options struct {
 	// RecordScans, if set, has that workload find out which statements scan
 	// directly, and write them to this path.
 	RecordScans string
+	// FileViews is how many views over a CSV file the workload tools adds to the lake.
+	FileViews int
 	// Baseline is the path of another catproxy binary, for the workload of that name and beside each batch on the lake.
 	Baseline string
 	// Flags and Env are added to those of every catproxy.
@@ -103,6 +105,7 @@ var Workloads = []Workload{
 	{"listings", "cold table listings, on the lake", coldListings},
 	{"changes", "finding what one DDL changed, on the lake", findingChanges},
 	{"shapes", "which of real tools' statements still scan, on a real lake", toolShapes},
+	{"tools", "tools' statements directly, cold and repeated, on a real lake of any size; only if named", toolTimes},
 	// These come last, since they leave the lake with more connections, open or closing.
 	{"fresh", "a cheap catalog read on a new connection, on the lake", freshRead},
 	{"reconnect", "a sink's batch on a new connection, on the lake", sinkReconnecting},
@@ -122,7 +125,8 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		r.report.note("Something else was using the lake when the run began.")
 	}
 	for _, w := range Workloads {
-		if len(opts.Only) > 0 && !slices.Contains(opts.Only, w.Name) || ctx.Err() != nil {
+		// Where the scan is slow, tools would take hours.
+		if wanted := slices.Contains(opts.Only, w.Name) || len(opts.Only) == 0 && w.Name != "tools"; !wanted || ctx.Err() != nil {
 			continue
 		}
 		r.workload = w.Name

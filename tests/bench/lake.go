@@ -89,6 +89,9 @@ func (r *rig) openLake(ctx context.Context) (*lake, error) {
 		if err := r.createScratch(ctx, l); err != nil {
 			return nil, err
 		}
+		if err := l.createSinkTables(ctx); err != nil {
+			return nil, err
+		}
 		if err := r.addFront(ctx, l, catproxy); err != nil {
 			return nil, err
 		}
@@ -160,14 +163,13 @@ func (r *rig) createScratch(ctx context.Context, l *lake) error {
 	const drop = "DROP SCHEMA IF EXISTS " + scratch + " CASCADE"
 	r.tidyUp(ctx, l, drop)
 	r.progress("creating the schema %s", scratch)
-	err := execute(ctx, l.writer, drop, "BEGIN", "CREATE SCHEMA "+scratch, "CREATE TABLE "+scratch+".written (n bigint)", "COMMIT")
-	if err != nil {
-		return err
-	}
+	return execute(ctx, l.writer, drop, "BEGIN", "CREATE SCHEMA "+scratch, "CREATE TABLE "+scratch+".written (n bigint)", "COMMIT")
+}
+
+func (l *lake) createSinkTables(ctx context.Context) error {
 	if err := sink.WriteFile(ctx, l.writer, l.file); err != nil {
 		return err
 	}
-	// This creates the sink's tables.
 	return l.batch(ctx, l.writer, sink.OwnProbe)
 }
 

@@ -44,7 +44,10 @@ func toolShapes(ctx context.Context, r *rig) error {
 	if s.scans, err = r.countScans(ctx, l); err != nil {
 		return err
 	}
-	if err := s.createFixture(ctx); err != nil {
+	if err := r.createFixture(ctx, l); err != nil {
+		return err
+	}
+	if err := l.settle(ctx); err != nil {
 		return err
 	}
 	scans := testdata.Scans()
@@ -58,26 +61,26 @@ func toolShapes(ctx context.Context, r *rig) error {
 
 // createFixture uses a fixture that is there already. Otherwise it makes one until the
 // rig closes, unless that would replace other tables.
-func (s *shapeRun) createFixture(ctx context.Context) error {
+func (r *rig) createFixture(ctx context.Context, l *lake) error {
 	const taken = "SELECT DISTINCT table_name FROM information_schema.columns " +
 		"WHERE table_schema = 'app' OR (table_schema = 'public' AND table_name = 'events') ORDER BY 1"
-	rows, err := sink.Query(ctx, s.lake.direct, taken)
+	rows, err := sink.Query(ctx, l.direct, taken)
 	if err != nil {
 		return err
 	}
 	switch names := slices.Concat(rows...); {
 	case slices.Equal(names, []string{"MixedCase", "events", "order_view", "orders"}):
-		return s.lake.settle(ctx)
+		return nil
 	case len(names) > 0:
 		return fmt.Errorf("the fixture needs the schema app and public.events to itself, but the lake has %s there", strings.Join(names, ", "))
 	}
 	// In a DROP, duckgres does not take public for main.
-	s.tidyUp(ctx, s.lake, "DROP SCHEMA IF EXISTS app CASCADE", "DROP TABLE IF EXISTS main.events")
-	s.progress("creating the fixture")
-	if err := s.lake.direct.Exec(ctx, testdata.Fixture).Close(); err != nil {
+	r.tidyUp(ctx, l, "DROP SCHEMA IF EXISTS app CASCADE", "DROP TABLE IF EXISTS main.events")
+	r.progress("creating the fixture")
+	if err := l.direct.Exec(ctx, testdata.Fixture).Close(); err != nil {
 		return fmt.Errorf("create the fixture: %w", err)
 	}
-	return s.lake.settle(ctx)
+	return nil
 }
 
 func (s *shapeRun) recordScans(ctx context.Context) (scans []testdata.Scan, err error) {

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -86,6 +87,19 @@ func (r reads) String() string {
 func (a activity) own(purpose string) (n, took float64) {
 	const series = `catproxy_own_statement_duration_seconds_%s{purpose="%s"}`
 	return a.grown(fmt.Sprintf(series, "count", purpose)), 1000 * a.grown(fmt.Sprintf(series, "sum", purpose))
+}
+
+// ownStatements lists those by purpose.
+func (a activity) ownStatements() string {
+	var parts []string
+	for _, series := range slices.Sorted(maps.Keys(a.after)) {
+		if purpose, ok := strings.CutPrefix(series, `catproxy_own_statement_duration_seconds_count{purpose="`); ok && a.grown(series) > 0 {
+			purpose = strings.TrimSuffix(purpose, `"}`)
+			n, took := a.own(purpose)
+			parts = append(parts, fmt.Sprintf("%g %s in %s", n, purpose, millis.format(took)))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no own statement")
 }
 
 func (a activity) listings() float64 {

@@ -36,6 +36,7 @@ func parseFlags() (opts bench.Options, out string) {
 	flag.BoolVar(&opts.Verify, "verify", false, "in shapes, compare each answer with that of catproxy:bypass; for a small lake")
 	flag.StringVar(&opts.RecordScans, "record-scans", "", "in shapes, first find which statements scan directly and write them to this `file`, "+
 		"such as tests/testdata/scans.jsonl; for a small lake")
+	flag.IntVar(&opts.FileViews, "file-views", 0, "in tools, add this `many` views over a CSV file, and run DDL before each statement")
 	flag.StringVar(&opts.Baseline, "baseline", "", "also compare with the catproxy binary at this `path`, such as the last release")
 	flag.Func("flag", "give catproxy this `argument`, such as --probe=limit0; may be repeated", each(&opts.Flags))
 	flag.Func("env", "give catproxy alone this `NAME=value`; may be repeated", each(&opts.Env))
