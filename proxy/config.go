@@ -51,6 +51,9 @@ type Config struct {
 	// NoLightSource keeps catalog reads on duckgres from running over the light source, which
 	// takes a transaction and so moves a session off the exploratory tier.
 	NoLightSource bool
+	// SmallLake is the number of tables below which a lake is read directly, and only repeated
+	// reads are cached: 20 by default. With None, every read is served at once, however cheap.
+	SmallLake int
 	// MaxStaleness is how long a catalog change made elsewhere may go unseen: 1 second
 	// by default. With None, every read checks.
 	MaxStaleness time.Duration
@@ -94,8 +97,8 @@ func (c Config) check() error {
 		return fmt.Errorf(`proxy.Config.Probe is %q: use "auto", "lookup", "limit0" or "off"`, c.Probe)
 	case !(c.Verify >= 0 && c.Verify <= 1): // which is so of NaN too
 		return fmt.Errorf("proxy.Config.Verify is %v: use a share from 0 to 1", c.Verify)
-	case c.MaxStaleness < None, c.MaxAge < None, c.CacheSize < None:
-		return errors.New("proxy.Config.MaxStaleness, MaxAge or CacheSize is negative: use None for an amount of zero")
+	case c.MaxStaleness < None, c.MaxAge < None, c.CacheSize < None, c.SmallLake < None:
+		return errors.New("proxy.Config.MaxStaleness, MaxAge, CacheSize or SmallLake is negative: use None for an amount of zero")
 	case c.MaxConnections < 0, c.MaxPreparedStatements < 0, c.LoginTimeout < 0:
 		return errors.New("proxy.Config.MaxConnections, MaxPreparedStatements or LoginTimeout is negative: use 0 for the default")
 	case c.TLS != nil && len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil && c.TLS.GetConfigForClient == nil:
@@ -110,6 +113,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.MaxStaleness = max(cmp.Or(c.MaxStaleness, time.Second), 0)
 	c.MaxAge = max(cmp.Or(c.MaxAge, 5*time.Minute), 0)
 	c.CacheSize = max(cmp.Or(c.CacheSize, 256<<20), 0)
+	c.SmallLake = max(cmp.Or(c.SmallLake, 20), 0)
 	c.MaxConnections = cmp.Or(c.MaxConnections, 2000)
 	c.MaxPreparedStatements = cmp.Or(c.MaxPreparedStatements, 10000)
 	c.LoginTimeout = cmp.Or(c.LoginTimeout, time.Minute)

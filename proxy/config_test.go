@@ -24,7 +24,7 @@ func TestZeroValuesAreTheCommandsDefaults(t *testing.T) {
 	must(t, err)
 	want := Config{
 		CatalogSchema: flags.CatalogSchema, Mode: Mode(flags.Mode), Verify: flags.Verify, Probe: flags.Probe,
-		MaxStaleness: flags.MaxStaleness, MaxAge: flags.MaxAge, CacheSize: flags.CacheSize,
+		MaxStaleness: flags.MaxStaleness, MaxAge: flags.MaxAge, CacheSize: flags.CacheSize, SmallLake: flags.SmallLake,
 		UpstreamSNI: flags.SNI == "upstream", AllowPlaintext: flags.AllowPlaintext,
 		MaxConnections: flags.MaxConnections, MaxPreparedStatements: flags.MaxStatements, LoginTimeout: flags.LoginTimeout,
 		TLS: got.TLS, Log: got.Log,

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/catproxy/catproxy/internal/catalog"
@@ -17,7 +18,9 @@ import (
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/loginguard"
+	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/upstream"
+	"github.com/catproxy/catproxy/snapshotcache"
 )
 
 // check logs in with the DSN's own credentials, and reports what catproxy could
@@ -81,7 +84,10 @@ func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *
 		defer watcher.Close()
 		watcherErr = watcher.Check(ctx)
 	}
-	service := catalog.NewService(catalog.Options{Probe: cfg.Probe, Light: cfg.LightSource, MetadataSchema: cfg.CatalogSchema, Watcher: watcher})
+	service := catalog.NewService(catalog.Options{
+		Cache: snapshotcache.Options{MaxBytes: cfg.CacheSize, MaxStaleness: cfg.MaxStaleness, MaxAge: cfg.MaxAge},
+		Probe: cfg.Probe, Light: cfg.LightSource, SmallLake: cfg.SmallLake, MetadataSchema: cfg.CatalogSchema, Watcher: watcher,
+	})
 	can, err := service.NewConn(catalog.Identity{}, dialect.Duckgres, directLink{ctx, conn}, log).Check()
 	if err != nil {
 		return fmt.Errorf("cannot find out what the login may run: %w", err)
@@ -89,7 +95,7 @@ func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *
 	if !can.Lake {
 		r.add("generation", "none")
 		r.add("probe", "none")
-		r.add("advice", "This login is a passthrough user or sees no DuckLake catalog, so catproxy only relays for it.")
+		reportLosses(can, r)
 		return nil
 	}
 
@@ -119,18 +125,10 @@ func reportAbilities(cfg *config.Config, can catalog.Abilities, r *report) {
 	default:
 		r.add("generation", fmt.Sprintf("a local counter; answers live for %v (--max-staleness), and none are kept in transactions", cfg.MaxStaleness))
 	}
-	switch {
-	case can.Lookup:
-		r.add("probe", "lookup")
-	case cfg.Probe == catalog.ProbeAuto && !can.Metadata:
-		r.add("probe", "limit0, and information_schema.columns for listings and in transactions")
-	case cfg.Probe == catalog.ProbeLimit0:
-		r.add("probe", "limit0, outside transactions")
-	default:
-		r.add("probe", "none")
-	}
+	r.add("probe", describeProbe(cfg, can))
 	r.add("light", describeLight(cfg, can))
 	r.add("views", describeViews(can))
+	reportLosses(can, r)
 
 	switch {
 	case !can.Metadata && cfg.CatalogSchema != "":
@@ -139,9 +137,31 @@ func reportAbilities(cfg *config.Config, can catalog.Abilities, r *report) {
 	case !can.Metadata:
 		r.add("advice", "This login cannot read DuckLake's tables in the metadata database's default schema. "+
 			"One that can gets the lookup probe; if they are in another schema, set --catalog-schema.")
-	case !can.Lookup && cfg.Probe != catalog.ProbeAuto && cfg.Probe != catalog.ProbeLookup:
+	case cfg.Probe != catalog.ProbeAuto && cfg.Probe != catalog.ProbeLookup:
 		r.add("advice", "Set --probe auto for the lookup probe, which also works for listings.")
 	}
+}
+
+func reportLosses(can catalog.Abilities, r *report) {
+	for _, loss := range can.Lost {
+		r.add("limit", loss.What+": "+loss.Cause)
+	}
+}
+
+func describeProbe(cfg *config.Config, can catalog.Abilities) string {
+	switch route := can.Existence.Route; {
+	case route == catalog.ByLookup:
+		return "lookup"
+	case route == catalog.ByLimit0 && cfg.Probe == catalog.ProbeAuto, route == catalog.OverListedNames:
+		return "limit0, and information_schema.columns for listings and in transactions"
+	case route == catalog.ByLimit0:
+		return "limit0, outside transactions"
+	case can.Existence.NotLight == reason.SmallLake:
+		return "not needed on so small a lake"
+	case route == catalog.OverLight:
+		return "none; existence checks take the light source"
+	}
+	return "none"
 }
 
 func describeLight(cfg *config.Config, can catalog.Abilities) string {
@@ -149,8 +169,11 @@ func describeLight(cfg *config.Config, can catalog.Abilities) string {
 	switch {
 	case !cfg.LightSource:
 		return "off (--light-source)" + scans
-	case !can.Light:
-		return "unavailable: this login may not create it, or duckdb_tables() is not the one that catproxy knows" + scans
+	case can.Listing.NotLight == reason.SmallLake:
+		return fmt.Sprintf("not needed: with %s the lake is read directly (--small-lake), and repeated reads are cached",
+			english.Plural(can.Tables, "table", ""))
+	case can.Listing.Route != catalog.OverLight:
+		return "unavailable" + scans + ". " + can.Listing.NotLight.Explain()
 	case !can.Metadata:
 		return "on, but not for tables' comments and row counts, which take DuckLake's tables"
 	case can.Survey.ShowsMetadata:

@@ -87,7 +87,7 @@ func (e explanation) handlingOfRead() (handling, why string) {
 		handling, why = "probed, cached", "It reads nothing but the catalog, and DuckLake's metadata has the tables' names."
 	case e.Outside.Route == catalog.OverLight:
 		handling = "light, cached"
-	case e.traits.Lake && e.Plan.Reach.Cheap:
+	case e.traits.Lake && e.Plan.Reach.Cheap():
 		why += "\nIt is so cheap that in control-plane mode a connection's first few such reads may pass through."
 	}
 	if e.Plan.TableQuestion != nil {

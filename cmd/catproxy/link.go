@@ -20,17 +20,17 @@ type directLink struct {
 }
 
 // Run also runs a call that is only to be described, which the catalog has written to cost nothing.
-func (d directLink) Run(_ runner.Purpose, _ int, calls ...wire.Call) []wire.Reply {
+func (d directLink) Run(_ runner.Purpose, limit int, calls ...wire.Call) []wire.Reply {
 	replies := slices.Repeat([]wire.Reply{{Err: wire.ErrSkipped}}, len(calls))
 	for i, call := range calls {
-		if replies[i].Result, replies[i].Err = d.run(call); replies[i].Err != nil {
+		if replies[i].Result, replies[i].Err = d.run(call, limit); replies[i].Err != nil {
 			break
 		}
 	}
 	return replies
 }
 
-func (d directLink) run(call wire.Call) (*wire.Result, error) {
+func (d directLink) run(call wire.Call, limit int) (*wire.Result, error) {
 	reader := d.conn.ExecParams(d.ctx, call.SQL, call.Params, call.Types, call.ParamFormats, call.ResultFormats)
 	fields := slices.Clone(reader.FieldDescriptions())
 	read := reader.Read()
@@ -44,6 +44,9 @@ func (d directLink) run(call wire.Call) (*wire.Result, error) {
 	result := &wire.Result{Description: wire.Encode(&description), Count: len(read.Rows)}
 	for _, row := range read.Rows {
 		result.Rows = wire.Append(result.Rows, &pgproto3.DataRow{Values: row})
+	}
+	if len(result.Rows) > limit && call.Manner != wire.Described {
+		return nil, wire.ErrTooLarge
 	}
 	return result, nil
 }

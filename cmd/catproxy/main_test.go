@@ -40,12 +40,20 @@ func TestCommandLine(t *testing.T) {
 
 func TestCheckReportsWhatALoginGets(t *testing.T) {
 	duck := harness.NewDuckWithCatalog(t)
-	wantRun(t, []string{"check", "--upstream", duck.DSN()}, "", 0,
+	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--small-lake", "0"}, "", 0,
 		"duckgres at", "certificate not verified", "client's own connection", "probe:      lookup", "Set --catalog-dsn",
 		"as in a known release", map[bool]string{false: "standalone", true: "control-plane"}[duck.ControlPlane])
-	older := harness.NewTestServer(t, duckserver.Config{OlderRelease: true, ControlPlane: true, MetadataSchema: "main"})
-	wantRun(t, []string{"check", "--upstream", older.DSN()}, "", 0,
+	older := harness.NewTestServer(t, duckserver.Config{
+		Views: map[string]string{"pg_tables": "SELECT * FROM @ WHERE schemaname <> 'system'"}, ControlPlane: true, MetadataSchema: "main",
+	})
+	wantRun(t, []string{"check", "--upstream", older.DSN(), "--small-lake", "0"}, "", 0,
 		"control-plane", "probe:      lookup", "light:      on", "unknown definition of pg_catalog.pg_tables;")
+	wantRun(t, []string{"check", "--upstream", older.DSN()}, "", 0, "with 1 table the lake is read directly", "unknown definition")
+	newer := harness.NewTestServer(t, duckserver.Config{OtherDigests: true, Views: map[string]string{
+		"information_schema_tables_compat": "SELECT *, 1 AS added FROM @", "pg_class_full": "SELECT * REPLACE (reltuples::INTEGER AS relpages) FROM @",
+	}})
+	wantRun(t, []string{"check", "--upstream", newer.DSN(), "--small-lake", "0"}, "", 0,
+		"existence checks take the light source", "light:      on", "transactions do not get the light source: a view of duckgres's")
 	wantRun(t, []string{"check", "--upstream", older.DSN(), "--catalog-schema", "public"}, "", 0, "limit0", "leave out --catalog-schema")
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-dsn", duck.CatalogDSN}, "", 0, "the metadata database")
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-schema", "elsewhere"}, "", 0, "limit0", "--catalog-schema")

@@ -91,8 +91,8 @@ func proxyConfig(cfg *config.Config, offered *tls.Config, log *slog.Logger) prox
 		Upstream: cfg.UpstreamDSN, CatalogDSN: cfg.CatalogDSN, CatalogSchema: cfg.CatalogSchema,
 		Mode: proxy.Mode(cfg.Mode), Verify: cfg.Verify, Probe: cfg.Probe, NoLightSource: !cfg.LightSource,
 		MaxStaleness: cmp.Or(cfg.MaxStaleness, proxy.None), MaxAge: cmp.Or(cfg.MaxAge, proxy.None),
-		CacheSize: cmp.Or(cfg.CacheSize, proxy.None),
-		TLS:       offered, UpstreamSNI: cfg.SNI == "upstream", AllowPlaintext: cfg.AllowPlaintext,
+		CacheSize: cmp.Or(cfg.CacheSize, proxy.None), SmallLake: cmp.Or(cfg.SmallLake, proxy.None),
+		TLS: offered, UpstreamSNI: cfg.SNI == "upstream", AllowPlaintext: cfg.AllowPlaintext,
 		MaxConnections: cfg.MaxConnections, MaxPreparedStatements: cfg.MaxStatements, LoginTimeout: cfg.LoginTimeout,
 		Log: log, Version: buildVersion(),
 	}

@@ -1,16 +1,12 @@
 package catalog
 
 import (
-	"bytes"
-	"errors"
+	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/runner"
-	"github.com/catproxy/catproxy/internal/wire"
 )
 
 // A loginKind says what a duckgres login may run. Each may run all that those before it may.
@@ -34,8 +30,10 @@ const (
 // outside a transaction.
 type abilities struct {
 	kind loginKind
-	// workers is set if duckgres runs in control-plane mode.
-	workers bool
+	// workers and inlinesArguments are as in a [ducklake.Greeting].
+	workers, inlinesArguments bool
+	// fetchesAtOnce is set for a build of DuckLake that is known to fetch all statistics in one query.
+	fetchesAtOnce bool
 	// usualTables is set if a login that cannot take a survey has found the constant columns of
 	// information_schema.tables to be those of the stand-in.
 	usualTables bool
@@ -92,97 +90,90 @@ func (l *lakeConn) abilities(r *read) abilities {
 // check runs only plain queries, so nothing that happens to it can change the connection's state.
 // An error says that the abilities cannot be told now.
 func (l *lakeConn) check() (abilities, error) {
-	can := abilities{kind: noLake, metadata: ducklake.Metadata{Schema: l.service.opts.MetadataSchema}}
-	columns, err := l.columnsOf(wire.Call{SQL: "SELECT * FROM information_schema.tables LIMIT 0"})
-	if err != nil || len(columns) != ducklake.TablesColumns {
-		return can, err
-	}
-	// A login that is denied the question has an access policy, and those come with a lake.
-	seen, err := l.askPin(ducklake.SnapshotQuery)
-	switch {
-	case err == nil:
-		can.kind = scoped
-	case duckerr.Denied(err):
+	can := abilities{kind: scoped}
+	greeting, err := l.greet(true)
+	refusal := err
+	if duckerr.Denied(err) { // The login has an access policy, and those come with a lake.
 		can.kind = catalogOnly
-	default:
-		return can, unlessRefused(err)
+		greeting, err = l.greet(false)
 	}
-	if can.workers, err = l.hasWorkers(); err != nil {
-		return can, err
+	switch {
+	case err != nil:
+		return abilities{kind: noLake}, l.loseIfRefused(lostEverything, err)
+	case greeting.Passthrough:
+		l.losses.note(lostEverything, "it is a passthrough user, who sees DuckDB's own catalog views")
+		return abilities{kind: noLake}, nil
 	}
+	can.workers, can.inlinesArguments = greeting.Workers, greeting.InlinesArguments
 	if can.kind == scoped {
-		if _, err = l.askPin(ducklake.PinQuery); err == nil {
-			return l.checkMetadata(can, seen.Snapshot)
+		if _, refusal = l.run.Query(runner.ForAbilities, ducklake.InstanceRehearsal); refusal == nil {
+			return l.checkMetadata(can, greeting.Snapshot)
 		}
 	}
-	if err = unlessRefused(err); err != nil || l.service.opts.Probe == ProbeOff {
+	if err := l.loseIfRefused(lostInstance, refusal); err != nil || l.service.opts.Probe == ProbeOff {
 		return can, err
 	}
 	unusual, err := l.run.Query(runner.ForAbilities, ducklake.UnusualTables)
 	can.usualTables = err == nil && unusual.Count == 0
-	return can, unlessRefused(err)
+	return can, l.loseIfRefused(lostConstantColumns, err)
+}
+
+func (l *lakeConn) greet(withSnapshot bool) (ducklake.Greeting, error) {
+	reply := l.run.Run(runner.ForAbilities, runner.SmallResult, ducklake.Greet(withSnapshot))
+	if reply.Err != nil {
+		return ducklake.Greeting{}, reply.Err
+	}
+	return ducklake.ParseGreeting(reply.Result)
 }
 
 // checkMetadata finds out whether the metadata tables can be read, and are those of the lake in
 // which the connection has just seen a snapshot. One database can hold several.
 func (l *lakeConn) checkMetadata(can abilities, seen int64) (abilities, error) {
 	can.kind = withoutMetadata
-	g, err := l.login.lake.Confirm(l.snapshots.history(can, runner.ForAbilities, nil))
-	newest, _ := g.Snapshot()
-	seenAfter := ducklake.Pin{Snapshot: seen}
-	if err == nil && newest > seen {
-		seenAfter, err = l.askPin(ducklake.SnapshotQuery)
+	able := can
+	able.kind, able.metadata = withMetadata, ducklake.Metadata{Schema: l.service.opts.MetadataSchema, InPostgres: true}
+	result, err := l.run.Query(runner.ForAbilities, able.metadata.Inventory())
+	if ducklake.NotInPostgres(err) {
+		able.metadata.InPostgres = false
+		result, err = l.run.Query(runner.ForAbilities, able.metadata.Inventory())
 	}
-	if err == nil && (newest < seen || newest > seenAfter.Snapshot) {
-		l.log.Warn("the metadata tables that catproxy has found are another lake's, and are not used: set --catalog-schema")
+	if err != nil {
+		return can, l.loseIfRefused(lostMetadata, err)
+	}
+	inventory, err := ducklake.ParseInventory(result)
+	if err != nil {
+		return can, err
+	}
+	switch same, err := l.findSnapshot(able, seen); {
+	case err != nil:
+		return can, l.loseIfRefused(lostMetadata, err)
+	case !same:
+		l.losses.note(lostMetadata, "the metadata tables that catproxy has found are another lake's: set --catalog-schema")
 		return can, nil
 	}
-	if err == nil {
-		_, err = l.run.Query(runner.ForAbilities, can.metadata.Tables())
-	}
-	if err == nil {
-		_, err = l.run.Query(runner.ForAbilities, ducklake.LiftIdleTimeout)
-		if can.metadata.InPostgres = err == nil; err == nil || ducklake.NotInPostgres(err) {
-			can.kind, err = withMetadata, nil
-		}
-	}
-	return can, unlessRefused(err)
+	able.fetchesAtOnce = inventory.ShowsMetadata
+	l.noteSize(inventory.Tables)
+	return able, nil
 }
 
-func unlessRefused(err error) error {
-	if duckerr.Refused(err) {
-		return nil
+// findSnapshot reports whether the metadata's newest snapshot is one that the connection sees, given
+// that it has just seen another or the same.
+func (l *lakeConn) findSnapshot(can abilities, seen int64) (bool, error) {
+	g, err := l.login.lake.Confirm(l.snapshots.history(can, runner.ForAbilities, nil))
+	newest, _ := g.Snapshot()
+	if err != nil || newest <= seen {
+		return newest == seen, err
 	}
-	return err
+	after, err := l.greet(true)
+	return newest <= after.Snapshot, err
 }
 
-func (l *lakeConn) askPin(query string) (ducklake.Pin, error) {
-	result, err := l.run.Query(runner.ForAbilities, query)
-	if err != nil {
-		return ducklake.Pin{}, err
+// loseIfRefused notes a loss if err would come again, and returns any other error.
+func (l *lakeConn) loseIfRefused(what string, err error) error {
+	if !duckerr.Refused(err) {
+		return err
 	}
-	return ducklake.ParsePin(result)
-}
-
-// hasWorkers tells duckgres's modes apart. A control plane writes parameters into the
-// SQL that it sends to a worker, so a column gets its name from the value.
-func (l *lakeConn) hasWorkers() (bool, error) {
-	value := []byte("catproxy")
-	columns, err := l.columnsOf(wire.Call{SQL: "SELECT $1", Params: [][]byte{value}})
-	if err != nil {
-		return false, err
-	}
-	return bytes.Contains(columns[0].Name, value), nil
-}
-
-func (l *lakeConn) columnsOf(call wire.Call) ([]pgproto3.FieldDescription, error) {
-	reply := l.run.Run(runner.ForAbilities, 0, describing(call))
-	if reply.Err != nil {
-		return nil, reply.Err
-	}
-	columns := columnsIn(reply.Result.Description)
-	if len(columns) == 0 {
-		return nil, errors.New("the upstream did not describe a query")
-	}
-	return columns, nil
+	cause, _, _ := strings.Cut(duckerr.Message(err), "\n")
+	l.losses.note(what, cause)
+	return nil
 }

@@ -42,7 +42,7 @@ func TestEachKindOfLogin(t *testing.T) {
 
 func TestAPassingFaultInTheCheckIsNotRemembered(t *testing.T) {
 	lockTimeout := serverError("XX000", atPrepare+"Binder Error: Failed to query most recent snapshot for DuckLake: lock timeout")
-	for _, failing := range []string{"information_schema", "ducklake_current", "SELECT $1", "duckdb_schemas", "ducklake_snapshot ", "ducklake_macro", "postgres_query"} {
+	for _, failing := range []string{"ducklake_current", "duckdb_schemas", "AS inventory", "AS newest_edge"} {
 		c := newWorld(t, Options{}).connect(dialect.Duckgres)
 		c.failures[failing] = lockTimeout
 		for _, due := range []bool{true, false} { // Only after a second failure is there a pause.
@@ -81,7 +81,7 @@ func TestAnotherLakesMetadataIsNotUsed(t *testing.T) {
 	for ahead, used := range map[int64]bool{-1: false, 0: true, 1: false} {
 		c := newWorld(t, Options{}).connect(dialect.Duckgres)
 		c.aheadOfMetadata = ahead
-		if can, err := c.conn.Check(); err != nil || !can.Lake || can.Metadata != used || can.Lookup != used {
+		if can, err := c.conn.Check(); err != nil || !can.Lake || can.Metadata != used || (can.Existence.Route == ByLookup) != used {
 			t.Errorf("%d snapshots ahead: got %+v and error %v", ahead, can, err)
 		}
 	}

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"errors"
+	"math"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/runner"
@@ -60,6 +61,7 @@ func (s *snapshots) follow(r *read, can abilities, g snapshotcache.Generation, r
 	switch {
 	case errors.Is(err, wire.ErrTooLarge):
 		s.login.update(func(known *knowledge) { known.tooManyViews = s.service.now() })
+		s.losses.note(lostScopes, "the lake has too many views to follow")
 	case err != nil && !errors.Is(err, ducklake.ErrWideChange): // The next read tries again.
 		return
 	}
@@ -74,11 +76,15 @@ func (s *snapshots) audit(r *read, can abilities, g snapshotcache.Generation, sn
 	return shared(s.store, r, slot{g, keyAudit}, func() *ducklake.Audit {
 		result, err := s.readMetadata(can, runner.ForAudit, can.metadata.Audit(snapshot))
 		if errors.Is(err, wire.ErrTooLarge) {
-			return &ducklake.Audit{Clashes: true, FileViews: true, Incomplete: true}
+			s.losses.note(lostNames, "the lake's views are too large to audit")
+			return &ducklake.Audit{Clashes: true, FileViews: 1, Tables: math.MaxInt, Incomplete: true}
 		} else if err != nil {
 			return nil
 		}
 		audit, _ := ducklake.ParseAudit(result) // It is nil if the snapshot has expired.
+		if audit != nil && audit.Clashes {
+			s.losses.note(lostNames, "two of their rows claim one name, one ID or one comment")
+		}
 		return audit
 	})
 }

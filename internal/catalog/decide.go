@@ -24,6 +24,8 @@ type answer struct {
 // An attempt is what has come of trying to answer a read.
 type attempt struct {
 	answer
+	// route is the way that has given the result, if one has.
+	route Route
 	// state is set if the result is known to have been read in it.
 	state *state
 

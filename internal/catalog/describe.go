@@ -18,7 +18,7 @@ import (
 // describe decides a Describe of a prepared statement, for an upstream that might run
 // the statement to answer it.
 func (c *Conn) describe(r *read) Decision {
-	if c.opts.Shadow || r.Plan.Reach.Cheap {
+	if c.opts.Shadow || r.Plan.Reach.Cheap() {
 		return Decision{}
 	}
 	var result *wire.Result
@@ -62,7 +62,7 @@ func (d describer) describe(r *read, p *place) *wire.Result {
 	if !r.Plan.Describable {
 		return nil
 	}
-	call, values := shapeOf(r, p.can.workers)
+	call, values := shapeOf(r, p.can.inlinesArguments)
 	// The columns of the catalog's relations never change.
 	at := slot{d.store.service.cache.Constant(), d.store.descriptionKey(r, p, call)}
 	if r.usesHideableNames() { // A user's table or macro can come to stand for one.

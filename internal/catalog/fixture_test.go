@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/ducklake"
@@ -45,12 +46,15 @@ type world struct {
 	changesMade, changedTable string
 	views                     []string // are those of app, beside a_view
 	usualTables               bool     // information_schema.tables has the stand-in's constants
+	// tables counts the lake's, and fork is set for the build that fetches their statistics at once.
+	tables int
+	fork   bool
 	// comments names the tables that have one, and audit has what that finds.
 	comments, audit [][]string
 }
 
 func newWorld(t *testing.T, opts Options) *world {
-	w := &world{t: t, now: time.Unix(1, 0), oldest: 1, newest: 1}
+	w := &world{t: t, now: time.Unix(1, 0), oldest: 1, newest: 1, tables: 1000}
 	if opts.Probe == "" {
 		opts.Probe = ProbeAuto
 	}
@@ -65,7 +69,7 @@ type client struct {
 	conn   *Conn
 	status session.Status
 
-	workers bool
+	workers, passthrough bool
 	// aheadOfMetadata is not 0 if the metadata tables are those of another lake.
 	aheadOfMetadata int64
 	// survey has the rows that its DuckDB instance adds to those of a known release.
@@ -169,7 +173,8 @@ var (
 	knownRelease   = [][]string{
 		{"view", "memory", "main", "information_schema_tables_compat", "ffe160c6fe8d0b9322ffd69d07f99a3f"},
 		{"view", "memory", "main", "pg_tables", "173a127a2c011155489289bf0bd5f845"},
-		{"plan", "", "", "LOGICAL_COPY_DATABASE", ""}, {"columns", "", "", builtInColumns, ""},
+		{"plan", "memory", "", "LOGICAL_COPY_DATABASE", ""}, {"plan", "temp", "", "LOGICAL_COPY_DATABASE", ""},
+		{"columns", "", "", builtInColumns, ""},
 	}
 )
 
@@ -186,11 +191,17 @@ func (c *client) Run(purpose runner.Purpose, _ int, calls ...wire.Call) []wire.R
 }
 
 func (c *client) run(purpose runner.Purpose, call wire.Call) *wire.Result {
-	fingerprint := fmt.Sprint(len(c.survey))
+	fingerprint := fmt.Sprintf("%x", fmt.Sprint(c.survey))
 	numbers := func(n ...any) *wire.Result { return rows(strings.Fields(fmt.Sprintln(append(n, fingerprint)...))) }
 	switch bounds := snapshotBounds.FindStringSubmatch(call.SQL); {
 	case call.Manner == wire.Described:
 		return c.describe(call)
+	case strings.Contains(call.SQL, "AS own_schemas"):
+		return c.greeting()
+	case call.SQL == ducklake.InstanceRehearsal:
+		return rows()
+	case strings.Contains(call.SQL, "AS inventory"):
+		return numbers(c.tables, flag(c.fork))
 	case call.SQL == ducklake.SurveyQuery:
 		return rows(slices.Concat(knownRelease, c.survey, [][]string{{"fingerprint", "", "", fingerprint, ""}})...)
 	case call.SQL == ducklake.WithFingerprint("SELECT 1"):
@@ -202,7 +213,7 @@ func (c *client) run(purpose runner.Purpose, call wire.Call) *wire.Result {
 	case call.SQL == ducklake.UnusualTables && c.usualTables, call.SQL == ducklake.UnboundViews, call.SQL == ducklake.UnexpectedViews:
 		return rows()
 	case purpose == runner.ForAudit:
-		return rows(append(c.audit, []string{"snapshot", ""})...)
+		return rows(append(c.audit, []string{"snapshot", fmt.Sprint(c.tables)})...)
 	case purpose == runner.ForChanges:
 		return c.changes(call.SQL)
 	case purpose == runner.ForComments:
@@ -244,11 +255,18 @@ func (c *client) changes(sql string) *wire.Result {
 	return rows(all...)
 }
 
+func (c *client) greeting() *wire.Result {
+	result := rows([]string{fmt.Sprint(c.newest + c.aheadOfMetadata), fmt.Sprint(flag(c.passthrough)), "", "catproxy"})
+	fields := []pgproto3.FieldDescription{{}, {}, {DataTypeOID: pgtype.UUIDOID}, {Name: []byte("$1")}}
+	if c.workers {
+		fields[3].Name = []byte("'catproxy'")
+	}
+	result.Description = wire.Encode(&pgproto3.RowDescription{Fields: fields})
+	return result
+}
+
 // describe names the one column after the arguments, if the upstream has workers.
 func (c *client) describe(call wire.Call) *wire.Result {
-	if strings.HasPrefix(call.SQL, "SELECT * FROM information_schema.tables") {
-		return &wire.Result{Description: rowDescription(make([]string, ducklake.TablesColumns)...)}
-	}
 	name := "column"
 	for _, value := range call.Params {
 		if c.workers {

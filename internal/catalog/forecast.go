@@ -69,7 +69,7 @@ func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast
 	}
 
 	f := Forecast{Plan: plan, Refusal: r.Refusal, Outside: coldPath(r, effect, traits), Inside: coldPath(&inside, effect, traits)}
-	if f.Refusal == "" && traits.Lake && plan.UsesOIDs && plan.Reach.Cheap {
+	if f.Refusal == "" && traits.Lake && plan.UsesOIDs && plan.Reach.Cheap() {
 		f.Refusal = reason.PrivateOIDs
 	}
 	if f.Refusal != "" {

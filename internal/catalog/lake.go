@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/listing"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
@@ -23,27 +24,25 @@ type lakeConn struct {
 	run       *runner.Runner
 	store     *store
 	describer describer
+	losses    losses
 
 	snapshots snapshots
 	worker    worker
 	// used is set once catproxy has done more than relay the connection.
 	used bool
-	// cheapReads counts those that have been passed through as such.
-	cheapReads int
+	// cheapWalks follows the reads that are forwarded for being cheap.
+	cheapWalks listing.Walks
 }
 
 func newLakeConn(c *Conn, login *login) *lakeConn {
 	proof := proof{service: c.Service, watcher: c.opts.Watcher, login: login, log: c.log}
+	losses := losses{login: login, log: c.log}
 	return &lakeConn{
-		service: c.Service, login: login, log: c.log, run: c.run, store: c.store, describer: c.describer,
-		snapshots: snapshots{service: c.Service, login: login, run: c.run, store: c.store, proof: proof},
-		worker:    worker{service: c.Service, login: login, log: c.log, run: c.run},
+		service: c.Service, login: login, log: c.log, run: c.run, store: c.store, describer: c.describer, losses: losses,
+		snapshots: snapshots{service: c.Service, login: login, run: c.run, store: c.store, losses: losses, proof: proof},
+		worker:    worker{service: c.Service, run: c.run, store: c.store, losses: losses},
 	}
 }
-
-// maxCheapReads is how many reads that cost the upstream next to nothing a connection has to
-// send, before it is worth running anything in order to serve them.
-const maxCheapReads = 3
 
 func (l *lakeConn) locate(r *read) place {
 	l.used = true
@@ -51,22 +50,24 @@ func (l *lakeConn) locate(r *read) place {
 	if p.unshared == "" && (r.Private || r.HasObjects && !r.Plan.NamesOnly) {
 		p.unshared = reason.PrivateState
 	}
-	if r.Transaction == session.Unclear || p.unshared != "" && !r.scans && !mayKeepForTransaction(r, p.unshared) {
+	mayKeep, cheap := p.unshared == "" || mayKeepForTransaction(r, p.unshared), r.Plan.Reach.Cheap()
+	switch {
+	case r.Transaction == session.Unclear, !mayKeep && !r.scans:
 		return p
+	case cheap && r.Plan.UsesOIDs: // Each hit would have to check them.
+		return p.unkept(reason.PrivateOIDs)
+	case cheap && p.opts.SmallLake > 0 && !l.noteRepeat(r):
+		return p.unkept(reason.CheapRead)
 	}
-	if p.can = l.abilities(r); p.can.kind <= noLake {
+	can := l.abilities(r)
+	if can.kind <= noLake {
 		return place{opts: p.opts, unshared: reason.NoLake}
 	}
-	if r.Plan.Reach.Cheap && p.unshared == "" {
-		if r.Plan.UsesOIDs {
-			return p.unkept(reason.PrivateOIDs)
-		}
-		if l.cheapReads < maxCheapReads && !p.opts.Shadow && (!l.snapshots.isCurrent(p.can) || !l.worker.isCurrent(r, p.can)) {
-			l.cheapReads++
-			return p.unkept(reason.CheapRead)
-		}
+	if p.small = l.isSmall(r, can); p.small && !cheap && (!mayKeep || !l.noteRepeat(r)) {
+		return p.unkept(reason.SmallLake)
 	}
 
+	p.can = can
 	p = l.observe(r, p, false)
 	switch readsOIDs := r.Topic == session.Read && r.Plan.UsesOIDs; {
 	case l.run.Denied(): // The login's access rules have changed.
@@ -105,7 +106,7 @@ func (l *lakeConn) observe(r *read, p place, afresh bool) place {
 		p.pin.Snapshot, _ = p.gen.Snapshot()
 	}
 	if err == nil && check != nil {
-		err = l.worker.finish(r, p.can, check)
+		err = l.worker.finish(r, check)
 		readScope = scopeOf(r, l.worker.survey, p.can)
 	}
 	if err != nil {
@@ -185,11 +186,14 @@ func (l *lakeConn) examine(r *read, p place) place {
 func (l *lakeConn) withAudit(r *read, p place) place {
 	reach := &r.Plan.Reach
 	mayShowViews := reach.Columns && p.slot.gen.Valid() && (r.isListing || !l.login.changes.Isolated(p.gen, p.scope))
-	mayTakeWays := r.scans && (r.Topic == session.Read || runsToBeDescribed(r.Plan))
+	mayTakeWays := r.scans && !p.small && (r.Topic == session.Read || runsToBeDescribed(r.Plan))
 	if !mayShowViews && !mayTakeWays && !r.usesHideableNames() {
 		return p
 	}
-	p.audit = l.snapshots.audit(r, p.can, p.gen, p.pin.Snapshot)
+	if p.audit = l.snapshots.audit(r, p.can, p.gen, p.pin.Snapshot); p.audit != nil && !p.audit.Incomplete {
+		l.noteSize(p.audit.Tables)
+		p.small = l.isSmall(r, p.can)
+	}
 	p.hidden = p.survey != nil && p.survey.Hides(reach) || p.audit != nil && p.audit.Hides(reach) || p.audit == nil && len(reach.Hideable) > 0
 	switch {
 	case p.hidden:
@@ -197,7 +201,7 @@ func (l *lakeConn) withAudit(r *read, p place) place {
 	case p.can.kind < withMetadata: // withVisibility has allowed for what an audit could find.
 	case p.audit == nil && (mayShowViews || r.usesHideableNames()):
 		return p.unkept(reason.Fault)
-	case mayShowViews && (p.audit.FileViews || p.survey != nil && (p.survey.LeftViews || p.survey.Attached)):
+	case mayShowViews && (p.audit.FileViews > 0 || p.survey != nil && (p.survey.LeftViews || p.survey.Attached)):
 		return p.unkept(reason.ViewOverFiles)
 	}
 	return p

@@ -54,7 +54,8 @@ func refusesLight(r *read, p *place) reason.Reason {
 		return reason.AmbiguousName
 	case (reach.RowCounts || reach.Comments) && p.can.kind < withMetadata,
 		reach.RowCounts && (r.inTransaction() || p.survey.ShowsMetadata),
-		reach.Comments && mayHaveOtherComments(r, p):
+		reach.Comments && mayHaveOtherComments(r, p),
+		p.survey.MoreColumns && r.inTransaction() && reach.Catalogs == planner.AllCatalogs: // checkViews sees only duckgres's views.
 		return reason.InexactColumn
 	case !r.inTransaction() && r.HasCursor:
 		return reason.OpenCursor
@@ -101,10 +102,18 @@ func needsColumns(r *read, p *place) bool {
 	return reach.NeedsOIDs || !p.trustsMetadata() || !p.committed || reach.Catalogs == planner.AllCatalogs && (otherCatalogs || reach.Widths)
 }
 
-// mayBindViews reports whether the light source may do so. It may if the statement does anyway. For
-// real OIDs there is no other way, but a view must not get its columns from what others do not see.
-func mayBindViews(r *read) bool {
-	return r.Plan.Reach.Columns || r.Plan.Reach.NeedsOIDs && !r.seesOwnObjects()
+// mayBindViews reports whether the light source may do so. It may if the statement does anyway.
+// Otherwise that has to cost less than the scan, and no view may get its columns from what others do not see.
+func mayBindViews(r *read, p *place) bool {
+	switch {
+	case r.Plan.Reach.Columns:
+		return true
+	case r.HasObjects || r.Private || !bindingPays(p.can, p.audit):
+		return false
+	case r.Transaction == session.Changed:
+		return p.audit != nil && !p.audit.ReachesViews(r.Targets)
+	}
+	return r.Plan.Reach.NeedsOIDs
 }
 
 func (l *lakeConn) overLight(r *read, p *place) attempt {
@@ -185,7 +194,7 @@ func (l *lakeConn) findObstacle(r *read, p *place, source ducklake.Light) reason
 		return reason.SnapshotUnknown
 	case facts && !p.trustsMetadata():
 		return reason.InexactColumn
-	case source.RealOIDs && !mayBindViews(r) && l.mayHaveRow(r, wire.Call{SQL: ducklake.UnboundViews}):
+	case source.RealOIDs && !mayBindViews(r, p) && l.mayHaveRow(r, wire.Call{SQL: ducklake.UnboundViews}):
 		return reason.UnboundViews
 	case (facts || !source.RealOIDs) && !l.snapshots.openAtPin(p.can):
 		return reason.SnapshotUnknown
@@ -214,7 +223,7 @@ func (l *lakeConn) checkViews(r *read, survey *ducklake.Survey) bool {
 		return false
 	}
 	if result.Count > 0 {
-		l.worker.warnOnce("a view of duckgres's reads more of the list of tables than catproxy knows, so transactions do not get the light source")
+		l.losses.note(lostLightInside, "a view of duckgres's reads more of duckdb_tables() than catproxy knows")
 	}
 	l.login.update(func(known *knowledge) {
 		const mostSurveys = 64

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/scope"
@@ -85,25 +84,6 @@ func TestAnAnswerWithOIDsIsItsConnectionsAndNeverStale(t *testing.T) {
 		}
 		reader.want(reader.read(oids), Hit, "generation")
 	}
-}
-
-func TestACheapReadIsNotMadeToWait(t *testing.T) {
-	const schemas = "select schema_name from information_schema.schemata"
-	w := newWorld(t, Options{})
-	w.duck(true)
-	c := w.connect(w.duck(true).conn.traits)
-	c.workers = true
-	for range maxCheapReads {
-		c.want(c.read(schemas), Passed, "")
-	}
-	c.want(c.read(schemas), Miss, "survey generation")
-	c.want(c.read(schemas), Hit, "")
-
-	c = newWorld(t, Options{}).duck(false)
-	c.read(schemas)
-	c.want(c.read(schemas), Hit, "")
-	c.now = c.now.Add(time.Minute)
-	c.want(c.read(schemas), Passed, "")
 }
 
 func TestATransactionLiftsItsIdleTimeoutOnceAndBeforeItReadsTheMetadata(t *testing.T) {

@@ -50,11 +50,6 @@ type keptListing struct {
 	tablesOnly bool
 }
 
-// A pause marks a shape that is read table by table for a while.
-type pause struct{}
-
-func (pause) Size() int { return 0 }
-
 // namesOf returns the names that a read asks about, if a listing can answer it.
 func (ls *listings) namesOf(r *read, p *place) ([]string, bool) {
 	if r.Plan.TableQuestion == nil || p.unshared != "" || !p.gen.Valid() || p.collates {
@@ -144,7 +139,7 @@ func (ls *listings) read(r *read, p *place) answer {
 	kept, err := ls.list(old, at, r, p)
 	if length := pauseAfter(err, ls.service.now().Sub(began), at.gen.Lifetime(), ls.service.opts.Cache); length > 0 {
 		ls.log.Info("a listing did not pay; its statement is read table by table for now", "statement", r.shortLabel())
-		ls.store.put(slot{ls.service.cache.Constant().Within(length), pauseKey(at)}, pause{})
+		ls.store.put(slot{ls.service.cache.Constant().Within(length), pauseKey(at)}, mark{})
 	}
 	if err != nil {
 		ls.walks.Restart(r.Plan.TableQuestion) // So it is tried again, but not for every table.
@@ -168,6 +163,7 @@ func pauseAfter(err error, took, lifetime time.Duration, limits snapshotcache.Op
 	return 0
 }
 
+// pauseKey is that of the mark for a shape that is read table by table for a while.
 func pauseKey(at slot) string { return at.key + "\x00paused" }
 
 // mayReplace reports whether the read may read a listing in the place of old, which may be nil.

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
@@ -17,8 +16,6 @@ type login struct {
 	changes scope.Log
 	// active is when it last connected or confirmed a generation, in Unix nanoseconds.
 	active atomic.Int64
-	// warnings has the messages that have been logged about it.
-	warnings sync.Map
 
 	mu    sync.Mutex // is held to replace known
 	known atomic.Pointer[knowledge]
@@ -36,9 +33,8 @@ type knowledge struct {
 	// tooManyViews is when a list of the lake's views has last been too large.
 	tooManyViews time.Time
 
-	// freshSurvey is that of a standalone connection which has made nothing of its own, taken at surveyed.
-	freshSurvey *ducklake.Survey
-	surveyed    time.Time
+	size lakeSize
+	lost []Loss
 	// expectedViews says, by the key of a survey, whether duckgres's views use the list of tables
 	// only as catproxy expects.
 	expectedViews map[string]bool

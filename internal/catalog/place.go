@@ -57,6 +57,8 @@ type place struct {
 	committed bool
 	// audit is set once the place has been examined, if the read needs one and it could be had.
 	audit *ducklake.Audit
+	// small is set if the lake is so small that no way would be faster than the scan.
+	small bool
 	// hidden is set if a name in the statement may mean a user's object.
 	hidden bool
 }

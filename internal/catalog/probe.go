@@ -54,19 +54,12 @@ func (l *lakeConn) byLookup(r *read, p *place) attempt {
 }
 
 func lookupStandIn(r *read, p *place) ducklake.StandIn {
-	return ducklake.StandIn{Names: p.version().Names(), InMemory: p.survey.InMemory, Ordinary: !p.collates && asksOrdinaryName(r)}
-}
-
-// asksOrdinaryName reports whether the read keeps only rows of one name, which
-// duckgres neither hides nor invents.
-func asksOrdinaryName(r *read) bool {
-	_, single := r.Plan.OnlySource()
+	var only string
 	names, ok := r.names()
-	if !ok || !single {
-		return false
+	if ok = ok && r.isExistenceCheck() && !p.collates; ok {
+		only, _ = named(r.Plan.TableQuestion, names, planner.TableKey)
 	}
-	table, _ := named(r.Plan.TableQuestion, names, planner.TableKey)
-	return !ducklake.Special(table)
+	return ducklake.StandIn{Names: p.version().Names(only), InMemory: p.survey.InMemory, Ordinary: ok && !ducklake.Special(only)}
 }
 
 // mayListColumns has the conditions of the two probes that go by information_schema.columns. That

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
@@ -32,6 +33,12 @@ func (r *read) inTransaction() bool { return r.Transaction != session.NoTransact
 // seesOwnObjects reports whether a name may mean something to the connection that it does not to others.
 func (r *read) seesOwnObjects() bool {
 	return r.Transaction == session.Changed || r.HasObjects || r.Private
+}
+
+// isExistenceCheck reports whether it asks one of the probed relations about one table.
+func (r *read) isExistenceCheck() bool {
+	source, _ := r.Plan.OnlySource()
+	return r.Plan.TableQuestion != nil && ducklake.HasStandIn(source)
 }
 
 // usesHideableNames reports whether a user's table or macro could change what the statement means.

@@ -41,6 +41,9 @@ type Options struct {
 	Probe string
 	// Light lets statements run over the light source.
 	Light bool
+	// SmallLake is the number of tables below which the scan is cheaper than avoiding it. With 0
+	// no read counts as cheap.
+	SmallLake int
 	// MetadataSchema is the schema of DuckLake's tables, or empty for the default one.
 	MetadataSchema string
 	// Watcher may be nil.

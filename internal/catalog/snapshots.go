@@ -16,6 +16,7 @@ type snapshots struct {
 	login   *login
 	run     *runner.Runner
 	store   *store
+	losses  losses
 	proof   proof
 
 	// nextProof is the earliest time for a statement whose only use is the proof.
@@ -53,12 +54,6 @@ type confirmation struct {
 	began time.Time
 	// ended is how many changes had ended by then.
 	ended uint64
-}
-
-// isCurrent reports whether newest would run no statement.
-func (s *snapshots) isCurrent(can abilities) bool {
-	_, current := s.login.lake.Current()
-	return current || can.kind < withMetadata || s.proof.trusted()
 }
 
 // newest returns the generation for a read outside a transaction. It is a counted one, or even

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"encoding/binary"
+	"hash/maphash"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/reason"
@@ -28,6 +29,11 @@ func (s *store) get(at slot) snapshotcache.Value {
 }
 
 func (s *store) put(at slot, value snapshotcache.Value) { s.service.cache.Put(at.gen, at.key, value) }
+
+// A mark is an entry that says something by being there.
+type mark struct{}
+
+func (mark) Size() int { return 0 }
 
 // A claim is the duty to fill one slot, for which other connections may be waiting. It may be nil.
 type claim func()
@@ -98,6 +104,8 @@ const (
 	keyAnswer      = 'a'
 	keyDescription = 'd'
 	keyListing     = 'l'
+	keySighting    = 'r'
+	keySurvey      = 's'
 
 	keyAbilities = "c"
 	keyAudit     = "u"
@@ -128,6 +136,18 @@ func (s *store) listingKey(r *read, p *place) string {
 		key = appendValue(key, r.Params[param-1])
 	}
 	return s.finishKey(key)
+}
+
+var sightingSeed = maphash.MakeSeed()
+
+// sightingKey is short however long the read is. A collision only has a read kept sooner.
+func (s *store) sightingKey(r *read) string {
+	s.buffer = appendArguments(append(s.startKey(keySighting, visibility{}, r, r.Plan.SQL), flag(r.Topic == session.Read)), r.Call)
+	return string(binary.AppendUvarint([]byte{keySighting}, maphash.Bytes(sightingSeed, s.buffer)))
+}
+
+func (s *store) surveyKey(fingerprint string) string {
+	return string(appendTexts([]byte{keySurvey}, s.prefix, fingerprint))
 }
 
 func appendArguments(key []byte, call wire.Call) []byte {

@@ -26,7 +26,10 @@ var ways = []way{
 }
 
 func (l *lakeConn) try(r *read, p *place) (last attempt) {
-	if !r.scans || p.can.kind <= noLake {
+	switch {
+	case r.scans && p.small:
+		return attempt{whyScanned: reason.SmallLake}
+	case !r.scans || p.can.kind <= noLake:
 		return last
 	}
 	for _, w := range ways {
@@ -37,7 +40,7 @@ func (l *lakeConn) try(r *read, p *place) (last attempt) {
 			continue
 		}
 		a := w.try(l, r, p)
-		if a.result != nil || l.run.Stopped() {
+		if a.route = w.route; a.result != nil || l.run.Stopped() {
 			return a
 		}
 		last.whyScanned, last.err = cmp.Or(a.whyScanned, last.whyScanned), cmp.Or(a.err, last.err)

@@ -7,6 +7,7 @@ import (
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 )
 
@@ -14,6 +15,10 @@ import (
 var circumstances = map[string]func(*read, *place){
 	"transaction": func(r *read, _ *place) { r.Transaction = session.Open },
 	"own-ddl":     func(r *read, p *place) { r.Transaction, p.committed = session.Changed, false },
+	"narrow-ddl":  func(r *read, _ *place) { r.Targets = scope.OfSQL("create table t (i int)") },
+	"file-views":  func(_ *read, p *place) { p.audit.FileViews = 20 },
+	"large":       func(_ *read, p *place) { p.audit.Tables = 3000 },
+	"new-column":  func(_ *read, p *place) { p.survey.MoreColumns = true },
 	"cursor":      func(r *read, _ *place) { r.HasCursor = true },
 	"temp-table":  func(r *read, _ *place) { r.HasObjects = true },
 	"wide-ddl":    func(r *read, _ *place) { r.RanWideDDL = true },
@@ -103,6 +108,9 @@ func TestWhyTheLightSourceRefusesARead(t *testing.T) {
 		{classes, "no-metadata", ""},
 		{classes, "cursor", reason.OpenCursor},
 		{classes, "light=off", reason.LightOff},
+		{classes, "new-column transaction", ""},
+		{"select table_name from duckdb_tables()", "new-column", ""},
+		{"select table_name from duckdb_tables()", "new-column transaction", reason.InexactColumn},
 		{classes, "scoped", reason.LightUnavailable},
 		{classes, "hidden", reason.AmbiguousName},
 		{"select nextval('s') from pg_class", "", reason.MayWrite},
@@ -136,17 +144,21 @@ func TestWhenTheLightSourceNeedsTheLakesColumns(t *testing.T) {
 	}{
 		{classes, "", false, false},
 		{classes, "temp-table fork", false, false},
-		{classes, "own-ddl", true, false},
+		{classes, "own-ddl narrow-ddl", true, true},
+		{classes, "own-ddl narrow-ddl file-views large", true, false},
+		{classes, "own-ddl no-metadata", true, false},
 		{classes, "clashes", true, false},
 		{remarks, "own-ddl", true, true},
 		{"select attname from pg_attribute", "own-ddl", true, true}, // It binds them itself.
 		{oids, "", true, true},
-		{oids, "own-ddl", true, false},
+		{oids, "file-views", true, false},
+		{oids, "file-views large", true, true},
+		{oids, "temp-table", true, false},
 		{everywhere, "", false, false},
 		{everywhere, "temp-table", true, false},
 	} {
-		if r, p := situation(c.sql, c.circumstances); needsColumns(r, p) != c.needs || mayBindViews(r) != c.mayBind {
-			t.Errorf("%s (%s): it needs them: %t, and may bind views: %t", c.sql, c.circumstances, needsColumns(r, p), mayBindViews(r))
+		if r, p := situation(c.sql, c.circumstances); needsColumns(r, p) != c.needs || mayBindViews(r, p) != c.mayBind {
+			t.Errorf("%s (%s): it needs them: %t, and may bind views: %t", c.sql, c.circumstances, needsColumns(r, p), mayBindViews(r, p))
 		}
 	}
 }

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"errors"
-	"log/slog"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
@@ -15,20 +14,21 @@ import (
 //
 // In control-plane mode earlier sessions have used that instance, and others may be using it. What
 // they leave there shows in its catalog, so answers are shared only between connections whose
-// workers look alike. A worker is surveyed once. After that its fingerprint tells whether it has changed.
+// workers look alike. A worker's fingerprint tells whether it has changed, and finds the survey
+// that any connection of the login has taken of it.
 //
 // Standalone duckgres gives each connection a new instance, so one survey serves the login.
 type worker struct {
 	service *Service
-	login   *login
-	log     *slog.Logger
 	run     *runner.Runner
+	store   *store
+	losses  losses
 
 	// survey is nil if the login may not take one, or the instance holds too much.
 	survey *ducklake.Survey
-	// surveyed is zero until the connection has taken a survey of its own.
-	surveyed time.Time
-	checked  lastCheck
+	// fingerprint is that of the instance when the survey was taken or tried.
+	fingerprint string
+	checked     lastCheck
 }
 
 // A lastCheck says when a survey was last found to hold.
@@ -94,43 +94,30 @@ func (w *worker) holdsAt(next lastCheck, maxAge time.Duration) bool {
 		now.Time.Sub(since.Time) < maxAge
 }
 
-// isCurrent reports whether a hit would have to run nothing on the worker's account.
-func (w *worker) isCurrent(r *read, can abilities) bool {
-	return !can.workers || can.kind < withoutMetadata ||
-		!w.surveyed.IsZero() && w.holdsAt(w.checkNow(r, can), w.service.opts.Cache.MaxStaleness)
-}
-
-// begin makes sure that there is a survey, if there can be one. It returns a check if that may be
-// out of date, which the caller has to pass to finish.
+// begin returns a check if the survey may be out of date, which the caller has to pass to finish.
 func (w *worker) begin(r *read, can abilities, afresh bool) (*workerCheck, error) {
-	if can.kind < withoutMetadata {
-		w.survey, w.surveyed = nil, time.Time{}
-		return nil, nil
-	}
-	if !can.workers && !r.Private {
-		return nil, w.useLoginsSurvey(r, can)
-	}
 	next, limits := w.checkNow(r, can), w.service.opts.Cache
 	switch {
-	case w.surveyed.IsZero(),
-		w.survey == nil && next.seen.Time.Sub(w.surveyed) >= limits.MaxAge,
-		r.Private && !w.holdsAt(next, limits.MaxAge): // The fingerprint leaves out its temporary macros.
-		return nil, w.take(r, can)
-	case w.survey != nil && can.workers && (afresh || !w.holdsAt(next, limits.MaxStaleness)):
+	case can.kind < withoutMetadata:
+		w.survey, w.fingerprint, w.checked = nil, "", lastCheck{}
+	case can.workers && (afresh || !w.holdsAt(next, limits.MaxStaleness)),
+		r.Private && !w.holdsAt(next, limits.MaxAge):
 		return &workerCheck{began: next}, nil
+	case !can.workers && !r.Private && next.seen.Time.Sub(w.checked.seen.Time) >= max(limits.MaxAge, retryAfter):
+		return nil, w.adopt(r, &workerCheck{began: next})
 	}
 	return nil, nil
 }
 
-// finish takes a new survey if the check finds the last one out of date.
-func (w *worker) finish(r *read, can abilities, check *workerCheck) error {
+// finish finds another survey if the check finds the last one out of date.
+func (w *worker) finish(r *read, check *workerCheck) error {
 	if check.fingerprint == "" {
 		if _, err := check.rideWith(w.run, runner.ForSurvey, "SELECT 1"); err != nil {
 			return err
 		}
 	}
-	if check.fingerprint != w.survey.Fingerprint {
-		return w.take(r, can)
+	if check.fingerprint != w.fingerprint {
+		return w.adopt(r, check)
 	}
 	w.checked = check.began
 	return nil
@@ -142,53 +129,47 @@ func (w *worker) confirmSurvey(r *read, can abilities, survey *ducklake.Survey) 
 	if !can.workers || survey == nil || w.checked.turn == w.run.Turns() {
 		return true
 	}
-	err := w.finish(r, can, &workerCheck{began: w.checkNow(r, can)})
+	err := w.finish(r, &workerCheck{began: w.checkNow(r, can)})
 	return err == nil && w.survey != nil && w.survey.Key == survey.Key
 }
 
-func (w *worker) useLoginsSurvey(r *read, can abilities) error {
-	known, maxAge := w.login.load(), max(w.service.opts.Cache.MaxAge, retryAfter)
-	switch now := w.service.now(); {
-	case now.Sub(known.surveyed) < maxAge:
-		w.survey = known.freshSurvey
+// adopt finds the survey of an instance with the check's fingerprint, or without one that of a new
+// standalone instance. If the login has none, it takes one.
+func (w *worker) adopt(r *read, check *workerCheck) error {
+	w.survey, w.fingerprint, w.checked = nil, "", lastCheck{}
+	at := slot{w.service.cache.Constant(), w.store.surveyKey(check.fingerprint)}
+	survey, found := w.store.get(at).(*ducklake.Survey)
+	if !found {
+		var err error
+		if survey, err = w.take(r); err != nil {
+			return err
+		}
+	}
+	w.survey, w.fingerprint, w.checked = survey, check.fingerprint, check.began
+	if found || survey == nil {
 		return nil
-	case now.Sub(w.surveyed) < maxAge:
+	}
+	if check.fingerprint != "" { // The instance may have changed since the check.
+		w.fingerprint, at.key = survey.Fingerprint, w.store.surveyKey(survey.Fingerprint)
+	} else if r.HasObjects {
 		return nil
 	}
-	err := w.take(r, can)
-	if err == nil && !r.HasObjects {
-		w.login.update(func(known *knowledge) { known.freshSurvey, known.surveyed = w.survey, w.surveyed })
-	}
-	return err
-}
-
-// take surveys the instance.
-func (w *worker) take(r *read, can abilities) error {
-	w.survey, w.surveyed, w.checked = nil, time.Time{}, w.checkNow(r, can)
-	result, err := w.run.Query(runner.ForSurvey, ducklake.SurveyQuery)
-	if err == nil {
-		w.survey, err = ducklake.ParseSurvey(result)
-	}
-	if err != nil && !errors.Is(err, wire.ErrTooLarge) && !errors.Is(err, ducklake.ErrNoSurvey) {
-		return err
-	}
-	w.surveyed = w.checked.seen.Time
-	switch {
-	case err != nil:
-		w.warnOnce("a DuckDB instance cannot be surveyed, so its connections get neither the lookup nor the light source", "cause", err.Error())
-	case r.Private:
-	case len(w.survey.Unknown()) > 0:
-		w.warnOnce("duckgres defines some catalog views otherwise than the releases that catproxy knows, "+
-			"so reads of them are not probed", "views", w.survey.Unknown())
-	case !w.survey.AllowsLight:
-		w.warnOnce("DuckDB's duckdb_tables() has other columns than catproxy knows, so the light source is not used")
-	}
+	w.store.put(at, survey)
 	return nil
 }
 
-// warnOnce logs a lost ability, unless the login's connections have done so.
-func (w *worker) warnOnce(message string, args ...any) {
-	if _, said := w.login.warnings.LoadOrStore(message, true); !said {
-		w.log.Warn(message, args...)
+// take surveys the instance. It returns nil if that cannot be done while the instance stays as it is.
+func (w *worker) take(r *read) (survey *ducklake.Survey, err error) {
+	result, err := w.run.Query(runner.ForSurvey, ducklake.SurveyQuery)
+	if err == nil {
+		survey, err = ducklake.ParseSurvey(result)
 	}
+	switch {
+	case errors.Is(err, wire.ErrTooLarge), errors.Is(err, ducklake.ErrNoSurvey):
+		w.losses.note(lostWorker, err.Error())
+		return nil, nil
+	case err == nil && !r.Private:
+		w.losses.noteSurvey(survey)
+	}
+	return survey, err
 }

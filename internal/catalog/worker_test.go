@@ -18,9 +18,9 @@ var leftTable = []string{"table", "memory", "main", "left", "digest"}
 func TestConnectionsShareAnswersOnlyIfTheirWorkersLookAlike(t *testing.T) {
 	w := newWorld(t, Options{})
 	clean, alike, used := w.duck(true), w.duck(true), w.duck(true, leftTable)
-	clean.want(clean.read(columns, "public", "left"), Miss, "survey changes generation")
-	alike.want(alike.read(columns, "public", "left"), Hit, "survey")
-	used.want(used.read(columns, "public", "left"), Miss, "survey audit generation")
+	clean.want(clean.read(columns, "public", "left"), Miss, "generation survey changes generation")
+	alike.want(alike.read(columns, "public", "left"), Hit, "generation")
+	used.want(used.read(columns, "public", "left"), Miss, "generation survey audit generation")
 	if used.read(exists, "public", "left"); !strings.Contains(used.sql[1], "'main', 'left', false") {
 		t.Errorf("the lookup lacks the worker's table: %s", used.sql[1])
 	}
@@ -44,7 +44,7 @@ func TestAnAnswerFromAWorkerThatHasChangedDoesNotSpread(t *testing.T) {
 		if d.Forwarded(wire.Reply{Result: rows([]string{"i"})}); inTransaction && len(changed.sql) > before {
 			t.Error("a statement ran in the transaction after the client's")
 		}
-		other.want(other.read(columns, "public", "left"), Miss, "survey changes generation")
+		other.want(other.read(columns, "public", "left"), Miss, "generation survey changes generation")
 	}
 }
 
@@ -88,10 +88,10 @@ func TestAnyDDLMayChangeAWorkerThatHasLeftovers(t *testing.T) {
 
 func TestAWorkerThatHoldsTooMuchIsSurveyedOnceAndSharesNothing(t *testing.T) {
 	w := newWorld(t, Options{})
-	other, c := w.duck(true), w.duck(true)
+	other, c := w.duck(true), w.duck(true, leftTable)
 	other.read(columns, "app", "a")
 	c.failures["duckdb_functions"] = wire.ErrTooLarge
-	c.want(c.read(columns, "app", "a"), Miss, "survey audit generation")
+	c.want(c.read(columns, "app", "a"), Miss, "generation survey audit generation")
 	c.want(c.read(columns, "app", "a"), Hit, "")
 	c.now = c.now.Add(time.Minute)
 	c.want(c.read(columns, "app", "a"), Miss, "generation generation")

@@ -100,3 +100,13 @@ func count(s string) (int, error) {
 	}
 	return int(n), nil
 }
+
+// orZero also accepts 0.
+func orZero(parse parser[int]) parser[int] {
+	return func(s string) (int, error) {
+		if s == "0" {
+			return 0, nil
+		}
+		return parse(s)
+	}
+}

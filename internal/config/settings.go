@@ -40,6 +40,8 @@ func (c *Config) settings() []setting {
 			help: "How existence checks are answered on duckgres: auto, lookup, limit0 or off"},
 		{name: "light-source", fallback: "true", set: into(&c.LightSource, boolean),
 			help: "Run catalog reads on duckgres without its statistics scan; false keeps read-only sessions on the exploratory tier"},
+		{name: "small-lake", arg: "N", fallback: "20", set: into(&c.SmallLake, orZero(count)),
+			help: "A lake with fewer tables is read directly, and only repeated reads are cached; 0 serves every read at once, however cheap"},
 		{name: "catalog-dsn", arg: "DSN", secret: true, set: into(&c.CatalogDSN, optional(catalogDSN)),
 			help: "DuckLake's metadata database: the primary, through a read-only login"},
 		{name: "catalog-schema", arg: "NAME", set: into(&c.CatalogSchema, identifier),

@@ -1,13 +1,14 @@
 package ducklake
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/catproxy/catproxy/internal/planner"
+	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/snapshotcache"
@@ -19,8 +20,8 @@ type Audit struct {
 	// Clashes is set if two rows claim one name, one ID or one comment. DuckLake keeps one of them
 	// by an order that SQL cannot see, so the metadata tables then do not tell what it shows.
 	Clashes bool
-	// FileViews is set if some view may take its columns from outside the lake.
-	FileViews bool
+	// Tables counts them, and FileViews the views that may take their columns from outside the lake.
+	Tables, FileViews int
 	// Incomplete is set if the lake has too many views to be audited, so that anything may be hidden.
 	Incomplete bool
 
@@ -30,12 +31,15 @@ type Audit struct {
 	// relations are the tables and views that are named like catalog relations. These and macros
 	// are in lower case.
 	relations, macros []string
+	// inViews has the names that the views' queries use.
+	inViews []string
 }
 
-// auditQuery is valid in both DuckDB and PostgreSQL. It takes the tables' prefix, the condition
-// for live rows, and the snapshot. DuckDB takes names for equal if they differ only in ASCII case.
+// auditQuery takes the tables' prefix, the condition for live rows, and the snapshot. DuckDB takes
+// names for equal if they differ only in ASCII case.
 const auditQuery = `WITH ghosts AS (
-	SELECT table_id FROM %[1]sducklake_table WHERE %[2]s EXCEPT SELECT table_id FROM %[1]sducklake_column WHERE %[2]s
+	SELECT table_id FROM %[1]sducklake_table AS t WHERE %[2]s
+		AND NOT EXISTS (SELECT 1 FROM %[1]sducklake_column AS c WHERE c.table_id = t.table_id AND %[2]s)
 ), names AS (
 	SELECT kind, id, parent, translate(name, 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz') AS name FROM (
 		SELECT 'relation' AS kind, table_id AS id, schema_id AS parent, table_name AS name FROM %[1]sducklake_table
@@ -43,7 +47,8 @@ const auditQuery = `WITH ghosts AS (
 		UNION ALL SELECT 'relation', view_id, schema_id, view_name FROM %[1]sducklake_view WHERE %[2]s
 		UNION ALL SELECT 'schema', schema_id, -1, schema_name FROM %[1]sducklake_schema WHERE %[2]s) AS spelt
 )
-SELECT 'snapshot' AS kind, '' AS detail FROM %[1]sducklake_snapshot WHERE snapshot_id = %[3]d
+SELECT 'snapshot' AS kind, (SELECT CAST(count(*) AS text) FROM %[1]sducklake_table WHERE %[2]s) AS detail
+	FROM %[1]sducklake_snapshot WHERE snapshot_id = %[3]d
 UNION ALL SELECT 'ghost', CAST(table_id AS text) FROM ghosts
 UNION ALL SELECT 'clash', '' FROM names GROUP BY parent, name HAVING count(*) > 1
 UNION ALL SELECT 'clash', '' FROM names GROUP BY kind, id HAVING count(*) > 1
@@ -52,22 +57,9 @@ UNION ALL SELECT kind, name FROM names WHERE kind = 'relation' AND (name LIKE 'p
 UNION ALL SELECT 'macro', lower(macro_name) FROM %[1]sducklake_macro WHERE %[2]s
 UNION ALL SELECT 'view', sql FROM %[1]sducklake_view WHERE %[2]s`
 
-// Audit returns the statement whose result [ParseAudit] reads. It goes through all rows of
-// ducklake_column, so it is left to the metadata database if that can run it.
+// Audit returns the statement whose result [ParseAudit] reads.
 func (m Metadata) Audit(snapshot int64) string {
-	if !m.InPostgres {
-		return fmt.Sprintf(auditQuery, m.prefix(), liveAt(snapshot), snapshot)
-	}
-	return inPostgres(fmt.Sprintf(auditQuery, sqltext.QuoteName(cmp.Or(m.Schema, "public"))+".", liveAt(snapshot), snapshot))
-}
-
-// Tables returns a statement that fails if one of the metadata tables that catproxy reads is missing.
-func (m Metadata) Tables() string {
-	var from []string
-	for name := range strings.FieldsSeq("snapshot_changes schema table view column tag macro table_stats") {
-		from = append(from, m.prefix()+"ducklake_"+name)
-	}
-	return "SELECT 1 FROM " + strings.Join(from, ", ") + " LIMIT 0"
+	return m.query(fmt.Sprintf(auditQuery, m.prefix(), liveAt(snapshot), snapshot))
 }
 
 // ParseAudit reads the result of [Metadata.Audit]. The error is [snapshotcache.ErrNoSnapshot] if
@@ -89,8 +81,29 @@ func ParseAudit(result *wire.Result) (*Audit, error) {
 			return nil, fmt.Errorf("read a table's ID: %w", err)
 		}
 	}
-	a.FileViews = slices.ContainsFunc(details["view"], func(query string) bool { return planner.ReadsFiles(query, a.macros) })
+	var err error
+	if a.Tables, err = strconv.Atoi(details["snapshot"][0]); err != nil {
+		return nil, fmt.Errorf("read the number of tables: %w", err)
+	}
+	names := map[string]bool{}
+	for _, query := range details["view"] {
+		if planner.ReadsFiles(query, a.macros) {
+			a.FileViews++
+		}
+		for _, word := range sqltext.Split(query) {
+			if word.Name != "" {
+				names[strings.Clone(word.Name)] = true
+			}
+		}
+	}
+	a.inViews = slices.Collect(maps.Keys(names))
 	return a, nil
+}
+
+// ReachesViews reports whether a change may alter the columns of a view that it does not name.
+func (a *Audit) ReachesViews(change *scope.Change) bool {
+	// A table function or a macro can read a table that the view's own text does not show.
+	return a.FileViews > 0 || slices.ContainsFunc(a.inViews, func(name string) bool { return change.TouchesTable("", name) })
 }
 
 // Hides reports whether something in the lake may take the place of a relation or function that a
@@ -113,7 +126,7 @@ func overlap(a, b []string) bool {
 func (a *Audit) Size() int {
 	const fixed, perName = 96, 32
 	size := fixed
-	for _, name := range slices.Concat(a.ghosts, a.relations, a.macros) {
+	for _, name := range slices.Concat(a.ghosts, a.relations, a.macros, a.inViews) {
 		size += perName + len(name)
 	}
 	return size

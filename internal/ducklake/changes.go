@@ -36,8 +36,7 @@ func (m Metadata) Step(from, to int64, query func(sql string) (*wire.Result, err
 	}
 	var altered []string
 	if to > from {
-		result, err := query(fmt.Sprintf("SELECT DISTINCT regexp_replace(coalesce(changes_made, ''), '^((%s):[0-9]+,?)+$', 'inlined_insert:0') "+
-			"FROM %sducklake_snapshot_changes WHERE snapshot_id > %d AND snapshot_id <= %d", rowChanges, m.prefix(), from, to))
+		result, err := query(m.changesMade(from, to))
 		if err != nil {
 			return nil, err
 		}
@@ -50,6 +49,12 @@ func (m Metadata) Step(from, to int64, query func(sql string) (*wire.Result, err
 		return nil, err
 	}
 	return parseStep(result.Text(), to-from+1)
+}
+
+// changesMade returns the statement whose rows alteredTables reads. All changes of rows alone give one.
+func (m Metadata) changesMade(from, to int64) string {
+	return m.query(fmt.Sprintf("SELECT DISTINCT regexp_replace(coalesce(changes_made, ''), '^((%s):[0-9]+,?)+$', 'inlined_insert:0') AS changes "+
+		"FROM %sducklake_snapshot_changes WHERE snapshot_id > %d AND snapshot_id <= %d", rowChanges, m.prefix(), from, to))
 }
 
 // alteredTables returns the IDs of the tables that have changed without a new row for their
@@ -92,7 +97,7 @@ func alteredTables(changes [][]string) (ids []string, err error) {
 // only expired snapshots see, so it also counts the snapshots, in the same transaction.
 func (m Metadata) changedNames(from, to int64, altered []string) string {
 	within := func(column string) string { return fmt.Sprintf("%s > %d AND %[1]s <= %[3]d", column, from, to) }
-	// Each condition has a branch of its own, since an OR would not reach the metadata database.
+	// Each condition has a branch of its own, so that each can use an index.
 	var conditions []string
 	if to > from {
 		conditions = []string{within("begin_snapshot"), within("end_snapshot")}
@@ -103,7 +108,8 @@ func (m Metadata) changedNames(from, to int64, altered []string) string {
 	}
 	overlapping := fmt.Sprintf("begin_snapshot <= %d AND (end_snapshot IS NULL OR end_snapshot > %d)", to, from)
 	rows := []string{
-		fmt.Sprintf("SELECT 'snapshots', count(*), '', false, false FROM %sducklake_snapshot WHERE snapshot_id >= %d AND snapshot_id <= %d", m.prefix(), from, to),
+		fmt.Sprintf("SELECT 'snapshots' AS kind, count(*) AS id, '' AS name, false AS changed, false AS is_live_view "+
+			"FROM %sducklake_snapshot WHERE snapshot_id >= %d AND snapshot_id <= %d", m.prefix(), from, to),
 		fmt.Sprintf("SELECT 'schema', schema_id, schema_name, coalesce(begin_snapshot > %d OR end_snapshot <= %d, false), false FROM %sducklake_schema WHERE %s",
 			from, to, m.prefix(), overlapping),
 		fmt.Sprintf("SELECT 'relation', schema_id, view_name, coalesce(%s, false), coalesce(end_snapshot > %d, true) FROM %sducklake_view WHERE %s",
@@ -113,7 +119,7 @@ func (m Metadata) changedNames(from, to int64, altered []string) string {
 		rows = append(rows, fmt.Sprintf("SELECT 'relation', schema_id, table_name, true, false FROM %sducklake_table WHERE %s AND %s",
 			m.prefix(), condition, overlapping))
 	}
-	return strings.Join(rows, " UNION ALL ")
+	return m.query(strings.Join(rows, " UNION ALL "))
 }
 
 func parseStep(rows [][]string, snapshots int64) (*scope.Step, error) {

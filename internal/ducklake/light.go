@@ -3,8 +3,10 @@ package ducklake
 import (
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -31,10 +33,34 @@ var (
 	NoTables = macro("duckdb_tables", "SELECT * FROM system.main.duckdb_tables() LIMIT 0")
 )
 
-// builtInColumns are the columns that the light source imitates, as DuckDB prints their type.
-const builtInColumns = `STRUCT(database_name VARCHAR, database_oid BIGINT, schema_name VARCHAR, schema_oid BIGINT, table_name VARCHAR, ` +
-	`table_oid BIGINT, "comment" VARCHAR, tags MAP(VARCHAR, VARCHAR), internal BOOLEAN, "temporary" BOOLEAN, has_primary_key BOOLEAN, ` +
-	`estimated_size BIGINT, column_count BIGINT, index_count BIGINT, check_constraint_count BIGINT, "sql" VARCHAR)`
+// builtInColumns are those that the light source imitates, with their types as DuckDB prints them.
+var builtInColumns = [][2]string{
+	{"database_name", "VARCHAR"}, {"database_oid", "BIGINT"}, {"schema_name", "VARCHAR"}, {"schema_oid", "BIGINT"},
+	{"table_name", "VARCHAR"}, {"table_oid", "BIGINT"}, {"comment", "VARCHAR"}, {"tags", "MAP(VARCHAR, VARCHAR)"},
+	{"internal", "BOOLEAN"}, {"temporary", "BOOLEAN"}, {"has_primary_key", "BOOLEAN"}, {"estimated_size", "BIGINT"},
+	{"column_count", "BIGINT"}, {"index_count", "BIGINT"}, {"check_constraint_count", "BIGINT"}, {"sql", "VARCHAR"},
+}
+
+// builtIn is a query of those columns of the built-in.
+var builtIn = func() string {
+	var names []string
+	for _, column := range builtInColumns {
+		names = append(names, sqltext.QuoteName(column[0]))
+	}
+	return "SELECT " + strings.Join(names, ", ") + " FROM system.main.duckdb_tables()"
+}()
+
+// compareColumns takes the type of a row of the built-in. It reports whether that has all of
+// builtInColumns, and whether it differs from them in any other way.
+func compareColumns(rowType string) (hasAll, hasMore bool) {
+	list := strings.TrimSuffix(strings.TrimPrefix(strings.ReplaceAll(rowType, `"`, ""), "STRUCT("), ")")
+	var known []string
+	for _, column := range builtInColumns {
+		known = append(known, column[0]+" "+column[1])
+	}
+	lacks := func(column string) bool { return !strings.Contains(", "+list+",", ", "+column+",") }
+	return !slices.ContainsFunc(known, lacks), list != strings.Join(known, ", ")
+}
 
 // A Light describes one light source. It has true values only for the columns that are asked for.
 // The row counts, keys and checks of the tables outside the lake are NULL, for duckgres's
@@ -70,23 +96,33 @@ WHERE table_oid NOT IN (SELECT view_oid FROM system.main.duckdb_views()) GROUP B
 // firstMadeUpOID is beyond the OIDs that DuckDB gives out, and leaves the made-up ones within 31 bits.
 const firstMadeUpOID = 2_100_000_000
 
-// tablesFromMetadata is like tablesFromColumns.
-func (l Light) tablesFromMetadata() string {
+// lakeTables returns a query of the lake's tables. Of their facts, those that are not wanted are NULL.
+func (l Light) lakeTables() string {
 	v := l.Version
-	width, from := "NULL::BIGINT", v.tables()
-	if l.Widths {
-		width = "w.width"
-		from += " JOIN (SELECT table_id, count(*) AS width FROM " + v.live("ducklake_column") +
-			" AS c WHERE parent_column IS NULL GROUP BY table_id) AS w ON w.table_id = t.table_id"
+	width, remark, rows, from := "NULL::bigint AS width", "NULL::text AS remark", "NULL::bigint AS least_rows, NULL::bigint AS most_rows", v.tables()
+	if l.Widths && !l.RealOIDs {
+		width, from = "width", from+" JOIN "+v.widths()+" AS w ON w.table_id = t.table_id"
 	}
-	names := "SELECT '" + catalog + "' AS database_name, schema_name, table_name, t.table_id AS id, " + width + " AS width FROM " + from
+	if l.Comments {
+		remark, from = "remark", from+" LEFT JOIN "+v.comments()+" AS c ON c.object_id = t.table_id"
+	}
+	if l.RowCounts {
+		rows, from = "least_rows, most_rows", from+" LEFT JOIN "+v.rowCounts()+" AS n ON n.table_id = t.table_id"
+	}
+	return v.query("SELECT schema_name, table_name, t.table_id AS id, " + width + ", " + remark + ", " + rows + " FROM " + from)
+}
+
+// tablesFromMetadata is like tablesFromColumns, and has the facts too.
+func (l Light) tablesFromMetadata() string {
+	names := "SELECT '" + catalog + "' AS database_name, * FROM (" + l.lakeTables() + ") AS lake"
 	for i, r := range l.InMemory {
 		if !r.IsView {
-			names += fmt.Sprintf(" UNION ALL SELECT 'memory', %s, %s, %d, NULL", inHex(r.Schema), inHex(r.Name), -1-i)
+			names += fmt.Sprintf(" UNION ALL SELECT 'memory', %s, %s, %d, NULL, NULL, NULL, NULL", inHex(r.Schema), inHex(r.Name), -1-i)
 		}
 	}
 	return fmt.Sprintf("SELECT s.database_name, s.database_oid, s.schema_name, s.oid AS schema_oid, n.table_name, %d + n.id AS table_oid, "+
-		"false AS internal, n.width, (s.database_name, s.schema_name, n.id) AS place FROM (%s) AS n JOIN system.main.duckdb_schemas() AS s ON %s AND %s",
+		"false AS internal, width, remark, least_rows, most_rows, (s.database_name, s.schema_name, n.id) AS place "+
+		"FROM (%s) AS n JOIN system.main.duckdb_schemas() AS s ON %s AND %s",
 		firstMadeUpOID, names, sameBytes("s.database_name", "n.database_name"), sameBytes("s.schema_name", "n.schema_name"))
 }
 
@@ -103,35 +139,22 @@ func sameBytes(a, b string) string {
 
 const inLake = "t.database_name = '" + catalog + "'"
 
-// facts returns a query of the wanted comments and row counts, by the tables' names.
-func (l Light) facts() string {
-	v := l.Version
-	columns, from := "schema_name, table_name", v.tables()
-	if l.Comments {
-		columns, from = columns+", remark", from+" LEFT JOIN "+v.comments()+" AS c ON c.object_id = t.table_id"
-	}
-	if l.RowCounts {
-		columns, from = columns+", least_rows, most_rows", from+" LEFT JOIN "+v.rowCounts()+" AS n ON n.table_id = t.table_id"
-	}
-	return "SELECT " + columns + " FROM " + from
-}
-
 // tables returns the FROM item t. Its rows go through one list, so that this part of the plan
 // is the same wherever a statement uses the macro, and DuckDB runs it only once.
 func (l Light) tables() string {
 	fields := "t.database_name, t.database_oid, t.schema_name, t.schema_oid, t.table_name, t.table_oid, t.internal, t.width"
-	from := "(" + tablesFromColumns + ") AS t"
-	if !l.RealOIDs {
-		from = "(" + l.tablesFromMetadata() + ") AS t"
-	}
 	if l.Comments {
-		fields += ", f.remark"
+		fields += ", remark"
 	}
 	if l.RowCounts {
-		fields += ", f.least_rows, f.most_rows"
+		fields += ", least_rows, most_rows"
 	}
-	if l.Comments || l.RowCounts {
-		from += " LEFT JOIN (" + l.facts() + ") AS f ON " + inLake +
+	from := "(" + tablesFromColumns + ") AS t"
+	switch {
+	case !l.RealOIDs:
+		from = "(" + l.tablesFromMetadata() + ") AS t"
+	case l.Comments || l.RowCounts:
+		from += " LEFT JOIN (" + l.lakeTables() + ") AS f ON " + inLake +
 			" AND " + sameBytes("f.schema_name", "t.schema_name") + " AND " + sameBytes("f.table_name", "t.table_name")
 	}
 	return "(SELECT unnest(tables, recursive := true) FROM (SELECT list(struct_pack(" + fields + ") ORDER BY t.place ASC) AS tables FROM " + from + ")) AS t"
@@ -166,8 +189,7 @@ func (l Light) Macro() Macro {
 		return macro("duckdb_tables", rows)
 	}
 	// DuckDB works the condition out while it plans, and drops the other branch.
-	return macro("duckdb_tables", fmt.Sprintf("SELECT * FROM system.main.duckdb_tables() WHERE %s <> %d UNION ALL %s WHERE %[1]s = %[2]d",
-		transactionStart, l.Began, rows))
+	return macro("duckdb_tables", fmt.Sprintf("%[1]s WHERE %[3]s <> %[4]d UNION ALL %[2]s WHERE %[3]s = %[4]d", builtIn, rows, transactionStart, l.Began))
 }
 
 // Each of the queries below has a row if something stands in the way of the light source.
@@ -195,12 +217,13 @@ func RelationsOfOneName(names []string) wire.Call {
 
 const mark = "catproxy:unknown"
 
-// MarkUnknown puts a mark in each column that a light source may not know. It is for UnexpectedViews.
+// MarkUnknown puts a mark in each column that a light source may not know, and lacks those that
+// it lacks. It is for UnexpectedViews.
 var MarkUnknown = macro("duckdb_tables", fmt.Sprintf(`SELECT * REPLACE (%[1]s AS "comment", MAP {'': %[1]s} AS tags, `+
-	`length(%[1]s) AS estimated_size, length(%[1]s) AS column_count, %[1]s AS "sql") FROM system.main.duckdb_tables()`, "table_name || '"+mark+"'"))
+	`length(%[1]s) AS estimated_size, length(%[1]s) AS column_count, %[1]s AS "sql") FROM (%[2]s) AS t`, "table_name || '"+mark+"'", builtIn))
 
-// UnexpectedViews has one if a view of duckgres's makes a column out of a marked one, and catproxy
-// does not know that it does. The views are only planned, which can neither fail nor scan.
+// UnexpectedViews has one if a view of duckgres's needs a column that is lacking, or makes one out of a marked one
+// and catproxy does not know that it does. The views are only planned, which can neither fail nor scan.
 const UnexpectedViews = `SELECT 1 FROM (SELECT json_serialize_plan(
 	'SELECT COLUMNS(lambda c: c NOT IN (''reltuples'', ''relnatts'', ''n_live_tup'')) FROM memory.main.' || view_name, optimize := true)::text AS plan
 FROM duckdb_views() WHERE database_name = 'memory' AND (view_name LIKE 'pg%' OR view_name LIKE 'information%')

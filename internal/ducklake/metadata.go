@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -25,47 +26,65 @@ type Metadata struct {
 	InPostgres bool
 }
 
-// prefix qualifies the name of a metadata table.
+// prefix qualifies the name of a metadata table in the SQL that is given to query.
 func (m Metadata) prefix() string {
-	if m.Schema == "" {
+	switch {
+	case m.InPostgres:
+		return sqltext.QuoteName(cmp.Or(m.Schema, "public")) + "."
+	case m.Schema == "":
 		return metadataCatalog + "."
 	}
 	return metadataCatalog + "." + sqltext.QuoteName(m.Schema) + "."
 }
 
-func inPostgres(sql string) string {
-	return "SELECT * FROM postgres_query('" + metadataCatalog + "', " + sqltext.Quote(sql) + ")"
+// query leaves a query of the metadata tables to PostgreSQL if they are there, which has indexes
+// and takes one round trip. So the SQL has to be valid in DuckDB too, and to name all its columns.
+func (m Metadata) query(sql string) string {
+	if !m.InPostgres {
+		return sql
+	}
+	return "SELECT * FROM system.main.postgres_query('" + metadataCatalog + "', " + sqltext.Quote(sql) + ")"
 }
 
 // LiftIdleTimeout has to come before a client's transaction first reads metadata tables that are
 // in PostgreSQL. That read opens a second transaction there, which idles until the client's ends.
 // If PostgreSQL timed it out, the client's COMMIT would fail.
-var LiftIdleTimeout = inPostgres("SELECT pg_catalog.set_config('idle_in_transaction_session_timeout', '0', true) AS lifted")
+var LiftIdleTimeout = Metadata{InPostgres: true}.query("SELECT pg_catalog.set_config('idle_in_transaction_session_timeout', '0', true) AS lifted")
 
-// NotInPostgres reports whether an error of LiftIdleTimeout says that the metadata is in another
-// kind of database, which has no such timeout.
+// NotInPostgres reports whether an error of a statement for metadata in PostgreSQL says that it is
+// in another kind of database.
 func NotInPostgres(err error) bool {
 	message := duckerr.Message(err)
 	return strings.Contains(message, "does not refer to a Postgres database") ||
 		strings.HasPrefix(message, "Catalog Error: Table Function with name") && strings.Contains(message, "postgres_query")
 }
 
-// History returns the statement behind a [snapshotcache.History]. Its bounds are
-// constants so that they reach the metadata database's index.
-func (m Metadata) History(from, to int64) string {
-	bounds := fmt.Sprintf("snapshot_id >= %d", from)
+// History returns the statement behind a [snapshotcache.History].
+func (m Metadata) History(from, to int64) string { return m.query(m.history(from, to)) }
+
+// history has one row, with NULLs if there is no such snapshot. It avoids LIMIT, since a worker
+// runs a text with that word twice.
+func (m Metadata) history(from, to int64) string {
+	snapshots := fmt.Sprintf("%sducklake_snapshot WHERE snapshot_id >= %d", m.prefix(), from)
 	if to != math.MaxInt64 {
-		bounds += fmt.Sprintf(" AND snapshot_id <= %d", to)
+		snapshots += fmt.Sprintf(" AND snapshot_id <= %d", to)
 	}
-	const time = "snapshot_time::timestamptz" // SQLite stores it as text.
-	return "SELECT min(snapshot_id), arg_min(schema_version, snapshot_id), epoch_us(arg_min(" + time + ", snapshot_id)), " +
-		"max(snapshot_id), arg_max(schema_version, snapshot_id), epoch_us(arg_max(" + time + ", snapshot_id)) " +
-		"FROM " + m.prefix() + "ducklake_snapshot WHERE " + bounds
+	// SQLite stores the time as text.
+	edge := func(name string) string {
+		return fmt.Sprintf(" LEFT JOIN (SELECT snapshot_id AS %[1]s_id, schema_version AS %[1]s_version, "+
+			"(extract(epoch FROM snapshot_time::timestamptz) * 1000000)::bigint AS %[1]s_time FROM %[2]s) AS %[1]s ON %[1]s_id = %[1]s_edge", name, snapshots)
+	}
+	return "SELECT oldest.*, newest.* FROM (SELECT min(snapshot_id) AS oldest_edge, max(snapshot_id) AS newest_edge FROM " + snapshots + ") AS edges" +
+		edge("oldest") + edge("newest")
 }
 
 // ParseHistory reads the result of [Metadata.History].
 func ParseHistory(result *wire.Result) (first, last snapshotcache.Snapshot, err error) {
-	n, err := parseNumbers(result, 6)
+	return parseHistory(result.Text())
+}
+
+func parseHistory(rows [][]string) (first, last snapshotcache.Snapshot, err error) {
+	n, err := parseNumbers(rows, 6)
 	if err != nil {
 		return first, last, err
 	}
@@ -75,8 +94,7 @@ func ParseHistory(result *wire.Result) (first, last snapshotcache.Snapshot, err 
 }
 
 // parseNumbers reads the first values of a single row. A fingerprint may follow them.
-func parseNumbers(result *wire.Result, count int) ([]int64, error) {
-	rows := result.Text()
+func parseNumbers(rows [][]string, count int) ([]int64, error) {
 	if len(rows) != 1 || len(rows[0]) < count {
 		return nil, fmt.Errorf("expected one row of %d numbers, got %q", count, rows)
 	}
@@ -121,12 +139,21 @@ func (v Version) tables() string {
 	return from
 }
 
-// Names returns the lake's tables and views.
-func (v Version) Names() Names {
-	tables := "SELECT schema_name, table_name AS relation_name, false AS is_view FROM " + v.tables()
+// plainName matches the names that mean the same to every parser on the way.
+var plainName = regexp.MustCompile(`^\w+$`)
+
+// Names returns the lake's tables and views. With a name, it may leave out those that have another.
+func (v Version) Names(only string) Names {
+	named := func(column string) string {
+		if !plainName.MatchString(only) {
+			return ""
+		}
+		return " WHERE " + column + " = '" + only + "'"
+	}
+	tables := "SELECT schema_name, table_name AS relation_name, false AS is_view FROM " + v.tables() + named("table_name")
 	views := "SELECT schema_name, view_name, true FROM " + v.live("ducklake_view") + " AS v JOIN " +
-		v.live("ducklake_schema") + " AS s ON s.schema_id = v.schema_id"
-	return Names{all: tables + " UNION ALL " + views, tables: tables}
+		v.live("ducklake_schema") + " AS s ON s.schema_id = v.schema_id" + named("view_name")
+	return Names{all: v.query(tables + " UNION ALL " + views), tables: v.query(tables)}
 }
 
 // comments returns a subquery with each object's comment. DuckLake skips a tag without a value.
@@ -136,7 +163,7 @@ func (v Version) comments() string {
 
 // CommentedTables returns a query of the schema and name of each table that has a comment.
 func (v Version) CommentedTables() string {
-	return "SELECT schema_name, table_name FROM " + v.tables() + " JOIN " + v.comments() + " AS c ON c.object_id = t.table_id"
+	return v.query("SELECT schema_name, table_name FROM " + v.tables() + " JOIN " + v.comments() + " AS c ON c.object_id = t.table_id")
 }
 
 // rowCounts returns a subquery with the least and the most that each table's row count may be. Row counts
@@ -145,4 +172,9 @@ func (v Version) CommentedTables() string {
 func (v Version) rowCounts() string {
 	return "(SELECT table_id, min(record_count) AS least_rows, max(record_count) AS most_rows FROM " + v.prefix() +
 		"ducklake_table_stats WHERE record_count IS NOT NULL AND file_size_bytes IS NOT NULL GROUP BY table_id)"
+}
+
+// widths returns a subquery with each table's number of columns.
+func (v Version) widths() string {
+	return "(SELECT table_id, count(*) AS width FROM " + v.live("ducklake_column") + " AS c WHERE parent_column IS NULL GROUP BY table_id)"
 }

@@ -16,18 +16,18 @@ type Pin struct {
 
 const (
 	currentSnapshot  = "ducklake_current_snapshot('" + catalog + "')"
-	transactionStart = "epoch_us(now())"
+	transactionStart = "system.main.epoch_us(system.main.now())"
 
 	// PinQuery reads a Pin.
-	PinQuery = "SELECT min(id) AS snapshot, coalesce(min(oid) FILTER (WHERE database_name = '" + catalog + "'), 0) AS catalog_oid, " +
-		transactionStart + " AS began FROM " + currentSnapshot + ", duckdb_schemas()"
+	PinQuery = "SELECT system.main.min(id) AS snapshot, coalesce(system.main.min(oid) FILTER (WHERE database_name = '" + catalog + "'), 0) AS catalog_oid, " +
+		transactionStart + " AS began FROM " + currentSnapshot + ", system.main.duckdb_schemas()"
 	// SnapshotQuery reads a Pin that has only its Snapshot. A project-scoped login may run it too.
 	SnapshotQuery = "SELECT id, 0 AS catalog_oid, 0 AS began FROM " + currentSnapshot
 )
 
 // ParsePin reads the result of PinQuery or SnapshotQuery.
 func ParsePin(result *wire.Result) (Pin, error) {
-	n, err := parseNumbers(result, 3)
+	n, err := parseNumbers(result.Text(), 3)
 	if err != nil {
 		return Pin{}, err
 	}

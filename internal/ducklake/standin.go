@@ -38,9 +38,18 @@ var internalNames = strings.Fields(`__duckgres_column_metadata __duckgres_iceber
 // internalPrefixes hide a longer name from information_schema alone.
 var internalPrefixes = []string{"duckdb", "sqlite", "pragma"}
 
+// looksInternal reports whether duckgres could give the name to a relation of its own. It goes by
+// a rule, since releases add more of them.
+func looksInternal(name string) bool {
+	return strings.HasPrefix(name, "pg_") || strings.HasPrefix(name, "information_schema_") || strings.HasSuffix(name, "_compat") ||
+		strings.HasPrefix(name, ownTablePrefix)
+}
+
+const ownTablePrefix = "__duckgres_"
+
 // Special reports whether some catalog relation may hide or invent the name.
 func Special(name string) bool {
-	return strings.HasPrefix(name, "pg_") || slices.Contains(internalNames, name) ||
+	return looksInternal(name) ||
 		slices.ContainsFunc(internalPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
@@ -120,7 +129,3 @@ func (s StandIn) tables() string {
 const UnusualTables = "SELECT 1 FROM information_schema.tables WHERE is_insertable_into IS DISTINCT FROM 'YES' OR is_typed IS DISTINCT FROM 'NO' " +
 	"OR self_referencing_column_name IS NOT NULL OR reference_generation IS NOT NULL OR user_defined_type_catalog IS NOT NULL " +
 	"OR user_defined_type_schema IS NOT NULL OR user_defined_type_name IS NOT NULL OR commit_action IS NOT NULL LIMIT 1"
-
-// TablesColumns is how many columns duckgres gives information_schema.tables.
-// A passthrough login sees DuckDB's own view, which has more.
-const TablesColumns = 12

@@ -23,32 +23,32 @@ var knownViews = map[planner.Source]struct {
 }
 
 const (
-	// memoryPlan is the JSON of all that the memory catalog holds, in a row of duckdb_databases().
+	// contents is the JSON of all that the memory or the temporary catalog holds, in a row of duckdb_databases().
 	// DuckDB's other lists of tables go through the lake's too, and fetch statistics or bind views.
 	// The COPY is only planned. The CASE keeps DuckDB from doing even that to learn a query's columns.
-	memoryPlan = `json_serialize_plan(CASE database_name WHEN 'memory' THEN 'COPY FROM DATABASE memory TO temp (SCHEMA)' END,
-		skip_null := true, skip_empty := true, skip_default := true)`
+	contents = `system.main.json_serialize_plan(CASE database_name WHEN 'memory' THEN 'COPY FROM DATABASE memory TO temp (SCHEMA)'
+		WHEN 'temp' THEN 'COPY FROM DATABASE temp TO memory (SCHEMA)' END, skip_null := true, skip_empty := true, skip_default := true)`
 
 	// instanceSettings are those that one session can set for all, and that change catalog answers.
-	instanceSettings = `duckdb_settings() WHERE "name" IN ('default_collation', 'default_order', 'default_null_order', 'integer_division',
+	instanceSettings = `system.main.duckdb_settings() WHERE "name" IN ('default_collation', 'default_order', 'default_null_order', 'integer_division',
 		'preserve_identifier_case', 'TimeZone', 'Calendar', 'ieee_floating_point_ops', 'old_implicit_casting',
 		'order_by_non_integer_literal', 'scalar_subquery_error_on_multiple_rows')`
 
-	// fingerprint changes with all that one session can change of what the others on its instance see.
-	fingerprint = `(SELECT hash(d.digest, s.digest)::text FROM
-(SELECT bit_xor(hash(database_name, path, ` + memoryPlan + `)) AS digest FROM duckdb_databases()) AS d,
-(SELECT bit_xor(hash("name", "value")) AS digest FROM ` + instanceSettings + `) AS s)`
+	// fingerprint changes with all that a survey finds outside the lake.
+	fingerprint = `(SELECT system.main.bit_xor(digest)::text FROM (
+SELECT system.main.hash(database_name, path, ` + contents + `) AS digest FROM system.main.duckdb_databases()
+UNION ALL SELECT system.main.hash("name", "value") FROM ` + instanceSettings + `) AS digests)`
 
 	// SurveyQuery reads all that a connection's DuckDB instance holds beside the lake. It fetches no
 	// statistics, binds no view, and no name can make it fail. Temporary tables and views are left
 	// out: they end with their session.
-	SurveyQuery = `WITH plan AS (SELECT ` + memoryPlan + ` AS json FROM duckdb_databases() WHERE database_name = 'memory')
+	SurveyQuery = `WITH plan AS (SELECT database_name, ` + contents + ` AS json FROM duckdb_databases() WHERE database_name IN ('memory', 'temp'))
 SELECT kind, database_name, schema_name, object_name, md5(string_agg(detail, ' ' ORDER BY detail)) FROM (
 SELECT 'view' AS kind, database_name, schema_name, view_name AS object_name, "sql" AS detail FROM duckdb_views() WHERE database_name = 'memory'
 UNION ALL SELECT 'table', 'memory', json_extract_string(entry, '/schema'), json_extract_string(entry, '/table'), entry::text
-	FROM (SELECT unnest(json_extract(json, '$.plans[0].info.entries[*]')) AS entry FROM plan) AS entries
+	FROM (SELECT unnest(json_extract(json, '$.plans[0].info.entries[*]')) AS entry FROM plan WHERE database_name = 'memory') AS entries
 	WHERE json_extract_string(entry, '/type') = 'TABLE_ENTRY'
-UNION ALL SELECT 'plan', '', '', json_extract_string(json, '/plans/0/type'), '' FROM plan
+UNION ALL SELECT 'plan', database_name, '', json_extract_string(json, '/plans/0/type'), '' FROM plan
 UNION ALL SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas() WHERE database_name = 'memory'
 UNION ALL SELECT CASE WHEN database_name <> 'memory' OR regexp_extract(macro_definition, '` + unknownToLight + `') <> '' THEN 'foreign macro' ELSE 'macro' END,
 	database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM duckdb_functions() WHERE NOT internal AND database_name <> 'system'
@@ -91,8 +91,8 @@ type MemoryRelation struct {
 type Survey struct {
 	// Key is equal for instances that give equal answers about one lake.
 	Key string
-	// Fingerprint is as from [Fingerprint]. While it stays the same, so does the Survey, but for the
-	// connection's own temporary objects. It differs from one instance to the next.
+	// Fingerprint is as from [Fingerprint]. While it stays the same, so does the Survey. It
+	// differs from one process of duckgres's to the next.
 	Fingerprint string
 	// InMemory has duckgres's own views, and whatever sessions have left beside them.
 	InMemory []MemoryRelation
@@ -105,8 +105,11 @@ type Survey struct {
 	ShowsMetadata bool
 	// Collates is set if names that differ may compare as equal.
 	Collates bool
-	// AllowsLight is set if duckdb_tables() is the built-in, with the columns that the light source imitates.
-	AllowsLight bool
+	// AllowsLight is set if duckdb_tables() is the built-in, with the columns that the light source
+	// imitates. With MoreColumns it has others too, which the light source lacks.
+	AllowsLight, MoreColumns bool
+	// Redefined is set if a macro takes the place of one of DuckDB's lists.
+	Redefined bool
 
 	// macros are those that are not duckgres's own, or are not safe over the light source. They
 	// are in lower case.
@@ -114,13 +117,13 @@ type Survey struct {
 	unknown []planner.Source
 }
 
-// ErrNoSurvey reports an instance that cannot list its memory catalog in the way that a survey does.
-var ErrNoSurvey = errors.New("DuckDB cannot list the memory catalog")
+// ErrNoSurvey reports an instance that cannot list its own catalogs in the way that a survey does.
+var ErrNoSurvey = errors.New("DuckDB cannot list its memory and temporary catalogs")
 
 // ParseSurvey reads the result of SurveyQuery.
 func ParseSurvey(result *wire.Result) (*Survey, error) {
 	s, key := &Survey{}, sha256.New()
-	digests, listed := map[string]string{}, false
+	digests, listed := map[string]string{}, 0
 	for _, row := range result.Text() {
 		if len(row) != 5 {
 			return nil, fmt.Errorf("a row of the survey has %d values, not 5", len(row))
@@ -139,9 +142,11 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 		case "setting":
 			s.Collates = s.Collates || schema == "default_collation" && name != ""
 		case "plan":
-			listed = name == "LOGICAL_COPY_DATABASE"
+			if name == "LOGICAL_COPY_DATABASE" {
+				listed++
+			}
 		case "columns":
-			s.AllowsLight = name == builtInColumns
+			s.AllowsLight, s.MoreColumns = compareColumns(name)
 		case "fingerprint":
 			s.Fingerprint = name
 		}
@@ -154,24 +159,24 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 			s.macros = append(s.macros, strings.ToLower(name))
 		}
 	}
-	if !listed {
+	if listed != 2 {
 		return nil, ErrNoSurvey
 	}
-	redefines := slices.ContainsFunc(s.macros, listsCatalog)
+	s.Redefined = slices.ContainsFunc(s.macros, listsCatalog)
 	misread := slices.ContainsFunc(s.InMemory, func(r MemoryRelation) bool { return strings.Contains(r.Schema+r.Name, `\`) })
 	for source, view := range knownViews {
-		if redefines || misread || !slices.Contains(view.digests, digests["main."+view.name]) {
+		if s.Redefined || misread || !slices.Contains(view.digests, digests["main."+view.name]) {
 			s.unknown = append(s.unknown, source)
 		}
 	}
 	slices.Sort(s.unknown)
-	s.Key, s.AllowsLight = string(key.Sum(nil)), s.AllowsLight && !redefines
+	s.Key, s.AllowsLight = string(key.Sum(nil)), s.AllowsLight && !s.Redefined
 	return s, nil
 }
 
 func (s *Survey) addRelation(r MemoryRelation) {
 	s.InMemory = append(s.InMemory, r)
-	if !slices.Contains(internalNames, r.Name) && (!r.IsView || !Special(r.Name)) {
+	if isOwn := r.IsView && Special(r.Name) || strings.HasPrefix(r.Name, ownTablePrefix); !isOwn {
 		s.HasLeftovers, s.LeftViews = true, s.LeftViews || r.IsView
 	}
 }
@@ -195,4 +200,17 @@ func (s *Survey) Unknown() []planner.Source { return slices.Clone(s.unknown) }
 // MayHold reports whether the memory catalog may have a relation of r's name, in any schema.
 func (s *Survey) MayHold(r Relation) bool {
 	return slices.ContainsFunc(s.InMemory, func(m MemoryRelation) bool { return m.Name == r.Name })
+}
+
+// Size returns an estimate of the bytes that s keeps alive.
+func (s *Survey) Size() int {
+	const fixed, perName = 256, 64
+	size := fixed
+	for _, r := range s.InMemory {
+		size += perName + len(r.Schema) + len(r.Name)
+	}
+	for _, name := range s.macros {
+		size += perName + len(name)
+	}
+	return size
 }

@@ -3,6 +3,7 @@ package ducklake
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/catproxy/catproxy/internal/planner"
@@ -14,7 +15,7 @@ func survey(t *testing.T, rows ...string) *Survey {
 		rows = append([]string{"view,memory,main," + view.name + "," + view.digests[0]}, rows...)
 	}
 	slices.Sort(rows[:len(knownViews)])
-	s, err := ParseSurvey(result(append(rows, "plan,,,LOGICAL_COPY_DATABASE,")...))
+	s, err := ParseSurvey(result(append(rows, "plan,memory,,LOGICAL_COPY_DATABASE,", "plan,temp,,LOGICAL_COPY_DATABASE,")...))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +55,7 @@ func TestASurveySaysWhatMayBeImitated(t *testing.T) {
 	if !s.Collates || survey(t, "setting,,default_collation,,").Collates || !s.MayHold(Relation{Name: "t"}) || s.MayHold(Relation{Name: "e"}) {
 		t.Errorf("got %+v", s)
 	}
-	if !s.HasLeftovers || survey(t, "view,memory,main,pg_type,", "table,memory,main,__duckgres_column_metadata,").HasLeftovers {
+	if !s.HasLeftovers || survey(t, "view,memory,main,pg_type,", "view,memory,main,information_schema_new_compat,", "table,memory,main,__duckgres_column_metadata,").HasLeftovers {
 		t.Error("duckgres's own relations are not told from what sessions have left")
 	}
 	if _, err := ParseSurvey(result("view,memory")); err == nil {
@@ -85,8 +86,26 @@ func TestWhatMayHideANameInAStatement(t *testing.T) {
 	for row, hides := range map[string]bool{
 		"relation,pg_policies": true, "relation,pg_backup": false, "macro,pg_get_userbyid": true, "macro,duckdb_columns": true, "macro,other": false,
 	} {
-		if audit, err := ParseAudit(result("snapshot,", row)); err != nil || audit.Hides(reach) != hides {
+		if audit, err := ParseAudit(result("snapshot,5", row)); err != nil || audit.Hides(reach) != hides {
 			t.Errorf("in the lake, %s: got %+v and %v", row, audit, err)
+		}
+	}
+}
+
+func TestTheLightSourceOutlivesANewColumnButNotAChangedOne(t *testing.T) {
+	var known []string
+	for _, column := range builtInColumns {
+		known = append(known, `"`+column[0]+`" `+column[1])
+	}
+	same := "STRUCT(" + strings.Join(known, ", ") + ")"
+	for rowType, want := range map[string][2]bool{
+		same: {true, false},
+		strings.Replace(same, `"tags"`, `owner VARCHAR, "tags"`, 1):         {true, true},
+		strings.Replace(same, `"table_oid" BIGINT`, "table_oid UBIGINT", 1): {false, true},
+		strings.Replace(same, `"sql" VARCHAR`, "create_sql VARCHAR", 1):     {false, true},
+	} {
+		if hasAll, hasMore := compareColumns(rowType); [2]bool{hasAll, hasMore} != want {
+			t.Errorf("%s: got %t and %t", rowType, hasAll, hasMore)
 		}
 	}
 }

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
@@ -53,22 +51,11 @@ func findSchema(ctx context.Context, conn *pgconn.PgConn) (string, error) {
 }
 
 func readHistory(ctx context.Context, conn *pgconn.PgConn, schema string, from, to int64) (first, last snapshotcache.Snapshot, err error) {
-	edge := fmt.Sprintf("(SELECT snapshot_id, schema_version, (extract(epoch FROM snapshot_time) * 1000000)::bigint "+
-		"FROM %s.ducklake_snapshot WHERE snapshot_id BETWEEN %d AND %d ORDER BY snapshot_id", sqltext.QuoteName(schema), from, to)
-	values, err := ask(ctx, conn, "SELECT * FROM "+edge+" LIMIT 1) AS f, "+edge+" DESC LIMIT 1) AS l")
+	values, err := ask(ctx, conn, Metadata{Schema: schema, InPostgres: true}.history(from, to))
 	if err != nil {
 		return first, last, err
 	}
-	fields := []*int64{&first.ID, &first.SchemaVersion, &first.Time, &last.ID, &last.SchemaVersion, &last.Time}
-	if len(values) != len(fields) {
-		return first, last, snapshotcache.ErrNoSnapshot
-	}
-	for i, text := range values {
-		if *fields[i], err = strconv.ParseInt(text, 10, 64); err != nil {
-			return first, last, fmt.Errorf("read a snapshot: %w", err)
-		}
-	}
-	return first, last, nil
+	return parseHistory([][]string{values})
 }
 
 // ask returns the values of a statement's rows, one row after the other. It takes one

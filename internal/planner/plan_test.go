@@ -210,11 +210,15 @@ func TestKeysOnly(t *testing.T) {
 }
 
 func TestSubstituteKeepsTheClientsText(t *testing.T) {
-	p := Parse(`select 'pg_tables é' from "information_schema" . "tables" t, pg_catalog.pg_tables where tablename = $1`)
-	got := p.Substitute(func(s Source) string { return "<" + string(s) + ">" })
-	want := `select 'pg_tables é' from (<information_schema.tables>) t, (<pg_catalog.pg_tables>) AS pg_tables where tablename = $1`
-	if got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
+	for sql, want := range map[string]string{
+		`with w as (select 1) select 'pg_tables é' from "information_schema" . "tables" t, pg_catalog.pg_tables where tablename = $1`: `with w as (select 1) select 'pg_tables é' from (<information_schema.tables>) t, (<pg_catalog.pg_tables>) AS pg_tables where tablename = $1`,
+		"select 1 from pg_tables": "select 1 from (<pg_catalog.pg_tables>) AS pg_tables",
+		"select 1 from pg_tables a union all select 2 from pg_tables b": "WITH catproxy_source0 AS MATERIALIZED (<pg_catalog.pg_tables>) " +
+			"select 1 from (SELECT * FROM catproxy_source0) a union all select 2 from (SELECT * FROM catproxy_source0) b",
+	} {
+		if got := Parse(sql).Substitute(func(s Source) string { return "<" + string(s) + ">" }); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
 	}
 }
 

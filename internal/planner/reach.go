@@ -37,8 +37,6 @@ type Reach struct {
 	Functions bool
 	// Catalogs says whose tables can show in the answer.
 	Catalogs Catalogs
-	// Cheap is set if the text goes through neither the lake's tables nor their columns.
-	Cheap bool
 
 	// Bracketed is set if duckgres rewrites the text into one that begins with a parenthesis,
 	// as it does a union of three. Such a text has no WITH at its start.
@@ -52,6 +50,9 @@ type Reach struct {
 	Numbers              []int
 	Unique               []string
 }
+
+// Cheap reports whether the text goes through neither the lake's tables nor their columns.
+func (r *Reach) Cheap() bool { return !r.Scans && !r.Columns }
 
 // Catalogs is a set of DuckDB's catalogs. Each includes those before it.
 type Catalogs uint8
@@ -70,7 +71,7 @@ func (r Reach) and(next Reach) Reach {
 		Hideable: sortedSet(slices.Concat(r.Hideable, next.Hideable)), Calls: sortedSet(slices.Concat(r.Calls, next.Calls)),
 		RowCounts: r.RowCounts || next.RowCounts, Comments: r.Comments || next.Comments, Widths: r.Widths || next.Widths,
 		Details: r.Details || next.Details, Columns: r.Columns || next.Columns, NeedsOIDs: r.NeedsOIDs || next.NeedsOIDs,
-		Functions: r.Functions || next.Functions, Catalogs: max(r.Catalogs, next.Catalogs), Cheap: r.Cheap && next.Cheap,
+		Functions: r.Functions || next.Functions, Catalogs: max(r.Catalogs, next.Catalogs),
 		Steady: r.Steady && next.Steady, NamesAreKeys: r.NamesAreKeys || next.NamesAreKeys,
 		Numbers: slices.Concat(r.Numbers, next.Numbers), Unique: slices.Concat(r.Unique, next.Unique),
 	}
@@ -123,8 +124,7 @@ var (
 	joinedToTables = wordSet(`pg_type pg_attrdef pg_constraint pg_depend pg_am pg_views pg_matviews pg_inherits
 		pg_collation pg_roles pg_sequence pg_enum pg_range`)
 	// withMemory are the relations in which duckgres shows the memory catalog as a part of the lake.
-	withMemory     = wordSet(`columns views schemata sequences routines`)
-	cheapRelations = wordSet(`schemata duckdb_schemas pg_database pg_roles pg_type pg_enum pg_range pg_am pg_extension`)
+	withMemory = wordSet(`columns views schemata sequences routines`)
 	// columnRelations are built on duckdb_columns(), or bind the one view that they describe.
 	columnRelations = wordSet(`columns pg_attribute pg_attrdef pg_description duckdb_columns duckdb_describe`)
 	// oidRelations have tables' real OIDs from another source than duckdb_tables(). With
@@ -153,7 +153,7 @@ func reachOf(stmt *pg.Node, f *facts, links []link) Reach {
 	unmapped := f.readsUnmapped() || f.unsupported
 	onlyLakeComments := joinsToLake(f, links, "pg_catalog.pg_description")
 	r := Reach{
-		Scans: findsByName, ReadOnly: !f.mayWrite, NeedsOIDs: f.usesOIDs, Functions: !onlyLakeComments, Cheap: !findsByName,
+		Scans: findsByName, ReadOnly: !f.mayWrite, NeedsOIDs: f.usesOIDs, Functions: !onlyLakeComments,
 		Bracketed: isBracketed(stmt.GetSelectStmt()), Numbers: f.numbers, Unique: f.unique,
 	}
 	if unmapped || findsAnywhere || !onlyLakeComments || !joinsToLake(f, links, "pg_catalog.pg_attrdef") {
@@ -169,7 +169,6 @@ func reachOf(stmt *pg.Node, f *facts, links []link) Reach {
 		} else if rel.isHideable(unmapped) {
 			r.Hideable = append(r.Hideable, rel.name)
 		}
-		r.Cheap = r.Cheap && cheapRelations[rel.name]
 		r.Columns = r.Columns || columnRelations[rel.name]
 		r.NeedsOIDs = r.NeedsOIDs || oidRelations[rel.name]
 		r.Functions = r.Functions || functionRelations[rel.name] || lostTrack && rel.name == "pg_description"

@@ -1,7 +1,10 @@
 package planner
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
@@ -114,14 +117,28 @@ func (p *Plan) OnlySource() (Source, bool) {
 
 // Substitute returns the statement with each of its Sources replaced by the query that standIn gives
 // for it. Everything else stays the client's own text, so the upstream still evaluates its
-// predicates, casts, order and limit.
+// predicates, casts, order and limit. Where it can, it has each query run once however often it is used.
 func (p *Plan) Substitute(standIn func(Source) string) string {
-	edits := make([]sqltext.Edit, len(p.sources))
+	once := len(p.sources) > 1 && beginsWithSelect.MatchString(p.SQL)
+	var shared []string
+	queries, edits := map[Source]string{}, make([]sqltext.Edit, len(p.sources))
 	for i, ref := range p.sources {
-		edits[i] = sqltext.Edit{Start: ref.start, End: ref.end, Text: "(" + standIn(ref.source) + ")"}
+		if queries[ref.source] == "" {
+			if queries[ref.source] = standIn(ref.source); once {
+				name := fmt.Sprint("catproxy_source", len(shared))
+				shared = append(shared, name+" AS MATERIALIZED ("+queries[ref.source]+")")
+				queries[ref.source] = "SELECT * FROM " + name
+			}
+		}
+		edits[i] = sqltext.Edit{Start: ref.start, End: ref.end, Text: "(" + queries[ref.source] + ")"}
 		if ref.alias != "" {
 			edits[i].Text += " AS " + ref.alias
 		}
 	}
+	if once {
+		return "WITH " + strings.Join(shared, ", ") + " " + sqltext.Splice(p.SQL, edits)
+	}
 	return sqltext.Splice(p.SQL, edits)
 }
+
+var beginsWithSelect = regexp.MustCompile(`(?i)^select\b`)

@@ -29,6 +29,7 @@ var advice = map[Reason]string{
 	ConnectionMemory:     "Have the client close the statements and portals that it has finished with.",
 	ShadowTransaction:    "Nothing: with --mode on, catproxy answers inside transactions too.",
 	CheapRead:            "Nothing: it is as fast as it can be.",
+	SmallLake:            "Nothing, unless such reads are slow on your lake. Then lower --small-lake.",
 	OpenCursor:           "Have the client read its cursors and portals to the end, and close them, before it reads the catalog.",
 	Fault:                "Look for errors in the upstream's log. --log-level debug shows more in catproxy's.",
 

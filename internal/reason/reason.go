@@ -28,6 +28,7 @@ const (
 	ShadowTransaction    Reason = "shadow_transaction"
 	Fault                Reason = "fault"
 	CheapRead            Reason = "cheap_read"
+	SmallLake            Reason = "small_lake"
 )
 
 // The reasons for which a statement that fetches statistics does not take the light source.
@@ -69,7 +70,8 @@ var explanations = map[Reason]string{
 	ConnectionMemory:     "The connection already holds as many catalog statements or unread rows as catproxy keeps for one.",
 	ShadowTransaction:    "In shadow mode catproxy runs nothing of its own inside a transaction, where a failure would reach the client.",
 	Fault:                "The connection's settings, or what its worker holds, could not be read.",
-	CheapRead:            "The upstream answers it sooner than catproxy could make sure of a cached answer, and the connection has sent few such reads.",
+	CheapRead:            "The upstream answers it sooner than catproxy could make sure of a cached answer, and the login has not sent it before.",
+	SmallLake:            "The lake has so few tables that the upstream answers it sooner than catproxy could. A repeated read is still cached.",
 
 	LightOff:         "--light-source is off.",
 	LightUnavailable: "This login may not create the light source, or the upstream's catalog is not one that catproxy knows.",

@@ -1,10 +1,12 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -43,13 +45,8 @@ func toolTimes(ctx context.Context, r *rig) error {
 			break
 		}
 		tally := toolTally{tables: l.tables, fileViews: r.FileViews, inTransaction: inTransaction}
-		for _, shape := range readingShapes() {
-			shape.InTx = shape.InTx || inTransaction
-			times, err := t.time(ctx, shape)
-			if err != nil {
-				return fmt.Errorf("%s: %w", shape.ID, err)
-			}
-			tally.shapes = append(tally.shapes, times)
+		if tally.shapes, err = t.timeAll(ctx, inTransaction); err != nil {
+			return err
 		}
 		r.record(tally.result(l.label))
 	}
@@ -95,36 +92,84 @@ func (t *toolRun) createFileViews(ctx context.Context) error {
 	return t.lake.write(ctx, append(statements, "COMMIT")...)
 }
 
-// time takes the median of each of the three over the rounds.
-func (t *toolRun) time(ctx context.Context, shape testdata.Shape) (shapeTimes, error) {
-	var answers [3]answer
-	send := func(i int, conn *pgconn.PgConn) runner {
-		return func(ctx context.Context) (s sample, err error) {
-			s.value, answers[i], err = timeShape(ctx, conn, shape)
-			return s, err
-		}
+// A shapeTimer has what one statement has taken in each round.
+type shapeTimer struct {
+	shape                           testdata.Shape
+	direct, cold, repeated, flushed contender
+	sqlStates                       map[string]bool
+}
+
+// burst is how many statements a connection sends in a row, as a tool does, before the next takes its turn.
+const burst = 8
+
+// timeAll empties the cache before each round, so that no statement has been seen. In a last
+// pass it does so before each statement.
+func (t *toolRun) timeAll(ctx context.Context, inTransaction bool) (times []shapeTimes, err error) {
+	var timers []*shapeTimer
+	for _, shape := range readingShapes() {
+		shape.InTx = shape.InTx || inTransaction
+		timers = append(timers, &shapeTimer{shape: shape, sqlStates: map[string]bool{}})
 	}
-	var own string
-	cold := send(1, t.first).watched(t.proxy, func(_ *sample, a activity) { own = fmt.Sprintf("%v; %s", a.reads(), a.ownStatements()) })
-	runs := []runner{send(0, t.lake.direct).after(t.change), cold.after(t.proxy.flush).after(t.change), send(2, t.second).after(t.lake.insert)}
-	var values [3][]float64
 	for range t.Rounds {
-		for i, run := range runs {
-			s, err := t.run(ctx, run)
-			if err != nil {
-				return shapeTimes{}, err
+		err = errors.Join(err, t.proxy.flush(ctx))
+		for some := range slices.Chunk(timers, burst) {
+			if err = errors.Join(err, t.turn(ctx, some)); err != nil {
+				return nil, err
 			}
-			values[i] = append(values[i], s.value)
 		}
 	}
-	times := shapeTimes{
-		id: shape.ID, direct: median(values[0]), cold: median(values[1]), repeated: median(values[2]),
-		shareable:      answers[0].sqlState == "" && isShareable(shape.SQL),
-		failsOtherwise: answers[1].sqlState != answers[0].sqlState || answers[2].sqlState != answers[0].sqlState,
+	for _, s := range timers {
+		if err := t.add(ctx, &s.flushed, s.on(t.first).after(t.proxy.flush).after(t.change)); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.shape.ID, err)
+		}
+		times = append(times, shapeTimes{
+			id: s.shape.ID, direct: median(s.direct.values), cold: median(s.cold.values), repeated: median(s.repeated.values),
+			flushed: median(s.flushed.values), shareable: s.sqlStates[""] && isShareable(s.shape.SQL), failsOtherwise: len(s.sqlStates) > 1,
+		})
 	}
-	t.progress("  %s: %s directly, %s cold, %s repeated (%s)", shape.ID,
-		millis.format(times.direct), millis.format(times.cold), millis.format(times.repeated), own)
 	return times, nil
+}
+
+// turn times some statements directly, then cold, and then repeated.
+func (t *toolRun) turn(ctx context.Context, timers []*shapeTimer) (err error) {
+	for _, s := range timers {
+		err = cmp.Or(err, t.add(ctx, &s.direct, s.on(t.lake.direct).after(t.change)))
+	}
+	for _, s := range timers {
+		err = cmp.Or(err, t.add(ctx, &s.cold, s.on(t.first).watched(t.proxy, func(cold *sample, a activity) {
+			t.progress("  %s: %s directly, %s cold (%v; %s)", s.shape.ID,
+				millis.format(median(s.direct.values)), millis.format(cold.value), a.reads(), a.ownStatements())
+		}).after(t.change)))
+	}
+	for _, s := range timers {
+		err = cmp.Or(err, t.add(ctx, &s.repeated, s.on(t.second).after(t.lake.insert)))
+	}
+	return err
+}
+
+func (t *toolRun) add(ctx context.Context, who *contender, run runner) error {
+	s, err := t.run(ctx, run)
+	who.add(s)
+	return err
+}
+
+// on times the statement on a connection, together with its BEGIN if it has one.
+func (s *shapeTimer) on(conn *pgconn.PgConn) runner {
+	return func(ctx context.Context) (sample, error) {
+		began := time.Now()
+		if s.shape.InTx {
+			if err := execute(ctx, conn, "BEGIN"); err != nil {
+				return sample{}, err
+			}
+		}
+		results, err := send(ctx, conn, s.shape.SQL, s.shape.Params)
+		took := milliseconds(time.Since(began))
+		a, err := answerOf(results, err)
+		if s.sqlStates[a.sqlState] = true; s.shape.InTx {
+			err = errors.Join(err, execute(ctx, conn, "ROLLBACK"))
+		}
+		return sample{value: took}, err
+	}
 }
 
 // change makes the lake a busy one. With views over files it also runs DDL, after which DuckDB
@@ -138,20 +183,4 @@ func (t *toolRun) change(ctx context.Context) error {
 		err = errors.Join(err, execute(ctx, conn, "SELECT 1 FROM app.orders LIMIT 0"))
 	}
 	return errors.Join(err, t.lake.insert(ctx))
-}
-
-// timeShape times a statement together with its BEGIN, if it has one.
-func timeShape(ctx context.Context, conn *pgconn.PgConn, shape testdata.Shape) (took float64, a answer, err error) {
-	began := time.Now()
-	if shape.InTx {
-		if err := execute(ctx, conn, "BEGIN"); err != nil {
-			return 0, a, err
-		}
-	}
-	results, err := send(ctx, conn, shape.SQL, shape.Params)
-	took = milliseconds(time.Since(began))
-	if a, err = answerOf(results, err); shape.InTx {
-		err = errors.Join(err, execute(ctx, conn, "ROLLBACK"))
-	}
-	return took, a, err
 }

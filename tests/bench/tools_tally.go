@@ -10,10 +10,12 @@ import (
 	"github.com/catproxy/catproxy/rewrite"
 )
 
+const afterFlush = "cold, after a flush"
+
 // shapeTimes are those of one statement, in milliseconds.
 type shapeTimes struct {
-	id                     string
-	direct, cold, repeated float64
+	id                              string
+	direct, cold, repeated, flushed float64
 	// shareable is set if it succeeds, and returns neither an OID nor a row count.
 	shareable bool
 	// failsOtherwise is set if it has not got the same SQLSTATE each time.
@@ -37,10 +39,11 @@ func (t toolTally) result(on string) *result {
 	c := &comparison{
 		title: fmt.Sprintf("Tools' statements on %s tables", count(t.tables)),
 		on:    on,
-		method: "Each follows an INSERT. Cold is with an empty cache, and repeated is from another connection right after that. " +
+		method: "Each follows an INSERT, in bursts of eight. Cold is its first time, and repeated is from another connection. " +
+			"After a flush, catproxy also has to audit the lake and check the worker again. " +
 			"A turn is a statement, with its median over the rounds. Ratios are geometric means over the statements.",
 		unit:       millis,
-		contenders: []*contender{{name: direct}, {name: "cold"}, {name: "repeated"}},
+		contenders: []*contender{{name: direct}, {name: "cold"}, {name: "repeated"}, {name: afterFlush}},
 	}
 	if t.fileViews > 0 {
 		c.title += fmt.Sprintf(" and %d views over a file", t.fileViews)
@@ -49,7 +52,7 @@ func (t toolTally) result(on string) *result {
 		c.title += ", in transactions"
 	}
 	for _, s := range t.shapes {
-		for i, took := range []float64{s.direct, s.cold, s.repeated} {
+		for i, took := range []float64{s.direct, s.cold, s.repeated, s.flushed} {
 			c.contenders[i].add(sample{value: took})
 		}
 	}
@@ -68,7 +71,10 @@ func (t toolTally) result(on string) *result {
 
 func (t toolTally) judgeSmall(res *result, doubted bool) {
 	const bound = 1.5
-	res.Findings = []finding{meanRatio(atMost(bound, "cold", direct), t.shapes, shapeTimes.coldTime, shapeTimes.directTime, doubted)}
+	res.Findings = []finding{
+		meanRatio(atMost(bound, "cold", direct), t.shapes, shapeTimes.coldTime, shapeTimes.directTime, doubted),
+		meanRatio(atMost(bound, afterFlush, direct), t.shapes, shapeTimes.flushedTime, shapeTimes.directTime, doubted),
+	}
 	if slower := t.where(func(s shapeTimes) bool { return s.cold > bound*s.direct }); len(slower) > 0 {
 		res.Notes = append(res.Notes, fmt.Sprintf("Over %g times direct, cold: %s.", bound, idsOf(slower)))
 	}
@@ -85,6 +91,7 @@ func (t toolTally) judgeLarge(res *result, doubted bool) {
 	res.Findings = []finding{
 		few,
 		meanRatio(atLeast(3, "direct, if over 0.1 s", "cold"), slow, shapeTimes.directTime, shapeTimes.coldTime, doubted),
+		meanRatio(ratio("direct, if over 0.1 s", afterFlush), slow, shapeTimes.directTime, shapeTimes.flushedTime, doubted),
 		meanRatio(atLeast(20, "direct, if also without OIDs and row counts", "repeated"), shareable, shapeTimes.directTime, shapeTimes.repeatedTime, doubted),
 	}
 	res.Notes = append(res.Notes, fmt.Sprintf("%d statements take over 0.1 s directly, and %d of those return no OID or row count.", len(slow), len(shareable)))
@@ -96,6 +103,7 @@ func (t toolTally) judgeLarge(res *result, doubted bool) {
 func (s shapeTimes) directTime() float64   { return s.direct }
 func (s shapeTimes) coldTime() float64     { return s.cold }
 func (s shapeTimes) repeatedTime() float64 { return s.repeated }
+func (s shapeTimes) flushedTime() float64  { return s.flushed }
 
 func (t toolTally) where(keep func(shapeTimes) bool) []shapeTimes {
 	return slices.DeleteFunc(slices.Clone(t.shapes), func(s shapeTimes) bool { return !keep(s) })

@@ -87,7 +87,7 @@ func TestReadsFollowEveryKindOfChange(t *testing.T) {
 					r = r.WithProxy(t)
 					writer = r.Connect()
 				}
-				reader := connectPastCheapReads(r)
+				reader := r.Connect()
 				readAll := func() (work int) {
 					r.Tap.Reset()
 					for _, read := range catalogReads {

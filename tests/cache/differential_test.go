@@ -78,17 +78,6 @@ func inline(sql string, params []string) string {
 	return strings.NewReplacer(pairs...).Replace(sql)
 }
 
-// connectPastCheapReads connects, and uses up the reads of cheap relations that are passed
-// through rather than made to wait for catproxy's own statements.
-func connectPastCheapReads(r *rig.Rig) *harness.Session {
-	s := r.Connect()
-	for range 3 {
-		r.Flush()
-		r.Run(s, "select 1 from information_schema.schemata")
-	}
-	return s
-}
-
 // A comparison runs one statement directly and through the proxy, cold and warm.
 type comparison struct {
 	sql    string

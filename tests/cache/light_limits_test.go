@@ -43,17 +43,6 @@ func TestWithoutTheLightSourceAReaderStaysOnItsExploratoryWorker(t *testing.T) {
 	}
 }
 
-func TestBuiltInWithAnUnexpectedColumnIsLeftAlone(t *testing.T) {
-	rig.Parallel(t)
-	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{ExtraColumn: true}))
-	s := r.Dial(t)
-	for _, sql := range []string{"SELECT 1", "BEGIN", "CREATE TABLE @.t (i int)"} {
-		r.Run(s, sql)
-		readEveryKind(r, s)
-	}
-	r.WantSent(0, "macros", lightMacro)
-}
-
 func TestScopedLoginNeedsNoScanForExistenceAndListings(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{Users: scopedUsers}))

@@ -42,7 +42,7 @@ func TestClientShapesGetTheUpstreamsMessagesColdAndWarm(t *testing.T) {
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
 		r := rig.New(t, up)
 		loadFixture(r)
-		s := connectPastCheapReads(r)
+		s := r.Connect()
 		for i, shape := range readingShapes() {
 			c := shapeComparison(shape, up)
 			if shape.ID == "nc01" { // even the number of rows varies

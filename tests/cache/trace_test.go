@@ -62,6 +62,16 @@ func TestReadAfterRolledBackDDLLeavesViewsAsTheyWere(t *testing.T) {
 	r.WantColumns(s, "v", "id note")
 }
 
+func TestDDLThatNoViewCanSeeKeepsTheLightSource(t *testing.T) {
+	rig.Parallel(t)
+	r := newLakeWithUnboundView(t)
+	s := r.Dial(t)
+	r.Run(s, "BEGIN", "CREATE TABLE @.staging (i int)", "DROP TABLE @.later")
+	wantRows(r, "its tables", wantLight(r, s, "select tablename from pg_tables where schemaname = $1 order by 1", "@"), "[[orders] [staging]]")
+	r.Run(s, "ROLLBACK")
+	r.WantColumns(s, "v", "id note")
+}
+
 func TestScopedLoginBindsNoViewUnderItsOwnDDL(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{Users: scopedUsers}))
@@ -119,14 +129,16 @@ func TestMacroThatReadsRowCountsFailsNoTransaction(t *testing.T) {
 
 func TestReleaseThatDerivesAnotherColumnFromRowCountsGetsTrueValues(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{DerivedPages: true}))
+	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{Views: map[string]string{
+		"pg_class_full": "SELECT * REPLACE (reltuples::INTEGER + 1 AS relpages) FROM @",
+	}}))
 	r.Outside("INSERT INTO @.orders VALUES (1, 'a')")
 	s := r.Connect()
 	for _, opening := range []string{"SELECT 1", "BEGIN"} {
 		r.Run(s, opening)
 		wantRows(r, opening, r.Try(s, "select relpages from pg_class where relname = 'orders'"), "[[2]]")
 	}
-	r.WantLog("reads more of the list of tables than catproxy knows")
+	r.WantLog("reads more of duckdb_tables() than catproxy knows")
 }
 
 func TestSurveyLeavesTheTypesAsTheyWere(t *testing.T) {

@@ -31,7 +31,9 @@ func TestRecordedDigests(t *testing.T) {
 }
 
 func TestChangedViewsHaveOtherDigests(t *testing.T) {
-	s := harness.NewSession(t, harness.NewTestServer(t, duckserver.Config{OlderRelease: true}).Endpoint)
+	s := harness.NewSession(t, harness.NewTestServer(t, duckserver.Config{Views: map[string]string{
+		"pg_namespace": "SELECT * FROM @ WHERE nspname <> 'system'", "pg_tables": "SELECT * FROM @ WHERE schemaname <> 'system'",
+	}}).Endpoint)
 	expect(t, "in an older release", recognized(s), "information_schema_tables_compat pg_class_full")
 	expect(t, "its schemas", s.Value("select string_agg(nspname, ' ' order by nspname) from pg_namespace"), "information_schema pg_catalog pg_toast")
 	s.Run("create or replace view memory.main.pg_class_full as select 1")

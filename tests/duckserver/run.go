@@ -19,13 +19,13 @@ func (s *session) query(ctx context.Context, steps []string, args []any) (*lake.
 	if s.isStreaming() {
 		return nil, dialect.AtPrepare.Busy()
 	}
-	steps = dialect.Inline(steps, args)
-	shape, err := s.runSteps(ctx, dialect.ShapeSteps(steps), nil, true)
+	steps, args = s.forWorker(steps, args)
+	shape, err := s.runSteps(ctx, dialect.ShapeSteps(steps), args, true)
 	if err != nil {
 		return nil, dialect.AtPrepare.Wrap(err)
 	}
 	shape.Close()
-	result, err := s.runSteps(ctx, steps, nil, true)
+	result, err := s.runSteps(ctx, steps, args, true)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return nil, dialect.InResult.Wrap(err)
@@ -39,13 +39,21 @@ func (s *session) query(ctx context.Context, steps []string, args []any) (*lake.
 	return result, nil
 }
 
+// forWorker returns steps and their arguments as a control plane passes them on.
+func (s *session) forWorker(steps []string, args []any) ([]string, []any) {
+	if s.server.config.BindsArguments {
+		return steps, args
+	}
+	return dialect.Inline(steps, args), nil
+}
+
 // update runs steps for the number of rows that the last one changes.
 func (s *session) update(ctx context.Context, steps []string, args []any) (*lake.Result, error) {
 	if s.server.config.ControlPlane && len(steps) > 0 {
 		if s.isStreaming() {
 			return nil, dialect.AtUpdate.Busy()
 		}
-		steps, args = dialect.Inline(steps, args), nil
+		steps, args = s.forWorker(steps, args)
 	}
 	result, err := s.runSteps(ctx, steps, args, false)
 	return result, s.fromWorker(dialect.AtUpdate, err)

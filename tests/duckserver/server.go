@@ -91,15 +91,21 @@ type Config struct {
 	// worker for a standard one at its first statement that is not a plain read.
 	// Workers then limits each tier.
 	LazyWorkers bool
-	// OlderRelease makes pg_namespace hide the schema system, as it once did, and pg_tables too.
-	OlderRelease bool
+	// BindsArguments has a control plane pass them to its workers as such, as a later release might.
+	BindsArguments bool
+	// Fork gives the lake the manner of PostHog's DuckLake v1.0. Its metadata catalog is listed like
+	// any other, with types whose OIDs differ between workers, and a table without rows has no row count.
+	Fork bool
+	// Views adds or replaces compatibility views, as another release of duckgres might. In each
+	// query, @ stands for the view as it was.
+	Views map[string]string
+	// OtherDigests leaves md5 as it is, so that no view has a known digest, as on another release of DuckDB.
+	OtherDigests bool
 	// ExtraColumn gives the built-in duckdb_tables() one more column, as a later
 	// DuckDB might.
 	ExtraColumn bool
 	// UnboundViews has duckdb_views() report the lake's views as not bound, as DuckLake does after any DDL.
 	UnboundViews bool
-	// DerivedPages makes pg_class derive relpages from the row counts, as a later duckgres might.
-	DerivedPages bool
 	// ScansAtClose has standalone mode read duckdb_tables() as a session ends, before it rolls
 	// back. duckgres always does; here it would disturb the tests that count scans.
 	ScansAtClose bool
@@ -198,8 +204,10 @@ func (s *Server) open(ctx context.Context) (err error) {
 		opts := lake.Options{
 			Dir: filepath.Join(s.dir, strconv.Itoa(i)), Logger: s.config.Logger, MetaSchema: s.config.MetadataSchema,
 			KeepWorkers: s.config.ControlPlane, MaxWorkers: s.config.Workers,
-			Digests: testdata.ViewDigests(), OlderRelease: s.config.OlderRelease, ExtraColumn: s.config.ExtraColumn,
-			UnboundViews: s.config.UnboundViews, DerivedPages: s.config.DerivedPages,
+			Views: s.config.Views, ExtraColumn: s.config.ExtraColumn, UnboundViews: s.config.UnboundViews, Fork: s.config.Fork,
+		}
+		if !s.config.OtherDigests {
+			opts.Digests = testdata.ViewDigests()
 		}
 		if tenant == "" {
 			opts.MirrorDSN, opts.MirrorSchema = s.config.MirrorDSN, cmp.Or(s.config.MirrorSchema, s.config.MetadataSchema)

@@ -67,10 +67,10 @@ func (r *Rig) WithProxy(t *testing.T, flags ...string) *Rig {
 
 // NewProxy starts a catproxy. Unless flags say otherwise nothing expires there,
 // so counts do not depend on the machine's speed, and only catproxy's own
-// invalidation can make a client see a change.
+// invalidation can make a client see a change. It also treats the lake as large, which no test's is.
 func NewProxy(t testing.TB, upstream harness.Endpoint, flags ...string) *harness.Proxy {
 	t.Helper()
-	return harness.NewProxy(t, upstream, append([]string{"--max-staleness", "1h", "--max-age", "1h"}, flags...)...)
+	return harness.NewProxy(t, upstream, append([]string{"--max-staleness", "1h", "--max-age", "1h", "--small-lake", "0"}, flags...)...)
 }
 
 // Afterwards tidies up a real duckgres, which outlives the test.
@@ -121,7 +121,7 @@ func (r *Rig) WarmUp(s *harness.Session) {
 	s.Run("BEGIN") // it finds out what the login may run
 	s.Run("ROLLBACK")
 	if r.Upstream.IsDuck() { // and what the connection's DuckDB instance holds
-		r.Must(s.Do(&pgproto3.Parse{Name: "warm", Query: "SELECT 'warm-up' FROM information_schema.views"},
+		r.Must(s.Do(&pgproto3.Parse{Name: "warm", Query: "SELECT 'warm-up' FROM information_schema.columns"},
 			&pgproto3.Describe{ObjectType: 'S', Name: "warm"}, &pgproto3.Close{ObjectType: 'S', Name: "warm"}, &pgproto3.Sync{}).Err())
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/tests/harness"
 )
 
@@ -14,14 +15,16 @@ var (
 	Anything       = harness.Containing()
 	ColumnRead     = harness.Containing("information_schema.columns")
 	Listing        = harness.Containing("catproxy_key")
-	GenerationRead = harness.Containing("arg_min(", "ducklake_snapshot where")
+	GenerationRead = harness.Containing("as newest_edge")
 	PinRead        = harness.Containing("ducklake_current_snapshot")
 	LookupProbe    = harness.Containing("ducklake_table where", "as relation_name")
 	LightSource    = harness.Containing("create or replace temp macro duckdb_tables", "struct_pack")
-	Survey         = harness.Containing("duckdb_settings()", "duckdb_functions()")
 	WorkerCheck    = harness.Containing("as fingerprint")
 	Limit0Probe    = harness.Containing(`select 1 from "ducklake".`, "limit 0")
 )
+
+// Survey matches that of a DuckDB instance.
+func Survey(s harness.Statement) bool { return s.SQL == ducklake.SurveyQuery }
 
 // LightCheck matches catproxy's own statements that run while a light source is in place.
 func LightCheck(s harness.Statement) bool {

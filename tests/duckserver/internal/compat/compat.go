@@ -36,21 +36,13 @@ func names(pattern, sql string) map[string]bool {
 // Definitions returns the SQL that creates everything in the current schema.
 func Definitions() string { return macros + views + stubs }
 
-func queryOf(view string) string {
-	return regexp.MustCompile(`CREATE VIEW ` + view + ` AS([^;]*);`).FindStringSubmatch(views)[1]
-}
-
-// DerivedPages returns the SQL that then makes pg_class work relpages out from the row counts.
-func DerivedPages() string {
-	return "CREATE OR REPLACE VIEW pg_class_full AS SELECT * REPLACE (reltuples::INTEGER + 1 AS relpages) FROM (" + queryOf("pg_class_full") + ")"
-}
-
-// OlderRelease returns the SQL that then makes pg_namespace and pg_tables hide the schema system.
-func OlderRelease() string {
-	hide := func(view, column string) string {
-		return "CREATE OR REPLACE VIEW " + view + " AS SELECT * FROM (" + queryOf(view) + ") WHERE " + column + " <> 'system';"
+// Redefinition returns the SQL that then gives a view another query, or adds one. In that, @ stands
+// for the view as it was.
+func Redefinition(view, query string) string {
+	if old := regexp.MustCompile(`CREATE VIEW ` + view + ` AS([^;]*);`).FindStringSubmatch(views); old != nil {
+		query = strings.ReplaceAll(query, "@", "("+old[1]+")")
 	}
-	return hide("pg_namespace", "nspname") + hide("pg_tables", "schemaname")
+	return "CREATE OR REPLACE VIEW " + view + " AS " + query
 }
 
 // View returns the view that replaces a catalog relation named in lower case.

@@ -53,7 +53,8 @@ var listings = map[string]listing{
 	"duckdb_types": {
 		oids: []string{"schema_oid"}, hidden: "internal AND " + repeated,
 		// DuckDB gives the built-in types' OIDs in the first database alone, which here may be a hidden one.
-		source: "(SELECT * REPLACE (CASE WHEN NOT internal THEN type_oid WHEN database_name = 'ducklake' AND schema_name = 'main' " +
+		source: "(SELECT * REPLACE (CASE WHEN database_name = '" + metaCatalog + "' AND NOT internal THEN (hash(" + ownPrefix + ") % 100000)::BIGINT " +
+			"WHEN NOT internal THEN type_oid WHEN database_name = 'ducklake' AND schema_name = 'main' " +
 			"THEN max(type_oid) FILTER (WHERE internal) OVER (PARTITION BY lower(type_name)) END AS type_oid) FROM system.main.duckdb_types())",
 		// A built-in type is spelled as it was first looked up, which here can depend on other workers.
 		other: "CASE WHEN internal THEN lower(type_name) ELSE type_name END AS type_name",
@@ -110,6 +111,9 @@ func (l *Lake) createBuiltins(ctx context.Context, opts Options) error {
 	for function, listing := range listings {
 		if opts.ExtraColumn && function == "duckdb_tables" {
 			listing.extra = "column_count AS stored_column_count"
+		}
+		if opts.Fork && function == "duckdb_tables" {
+			listing.other = "CASE WHEN estimated_size > 0 OR database_name <> 'ducklake' THEN estimated_size END AS estimated_size"
 		}
 		if opts.UnboundViews && function == "duckdb_views" {
 			listing.other = "database_name <> 'ducklake' AS is_bound"

@@ -12,7 +12,7 @@ import (
 // This file has the functions that take SQL as a text.
 
 var (
-	postgresQuery = regexp.MustCompile(`postgres_query\('` + metaCatalog + `', '((?:[^']|'')*)'\)`)
+	postgresQuery = regexp.MustCompile(`(?:system\.main\.)?postgres_query\('` + metaCatalog + `', '((?:[^']|'')*)'\)`)
 	// liftsTimeout is the one use of PostgreSQL's own functions that is understood.
 	liftsTimeout = regexp.MustCompile(`^SELECT (pg_catalog\.)?set_config\('idle_in_transaction_session_timeout', '0', true\)`)
 )

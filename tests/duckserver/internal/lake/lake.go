@@ -30,11 +30,13 @@ const (
 	hintSchema = "information_schema_of_store"
 )
 
+// setup takes whether the metadata catalog is hidden. Its type stands for those that PostgreSQL's tables have.
 const setup = `
 SET GLOBAL TimeZone = 'UTC';
 ATTACH ':memory:' AS ducklake;
-ATTACH ':memory:' AS ` + metaCatalog + ` (HIDDEN true);
+ATTACH ':memory:' AS ` + metaCatalog + ` (HIDDEN %t);
 CREATE SCHEMA ` + metaCatalog + `.` + hintSchema + `;
+CREATE TYPE ` + metaCatalog + `.` + hintSchema + `.sizing AS STRUCT(sizing_id INTEGER);
 CREATE TABLE ` + metaCatalog + `.` + hintSchema + `.sql_sizing (sizing_id INTEGER);
 CREATE TABLE ` + metaCatalog + `.` + hintSchema + `.sql_features (feature_id VARCHAR);
 `
@@ -55,10 +57,10 @@ type Options struct {
 	KeepWorkers  bool              // Workers outlive their sessions.
 	MaxWorkers   int               // of those, in each tier; 0 for no limit
 	Digests      map[string]string // what md5 gives for the text of a compatibility view, by its name
-	OlderRelease bool              // The views are then changed into those of an older duckgres.
+	Views        map[string]string // The compatibility views of these names are then given these queries.
 	ExtraColumn  bool              // duckdb_tables() then has one more.
 	UnboundViews bool              // duckdb_views() then says that the lake's are not bound.
-	DerivedPages bool              // pg_class.relpages then follows the row counts.
+	Fork         bool              // The metadata catalog is then listed, and a table without rows has no row count.
 }
 
 // Lake is one catalog with its history.
@@ -109,26 +111,16 @@ func Open(ctx context.Context, opts Options) (*Lake, error) {
 }
 
 func (l *Lake) create(ctx context.Context, opts Options) error {
-	if err := l.keeper.exec(ctx, setup+compat.Definitions()); err != nil {
+	if err := l.keeper.exec(ctx, fmt.Sprintf(setup, !opts.Fork)+compat.Definitions()); err != nil {
 		return err
 	}
 	if err := l.createBuiltins(ctx, opts); err != nil {
 		return err
 	}
-	if opts.OlderRelease {
-		if err := l.keeper.exec(ctx, compat.OlderRelease()); err != nil {
-			return err
-		}
-	}
-	if opts.DerivedPages {
-		if err := l.keeper.exec(ctx, compat.DerivedPages()); err != nil {
-			return err
-		}
-	}
 	if err := l.createHistory(ctx, opts.Dir); err != nil {
 		return err
 	}
-	if err := l.keeper.exec(ctx, systemTables); err != nil {
+	if err := errors.Join(l.keeper.exec(ctx, systemTables), l.redefine(ctx, opts.Views)); err != nil {
 		return err
 	}
 	if err := l.record(ctx, writes{catalog: true}); err != nil || opts.MirrorDSN == "" {
@@ -136,6 +128,22 @@ func (l *Lake) create(ctx context.Context, opts Options) error {
 	}
 	l.mirror = &mirror{dsn: opts.MirrorDSN, schema: opts.MirrorSchema, log: opts.Logger}
 	return l.mirror.reload(ctx, l.keeper)
+}
+
+// redefine changes compatibility views, on a connection that sees the built-ins as a session does.
+func (l *Lake) redefine(ctx context.Context, views map[string]string) error {
+	if len(views) == 0 {
+		return nil
+	}
+	c, err := connect(ctx, l.connector)
+	if err != nil {
+		return err
+	}
+	sql := l.ownMacros()
+	for view, query := range views {
+		sql += ";" + compat.Redefinition(view, query)
+	}
+	return errors.Join(c.exec(ctx, sql), c.Close())
 }
 
 // Close discards the lake. Its sessions must be closed first.

@@ -1,0 +1,82 @@
+package catalog
+
+import (
+	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/session"
+)
+
+// This file keeps catproxy from spending more on a read than it can win back. A cheap read takes
+// the upstream about as long as catproxy's own statements would. So it is forwarded with none of
+// them until it is repeated, and only then kept.
+
+// Costs are in units of what fetching one table's statistics takes, which is about 4 ms.
+const (
+	// tablesAtOnce is how many tables cost that much on a build that fetches them all in one query.
+	tablesAtOnce = 20
+	// fileViewCost is that of binding a view that reads files.
+	fileViewCost = 8
+	// fingerprintCost is that of checking a worker.
+	fingerprintCost = 4
+)
+
+func (can abilities) scanCost(tables int) int {
+	if can.fetchesAtOnce {
+		return tables / tablesAtOnce
+	}
+	return tables
+}
+
+// A lakeSize is a count of the lake's tables. It only ever decides how fast a read is.
+type lakeSize struct {
+	tables  int
+	counted session.Moment
+}
+
+func (l *lakeConn) noteSize(tables int) {
+	size := lakeSize{tables, session.Moment{Time: l.service.now(), Changes: l.service.Changes()}}
+	l.login.update(func(known *knowledge) { known.size = size })
+}
+
+// isSmall reports whether the lake is known to be so small that the read is cheap as it is written.
+// Any possible DDL since the count may have added a table.
+func (l *lakeConn) isSmall(r *read, can abilities) bool {
+	size, opts := l.login.load().size, &l.service.opts
+	if can.kind < withMetadata || l.service.now().Sub(size.counted.Time) >= max(opts.Cache.MaxAge, retryAfter) {
+		return false
+	}
+	added := int(l.service.Changes().Ended - size.counted.Ended)
+	return can.scanCost(size.tables+added) < can.avoidingCost(r, opts)
+}
+
+// avoidingCost returns what it costs to spare a read its scan. The probe of an existence check
+// takes no longer than the smallest scan, but for the worker's fingerprint.
+func (can abilities) avoidingCost(r *read, opts *Options) int {
+	switch {
+	case !r.isExistenceCheck():
+		return opts.SmallLake
+	case can.workers:
+		return min(fingerprintCost, opts.SmallLake)
+	}
+	return 0
+}
+
+// noteRepeat remembers a cheap read. It reports whether the login has sent it before, or the
+// connection asks it about one table after another.
+func (l *lakeConn) noteRepeat(r *read) bool {
+	at := slot{l.service.cache.Constant(), l.store.sightingKey(r)}
+	if l.store.get(at) != nil {
+		return true
+	}
+	l.store.put(at, mark{})
+	names, ok := r.names()
+	if !ok {
+		return false
+	}
+	l.cheapWalks.Note(r.Plan.TableQuestion, names, at.gen, l.service.now())
+	return l.cheapWalks.PastSingles(r.Plan.TableQuestion, names)
+}
+
+// bindingPays reports whether it costs less to bind the lake's views than to scan. audit may be nil.
+func bindingPays(can abilities, audit *ducklake.Audit) bool {
+	return audit == nil || audit.FileViews*fileViewCost <= can.scanCost(audit.Tables)
+}

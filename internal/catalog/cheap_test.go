@@ -1,0 +1,89 @@
+package catalog
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/catproxy/catproxy/internal/reason"
+)
+
+func lakeOf(t *testing.T, tables int) *world {
+	w := newWorld(t, Options{Light: true, SmallLake: 20})
+	w.tables = tables
+	return w
+}
+
+func TestACheapReadCostsNothingUntilTheLoginRepeatsIt(t *testing.T) {
+	for _, sql := range []string{"select schema_name from information_schema.schemata", "select indexname from pg_indexes"} {
+		w := lakeOf(t, 3000)
+		first, second := w.duck(true), w.duck(true)
+		first.want(first.read(sql), Passed, "")
+		second.want(second.read(sql), Miss, "generation survey generation")
+		first.want(first.read(sql), Hit, "generation")
+	}
+}
+
+func TestWhenALakeIsReadDirectly(t *testing.T) {
+	for _, test := range []struct {
+		sql                   string
+		tables                int
+		fork, workers, direct bool
+	}{
+		{classes, 19, false, false, true},
+		{classes, 20, false, false, false},
+		{classes, 399, true, false, true},
+		{classes, 400, true, false, false},
+		{exists, 1, true, false, false},
+		{exists, 3, false, true, true},
+		{exists, 4, false, true, false},
+	} {
+		w := lakeOf(t, test.tables)
+		w.fork = test.fork
+		c := w.duck(test.workers)
+		params := map[string][]string{exists: {"app", "a"}}[test.sql]
+		got := c.read(test.sql, params...)
+		if direct := got.BuiltIn == reason.SmallLake && len(c.sql) == 0; direct != test.direct {
+			t.Errorf("%+v: got %+v after %q", test, got, c.purposes)
+		}
+	}
+}
+
+func TestARepeatedReadOfASmallLakeIsCached(t *testing.T) {
+	c := lakeOf(t, 5).duck(false)
+	c.want(c.read(classes), Passed, "")
+	c.want(c.read(classes), Miss, "survey generation")
+	c.want(c.read(classes), Hit, "")
+}
+
+func TestALakeThatMayHaveGrownIsCountedAgain(t *testing.T) {
+	for name, event := range map[string]func(*client){
+		"much DDL": func(c *client) {
+			for range 15 {
+				c.BeginChange(nil)
+				c.EndChange(nil)
+			}
+		},
+		"the end of --max-age": func(c *client) { c.now = c.now.Add(time.Hour) },
+	} {
+		for tables, want := range map[int]Outcome{5: Miss, 3000: Light} {
+			c := lakeOf(t, 5).duck(false)
+			event(c)
+			c.begin() // There the login is not checked again.
+			if c.tables = tables; c.read(classes).Outcome != want {
+				t.Errorf("after %s, with %d tables: it ran %q", name, tables, c.purposes)
+			}
+		}
+	}
+}
+
+func TestAWalkOfCheapReadsStillGetsItsListing(t *testing.T) {
+	c := lakeOf(t, 19).duck(false)
+	var got Report
+	for i := range 7 {
+		got = c.read(columns, "app", fmt.Sprint("t", i))
+	}
+	if got.Outcome != Listed {
+		t.Errorf("got %+v after %q", got, c.purposes)
+	}
+}
