@@ -69,10 +69,14 @@ func (r *sessionRelay) answer(q session.Question) error {
 // forward lets the upstream's replies stream to the client. A read is counted at the last of them.
 func (r *sessionRelay) forward(q session.Question, report catalog.Report, t timing) {
 	var count func(time.Duration)
-	if q.Topic == session.Read {
+	if q.Topic == session.Read || q.Topic == session.Opening {
 		label := q.Plan.Label
 		count = func(took time.Duration) {
-			t.forward = took
+			if q.Topic == session.Opening && !report.Outcome.Forwards() { // The upstream has not run the client's query.
+				t.decision += took
+			} else {
+				t.forward = took
+			}
 			r.count(label, report, t)
 		}
 	}

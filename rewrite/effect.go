@@ -52,6 +52,11 @@ type Statement struct {
 	Attaches bool
 	// Declares is set for DECLARE, which opens a cursor.
 	Declares bool
+	// ListsTables is set if it names a relation for which DuckDB goes through all tables, whatever
+	// kind of statement it is. Defers is set instead if it only keeps that query for later, as DECLARE does.
+	ListsTables, Defers bool
+	// Resumes is set if it runs a query that was kept earlier: it is a FETCH, MOVE or EXECUTE.
+	Resumes bool
 }
 
 // then returns the effect of a text that has e's statements and then next's.

@@ -1,6 +1,10 @@
 package rewrite
 
-import "github.com/catproxy/catproxy/internal/sqltext"
+import (
+	"bytes"
+
+	"github.com/catproxy/catproxy/internal/sqltext"
+)
 
 // A Scanner is the lexical first pass. The zero value is ready for use, and
 // reuse saves its allocation.
@@ -9,8 +13,8 @@ type Scanner struct {
 	tok   sqltext.Token
 
 	// These are about the statement that is being read.
-	effect                        Effect
-	plainRead, attaches, declares bool
+	effect Effect
+	found  Statement // but for its effect and offsets
 }
 
 // Scan returns the possible effects of the text that begins with sql and goes
@@ -44,10 +48,9 @@ func (s *Scanner) ScanEach(sql []byte, more func() []byte, each func(Statement))
 
 // scanStatement reads one statement, and goes on to the start of the next.
 func (s *Scanner) scanStatement() Statement {
-	s.effect, s.plainRead, s.attaches, s.declares = 0, false, false, false
-	start := s.tok.Start
+	s.effect, s.found = 0, Statement{Start: s.tok.Start}
 	s.statement()
-	end := s.tok.Start
+	s.found.End = s.tok.Start
 	if s.tok.Kind != sqltext.End {
 		s.skipSemicolons()
 	}
@@ -57,10 +60,8 @@ func (s *Scanner) scanStatement() Statement {
 	if s.effect.Has(DDL) || s.lexer.Nested {
 		s.effect &^= MentionsCatalog
 	}
-	return Statement{
-		Effect: s.effect, Start: start, End: end,
-		PlainRead: s.plainRead && !s.effect.Has(DDL), Attaches: s.attaches, Declares: s.declares,
-	}
+	s.found.Effect, s.found.PlainRead = s.effect, s.found.PlainRead && !s.effect.Has(DDL)
+	return s.found
 }
 
 // skipSemicolons advances to the next token that is not a semicolon.
@@ -97,20 +98,21 @@ func (s *Scanner) statement() {
 	}
 	switch string(s.keyword()) {
 	case "select", "with", "table", "values", "from":
-		s.plainRead = true
+		s.found.PlainRead = true
 		s.query(MentionsCatalog)
 	case "insert", "update", "delete", "merge", "summarize", "pivot", "unpivot":
 		s.query(0)
 	case "declare":
-		s.declares = true
+		s.found.Declares = true
 		s.query(0)
+		s.found.Defers, s.found.ListsTables = s.found.ListsTables, false
 	case "describe", "desc":
 		if s.advance(); !s.inStatement() || s.tok.IsName() && !beginsQuery[string(s.keyword())] {
 			s.effect |= MentionsCatalog
 		}
 		s.query(0)
 	case "show":
-		s.plainRead = true
+		s.found.PlainRead = true
 		if s.advance(); string(s.keyword()) == "all" { // which alone lists PostgreSQL's settings
 			s.advance()
 		}
@@ -131,6 +133,8 @@ func (s *Scanner) statement() {
 		s.effect |= Sets
 	case "pragma":
 		s.effect |= Sets | DDL
+		s.advance()
+		s.found.ListsTables = bytes.HasPrefix(s.keyword(), []byte("show_tables"))
 	case "discard":
 		s.effect |= Sets | DDL | Prepares
 	case "deallocate":
@@ -140,7 +144,15 @@ func (s *Scanner) statement() {
 		if s.advance(); string(s.keyword()) == "transaction" {
 			s.effect |= Steers
 		}
-	case "fetch", "move", "close", "listen", "unlisten", "notify", "lock", "install", "load":
+		effect := s.effect
+		s.query(0)
+		s.effect, s.found.Defers, s.found.ListsTables = effect, s.found.ListsTables, false
+	case "execute":
+		s.found.Resumes = true
+		s.definition(false)
+	case "fetch", "move":
+		s.found.Resumes = true
+	case "close", "listen", "unlisten", "notify", "lock", "install", "load":
 	case "attach":
 		s.attach()
 	case "detach", "import":
@@ -195,15 +207,17 @@ func (s *Scanner) copy() {
 	if s.advance(); string(s.keyword()) == "from" { // COPY FROM DATABASE
 		s.effect |= DDL | Shadows
 	}
+	onCatalog := MentionsCatalog
 	if s.tok.IsName() {
+		onCatalog = 0
 		s.qualifiedName(0) // a table, whatever follows
 	}
-	s.query(0)
+	s.query(onCatalog)
 }
 
 func (s *Scanner) attach() {
 	s.effect |= DDL | AddsPrivate
-	s.attaches = true
+	s.found.Attaches = true
 	if s.advance(); string(s.keyword()) == "or" { // OR REPLACE
 		s.effect |= Shadows
 	}

@@ -7,6 +7,7 @@ import (
 
 // createOrDrop tells secrets, which are no part of the catalog, from the rest.
 func (s *Scanner) createOrDrop() {
+	creates := string(s.keyword()) == "create"
 	temporary := s.prefixes()
 	kind := string(s.keyword())
 	if kind == "secret" {
@@ -20,6 +21,7 @@ func (s *Scanner) createOrDrop() {
 		s.effect |= Shadows
 	}
 	s.definition(macro)
+	s.found.ListsTables = s.found.ListsTables && creates && kind == "table" // Nothing else runs its query.
 }
 
 // prefixes reads a verb, such as CREATE, and the words after it that qualify the object. It
@@ -38,7 +40,7 @@ func (s *Scanner) prefixes() (temporary bool) {
 // also looks whether that takes the name of a built-in function.
 func (s *Scanner) definition(macro bool) {
 	s.effect |= DDL
-	for s.inStatement() {
+	for inSchema := false; s.inStatement(); {
 		if verb := string(s.keyword()); verb == "create" || verb == "into" {
 			if s.prefixes() {
 				s.effect |= AddsPrivate
@@ -49,7 +51,10 @@ func (s *Scanner) definition(macro bool) {
 			s.advance()
 			continue
 		}
-		ifQualifier := privateCatalogs[string(s.lexer.Name())]
+		name := s.lexer.Name()
+		s.found.ListsTables = s.found.ListsTables || planner.ListsTables(name, inSchema)
+		inSchema = string(name) == "information_schema"
+		ifQualifier := privateCatalogs[string(name)]
 		switch s.advance(); s.tok.Symbol { // A symbol leaves the last name alone.
 		case '.':
 			s.effect |= ifQualifier

@@ -41,7 +41,7 @@ func (s *Scanner) query(onCatalog Effect) {
 			}
 			notACall = true
 		case "insert", "update", "delete", "merge":
-			s.plainRead = false
+			s.found.PlainRead = false
 		case "as":
 			notACall = true
 		case "distinct", "operator":
@@ -57,8 +57,9 @@ func (s *Scanner) query(onCatalog Effect) {
 // calling it if a parenthesis follows.
 func (s *Scanner) qualifiedName(onCatalog Effect) Effect {
 	builtIn := true // as far as the qualifiers go
-	for {
+	for qualified := false; ; qualified = true {
 		name, quoted := s.lexer.Name(), s.tok.Kind == sqltext.Quoted
+		s.found.ListsTables = s.found.ListsTables || planner.ListsTables(name, qualified && builtIn)
 		asRelation := onCatalog != 0 && namesCatalog(name)
 		mayList := string(s.keyword()) == "show"
 		s.advance()                                                                       // a symbol leaves the name's text alone

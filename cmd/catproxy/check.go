@@ -176,8 +176,6 @@ func describeLight(cfg *config.Config, can catalog.Abilities) string {
 		return "unavailable" + scans + ". " + can.Listing.NotLight.Explain()
 	case !can.Metadata:
 		return "on, but not for tables' comments and row counts, which take DuckLake's tables"
-	case can.Survey.ShowsMetadata:
-		return "on, but not for row counts, which this build of DuckLake fetches all at once"
 	}
 	return "on"
 }

@@ -127,6 +127,7 @@ func (opts explainOptions) report(st statement, amongOthers bool) string {
 		r.add("lookup", e.Lookup)
 		r.add("limit0", e.Limit0)
 		r.add("listing", e.Listing)
+		r.add("batch", e.Batch)
 	}
 	return r.String()
 }
@@ -136,6 +137,5 @@ func aboutSeveral(traits *dialect.Traits) string {
 	if !traits.Lake {
 		return alone + "Several in one message pass through.\n"
 	}
-	return alone + "Several in one message are never cached, but run over the\n" +
-		"light source if all of them only read the catalog. --one-message explains them together.\n"
+	return alone + "--one-message explains them together.\n"
 }

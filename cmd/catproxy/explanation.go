@@ -20,7 +20,7 @@ type explanation struct {
 	catalog.Forecast
 	traits *dialect.Traits
 	effect rewrite.Effect
-	// handling is "passed through", "answered by catproxy", or those of "probed", "light",
+	// handling is "passed through", "taken apart", "answered by catproxy", or those of "probed", "light",
 	// "cached" and "listed" that apply.
 	handling string
 	why      string
@@ -30,7 +30,7 @@ type explanation struct {
 	meantForCatalog bool
 }
 
-const passedThrough = "passed through"
+const passedThrough, takenApart = "passed through", "taken apart"
 
 func explainStatement(sql string, traits *dialect.Traits) explanation {
 	e := explanation{traits: traits, handling: passedThrough}
@@ -49,7 +49,9 @@ func explainStatement(sql string, traits *dialect.Traits) explanation {
 		e.handling, e.why = "answered by catproxy", "It shows this login's figures."
 	default:
 		e.Forecast = f
-		e.handling, e.why = e.handlingOfRead()
+		if e.handling, e.why = e.handlingOfRead(); e.handling == takenApart {
+			e.Forecast = catalog.Forecast{}
+		}
 	}
 	return e
 }
@@ -76,8 +78,10 @@ func explainEffect(effect rewrite.Effect, traits *dialect.Traits) string {
 
 func (e explanation) handlingOfRead() (handling, why string) {
 	switch {
+	case e.Plan.Separable && e.traits.Lake && e.Refusal != reason.Bypassed:
+		return takenApart, "Its statements are sent one by one, so each fares as if it had come alone."
 	case e.Refusal != "" && e.Outside.Route == catalog.OverLight:
-		return "light", "It only reads the catalog, so it runs over the light source, every time."
+		return "light", "It only reads, so it runs over the light source, every time."
 	case e.Refusal != "":
 		return passedThrough, "It goes upstream as the client wrote it, every time."
 	}
@@ -90,8 +94,11 @@ func (e explanation) handlingOfRead() (handling, why string) {
 	case e.traits.Lake && e.Plan.Reach.Cheap():
 		why += "\nIt is so cheap that in control-plane mode a connection's first few such reads may pass through."
 	}
-	if e.Plan.TableQuestion != nil {
+	switch {
+	case e.Listing != "":
 		handling, why = handling+", listed", why+"\nIt asks about one table, so from the fourth table on one listing answers for all."
+	case e.Batch != "":
+		handling, why = handling+", listed", why+"\nIt asks about one table, so from the fourth table on it is run for many at once."
 	}
 	return handling, why
 }
@@ -140,6 +147,9 @@ func (e explanation) provisos() (all []string) {
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(reach.Unique))) {
 		all = append(all, "no two relations are named "+name)
+	}
+	for _, n := range slices.Compact(slices.Sorted(slices.Values(reach.UniqueParams))) {
+		all = append(all, fmt.Sprintf("no two relations are named $%d", n))
 	}
 	return all
 }

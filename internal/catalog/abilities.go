@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"strings"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/duckerr"
@@ -49,6 +48,8 @@ func (l *lakeConn) wantsPreparation() bool {
 	known := l.login.load()
 	return known.can.kind == unchecked && !l.service.now().Before(known.recheckAt)
 }
+
+func (l *lakeConn) mayRunAnything() bool { return l.login.load().can.kind >= withoutMetadata }
 
 func (l *lakeConn) prepare(r *read) {
 	l.used = true
@@ -173,7 +174,6 @@ func (l *lakeConn) loseIfRefused(what string, err error) error {
 	if !duckerr.Refused(err) {
 		return err
 	}
-	cause, _, _ := strings.Cut(duckerr.Message(err), "\n")
-	l.losses.note(what, cause)
+	l.losses.note(what, duckerr.Cause(err))
 	return nil
 }

@@ -1,9 +1,6 @@
 package catalog
 
 import (
-	"fmt"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -71,40 +68,6 @@ func TestATransactionIsServedForTheTablesThatItHasNotTouched(t *testing.T) {
 		if got := c.read(columns, "app", table); got.Outcome != want {
 			t.Errorf("%s: got %+v, want %v", table, got, want)
 		}
-	}
-}
-
-func TestAListingIsMendedForTheTablesThatHaveChanged(t *testing.T) {
-	c := newWorld(t, Options{}).duck(false)
-	for _, table := range []string{"a", "b", "c", "d"} {
-		c.read(columns, "app", table)
-	}
-	c.alter("it's")
-	c.want(c.read(columns, "app", "e"), Listed, "generation changes changes")
-	c.want(c.read(columns, "app", "it's"), Listed, "audit listing generation")
-	if !strings.HasSuffix(c.sql[1], `IN ('a_view', 'it''s')`) {
-		t.Errorf("it ran %s", c.sql[1])
-	}
-	c.want(c.read(columns, "app", "a_view"), Listed, "")
-
-	c.now = c.now.Add(time.Hour - time.Minute) // mending has not made the other tables' rows any younger
-	if got := c.read(columns, "app", "e"); got.Outcome != Miss {
-		t.Errorf("got %+v", got)
-	}
-}
-
-func TestAListingWithTooManyNamesToMendIsReadAgain(t *testing.T) {
-	c := newWorld(t, Options{}).duck(false)
-	for _, table := range []string{"a", "b", "c", "d"} {
-		c.read(columns, "app", table)
-	}
-	for i := range 1500 {
-		c.views = append(c.views, fmt.Sprintf("%050d", i))
-	}
-	c.alter("e")
-	if got := c.read(columns, "app", "e"); got.Outcome != Listed || !slices.Contains(c.purposes, "audit") ||
-		slices.ContainsFunc(c.sql, func(sql string) bool { return strings.Contains(sql, "AS listing") }) {
-		t.Errorf("got %+v after %q", got, c.purposes)
 	}
 }
 

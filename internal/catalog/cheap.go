@@ -68,12 +68,8 @@ func (l *lakeConn) noteRepeat(r *read) bool {
 		return true
 	}
 	l.store.put(at, mark{})
-	names, ok := r.names()
-	if !ok {
-		return false
-	}
-	l.cheapWalks.Note(r.Plan.TableQuestion, names, at.gen, l.service.now())
-	return l.cheapWalks.PastSingles(r.Plan.TableQuestion, names)
+	values, ok := r.variables()
+	return ok && l.cheapWalks.Ask(r.Plan.Template.Shape, values, l.service.now()).PastSingles()
 }
 
 // bindingPays reports whether it costs less to bind the lake's views than to scan. audit may be nil.

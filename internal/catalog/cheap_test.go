@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -77,11 +76,11 @@ func TestALakeThatMayHaveGrownIsCountedAgain(t *testing.T) {
 	}
 }
 
-func TestAWalkOfCheapReadsStillGetsItsListing(t *testing.T) {
+func TestAWalkOfCheapReadsStillGetsItsBatch(t *testing.T) {
 	c := lakeOf(t, 19).duck(false)
 	var got Report
 	for i := range 7 {
-		got = c.read(columns, "app", fmt.Sprint("t", i))
+		got = c.read(columns, "app", walked(i))
 	}
 	if got.Outcome != Listed {
 		t.Errorf("got %+v after %q", got, c.purposes)

@@ -18,7 +18,7 @@ func (c *Conn) compare(r *read, p *place, own *answer, actual *wire.Result, err 
 	case !p.slot.gen.Valid():
 		return NotCompared // An answer that is not kept may differ from one run to the next.
 	}
-	for _, at := range []slot{p.slot, own.listing} {
+	for _, at := range []slot{p.slot, own.source} {
 		c.cache.Remove(at.gen, at.key)
 	}
 	// Without a version to go by, the catalog may always have changed between the two answers. An

@@ -1,14 +1,18 @@
 package catalog
 
 import (
+	"bytes"
 	"cmp"
 	"log/slog"
 
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/listing"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
+	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/walk"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -24,20 +28,22 @@ type Identity struct {
 func (id Identity) Login() string { return string(appendTexts(nil, id.Tenant, id.Database, id.User)) }
 
 // An upstream is what differs between duckgres and PostgreSQL, for one connection. Each method
-// but wantsPreparation and limits may run statements.
+// but wantsPreparation, mayRunAnything and limits may run statements.
 type upstream interface {
 	// wantsPreparation reports whether prepare has anything to do before the client's transaction begins.
 	wantsPreparation() bool
 	prepare(*read)
+	// mayRunAnything reports whether the login is known to have no access policy, which judges a text as a whole.
+	mayRunAnything() bool
 	// locate returns the place of a read. It runs no more than a hit needs.
 	locate(*read) place
 	// examine completes the place of a read that the cache has missed.
 	examine(*read, place) place
 	// try tries each way to an answer that is cheaper than forwarding the read.
 	try(*read, *place) attempt
-	// limits says which listings the upstream allows, and list runs one as it is written.
+	// limits says which listings the upstream allows, and runAsIs runs a read of catproxy's own as it is written.
 	limits() listingLimits
-	list(*read) wire.Reply
+	runAsIs(*read) wire.Reply
 	// recheck returns the state that the connection is in now, after a read in that place.
 	recheck(*read, *place) state
 	// holds reports whether an answer that was read in a state belongs to the place.
@@ -56,7 +62,12 @@ type Conn struct {
 	store     *store
 	describer describer
 	upstream  upstream
-	listings  listings
+	changes   *scope.Log // of its login
+
+	// questions and walks follow the tables that it asks about, towards a listing and towards batches.
+	questions listing.Walks
+	lastHit   slot
+	walks     walk.Walks[control]
 
 	// These spare each statement an allocation.
 	normalized []byte
@@ -67,19 +78,21 @@ type Conn struct {
 func (s *Service) NewConn(id Identity, traits *dialect.Traits, link runner.Link, log *slog.Logger) *Conn {
 	login, run := s.loginOf(id.Login()), runner.New(link, log)
 	store := &store{service: s, run: run, conn: s.conns.Add(1), prefix: string(appendTexts(nil, id.Login(), id.Options))}
-	c := &Conn{Service: s, traits: traits, log: log, run: run, store: store}
+	c := &Conn{Service: s, traits: traits, log: log, run: run, store: store, changes: &login.changes}
 	c.describer = describer{run: run, store: store, mayRunToDescribe: traits.Lake}
 	if traits.Lake {
 		c.upstream = newLakeConn(c, login)
 	} else {
 		c.upstream = &postgresConn{service: s, run: run, store: store}
 	}
-	c.listings = listings{service: s, log: log, changes: &login.changes, store: store, describer: c.describer, upstream: c.upstream}
 	return c
 }
 
 // WantsPreparation reports whether there is anything to find out before a transaction begins.
 func (c *Conn) WantsPreparation() bool { return !c.opts.Shadow && c.upstream.wantsPreparation() }
+
+// WantsParts reports whether a text's reads can be served once it is taken apart.
+func (c *Conn) WantsParts() bool { return !c.opts.Shadow && c.upstream.mayRunAnything() }
 
 // Leave is called when the client has ended an idle connection, before the upstream is told.
 func (c *Conn) Leave(status session.Status) {
@@ -94,6 +107,10 @@ func (c *Conn) PlanOf(sql []byte, effect rewrite.Effect) (plan *planner.Plan, wh
 	c.normalized, bypass = rewrite.Normalize(c.normalized[:0], sql)
 	plan = c.plan(string(c.normalized))
 	why = refusal(plan, effect, bypass, c.traits)
+	// duckgres finds the options of a COPY by patterns, which see its comments too.
+	if effect.Has(rewrite.Copies) && (bytes.Contains(sql, []byte("/*")) || bytes.Contains(sql, []byte("--"))) {
+		return plan, cmp.Or(why, reason.Reason(planner.Unsupported)), false
+	}
 	return plan, why, why == "" || c.opts.wantsRefused(plan, effect, why, c.traits)
 }
 
@@ -113,8 +130,8 @@ func refusal(plan *planner.Plan, effect rewrite.Effect, bypass bool, traits *dia
 
 // wantsRefused reports whether a statement whose answer is never kept may still take the light source.
 func (o *Options) wantsRefused(plan *planner.Plan, effect rewrite.Effect, why reason.Reason, traits *dialect.Traits) bool {
-	const harmless = rewrite.MentionsCatalog | rewrite.Opaque | rewrite.Several
-	return scans(plan, traits) && why != reason.Bypassed && effect&^harmless == 0 && o.refusesLight(&plan.Reach) == ""
+	const harmless = rewrite.MentionsCatalog | rewrite.Opaque | rewrite.Several | rewrite.Copies
+	return scans(plan, traits) && !(effect.Has(rewrite.Copies) && effect.Has(rewrite.Several)) && why != reason.Bypassed && effect&^harmless == 0 && o.refusesLight(&plan.Reach) == ""
 }
 
 // scans reports whether the upstream fetches every table's statistics for a statement. plan may be nil.
@@ -124,7 +141,8 @@ func scans(plan *planner.Plan, traits *dialect.Traits) bool {
 
 // Unasked returns the report of a statement that has gone upstream without being decided.
 func (c *Conn) Unasked(passed session.Passed) Report {
-	report := Report{Reason: passed.Reason, Scans: scans(passed.Plan, c.traits)}
+	tooComplex := passed.Reason == reason.Reason(planner.TooComplex)
+	report := Report{Reason: passed.Reason, Scans: scans(passed.Plan, c.traits) || c.traits.Lake && tooComplex && passed.ListsTables}
 	if report.Scans {
 		report.BuiltIn = c.opts.whyScanned(passed.Plan, passed.Reason)
 	}
@@ -133,7 +151,7 @@ func (c *Conn) Unasked(passed session.Passed) Report {
 
 // whyScanned says what has kept a statement from the light source that was passed on for a reason.
 func (o *Options) whyScanned(plan *planner.Plan, passed reason.Reason) reason.Reason {
-	if passed == reason.Reason(planner.Unparsed) || passed == reason.Reason(planner.TooComplex) || passed == reason.Bypassed {
+	if passed == reason.Reason(planner.TooComplex) || passed == reason.Bypassed || passed == reason.Prepared {
 		return passed
 	}
 	return cmp.Or(o.refusesLight(&plan.Reach), passed)

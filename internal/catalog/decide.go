@@ -17,8 +17,8 @@ import (
 type answer struct {
 	result  *wire.Result
 	outcome Outcome
-	// listing is where that is kept, for a result that was cut from one.
-	listing slot
+	// source is where the listing or the batch's answer is kept, for a result that comes from one.
+	source slot
 }
 
 // An attempt is what has come of trying to answer a read.
@@ -49,7 +49,7 @@ func (k keptResult) Size() int {
 
 // Decide says what is to become of a question. It may run statements over the link.
 func (c *Conn) Decide(q session.Question) Decision {
-	c.read = read{Question: q, scans: scans(q.Plan, c.traits), limit: maxAnswer}
+	c.read = read{Question: q, scans: scans(q.Plan, c.traits), limit: maxAnswer, began: c.now()}
 	r := &c.read
 	// On PostgreSQL a Query would drop the client's unnamed statement.
 	c.run.Start(runner.Turn{Transaction: transactionOf(&q.Status), Watching: c.opts.Shadow, Duckgres: c.traits.Lake, Simple: q.Simple && c.traits.Lake})
@@ -63,6 +63,9 @@ func (c *Conn) Decide(q session.Question) Decision {
 		d = c.describe(r)
 	case session.Read:
 		d = c.resolve(r)
+	case session.Opening:
+		r.Topic = session.Read
+		d = c.fillCursor(r)
 	}
 	if c.run.Stopped() {
 		d.Release()
@@ -103,8 +106,10 @@ func (c *Conn) resolveMiss(r *read, p place) Decision {
 			return c.serve(r, &p, found)
 		}
 	}
-	if listed := c.listings.read(r, &p); listed.result != nil {
-		return c.serve(r, &p, listed)
+	for _, readMany := range []func(*read, *place) answer{c.readListing, c.readBatch} {
+		if found := readMany(r, &p); found.result != nil {
+			return c.serve(r, &p, found)
+		}
 	}
 	a := c.upstream.try(r, &p)
 	if a.result != nil {
@@ -124,16 +129,36 @@ func (c *Conn) resolveMiss(r *read, p place) Decision {
 	return d
 }
 
-// lookUp returns the answer that is kept in the read's place, or that a listing there has, if any.
+// lookUp returns the answer that is kept in the read's place, or that a listing or a batch has, if any.
 func (c *Conn) lookUp(r *read, p *place) answer {
 	if !p.slot.gen.Valid() {
 		return answer{}
 	}
 	if kept, found := c.store.get(p.slot).(keptResult); found {
-		c.listings.noteHit(r, p)
+		c.noteHit(r, p)
 		return answer{result: kept.Result, outcome: Hit}
 	}
-	return c.listings.cut(r, p)
+	if c.isForListings(r) {
+		return c.fromListing(r, p)
+	}
+	return c.fromBatch(r, p)
+}
+
+// fetch returns the result of a read of catproxy's own, or nil if that would take a slow scan.
+func (c *Conn) fetch(r *read) *wire.Result {
+	p := c.upstream.locate(r)
+	if kept, found := c.store.get(p.slot).(keptResult); found {
+		return kept.Result
+	}
+	p = c.upstream.examine(r, p)
+	a := c.upstream.try(r, &p)
+	if a.whyScanned == reason.SmallLake {
+		a.result = c.upstream.runAsIs(r).Result
+	}
+	if a.result != nil {
+		c.keep(r, &p, a)
+	}
+	return a.result
 }
 
 // keptForTransaction returns the place of an answer that may show a connection's temporary tables or
@@ -168,6 +193,7 @@ func (c *Conn) keep(r *read, p *place, a attempt) {
 	}
 	if c.upstream.holds(p, *a.state) {
 		c.store.put(p.slot, keptResult{a.result})
+		c.noteSingle(r, p, a.outcome)
 	}
 }
 

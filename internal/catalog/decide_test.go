@@ -155,7 +155,7 @@ func TestAListingIsGivenUpOnlyIfItWouldFailAgain(t *testing.T) {
 		c.failures["catproxy_key"] = err
 		listings := 0
 		for i := range 2 * (listing.SingleQuestions + 1) {
-			if c.read(columns, "app", strings.Repeat("t", i+1)); slices.Contains(c.purposes, string(runner.ForListing)) {
+			if c.read(exists, "app", strings.Repeat("t", i+1)); slices.Contains(c.purposes, string(runner.ForListing)) {
 				listings++
 			}
 		}

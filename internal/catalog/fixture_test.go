@@ -74,8 +74,12 @@ type client struct {
 	aheadOfMetadata int64
 	// survey has the rows that its DuckDB instance adds to those of a known release.
 	survey [][]string
+	// temporaries stands for the digest of its temporary macros.
+	temporaries string
 	// wroteCatalog is what PostgreSQL says of the transaction.
 	wroteCatalog bool
+	// inBatch is the answer that a batch gives for each table, if that is not the usual one.
+	inBatch string
 	// failures has the error for each statement that contains a key.
 	failures map[string]error
 	canceled bool
@@ -170,10 +174,11 @@ func (c *client) note(sql string) error {
 
 var (
 	snapshotBounds = regexp.MustCompile(`snapshot_id >= (\d+)(?: AND snapshot_id <= (\d+))?`)
+	batchKeys      = regexp.MustCompile(`\((\d+), '[[:xdigit:]]+'`)
 	knownRelease   = [][]string{
 		{"view", "memory", "main", "information_schema_tables_compat", "ffe160c6fe8d0b9322ffd69d07f99a3f"},
 		{"view", "memory", "main", "pg_tables", "173a127a2c011155489289bf0bd5f845"},
-		{"plan", "memory", "", "LOGICAL_COPY_DATABASE", ""}, {"plan", "temp", "", "LOGICAL_COPY_DATABASE", ""},
+		{"plan", "", "", "LOGICAL_COPY_DATABASE", ""},
 		{"columns", "", "", builtInColumns, ""},
 	}
 )
@@ -192,6 +197,9 @@ func (c *client) Run(purpose runner.Purpose, _ int, calls ...wire.Call) []wire.R
 
 func (c *client) run(purpose runner.Purpose, call wire.Call) *wire.Result {
 	fingerprint := fmt.Sprintf("%x", fmt.Sprint(c.survey))
+	if strings.Contains(call.SQL, "duckdb_sequences") {
+		fingerprint += "/" + c.temporaries
+	}
 	numbers := func(n ...any) *wire.Result { return rows(strings.Fields(fmt.Sprintln(append(n, fingerprint)...))) }
 	switch bounds := snapshotBounds.FindStringSubmatch(call.SQL); {
 	case call.Manner == wire.Described:
@@ -204,7 +212,7 @@ func (c *client) run(purpose runner.Purpose, call wire.Call) *wire.Result {
 		return numbers(c.tables, flag(c.fork))
 	case call.SQL == ducklake.SurveyQuery:
 		return rows(slices.Concat(knownRelease, c.survey, [][]string{{"fingerprint", "", "", fingerprint, ""}})...)
-	case call.SQL == ducklake.WithFingerprint("SELECT 1"):
+	case strings.HasSuffix(call.SQL, "AS fingerprint FROM (SELECT 1) AS q"):
 		return numbers(1)
 	case strings.Contains(call.SQL, ducklake.PinQuery):
 		return numbers(c.newest+c.aheadOfMetadata, 1000+c.newest, 5)
@@ -231,11 +239,24 @@ func (c *client) run(purpose runner.Purpose, call wire.Call) *wire.Result {
 			return rows(make([]string, 6))
 		}
 		return numbers(from, from, from, to, to, to)
+	case strings.Contains(call.SQL, "'' AS oid"):
+		var tables [][]string
+		for i := range c.tables {
+			tables = append(tables, []string{"app", walked(i), ""})
+		}
+		return rows(tables...)
 	case purpose == runner.ForListing:
-		return rows()
+		var answers [][]string // A listing has no keys, and so no rows.
+		for _, key := range batchKeys.FindAllStringSubmatch(call.SQL, -1) {
+			answers = append(answers, []string{cmp.Or(c.inBatch, "upstream"), key[1]})
+		}
+		return rows(answers...)
 	}
 	return rows([]string{"probe"})
 }
+
+// walked returns the name of one of the lake's tables.
+func walked(i int) string { return fmt.Sprintf("t%04d", i) }
 
 // changes answers the statements of a Step.
 func (c *client) changes(sql string) *wire.Result {

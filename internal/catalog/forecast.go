@@ -49,8 +49,8 @@ type Forecast struct {
 	// An empty part stands for any name, and $n for a parameter's value.
 	DependsOn []scope.Target
 	// The statements that may run in its place. Lookup reads snapshot 0 here, and
-	// Limit0 has $n for a name that is a parameter.
-	Lookup, Limit0, Listing string
+	// Limit0 has $n for a name that is a parameter. Batch is for no table at all.
+	Lookup, Limit0, Listing, Batch string
 }
 
 // Predict works out a Forecast offline. effect is that of sql.
@@ -84,10 +84,26 @@ func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast
 			f.Limit0 = relation.Probe()
 		}
 	}
-	if plan.TableQuestion != nil {
-		f.Listing, _, _ = plan.Listing() // empty on an error
+	switch {
+	case plan.TableQuestion != nil && (plan.NamesOnly || !traits.Lake):
+		f.Listing, _, _ = plan.Listing() // It is empty on an error.
+	case plan.Template != nil && traits.Lake:
+		f.Batch = sampleBatch(plan)
 	}
 	return f
+}
+
+// sampleBatch returns the batch in which all variables vary, or nothing if there can be none.
+func sampleBatch(plan *planner.Plan) string {
+	all := make([]int, len(plan.Template.Variables))
+	for i := range all {
+		all[i] = i
+	}
+	batch, err := plan.Batch(all)
+	if err != nil {
+		return ""
+	}
+	return batch.For([][]string{make([]string, len(all))}).SQL
 }
 
 // usualPlace has the circumstances that a Forecast assumes.

@@ -7,12 +7,12 @@ import (
 	"math"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
-	"github.com/catproxy/catproxy/internal/listing"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/walk"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -31,7 +31,7 @@ type lakeConn struct {
 	// used is set once catproxy has done more than relay the connection.
 	used bool
 	// cheapWalks follows the reads that are forwarded for being cheap.
-	cheapWalks listing.Walks
+	cheapWalks walk.Walks[struct{}]
 }
 
 func newLakeConn(c *Conn, login *login) *lakeConn {
@@ -185,7 +185,7 @@ func (l *lakeConn) examine(r *read, p place) place {
 // withAudit returns p with the lake's audit if the read needs one, and with what follows from that.
 func (l *lakeConn) withAudit(r *read, p place) place {
 	reach := &r.Plan.Reach
-	mayShowViews := reach.Columns && p.slot.gen.Valid() && (r.isListing || !l.login.changes.Isolated(p.gen, p.scope))
+	mayShowViews := reach.Columns && p.slot.gen.Valid() && (r.forMany || !l.login.changes.Isolated(p.gen, p.scope))
 	mayTakeWays := r.scans && !p.small && (r.Topic == session.Read || runsToBeDescribed(r.Plan))
 	if !mayShowViews && !mayTakeWays && !r.usesHideableNames() {
 		return p
@@ -221,10 +221,12 @@ func (l *lakeConn) holds(p *place, seen state) bool {
 	return seen.gen.Same(p.gen) || l.login.changes.Since(seen.gen, p.scope).Same(p.since)
 }
 
-func (*lakeConn) limits() listingLimits { return listingLimits{nameLength: math.MaxInt} }
+func (*lakeConn) limits() listingLimits {
+	return listingLimits{nameLength: math.MaxInt, namesOnly: true}
+}
 
-func (l *lakeConn) list(r *read) wire.Reply {
-	return l.run.Run(runner.ForListing, r.limit, r.withSQL(r.Plan.SQL))
+func (l *lakeConn) runAsIs(r *read) wire.Reply {
+	return l.run.Run(r.mainPurpose(runner.ForProbe), r.limit, r.asWritten())
 }
 
 // leave spares standalone duckgres a scan. That reads duckdb_tables() after a disconnect, to see

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"errors"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,8 +51,10 @@ func refusesLight(r *read, p *place) reason.Reason {
 		return reason.LightUnavailable
 	case p.hidden:
 		return reason.AmbiguousName
+	case len(reach.Others) > 0 && mayReadView(r, p):
+		return reason.MayWrite
 	case (reach.RowCounts || reach.Comments) && p.can.kind < withMetadata,
-		reach.RowCounts && (r.inTransaction() || p.survey.ShowsMetadata),
+		reach.RowCounts && (r.MayHaveWritten || r.Transaction == session.Changed), // The built-in then has none for some tables.
 		reach.Comments && mayHaveOtherComments(r, p),
 		p.survey.MoreColumns && r.inTransaction() && reach.Catalogs == planner.AllCatalogs: // checkViews sees only duckgres's views.
 		return reason.InexactColumn
@@ -63,6 +64,12 @@ func refusesLight(r *read, p *place) reason.Reason {
 		return reason.MayFail
 	}
 	return ""
+}
+
+// mayReadView reports whether one of the statement's other names may be that of a view.
+func mayReadView(r *read, p *place) bool {
+	others := r.Plan.Reach.Others
+	return p.audit == nil || p.audit.MayHaveView(others) || p.survey.MayHaveView(others) || r.seesOwnObjects()
 }
 
 // mayHaveOtherComments reports whether the read may show a comment that is not in the metadata
@@ -85,6 +92,8 @@ func isSteady(r *read) bool {
 		isText, isNumber := isPlainText(r.Call, i), slices.Contains(r.Plan.Reach.Numbers, i+1)
 		switch {
 		case value == nil:
+		case slices.Contains(r.Plan.Reach.Regexps, i+1) && !isRegexp(value):
+			return false
 		case isNumber && (slices.Contains(integerTypes, r.Type(i)) || isText && smallInteger.Match(value)):
 		case !isNumber && (isText || slices.Contains(textArrayTypes, r.Type(i))):
 		default:
@@ -92,6 +101,15 @@ func isSteady(r *read) bool {
 		}
 	}
 	return r.Plan.Reach.Steady
+}
+
+func isRegexp(value []byte) bool {
+	const longest = 1 << 10 // DuckDB refuses one that takes too much memory.
+	if len(value) > longest {
+		return false
+	}
+	_, err := regexp.Compile(string(value)) // Both follow RE2.
+	return err == nil
 }
 
 // needsColumns reports whether the light source has to take its tables from duckdb_columns(). The
@@ -123,7 +141,7 @@ func (l *lakeConn) overLight(r *read, p *place) attempt {
 	a := attempt{whyScanned: reason.LightFailed}
 	l.run.InOwnTransaction(r.purpose(runner.ForLight), func() {
 		// The transaction has a snapshot of its own, and its BEGIN may have moved the connection to another worker.
-		inner := l.withAudit(r, l.observe(r, *p, p.slot.gen.Valid() || r.isListing))
+		inner := l.withAudit(r, l.observe(r, *p, p.slot.gen.Valid() || r.isOwn))
 		if a.whyScanned = refusesLight(r, &inner); a.whyScanned != "" {
 			return
 		}
@@ -141,7 +159,7 @@ func (l *lakeConn) overLight(r *read, p *place) attempt {
 // wouldFailAlike reports whether the built-in would give the read the same error, after its scan.
 func wouldFailAlike(r *read, p *place, err error) bool {
 	several := r.Refusal == reason.Reason(planner.NotCatalog)
-	return r.Topic == session.Read && !r.isListing && !p.opts.Shadow && isSteady(r) && !several &&
+	return r.Topic == session.Read && !r.isOwn && !p.opts.Shadow && isSteady(r) && !several &&
 		duckerr.BadValue(err) && strings.HasPrefix(duckerr.Message(err), "Conversion Error:")
 }
 
@@ -151,6 +169,7 @@ func (l *lakeConn) overLightInTransaction(r *read, p *place) attempt {
 	reach := &r.Plan.Reach
 	source := ducklake.Light{
 		RealOIDs: needsColumns(r, p), Version: p.version(), RowCounts: reach.RowCounts, Comments: reach.Comments, Widths: reach.Widths,
+		UncountedIsNull: p.survey.ShowsMetadata,
 	}
 	if reach.Catalogs > planner.Lake {
 		source.InMemory = p.survey.InMemory
@@ -164,8 +183,8 @@ func (l *lakeConn) overLightInTransaction(r *read, p *place) attempt {
 
 	a := attempt{whyScanned: reason.LightFailed}
 	l.with(r, source.Macro(), func() {
-		switch {
-		case r.inTransaction() && len(reach.Unique) > 0 && l.mayHaveRow(r, ducklake.RelationsOfOneName(reach.Unique)):
+		switch unique := r.uniqueNames(); {
+		case r.inTransaction() && len(unique) > 0 && l.mayHaveRow(r, ducklake.RelationsOfOneName(unique)):
 			a.whyScanned = reason.MayFail
 		case reach.Functions:
 			l.with(r, ducklake.HideMacros, func() { a = l.runAsWritten(r, p) })
@@ -198,42 +217,17 @@ func (l *lakeConn) findObstacle(r *read, p *place, source ducklake.Light) reason
 		return reason.UnboundViews
 	case (facts || !source.RealOIDs) && !l.snapshots.openAtPin(p.can):
 		return reason.SnapshotUnknown
+	case source.RowCounts && source.UncountedIsNull && !l.findUncountedNull(r, p):
+		return reason.InexactColumn
 	case !r.inTransaction():
 		return ""
-	case !l.checkViews(r, p.survey), source.Comments && !p.committed && l.findTouchedComment(r, p):
+	case source.RowCounts && l.mayHaveRow(r, wire.Call{SQL: source.Version.RowCountsInDoubt()}),
+		!l.checkViews(r, p.survey), source.Comments && !p.committed && l.findTouchedComment(r, p):
 		return reason.InexactColumn
 	case r.Plan.Reach.NamesAreKeys && l.mayHaveRow(r, wire.Call{SQL: ducklake.SchemasOfOneName}):
 		return reason.MayFail
 	}
 	return ""
-}
-
-// checkViews reports whether duckgres's views use the list of tables only as catproxy expects. In
-// the client's transaction the light source has to be silent about a column that it does not know,
-// so a release that reads one elsewhere would get wrong values. One check serves all workers that look alike.
-func (l *lakeConn) checkViews(r *read, survey *ducklake.Survey) bool {
-	if expected, known := l.login.load().expectedViews[survey.Key]; known {
-		return expected
-	}
-	var result *wire.Result
-	l.with(r, ducklake.MarkUnknown, func() {
-		result = l.run.Run(runner.ForSurvey, runner.SmallResult, wire.Call{SQL: ducklake.UnexpectedViews}).Result
-	})
-	if result == nil {
-		return false
-	}
-	if result.Count > 0 {
-		l.losses.note(lostLightInside, "a view of duckgres's reads more of duckdb_tables() than catproxy knows")
-	}
-	l.login.update(func(known *knowledge) {
-		const mostSurveys = 64
-		verdicts := map[string]bool{survey.Key: result.Count == 0}
-		if len(known.expectedViews) < mostSurveys {
-			maps.Copy(verdicts, known.expectedViews)
-		}
-		known.expectedViews = verdicts
-	})
-	return result.Count == 0
 }
 
 // findTouchedComment reports whether the transaction's DDL may have touched a table that has a comment.
@@ -246,12 +240,9 @@ func (l *lakeConn) findTouchedComment(r *read, p *place) bool {
 
 // runAsWritten runs the read's own text.
 func (l *lakeConn) runAsWritten(r *read, p *place) attempt {
-	purpose, call := r.purpose(runner.ForLight), r.withSQL(r.Plan.SQL)
-	switch {
-	case r.Topic == session.Description:
+	purpose, call := r.purpose(runner.ForLight), r.asWritten()
+	if r.Topic == session.Description {
 		call = describing(call)
-	case r.Simple: // Only then does duckgres heed a cancel, and give each statement's result.
-		call.Manner = wire.Simple
 	}
 	// A worker learns a query's columns by running it, in full unless it can add LIMIT 0. An
 	// error would quote the changed text, so this is only for a statement that has none.
@@ -264,7 +255,7 @@ func (l *lakeConn) runAsWritten(r *read, p *place) attempt {
 	if r.Described && !r.Simple && !r.Plan.CannotFail && r.Plan.Reach.Steady && !runsToBeDescribed(r.Plan) {
 		a.described = inResultFormats(r, l.run.Run(purpose, r.limit, describing(call)).Result, nil)
 	}
-	reply := l.run.Run(purpose, r.limit, call)
+	reply := l.run.Run(r.mainPurpose(runner.ForLight), r.limit, call)
 	if reply.Err == nil && call.Manner != wire.Extended && !r.inTransaction() {
 		// duckgres may not have reported an error, but that has then aborted the transaction.
 		if l.run.Run(purpose, runner.SmallResult, wire.Call{SQL: "SELECT 1"}).Err != nil {

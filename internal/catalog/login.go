@@ -35,9 +35,6 @@ type knowledge struct {
 
 	size lakeSize
 	lost []Loss
-	// expectedViews says, by the key of a survey, whether duckgres's views use the list of tables
-	// only as catproxy expects.
-	expectedViews map[string]bool
 }
 
 func (l *login) load() *knowledge { return l.known.Load() }

@@ -126,7 +126,7 @@ func (*postgresConn) limits() listingLimits {
 	return listingLimits{nameLength: maxNameLength, outsideTransactions: true}
 }
 
-func (c *postgresConn) list(r *read) wire.Reply {
+func (c *postgresConn) runAsIs(r *read) wire.Reply {
 	return c.run.Run(runner.ForListing, r.limit, listingTimeouts, r.withSQL(r.Plan.SQL))
 }
 
@@ -135,6 +135,7 @@ func (*postgresConn) recheck(_ *read, p *place) state { return p.state }
 func (*postgresConn) holds(*place, state) bool        { return true }
 
 func (*postgresConn) wantsPreparation() bool         { return false }
+func (*postgresConn) mayRunAnything() bool           { return false }
 func (*postgresConn) prepare(*read)                  {}
 func (*postgresConn) examine(_ *read, p place) place { return p }
 func (*postgresConn) try(*read, *place) attempt      { return attempt{} }

@@ -117,14 +117,14 @@ func (l *lakeConn) overListedNames(r *read, p *place) attempt {
 // overStandIn runs the read over a stand-in, and gives its rows the description of the client's statement.
 func (l *lakeConn) overStandIn(r *read, p *place, standIn ducklake.StandIn) attempt {
 	var described *wire.Result
-	if !r.isListing {
+	if !r.isOwn {
 		if described = l.describer.describe(r, p); described == nil {
 			return attempt{}
 		}
 	}
-	reply := l.run.Run(r.purpose(runner.ForProbe), r.limit, r.withSQL(r.Plan.Substitute(standIn.Query)))
+	reply := l.run.Run(r.mainPurpose(runner.ForProbe), r.limit, r.withSQL(r.Plan.Substitute(standIn.Query)))
 	switch {
-	case reply.Err != nil && r.isListing:
+	case reply.Err != nil && r.isOwn:
 		return attempt{err: reply.Err}
 	case reply.Err != nil, described != nil && !sameTypes(reply.Result.Description, described.Description):
 		return attempt{}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
+	"time"
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -16,13 +18,17 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// A read is a statement to be answered: a question of the session's, or a listing that stands for many.
+// A read is a statement to be answered: a question of the session's, or one of catproxy's own.
 type read struct {
 	session.Question
 	// scans is set if the upstream would fetch every table's statistics for it.
 	scans bool
-	// isListing is set for a statement that catproxy has written. Its rows need no description.
-	isListing bool
+	// isOwn is set for a statement that catproxy has written. Its rows need no description.
+	isOwn bool
+	// forMany is set if that is a listing or a batch.
+	forMany bool
+	// began is when the client's question came.
+	began time.Time
 	// limit bounds the bytes of its result.
 	limit int
 }
@@ -48,19 +54,33 @@ func (r *read) usesHideableNames() bool {
 
 // purpose returns that of the statements which answer r, given that of the way.
 func (r *read) purpose(way runner.Purpose) runner.Purpose {
-	switch {
-	case r.isListing:
-		return runner.ForListing
-	case r.Topic == session.Description:
+	if r.Topic == session.Description {
 		return runner.ForDescribe
 	}
 	return way
+}
+
+// mainPurpose is purpose for the one statement that gives r's rows.
+func (r *read) mainPurpose(way runner.Purpose) runner.Purpose {
+	if r.forMany {
+		return runner.ForListing
+	}
+	return r.purpose(way)
 }
 
 // withSQL returns r's arguments with a text.
 func (r *read) withSQL(sql string) wire.Call {
 	call := r.Call
 	call.SQL = sql
+	return call
+}
+
+// asWritten returns the call that runs r's own text.
+func (r *read) asWritten() wire.Call {
+	call := r.withSQL(r.Plan.SQL)
+	if r.Simple { // Only then does duckgres heed a cancel, and give each statement's result.
+		call.Manner = wire.Simple
+	}
 	return call
 }
 
@@ -138,6 +158,48 @@ func (r *read) names() ([]string, bool) {
 		}
 	}
 	return names, true
+}
+
+// variables returns the value of each of the Variables of the plan's Template, as text. It reports
+// false if there is none, or if a value is not one that a batch would take as the upstream does.
+func (r *read) variables() (values []string, ok bool) {
+	if r.Plan.Template == nil || !r.isWellFormed() {
+		return nil, false
+	}
+	for _, v := range r.Plan.Template.Variables {
+		value, i := v.Literal, v.Param-1
+		switch {
+		case v.Param == 0:
+		case r.Params[i] == nil:
+			return nil, false
+		case isPlainText(r.Call, i):
+			value = string(r.Params[i])
+		case v.Role == planner.OIDKey && slices.Contains(integerTypes, r.Type(i)):
+			var n int64
+			if err := pgtype.NewMap().Scan(r.Type(i), wire.Format(r.ParamFormats, i), r.Params[i], &n); err != nil {
+				return nil, false
+			}
+			value = strconv.FormatInt(n, 10)
+		default:
+			return nil, false
+		}
+		if v.Role == planner.OIDKey && !smallInteger.MatchString(value) || v.Role == planner.RelationKey && value == "" {
+			return nil, false
+		}
+		values = append(values, value)
+	}
+	return values, true
+}
+
+// uniqueNames returns the names that no two relations may share, or the read could fail.
+func (r *read) uniqueNames() []string {
+	names := slices.Clone(r.Plan.Reach.Unique)
+	for i, value := range r.Params {
+		if slices.Contains(r.Plan.Reach.UniqueParams, i+1) {
+			names = append(names, string(value))
+		}
+	}
+	return names
 }
 
 // named returns the first of names whose key has the given role, and whether there is one.

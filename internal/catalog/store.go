@@ -1,10 +1,13 @@
 package catalog
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"hash/maphash"
+	"slices"
 	"time"
 
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
@@ -102,6 +105,7 @@ func (s *store) withSlot(r *read, p place, g snapshotcache.Generation) place {
 // The kinds of cache entry. The last three exist once for each login and generation, and are whole keys.
 const (
 	keyAnswer      = 'a'
+	keyBatch       = 'b'
 	keyDescription = 'd'
 	keyListing     = 'l'
 	keySighting    = 'r'
@@ -136,6 +140,26 @@ func (s *store) listingKey(r *read, p *place) string {
 		key = appendValue(key, r.Params[param-1])
 	}
 	return s.finishKey(key)
+}
+
+// batchKey is the same for all reads that differ only in their variables. It is short, since many keys begin with it.
+func (s *store) batchKey(r *read, p *place) string {
+	t := r.Plan.Template
+	key := append(s.startKey(keyBatch, p.visibility, r, t.Shape), flag(r.Simple), flag(r.Described))
+	key = appendNumbers(appendNumbers(key, r.ResultFormats), r.ParamFormats)
+	for i, value := range r.Params {
+		if !slices.ContainsFunc(t.Variables, func(v planner.Key) bool { return v.Param == i+1 }) {
+			key = appendValue(key, value)
+		}
+	}
+	s.buffer = key
+	digest := sha256.Sum256(key)
+	return string(keyBatch) + string(digest[:])
+}
+
+// aheadKey is that of a batch's answer for some values.
+func aheadKey(batchKey string, values []string) string {
+	return string(appendTexts([]byte(batchKey+"="), values...))
 }
 
 var sightingSeed = maphash.MakeSeed()

@@ -19,6 +19,7 @@ var circumstances = map[string]func(*read, *place){
 	"file-views":  func(_ *read, p *place) { p.audit.FileViews = 20 },
 	"large":       func(_ *read, p *place) { p.audit.Tables = 3000 },
 	"new-column":  func(_ *read, p *place) { p.survey.MoreColumns = true },
+	"written":     func(r *read, _ *place) { r.MayHaveWritten = true },
 	"cursor":      func(r *read, _ *place) { r.HasCursor = true },
 	"temp-table":  func(r *read, _ *place) { r.HasObjects = true },
 	"wide-ddl":    func(r *read, _ *place) { r.RanWideDDL = true },
@@ -98,6 +99,7 @@ func TestWhichProbesAreOpenToARead(t *testing.T) {
 
 func TestWhyTheLightSourceRefusesARead(t *testing.T) {
 	const byOID, descriptions = "select relname from pg_class where oid = $1", "select description from pg_description"
+	const joined = "select 1 from pg_class, app.orders"
 	for _, c := range []struct {
 		sql, circumstances string
 		want               reason.Reason
@@ -117,8 +119,12 @@ func TestWhyTheLightSourceRefusesARead(t *testing.T) {
 		{"select unknown_macro(relname) from pg_class", "", reason.MayWrite},
 		{"select sql from duckdb_tables()", "", reason.InexactColumn},
 		{rowCounts, "", ""},
-		{rowCounts, "transaction", reason.InexactColumn},
-		{rowCounts, "fork", reason.InexactColumn},
+		{rowCounts, "transaction", ""},
+		{rowCounts, "transaction written", reason.InexactColumn},
+		{rowCounts, "own-ddl", reason.InexactColumn},
+		{joined, "", ""},
+		{joined, "temp-table", reason.MayWrite},
+		{joined, "no-metadata", reason.MayWrite},
 		{rowCounts, "no-metadata", reason.InexactColumn},
 		{remarks, "transaction", ""},
 		{remarks, "own-ddl", reason.InexactColumn},

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
@@ -26,7 +27,7 @@ type worker struct {
 
 	// survey is nil if the login may not take one, or the instance holds too much.
 	survey *ducklake.Survey
-	// fingerprint is that of the instance when the survey was taken or tried.
+	// fingerprint is that of the instance when the survey was taken or tried. It is the full one if there is a survey.
 	fingerprint string
 	checked     lastCheck
 }
@@ -45,7 +46,9 @@ type lastCheck struct {
 
 // A workerCheck is a read of the fingerprint that is due. It rides with another statement if there is one.
 type workerCheck struct {
-	began       lastCheck
+	began lastCheck
+	// full is set if the connection's temporary objects may not be those that it had at the last check.
+	full        bool
 	fingerprint string
 }
 
@@ -54,7 +57,7 @@ func (c *workerCheck) rideWith(run *runner.Runner, purpose runner.Purpose, query
 	if c == nil || c.fingerprint != "" {
 		return run.Query(purpose, query)
 	}
-	result, err := run.Query(purpose, ducklake.WithFingerprint(query))
+	result, err := run.Query(purpose, ducklake.WithFingerprint(query, c.full))
 	if err == nil {
 		c.fingerprint = ducklake.Fingerprint(result)
 	}
@@ -102,11 +105,15 @@ func (w *worker) begin(r *read, can abilities, afresh bool) (*workerCheck, error
 		w.survey, w.fingerprint, w.checked = nil, "", lastCheck{}
 	case can.workers && (afresh || !w.holdsAt(next, limits.MaxStaleness)),
 		r.Private && !w.holdsAt(next, limits.MaxAge):
-		return &workerCheck{began: next}, nil
+		return w.check(r, next), nil
 	case !can.workers && !r.Private && next.seen.Time.Sub(w.checked.seen.Time) >= max(limits.MaxAge, retryAfter):
 		return nil, w.adopt(r, &workerCheck{began: next})
 	}
 	return nil, nil
+}
+
+func (w *worker) check(r *read, next lastCheck) *workerCheck {
+	return &workerCheck{began: next, full: w.fingerprint == "" || w.checked.escalated != next.escalated || r.Private}
 }
 
 // finish finds another survey if the check finds the last one out of date.
@@ -116,7 +123,7 @@ func (w *worker) finish(r *read, check *workerCheck) error {
 			return err
 		}
 	}
-	if check.fingerprint != w.fingerprint {
+	if shared, _, _ := strings.Cut(w.fingerprint, "/"); check.fingerprint != w.fingerprint && check.fingerprint != shared {
 		return w.adopt(r, check)
 	}
 	w.checked = check.began
@@ -129,12 +136,12 @@ func (w *worker) confirmSurvey(r *read, can abilities, survey *ducklake.Survey) 
 	if !can.workers || survey == nil || w.checked.turn == w.run.Turns() {
 		return true
 	}
-	err := w.finish(r, &workerCheck{began: w.checkNow(r, can)})
+	err := w.finish(r, w.check(r, w.checkNow(r, can)))
 	return err == nil && w.survey != nil && w.survey.Key == survey.Key
 }
 
 // adopt finds the survey of an instance with the check's fingerprint, or without one that of a new
-// standalone instance. If the login has none, it takes one.
+// standalone instance. If the login has none, it takes one. Only a full fingerprint finds any.
 func (w *worker) adopt(r *read, check *workerCheck) error {
 	w.survey, w.fingerprint, w.checked = nil, "", lastCheck{}
 	at := slot{w.service.cache.Constant(), w.store.surveyKey(check.fingerprint)}

@@ -90,7 +90,7 @@ func TestAWorkerThatHoldsTooMuchIsSurveyedOnceAndSharesNothing(t *testing.T) {
 	w := newWorld(t, Options{})
 	other, c := w.duck(true), w.duck(true, leftTable)
 	other.read(columns, "app", "a")
-	c.failures["duckdb_functions"] = wire.ErrTooLarge
+	c.failures["TABLE_ENTRY"] = wire.ErrTooLarge
 	c.want(c.read(columns, "app", "a"), Miss, "generation survey audit generation")
 	c.want(c.read(columns, "app", "a"), Hit, "")
 	c.now = c.now.Add(time.Minute)
@@ -159,5 +159,15 @@ func TestADescriptionThatAMacroCouldChangeIsKeptNoLongerThanItsAnswer(t *testing
 		if c.read("select lower(table_name) from information_schema.tables"); !slices.Contains(c.purposes, "describe") {
 			t.Errorf("it ran %q", c.purposes)
 		}
+	}
+}
+
+func TestAWorkersSurveyIsSharedOnlyWithTheSameTemporaryMacros(t *testing.T) {
+	w := newWorld(t, Options{})
+	w.duck(true).read(exists, "app", "a")
+	for temporaries, purposes := range map[string]string{"": "generation", "left behind": "generation survey"} {
+		c := w.duck(true)
+		c.temporaries = temporaries
+		c.want(c.read(exists, "app", "a"), Hit, purposes)
 	}
 }

@@ -42,7 +42,23 @@ func class(err error) string {
 // query of the metadata database has failed. Such an error can have any class, and may pass.
 var ofMetadata = regexp.MustCompile(`^[A-Za-z ]+ Error: (Failed|Unable) to `)
 
-func mayPass(err error) bool { return ofMetadata.MatchString(Message(err)) && !notAttached(err) }
+func mayPass(err error) bool {
+	message := Message(err)
+	return ofMetadata.MatchString(message) && !notAttached(err) && !refusedByPostgres.MatchString(message)
+}
+
+// refusedByPostgres matches the metadata database's own words for what would come again. They follow the whole query.
+var refusedByPostgres = regexp.MustCompile(`(?s)^Binder Error: Failed to prepare query ".*": ERROR: +([^\n]*(?:does not exist|permission denied)[^\n]*)`)
+
+// Cause returns the one line of an upstream's error that says what is wrong.
+func Cause(err error) string {
+	message := Message(err)
+	if match := refusedByPostgres.FindStringSubmatch(message); match != nil {
+		return "in the metadata database, " + match[1]
+	}
+	line, _, _ := strings.Cut(message, "\n")
+	return line
+}
 
 func notAttached(err error) bool {
 	return strings.HasPrefix(Message(err), "Binder Error: Failed to find attached database")

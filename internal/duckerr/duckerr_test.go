@@ -21,6 +21,8 @@ func TestAnErrorMeansTheSameInEveryWrapper(t *testing.T) {
 		{"Catalog Error: Table with name nope does not exist!", true, false},
 		{`Catalog Error: Table with name "rpc error: code = A desc = IO Error: " does not exist!`, true, false},
 		{`Binder Error: Catalog "ducklake" does not exist!`, true, false},
+		{"Binder Error: Failed to prepare query \"select 1 from\n x.y\": ERROR:  relation \"x.y\" does not exist\nLINE 2:  x.y", true, false},
+		{`Binder Error: Failed to prepare query "select 'does not exist'": ERROR:  canceling statement due to lock timeout`, false, false},
 		{"IO Error: Unable to connect to Postgres: Catalog Error: x", false, false},
 		{"Out of Memory Error: could not allocate block", false, false},
 		{"TransactionContext Error: cannot rollback - no transaction is active", false, true},

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/scope"
@@ -31,8 +32,8 @@ type Audit struct {
 	// relations are the tables and views that are named like catalog relations. These and macros
 	// are in lower case.
 	relations, macros []string
-	// inViews has the names that the views' queries use.
-	inViews []string
+	// views has their names, and inViews the names that their queries use.
+	views, inViews []string
 }
 
 // auditQuery takes the tables' prefix, the condition for live rows, and the snapshot. DuckDB takes
@@ -55,6 +56,7 @@ UNION ALL SELECT 'clash', '' FROM names GROUP BY kind, id HAVING count(*) > 1
 UNION ALL SELECT 'clash', '' FROM %[1]sducklake_tag WHERE %[2]s AND key = 'comment' GROUP BY object_id HAVING count(DISTINCT value) > 1
 UNION ALL SELECT kind, name FROM names WHERE kind = 'relation' AND (name LIKE 'pg%%' OR name LIKE 'duckdb%%' OR name LIKE 'sqlite%%')
 UNION ALL SELECT 'macro', lower(macro_name) FROM %[1]sducklake_macro WHERE %[2]s
+UNION ALL SELECT 'view name', view_name FROM %[1]sducklake_view WHERE %[2]s
 UNION ALL SELECT 'view', sql FROM %[1]sducklake_view WHERE %[2]s`
 
 // Audit returns the statement whose result [ParseAudit] reads.
@@ -75,7 +77,7 @@ func ParseAudit(result *wire.Result) (*Audit, error) {
 	if details["snapshot"] == nil {
 		return nil, snapshotcache.ErrNoSnapshot
 	}
-	a := &Audit{Clashes: details["clash"] != nil, ghosts: details["ghost"], relations: details["relation"], macros: details["macro"]}
+	a := &Audit{Clashes: details["clash"] != nil, ghosts: details["ghost"], relations: details["relation"], macros: details["macro"], views: details["view name"]}
 	for _, id := range a.ghosts { // They will be written into SQL.
 		if _, err := strconv.ParseInt(id, 10, 64); err != nil {
 			return nil, fmt.Errorf("read a table's ID: %w", err)
@@ -98,6 +100,17 @@ func ParseAudit(result *wire.Result) (*Audit, error) {
 	}
 	a.inViews = slices.Collect(maps.Keys(names))
 	return a, nil
+}
+
+// MayHaveView reports whether one of some sorted names, as the planner gives them, may be that of a view.
+func (a *Audit) MayHaveView(names []string) bool {
+	return a.Incomplete || slices.ContainsFunc(a.views, func(view string) bool { return mayBeAmong(view, names) })
+}
+
+// mayBeAmong allows for the planner's names being in lower case, and perhaps cut short.
+func mayBeAmong(name string, sorted []string) bool {
+	_, found := slices.BinarySearch(sorted, strings.ToLower(name))
+	return found || len(name) >= sqltext.MaxName-utf8.UTFMax || strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
 // ReachesViews reports whether a change may alter the columns of a view that it does not name.
@@ -126,7 +139,7 @@ func overlap(a, b []string) bool {
 func (a *Audit) Size() int {
 	const fixed, perName = 96, 32
 	size := fixed
-	for _, name := range slices.Concat(a.ghosts, a.relations, a.macros, a.inViews) {
+	for _, name := range slices.Concat(a.ghosts, a.relations, a.macros, a.views, a.inViews) {
 		size += perName + len(name)
 	}
 	return size

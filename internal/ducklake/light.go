@@ -1,7 +1,6 @@
 package ducklake
 
 import (
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,6 +73,8 @@ type Light struct {
 	// Version is needed unless RealOIDs is set and neither RowCounts nor Comments is.
 	Version                     Version
 	RowCounts, Comments, Widths bool
+	// UncountedIsNull is set if a table that was never written has NULL as its row count, and not 0.
+	UncountedIsNull bool
 	// Began is set for a client's transaction, to its [Pin.Began]. A worker can end a transaction in
 	// silence, and in any other the macro gives the built-in's rows.
 	Began int64
@@ -126,11 +127,7 @@ func (l Light) tablesFromMetadata() string {
 		firstMadeUpOID, names, sameBytes("s.database_name", "n.database_name"), sameBytes("s.schema_name", "n.schema_name"))
 }
 
-// inHex returns an expression for a text. duckgres goes by the words in a statement when it
-// translates it, also by those in constants.
-func inHex(text string) string {
-	return "system.main.decode(from_hex('" + hex.EncodeToString([]byte(text)) + "'))"
-}
+func inHex(text string) string { return sqltext.FromHex(sqltext.Hex(text)) }
 
 // sameBytes compares two texts whatever the default collation is.
 func sameBytes(a, b string) string {
@@ -168,7 +165,11 @@ func (l Light) Macro() Macro {
 		comment = "t.remark"
 	}
 	if l.RowCounts {
-		size = ofLake("CASE WHEN t.least_rows < t.most_rows THEN " + size + " ELSE coalesce(t.least_rows, 0) END")
+		count := "coalesce(t.least_rows, 0)"
+		if l.UncountedIsNull {
+			count = "t.least_rows"
+		}
+		size = ofLake("CASE WHEN t.least_rows < t.most_rows THEN " + size + " ELSE " + count + " END")
 	}
 	if l.Widths || l.RealOIDs {
 		width = "t.width"
@@ -191,6 +192,9 @@ func (l Light) Macro() Macro {
 	// DuckDB works the condition out while it plans, and drops the other branch.
 	return macro("duckdb_tables", fmt.Sprintf("%[1]s WHERE %[3]s <> %[4]d UNION ALL %[2]s WHERE %[3]s = %[4]d", builtIn, rows, transactionStart, l.Began))
 }
+
+// UncountedTables has a row if the built-in gives NULL as some table's row count. It scans.
+const UncountedTables = "SELECT DISTINCT 1 FROM system.main.duckdb_tables() WHERE database_name = '" + catalog + "' AND estimated_size IS NULL"
 
 // Each of the queries below has a row if something stands in the way of the light source.
 

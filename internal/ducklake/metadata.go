@@ -178,3 +178,9 @@ func (v Version) rowCounts() string {
 func (v Version) widths() string {
 	return "(SELECT table_id, count(*) AS width FROM " + v.live("ducklake_column") + " AS c WHERE parent_column IS NULL GROUP BY table_id)"
 }
+
+// RowCountsInDoubt returns a query that has a row unless the row counts are known to be those of the snapshot.
+func (v Version) RowCountsInDoubt() string {
+	return v.query(fmt.Sprintf("SELECT 1 AS doubt WHERE EXISTS (SELECT 1 FROM %sducklake_snapshot WHERE snapshot_id > %d) "+
+		"OR EXISTS (SELECT 1 FROM %s AS n WHERE least_rows < most_rows)", v.prefix(), v.Snapshot, v.rowCounts()))
+}

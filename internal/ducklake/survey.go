@@ -23,32 +23,40 @@ var knownViews = map[planner.Source]struct {
 }
 
 const (
-	// contents is the JSON of all that the memory or the temporary catalog holds, in a row of duckdb_databases().
+	// memoryPlan is the JSON of all that the memory catalog holds, in a row of duckdb_databases().
 	// DuckDB's other lists of tables go through the lake's too, and fetch statistics or bind views.
 	// The COPY is only planned. The CASE keeps DuckDB from doing even that to learn a query's columns.
-	contents = `system.main.json_serialize_plan(CASE database_name WHEN 'memory' THEN 'COPY FROM DATABASE memory TO temp (SCHEMA)'
-		WHEN 'temp' THEN 'COPY FROM DATABASE temp TO memory (SCHEMA)' END, skip_null := true, skip_empty := true, skip_default := true)`
+	memoryPlan = `system.main.json_serialize_plan(CASE database_name WHEN 'memory' THEN 'COPY FROM DATABASE memory TO temp (SCHEMA)' END,
+		skip_null := true, skip_empty := true, skip_default := true)`
 
 	// instanceSettings are those that one session can set for all, and that change catalog answers.
 	instanceSettings = `system.main.duckdb_settings() WHERE "name" IN ('default_collation', 'default_order', 'default_null_order', 'integer_division',
 		'preserve_identifier_case', 'TimeZone', 'Calendar', 'ieee_floating_point_ops', 'old_implicit_casting',
 		'order_by_non_integer_literal', 'scalar_subquery_error_on_multiple_rows')`
 
-	// fingerprint changes with all that a survey finds outside the lake.
+	// fingerprint changes with all that one session can change of what the others on its instance see.
 	fingerprint = `(SELECT system.main.bit_xor(digest)::text FROM (
-SELECT system.main.hash(database_name, path, ` + contents + `) AS digest FROM system.main.duckdb_databases()
+SELECT system.main.hash(database_name, path, ` + memoryPlan + `) AS digest FROM system.main.duckdb_databases()
 UNION ALL SELECT system.main.hash("name", "value") FROM ` + instanceSettings + `) AS digests)`
+
+	// fullFingerprint goes on with the rest of what a survey finds: macros, types and sequences that are
+	// temporary, which a worker hands on to its next session, and the lake's macros. It takes twice as long.
+	fullFingerprint = `concat(` + fingerprint + `, '/', (SELECT system.main.bit_xor(digest)::text FROM (
+SELECT system.main.hash(database_name, function_name, parameters, macro_definition) AS digest FROM duckdb_functions()
+	WHERE NOT internal AND database_name NOT IN ('system', 'memory')
+UNION ALL SELECT system.main.hash(type_name, type_oid) FROM duckdb_types() WHERE NOT internal AND database_name = 'temp'
+UNION ALL SELECT system.main.hash(sequence_name) FROM duckdb_sequences() WHERE database_name = 'temp') AS digests))`
 
 	// SurveyQuery reads all that a connection's DuckDB instance holds beside the lake. It fetches no
 	// statistics, binds no view, and no name can make it fail. Temporary tables and views are left
 	// out: they end with their session.
-	SurveyQuery = `WITH plan AS (SELECT database_name, ` + contents + ` AS json FROM duckdb_databases() WHERE database_name IN ('memory', 'temp'))
+	SurveyQuery = `WITH plan AS (SELECT ` + memoryPlan + ` AS json FROM duckdb_databases() WHERE database_name = 'memory')
 SELECT kind, database_name, schema_name, object_name, md5(string_agg(detail, ' ' ORDER BY detail)) FROM (
 SELECT 'view' AS kind, database_name, schema_name, view_name AS object_name, "sql" AS detail FROM duckdb_views() WHERE database_name = 'memory'
 UNION ALL SELECT 'table', 'memory', json_extract_string(entry, '/schema'), json_extract_string(entry, '/table'), entry::text
-	FROM (SELECT unnest(json_extract(json, '$.plans[0].info.entries[*]')) AS entry FROM plan WHERE database_name = 'memory') AS entries
+	FROM (SELECT unnest(json_extract(json, '$.plans[0].info.entries[*]')) AS entry FROM plan) AS entries
 	WHERE json_extract_string(entry, '/type') = 'TABLE_ENTRY'
-UNION ALL SELECT 'plan', database_name, '', json_extract_string(json, '/plans/0/type'), '' FROM plan
+UNION ALL SELECT 'plan', '', '', json_extract_string(json, '/plans/0/type'), '' FROM plan
 UNION ALL SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas() WHERE database_name = 'memory'
 UNION ALL SELECT CASE WHEN database_name <> 'memory' OR regexp_extract(macro_definition, '` + unknownToLight + `') <> '' THEN 'foreign macro' ELSE 'macro' END,
 	database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM duckdb_functions() WHERE NOT internal AND database_name <> 'system'
@@ -60,7 +68,7 @@ UNION ALL SELECT 'database', database_name, '', '', concat_ws(' ', "type", path)
 	WHERE database_name NOT IN ('memory', 'temp', 'system', '` + catalog + `')
 UNION ALL SELECT 'setting', '', "name", "value", '' FROM ` + instanceSettings + `
 UNION ALL SELECT 'columns', '', '', typeof((SELECT t FROM system.main.duckdb_tables() AS t WHERE false)), ''
-UNION ALL SELECT 'fingerprint', '', '', ` + fingerprint + `, ''
+UNION ALL SELECT 'fingerprint', '', '', ` + fullFingerprint + `, ''
 ) AS objects GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`
 
 	// unknownToLight matches the text of a macro that has an effect, or reads what the light source may not know.
@@ -68,8 +76,13 @@ UNION ALL SELECT 'fingerprint', '', '', ` + fingerprint + `, ''
 )
 
 // WithFingerprint returns a query of one row with the instance's fingerprint as one more column.
-func WithFingerprint(query string) string {
-	return "SELECT q.*, " + fingerprint + " AS fingerprint FROM (" + query + ") AS q"
+// The full one begins with the other, and a slash.
+func WithFingerprint(query string, full bool) string {
+	column := fingerprint
+	if full {
+		column = fullFingerprint
+	}
+	return "SELECT q.*, " + column + " AS fingerprint FROM (" + query + ") AS q"
 }
 
 // Fingerprint returns that column, or "" if the result has no row.
@@ -91,7 +104,7 @@ type MemoryRelation struct {
 type Survey struct {
 	// Key is equal for instances that give equal answers about one lake.
 	Key string
-	// Fingerprint is as from [Fingerprint]. While it stays the same, so does the Survey. It
+	// Fingerprint is the full one. While it stays the same, so does the Survey. It
 	// differs from one process of duckgres's to the next.
 	Fingerprint string
 	// InMemory has duckgres's own views, and whatever sessions have left beside them.
@@ -117,13 +130,13 @@ type Survey struct {
 	unknown []planner.Source
 }
 
-// ErrNoSurvey reports an instance that cannot list its own catalogs in the way that a survey does.
-var ErrNoSurvey = errors.New("DuckDB cannot list its memory and temporary catalogs")
+// ErrNoSurvey reports an instance that cannot list its memory catalog in the way that a survey does.
+var ErrNoSurvey = errors.New("DuckDB cannot list the memory catalog")
 
 // ParseSurvey reads the result of SurveyQuery.
 func ParseSurvey(result *wire.Result) (*Survey, error) {
 	s, key := &Survey{}, sha256.New()
-	digests, listed := map[string]string{}, 0
+	digests, listed := map[string]string{}, false
 	for _, row := range result.Text() {
 		if len(row) != 5 {
 			return nil, fmt.Errorf("a row of the survey has %d values, not 5", len(row))
@@ -142,9 +155,7 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 		case "setting":
 			s.Collates = s.Collates || schema == "default_collation" && name != ""
 		case "plan":
-			if name == "LOGICAL_COPY_DATABASE" {
-				listed++
-			}
+			listed = name == "LOGICAL_COPY_DATABASE"
 		case "columns":
 			s.AllowsLight, s.MoreColumns = compareColumns(name)
 		case "fingerprint":
@@ -159,7 +170,7 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 			s.macros = append(s.macros, strings.ToLower(name))
 		}
 	}
-	if listed != 2 {
+	if !listed {
 		return nil, ErrNoSurvey
 	}
 	s.Redefined = slices.ContainsFunc(s.macros, listsCatalog)
@@ -187,6 +198,11 @@ func (s *Survey) Hides(reach *planner.Reach) bool {
 	return hidesFunction(s.macros, reach) || s.HasLeftovers && slices.ContainsFunc(s.InMemory, func(r MemoryRelation) bool {
 		return !r.IsView && slices.Contains(reach.Hideable, strings.ToLower(r.Name))
 	})
+}
+
+// MayHaveView is as for an [Audit], of the views outside the lake.
+func (s *Survey) MayHaveView(names []string) bool {
+	return s.Attached || slices.ContainsFunc(s.InMemory, func(r MemoryRelation) bool { return r.IsView && mayBeAmong(r.Name, names) })
 }
 
 // Knows reports whether the instance defines source as its stand-in does.

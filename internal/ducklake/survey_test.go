@@ -15,7 +15,7 @@ func survey(t *testing.T, rows ...string) *Survey {
 		rows = append([]string{"view,memory,main," + view.name + "," + view.digests[0]}, rows...)
 	}
 	slices.Sort(rows[:len(knownViews)])
-	s, err := ParseSurvey(result(append(rows, "plan,memory,,LOGICAL_COPY_DATABASE,", "plan,temp,,LOGICAL_COPY_DATABASE,")...))
+	s, err := ParseSurvey(result(append(rows, "plan,,,LOGICAL_COPY_DATABASE,")...))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -23,32 +23,21 @@ type Listing struct {
 }
 
 type group struct {
-	table string
 	rows  []byte // without their key columns
 	count int
 }
 
 // New makes a Listing of rows that end in the question's keys, and keeps their order.
 func New(q *planner.TableQuestion, rows []byte) (*Listing, error) {
-	return (&Listing{}).Mended(q, nil, rows)
-}
-
-// Mended returns a Listing with new rows in place of those of some tables, whose names are sorted.
-func (l *Listing) Mended(q *planner.TableQuestion, tables []string, rows []byte) (*Listing, error) {
-	next := &Listing{groups: map[string]*group{}}
-	if err := next.add(q, rows); err != nil {
+	l := &Listing{groups: map[string]*group{}}
+	if err := l.add(q, rows); err != nil {
 		return nil, err
 	}
+	const perGroup = 128 // its share of the map
 	for key, g := range l.groups {
-		if _, replaced := slices.BinarySearch(tables, g.table); !replaced && next.groups[key] == nil {
-			next.groups[key] = g
-		}
+		l.size += perGroup + len(key) + cap(g.rows)
 	}
-	const perGroup = 144 // its share of the map
-	for key, g := range next.groups {
-		next.size += perGroup + len(key) + len(g.table) + cap(g.rows)
-	}
-	return next, nil
+	return l, nil
 }
 
 func (l *Listing) add(q *planner.TableQuestion, rows []byte) error {
@@ -57,7 +46,6 @@ func (l *Listing) add(q *planner.TableQuestion, rows []byte) error {
 		key    []byte
 		ok     bool
 	)
-	table := TableKey(q)
 	for row := range wire.Messages(rows) {
 		if values, ok = wire.Values(values[:0], row); !ok || len(values) < len(q.Keys) {
 			return fmt.Errorf("a row of the listing does not end in its %d keys", len(q.Keys))
@@ -69,7 +57,7 @@ func (l *Listing) add(q *planner.TableQuestion, rows []byte) error {
 		key = appendNames(key[:0], values[own:])
 		g := l.groups[string(key)]
 		if g == nil {
-			g = &group{table: string(values[own+table])}
+			g = &group{}
 			l.groups[string(key)] = g
 		}
 		if q.Limit > 0 && g.count == q.Limit {
@@ -87,11 +75,6 @@ func appendNames[Text string | []byte](key []byte, names []Text) []byte {
 		key = append(binary.AppendUvarint(key, uint64(len(name))), name...)
 	}
 	return key
-}
-
-// TableKey returns the index of the question's key that names the table.
-func TableKey(q *planner.TableQuestion) int {
-	return slices.IndexFunc(q.Keys, func(key planner.Key) bool { return key.Role == planner.TableKey })
 }
 
 // Size returns the number of bytes that l keeps alive.

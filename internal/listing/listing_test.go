@@ -51,20 +51,6 @@ func TestEachTableGetsItsOwnAnswer(t *testing.T) {
 	}
 }
 
-func TestMendingReplacesSomeTablesAndLeavesTheOldListingAlone(t *testing.T) {
-	q := planner.Parse("select column_name" + ofTable).TableQuestion
-	old, _ := New(q, rows("i,kept i,altered i,dropped"))
-	mended, err := old.Mended(q, []string{"altered", "dropped", "made"}, rows("j,altered j,made"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for table, want := range map[string]string{"kept": "[[i]] [[i]]", "altered": "[[i]] [[j]]", "dropped": "[[i]] []", "made": "[] [[j]]"} {
-		if got := cut(old, q, table) + " " + cut(mended, q, table); got != want {
-			t.Errorf("%s: got %s, want %s", table, got, want)
-		}
-	}
-}
-
 func TestAWalkIsPastItsSingleQuestionsAtTheFourthTable(t *testing.T) {
 	q, now := planner.Parse("select column_name"+ofTable).TableQuestion, time.Unix(1, 0)
 	gen := snapshotcache.New(snapshotcache.Options{MaxAge: time.Hour, Now: time.Now}).Constant()

@@ -6,8 +6,11 @@
 //
 //	sources.go   whether a probe can stand in for the relations
 //	question.go  whether it asks about one table, and the listing that asks about all
+//	template.go  which of its values name a table, and the batch that varies them (batch.go)
 //	subject.go   which tables its answer depends on
 //	reach.go     what it needs of DuckDB's list of tables
+//	unparsed.go  the same for DuckDB's own syntax, by its words alone
+//	several.go   whether a text's statements can be sent one by one
 //	onerow.go    whether its scalar subqueries can fail
 //
 // Invariants:

@@ -27,9 +27,11 @@ type facts struct {
 	scalars []scalarQuery
 	// lookedUp has the expressions that name a relation for the server to find.
 	lookedUp []*pg.Node
-	// numbers and unique are as in a [Reach].
-	numbers []int
-	unique  []string
+	// variables are the values that may say which table it is about.
+	variables []variable
+	// These three are as in a [Reach].
+	numbers, regexps, regclasses []int
+	unique                       []string
 }
 
 // findings are the facts that hold of the whole statement once they hold of any part.
@@ -51,6 +53,10 @@ type findings struct {
 	// fallible is set if some row or parameter may make it fail, and unsteady if that may depend
 	// on the server's plan. converts is set if it is a conversion that may fail.
 	fallible, unsteady, converts bool
+	// failsOnRows is set if it is some row that may.
+	failsOnRows bool
+	// ordersInside is set if an aggregate or the result may depend on the order of a subquery's rows.
+	ordersInside bool
 	// unusualOutput is set if its description cannot be learnt through a subquery.
 	unusualOutput bool
 }

@@ -15,13 +15,14 @@ import (
 // end in one column for each key; for a Fold other than Rows they have no other. Its parameter i+1
 // is the statement's params[i].
 func (p *Plan) Listing() (sql string, params []int, err error) {
-	plan, t := analyze(p.SQL) // The tree is too large to keep in every Plan.
+	plan, whole := analyze(p.SQL) // The tree is too large to keep in every Plan.
 	if plan.Refusal != "" {
 		return "", nil, fmt.Errorf("no listing for a statement that is refused as %s", plan.Refusal)
 	}
 	if plan.TableQuestion == nil {
 		return "", nil, errors.New("no listing for a statement that does not ask about one table by name")
 	}
+	t := whole.question
 	core := t.core
 	if t.fold != Rows {
 		core.TargetList, core.SortClause = nil, nil
@@ -38,9 +39,8 @@ func (p *Plan) Listing() (sql string, params []int, err error) {
 	default:
 		core.WhereClause = pg.MakeBoolExprNode(pg.BoolExprType_AND_EXPR, t.rest, 0)
 	}
-	sql, err = pg.Deparse(&pg.ParseResult{Stmts: []*pg.RawStmt{{Stmt: &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: core}}}}})
-	if err != nil {
-		return "", nil, fmt.Errorf("write the listing: %w", err)
+	if sql, err = deparse(core); err != nil {
+		return "", nil, err
 	}
 	sql, params = renumber(sql)
 	return sql, params, nil

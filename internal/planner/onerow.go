@@ -8,8 +8,10 @@ import (
 
 // This file tells when a scalar subquery cannot fail for having several rows.
 
-// nameKeys has, for the relations whose key is their OID, the other columns that identify a row.
-var nameKeys = map[string][]string{classRelation: {"relname", "relnamespace"}, namespaceRelation: {"nspname"}}
+// nameKeys has, for some relations whose key is their OID, the other columns that identify a row.
+var nameKeys = map[string][]string{
+	classRelation: {"relname", "relnamespace"}, namespaceRelation: {"nspname"}, "pg_catalog.pg_attrdef": {"adrelid", "adnum"},
+}
 
 var setReturning = wordSet(`unnest generate_series generate_subscripts _pg_expandarray`)
 
@@ -48,7 +50,7 @@ func rowsOf(query scalarQuery, f *facts, equations []equation, budget *budget) r
 		}
 		return oneByForm
 	}
-	if limit, ok := integer(stmt.LimitCount); ok && limit <= 1 {
+	if takesOneRow(stmt) {
 		return oneByKey
 	}
 
@@ -68,7 +70,9 @@ func rowsOf(query scalarQuery, f *facts, equations []equation, budget *budget) r
 	for len(open) > 0 {
 		budget.spend(len(equations) + len(f.inside(query.node)))
 		fixed := fixedColumns(f, equations, open, aliases)
-		next := slices.IndexFunc(open, func(i int) bool { return fixed[columnOf{i, "oid"}] })
+		next := slices.IndexFunc(open, func(i int) bool { // DuckDB's pg_attrdef has a column's number for its OID.
+			return fixed[columnOf{i, "oid"}] && f.instances[i].relation != "pg_catalog.pg_attrdef"
+		})
 		if next < 0 && !query.at.unmapped { // In DuckDB's own pg_class an index can have a table's name.
 			count, next = oneByName, slices.IndexFunc(open, func(i int) bool {
 				return !slices.ContainsFunc(nameKeys[f.instances[i].relation], func(name string) bool { return !fixed[columnOf{i, name}] })

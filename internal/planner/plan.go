@@ -43,6 +43,9 @@ type Plan struct {
 	Label string
 	// Reach is for an upstream that runs on DuckDB.
 	Reach Reach
+	// Separable is set if the text has catalog reads beside settings, cursors or transaction control,
+	// and duckgres would do the same if each statement came by itself.
+	Separable bool
 	// Refusal is empty if the statement reads nothing but the catalog. If it is
 	// set, the fields below mean nothing.
 	Refusal Refusal
@@ -51,7 +54,7 @@ type Plan struct {
 	Params int
 	// Stats is set for SHOW catproxy.stats, which no upstream can answer.
 	Stats bool
-	// DuckDBOnly is set if the statement means something else to PostgreSQL.
+	// DuckDBOnly is set if the statement means something else to PostgreSQL, or is a COPY.
 	DuckDBOnly bool
 	// UsesOIDs is set if the answer holds an OID, or depends on the value of one.
 	UsesOIDs bool
@@ -67,11 +70,15 @@ type Plan struct {
 	Describable bool
 	// TableQuestion is set if the statement asks about one table by name.
 	TableQuestion *TableQuestion
+	// Template is set if DuckDB may be able to run the statement for many tables at once.
+	Template *Template
 	// Subjects are all that the answer depends on in a lake, given that a view's columns
 	// depend on everything. Without any, the answer does too.
 	Subjects []Subject
 
 	sources []sourceRef
+	// failsOnRows is set, whatever the Refusal, if some row may make the statement fail.
+	failsOnRows bool
 }
 
 // Parse returns the plan for one statement, which has neither comments nor a final semicolon.
@@ -80,53 +87,54 @@ func Parse(sql string) *Plan {
 	return p
 }
 
+// A tree is a statement as it was parsed, with the parts that its plan's TableQuestion and Template stand for.
+type tree struct {
+	stmt      *pg.SelectStmt
+	question  *questionTree
+	variables [][]*pg.Node
+}
+
 // analyze is the only way to the parser, so that no text escapes its bounds. It also returns the
-// tree of the plan's TableQuestion, if it has one.
-func analyze(sql string) (p *Plan, question *questionTree) {
+// tree, unless the plan is refused.
+func analyze(sql string) (p *Plan, t *tree) {
 	if len(sql) > maxLength {
 		return &Plan{SQL: sql, Refusal: TooComplex}, nil
 	}
 	words := sqltext.Split(sql)
 	p = &Plan{Refusal: screen(sql, words), Reach: guessReach(words)}
 	planAll := func(budget *budget) {
-		if all := words.Statements(); len(all) > 1 {
-			p = &Plan{Refusal: NotCatalog, Reach: reachOfSeveral(budget, sql, all)}
+		if len(words.Statements()) > 1 {
+			p = planSeveral(budget, sql, words)
 		} else {
-			p, question = planOne(budget, sql, words)
+			p, t = planOne(budget, sql, words)
 		}
 	}
 	if p.Refusal == "" && !withinBudget(planAll) {
 		p.Refusal = TooComplex
 	}
 	p.SQL, p.Label = sql, label(sql, words)
-	return p, question
-}
-
-func reachOfSeveral(budget *budget, sql string, all []sqltext.Words) Reach {
-	r := Reach{ReadOnly: true, Steady: true}
-	for _, words := range all {
-		text := words.Text(sql)
-		one, _ := planOne(budget, text, sqltext.Split(text))
-		budget.spend(len(r.Hideable) + len(r.Calls) + len(r.Numbers) + len(r.Unique))
-		r = r.and(one.Reach)
-	}
-	return r
+	return p, t
 }
 
 // planOne parses a single statement, walks it, and decides from its facts.
-func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *questionTree) {
+func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *tree) {
 	if p := planUtility(words); p != nil {
 		return p, nil
 	}
 	text, hasDescribe := replaceDescribes(sql, words)
-	tree, err := pg.Parse(text)
+	parsed, err := pg.Parse(text)
 	switch {
 	case err != nil:
-		return &Plan{Refusal: Unparsed, Reach: guessReach(words)}, nil
-	case len(tree.Stmts) != 1:
+		return &Plan{Refusal: Unparsed, Reach: reachOfUnparsed(words)}, nil
+	case len(parsed.Stmts) != 1:
 		return &Plan{Refusal: NotCatalog}, nil
 	}
-	stmt := tree.Stmts[0].Stmt
+	stmt := parsed.Stmts[0].Stmt
+	copied := stmt.GetCopyStmt()
+	isCopy := copied.GetQuery() != nil && copied.Filename == "" && !copied.IsProgram
+	if isCopy {
+		stmt = copied.Query
+	}
 	f := walk(budget, stmt)
 	equations := equationsOf(f)
 	found, namesAreKeys := withScalars(f, equations, budget)
@@ -139,27 +147,29 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *questionT
 
 	p := &Plan{Refusal: found.refusal, Reach: reachOf(stmt, f, linksOf(f, equations))}
 	p.Reach.Steady, p.Reach.NamesAreKeys = !found.unsteady && !f.unsupported, namesAreKeys
+	p.Reach.Bracketed, p.failsOnRows = p.Reach.Bracketed && !isCopy, found.failsOnRows
 	if p.Refusal != "" {
 		return p, nil
 	}
 	for param := range f.params() {
 		p.Params = max(p.Params, int(param.Number))
 	}
-	p.DuckDBOnly, p.UsesOIDs, p.CannotFail = slices.ContainsFunc(f.instances, instance.isDuckDBOnly), f.usesOIDs, !found.fallible
-	if hasDescribe { // The tree's locations are not those of sql.
+	p.DuckDBOnly, p.UsesOIDs, p.CannotFail = isCopy || slices.ContainsFunc(f.instances, instance.isDuckDBOnly), f.usesOIDs, !found.fallible
+	if hasDescribe || isCopy { // Neither is a query that could be put inside another as it is.
 		return p, nil
 	}
 	use := sourceUseOf(f)
 	if p.NamesOnly, p.Describable = use.namesOnly, !f.unusualOutput; p.Reach.Steady {
 		p.Subjects = subjectsOf(f, equations, budget)
 	}
-	if !p.Describable {
-		return p, nil
+	t := &tree{stmt: stmt.GetSelectStmt()}
+	if p.Template, t.variables = templateOf(sql, words, f); !p.Describable {
+		return p, t
 	}
-	question := questionIn(stmt.GetSelectStmt(), f, equations)
-	p.TableQuestion, p.sources = question.question(sql, words, f), use.locate(words)
+	t.question = questionIn(t.stmt, f, equations)
+	p.TableQuestion, p.sources = t.question.question(sql, words, f), use.locate(words)
 	p.KeysOnly = len(p.sources) > 0 && use.keysOnly
-	return p, question
+	return p, t
 }
 
 func readsCatalog(f *facts) bool {
@@ -206,8 +216,8 @@ func wordAt(words sqltext.Words, location int32) int {
 func (p *Plan) Size() int {
 	const fixed, perSource, perKey, perNumber = 768, 80, 48, 8
 	size := fixed + len(p.SQL) + 2*len(p.Label) + perSource*cap(p.sources)
-	size += perNumber * cap(p.Reach.Numbers)
-	for _, name := range slices.Concat(p.Reach.Hideable, p.Reach.Calls) {
+	size += 2 * perNumber * p.Reach.paramCount()
+	for _, name := range slices.Concat(p.Reach.Hideable, p.Reach.Calls, p.Reach.Others) {
 		size += perKey + len(name)
 	}
 	if len(p.Subjects)+len(p.Reach.Unique) > 0 { // their names are parts of the text
@@ -216,6 +226,9 @@ func (p *Plan) Size() int {
 	if q := p.TableQuestion; q != nil {
 		// The shape's buffer may have twice its length, and the keys' literals are parts of the text.
 		size += 2*len(q.Shape) + len(p.SQL) + perKey*cap(q.Keys) + perNumber*cap(q.Others)
+	}
+	if t := p.Template; t != nil {
+		size += 2*len(t.Shape) + len(p.SQL) + perKey*cap(t.Variables)
 	}
 	return size + size/4 // the allocator rounds up
 }

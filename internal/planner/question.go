@@ -28,6 +28,9 @@ const (
 	SchemaKey Role = iota + 1
 	TableKey
 	ColumnKey
+	// Only a [Template] has these two: a name that is cast to regclass, and a table's OID.
+	RelationKey
+	OIDKey
 )
 
 var roles = map[string]Role{

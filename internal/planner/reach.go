@@ -15,9 +15,12 @@ import (
 type Reach struct {
 	// Scans is set if duckgres reads that list for the text.
 	Scans bool
-	// ReadOnly is set if the text reads nothing but catalog relations, and calls only functions
-	// that are known to have no effect. The fields below mean something only then.
+	// ReadOnly is set if the text only reads, and calls only functions that are known to have no
+	// effect. The fields below mean something only then.
 	ReadOnly bool
+	// Others are the names that may be those of a user's relations. ReadOnly holds only if none is
+	// a view's, since that could call anything.
+	Others []string
 
 	// Hideable are the relations that the text names in such a way that a user's table would take
 	// their place. Calls are its functions, whose place a user's macro would take.
@@ -43,12 +46,13 @@ type Reach struct {
 	Bracketed bool
 
 	// Steady is set if the order in which the server joins and filters rows cannot decide
-	// whether the text fails. That holds provided that the parameters in Numbers are
-	// integers, all others are text, and no two relations share one of the Unique names. With
-	// NamesAreKeys, no two schemas may share a name either, nor two relations of one schema.
-	Steady, NamesAreKeys bool
-	Numbers              []int
-	Unique               []string
+	// whether the text fails. That holds provided that the parameters in Numbers are integers, those
+	// in Regexps are valid patterns, and all others are text. No two relations may share a name that
+	// is among the Unique ones or in one of the UniqueParams. With NamesAreKeys, no two schemas may
+	// share a name either, nor two relations of one schema.
+	Steady, NamesAreKeys           bool
+	Numbers, Regexps, UniqueParams []int
+	Unique                         []string
 }
 
 // Cheap reports whether the text goes through neither the lake's tables nor their columns.
@@ -73,16 +77,30 @@ func (r Reach) and(next Reach) Reach {
 		Details: r.Details || next.Details, Columns: r.Columns || next.Columns, NeedsOIDs: r.NeedsOIDs || next.NeedsOIDs,
 		Functions: r.Functions || next.Functions, Catalogs: max(r.Catalogs, next.Catalogs),
 		Steady: r.Steady && next.Steady, NamesAreKeys: r.NamesAreKeys || next.NamesAreKeys,
-		Numbers: slices.Concat(r.Numbers, next.Numbers), Unique: slices.Concat(r.Unique, next.Unique),
+		Others:  sortedSet(slices.Concat(r.Others, next.Others)),
+		Numbers: slices.Concat(r.Numbers, next.Numbers), Regexps: slices.Concat(r.Regexps, next.Regexps),
+		Unique: slices.Concat(r.Unique, next.Unique), UniqueParams: slices.Concat(r.UniqueParams, next.UniqueParams),
 	}
 }
+
+func (r Reach) paramCount() int { return len(r.Numbers) + len(r.Regexps) + len(r.UniqueParams) }
 
 // guessReach returns what can be said of a text that is not parsed.
 func guessReach(words sqltext.Words) Reach {
 	return Reach{Scans: slices.ContainsFunc(words, func(w sqltext.Word) bool {
 		_, onTables := tableViews[w.Name] // as the last word of SHOW TABLES is
-		return onTables || strings.HasSuffix(w.Name, "regclass")
+		return onTables || strings.HasSuffix(w.Name, "regclass") || strings.HasPrefix(w.Name, "show_tables")
 	})}
+}
+
+// ListsTables reports whether a name, in lower case, is that of a relation built on duckdb_tables().
+// inSystemSchema says that it follows the name of one, as tables has to.
+func ListsTables(name []byte, inSystemSchema bool) bool {
+	if len(name) < len("tables") || name[2] != '_' && name[0] != 'd' && name[0] != 's' && !inSystemSchema { // Most names end here.
+		return false
+	}
+	_, onTables := tableViews[string(name)]
+	return onTables && (inSystemSchema || string(name) != "tables")
 }
 
 // A tableView is a catalog relation that is built on duckdb_tables(). It names those of
@@ -154,7 +172,7 @@ func reachOf(stmt *pg.Node, f *facts, links []link) Reach {
 	onlyLakeComments := joinsToLake(f, links, "pg_catalog.pg_description")
 	r := Reach{
 		Scans: findsByName, ReadOnly: !f.mayWrite, NeedsOIDs: f.usesOIDs, Functions: !onlyLakeComments,
-		Bracketed: isBracketed(stmt.GetSelectStmt()), Numbers: f.numbers, Unique: f.unique,
+		Bracketed: isBracketed(stmt.GetSelectStmt()), Numbers: f.numbers, Regexps: f.regexps, Unique: f.unique, UniqueParams: f.regclasses,
 	}
 	if unmapped || findsAnywhere || !onlyLakeComments || !joinsToLake(f, links, "pg_catalog.pg_attrdef") {
 		r.Catalogs = AllCatalogs
@@ -164,6 +182,10 @@ func reachOf(stmt *pg.Node, f *facts, links []link) Reach {
 	r.NeedsOIDs = r.NeedsOIDs || lostTrack && (findsByName || f.namesAny(oidColumns))
 	oidsBeyondLake := false
 	for _, rel := range f.instances {
+		if rel.isUsers() {
+			r.Others = append(r.Others, rel.name)
+			continue
+		}
 		if rel.node == nil {
 			calls = append(calls, rel.name)
 		} else if rel.isHideable(unmapped) {
@@ -195,7 +217,7 @@ func reachOf(stmt *pg.Node, f *facts, links []link) Reach {
 		r.Comments = r.Comments || reads(view.comment) && (rel.name != "tables" || unmapped || f.names[view.comment])
 	}
 	r.NeedsOIDs = r.NeedsOIDs || oidsBeyondLake && r.Catalogs == AllCatalogs
-	r.Hideable, r.Calls = sortedSet(r.Hideable), sortedSet(calls)
+	r.Hideable, r.Calls, r.Others = sortedSet(r.Hideable), sortedSet(calls), sortedSet(r.Others)
 	return r
 }
 
@@ -220,6 +242,11 @@ func joinsToLake(f *facts, links []link, relation string) bool {
 		}
 	}
 	return true
+}
+
+// isUsers reports whether the relation can only be a user's, in the lake or in its search path.
+func (in instance) isUsers() bool {
+	return in.node != nil && in.node.Catalogname == "" && !isCatalogName(in.schema, in.name) && !isCatalogName("", in.name)
 }
 
 // isHideable reports whether DuckDB looks for the relation in the search path, where a user's

@@ -51,8 +51,8 @@ func TestReach(t *testing.T) {
 		"select array[(select max(reltuples) from pg_class)]":                    "scans counts details",
 		"select x from pg_class c (x, y)":                                        "scans counts details",
 		"select 1 from pg_class natural join pg_class b":                         "scans counts details",
-		"select 1 from pg_class, app.orders":                                     "scans writes",
-		"select 1 from pg_class, orders":                                         "scans writes",
+		"select 1 from pg_class, app.orders":                                     "scans",
+		"select 1 from pg_class, orders":                                         "scans",
 		"select 1 from pg_class, checkpoint()":                                   "scans writes",
 		"select nextval('s'::regclass)":                                          "scans writes",
 		"select nx() from pg_class":                                              "scans writes",
@@ -63,7 +63,15 @@ func TestReach(t *testing.T) {
 		"select 1 from pg_class; drop table t":                                   "scans writes",
 		"select * from (show all tables)":                                        "scans writes",
 		"select name from sqlite_temp_master":                                    "scans",
-		"from pg_class":                                                          "scans writes",
+		"from pg_class":                                                          "scans counts details",
+		"select relname, count(*) from pg_class group by all":                    "scans",
+		"select * exclude (sql) from duckdb_tables()":                            "scans counts comments details",
+		"select mine(relname) from pg_class group by all":                        "scans writes",
+		"select #1 from pg_class group by all":                                   "scans writes",
+		"from pg_class, (show all tables)":                                       "scans writes",
+		"select 1 from pg_class, other.main.orders":                              "scans writes",
+		"copy (select relname from pg_class) to stdout":                          "scans",
+		"copy (select relname from pg_class) to 'file'":                          "scans writes",
 	} {
 		if got := Parse(sql).Reach.words(); got != want {
 			t.Errorf("%s: got %q, want %q", sql, got, want)

@@ -26,6 +26,14 @@ type site struct {
 	onResultRows bool
 	// inExists is set anywhere inside an EXISTS, from where no column reaches the client.
 	inExists bool
+	// inCondition is set in a WHERE or ON clause of the innermost query. fixed is set anywhere inside
+	// a part of the statement that DuckDB cannot, or might not, run for each row of an outer query.
+	inCondition, fixed bool
+}
+
+func (at site) whereFixed() site {
+	at.fixed = true
+	return at
 }
 
 func (at site) whereUnmapped() site {
@@ -115,10 +123,11 @@ func (w walker) query(stmt *pg.SelectStmt, u use, at site) []column {
 		u == asProof && (comparesRows || len(stmt.GroupClause)+len(stmt.SortClause) > 0) {
 		u = asInput
 	}
-	at.scope, at.onResultRows = &scope{outer: at.scope, stmt: stmt}, false
+	w.ordersInside = w.ordersInside || at.stmt != nil && len(stmt.SortClause) > 0 && !takesOneRow(stmt)
+	at.scope, at.onResultRows, at.inCondition = &scope{outer: at.scope, stmt: stmt}, false, false
 	onRows := at
 	onRows.onResultRows = u == asResult
-	w.with(stmt.WithClause, at)
+	w.with(stmt.WithClause, at.whereFixed())
 
 	var out []column
 	switch {
@@ -133,7 +142,7 @@ func (w walker) query(stmt *pg.SelectStmt, u use, at site) []column {
 		where := condition{stmt: stmt, discards: span{0, len(w.instances)}, inWhere: true}
 		out = w.targets(stmt.TargetList, u, onRows)
 		w.filter(stmt.WhereClause, where, at)
-		w.boolean(stmt.HavingClause, at)
+		w.boolean(stmt.HavingClause, at.whereFixed())
 		for _, n := range stmt.WindowClause {
 			w.window(n.GetWindowDef(), at)
 		}
@@ -164,6 +173,11 @@ func (w walker) query(stmt *pg.SelectStmt, u use, at site) []column {
 		}
 	}
 	return out
+}
+
+func takesOneRow(stmt *pg.SelectStmt) bool {
+	limit, ok := integer(stmt.LimitCount)
+	return ok && limit <= 1
 }
 
 func (w walker) with(with *pg.WithClause, at site) {
@@ -229,7 +243,7 @@ func (w walker) filter(n *pg.Node, like condition, at site) {
 			w.filter(term, like, at)
 		}
 	} else if like.node = n; n != nil {
-		w.conditions = append(w.conditions, like)
+		w.conditions, at.inCondition = append(w.conditions, like), true
 		w.boolean(n, at)
 	}
 }

@@ -37,6 +37,9 @@ func (w walker) cast(c *pg.TypeCast, at site) kind {
 		return kindOID
 	case from == kindText && oidTypes[name]:
 		w.findsObjects, w.lookedUp = true, append(w.lookedUp, c.Arg)
+		if name == "regclass" && c.Arg.GetParamRef() == nil { // duckgres does not look a bare parameter up.
+			w.noteVariable(uncast(c.Arg), RelationKey, at)
+		}
 		return kindOID
 	case !textTypes[name] && !oidTypes[name] && !otherTypes[name]:
 		w.refuse(Volatile) // It may be 'now'::timestamp, or a type with a user's input function.
@@ -78,6 +81,9 @@ func (w walker) call(c *pg.FuncCall, at site) kind {
 	}
 	if f.result == kindOID {
 		w.lookedUp, w.findsAnything = append(w.lookedUp, c.Args...), w.findsAnything || name != "to_regclass"
+	}
+	if name == "to_regclass" && len(c.Args) == 1 {
+		w.noteVariable(uncast(c.Args[0]), RelationKey, at)
 	}
 
 	if name == "pg_table_is_visible" && len(c.Args) == 1 && c.Args[0].GetColumnRef() != nil {

@@ -179,8 +179,9 @@ func (w walker) subLink(node *pg.Node, at site) kind {
 		w.statement(l.Subselect, asProof, at)
 		return kindOther
 	}
-	k := kindNull
-	for _, c := range w.statement(l.Subselect, asInput, at) {
+	k, inner := kindNull, at
+	inner.fixed = at.fixed || l.Testexpr.GetRowExpr() != nil
+	for _, c := range w.statement(l.Subselect, asInput, inner) {
 		k = w.unify(k, c.kind, at)
 	}
 	switch l.SubLinkType {

@@ -87,6 +87,8 @@ func (w walker) addInstance(in instance, alias *pg.Alias, at site) {
 	switch {
 	case in.relation == "":
 		w.refuse(NotCatalog)
+	case strings.HasSuffix(in.name, "_user_tables"): // On PostgreSQL, even their rows come and go with statistics.
+		w.refuse(DataColumn)
 	case in.whole:
 		w.refuse(Unsupported) // The servers order their columns differently.
 	}
@@ -99,8 +101,11 @@ func (w walker) join(j *pg.JoinExpr, at site) {
 	if hidesColumns || j.JoinUsingAlias != nil {
 		w.refuse(Unsupported)
 	}
+	outer := j.Jointype != pg.JoinType_JOIN_INNER
+	at.fixed = at.fixed || outer && j.Jointype != pg.JoinType_JOIN_LEFT
 	firstItem, left := len(at.items), len(w.instances)
 	w.from(j.Larg, at)
+	at.fixed = at.fixed || outer
 	middleItem, right := len(at.items), len(w.instances)
 	w.from(j.Rarg, at)
 	for i := left; hidesColumns && i < len(w.instances); i++ {

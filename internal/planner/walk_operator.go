@@ -42,6 +42,9 @@ func (w walker) operator(e *pg.A_Expr, at site) kind {
 		right = w.expr(e.Rexpr, at)
 	}
 
+	if op == "=" && e.Kind != pg.A_Expr_Kind_AEXPR_NULLIF || likes[op] {
+		w.noteComparison(e, left, right, at)
+	}
 	switch {
 	case op == "=", op == "<>":
 		if zero, ok := integer(e.Rexpr); !ok || zero != 0 || left != kindOID { // "no object" is 0 everywhere
@@ -54,7 +57,10 @@ func (w walker) operator(e *pg.A_Expr, at site) kind {
 		w.reveal(w.compare(left, right, e, at))
 	case likes[op], regexps[op]:
 		w.reveal(w.unify(left, right, at))
-		if !safePattern(op, e) {
+		if param := uncast(e.Rexpr).GetParamRef(); param != nil && regexps[op] && e.Kind == pg.A_Expr_Kind_AEXPR_OP {
+			w.regexps = append(w.regexps, int(param.Number))
+			w.mayBeRejected()
+		} else if !safePattern(op, e) {
 			w.mayFail(at)
 		}
 	case arithmetic[op]:

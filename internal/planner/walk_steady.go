@@ -13,7 +13,9 @@ import (
 // the same rows under every plan: in the outermost select list.
 
 // mayFail notes an expression that fails for some values.
-func (f *findings) mayFail(at site) { f.fallible, f.unsteady = true, f.unsteady || !at.onResultRows }
+func (f *findings) mayFail(at site) {
+	f.fallible, f.failsOnRows, f.unsteady = true, true, f.unsteady || !at.onResultRows
+}
 
 // mayBeRejected notes an expression that the server accepts or rejects whatever the rows are.
 func (f *findings) mayBeRejected() { f.fallible = true }
@@ -67,7 +69,7 @@ func (w walker) compare(left, right kind, e *pg.A_Expr, at site) kind {
 // castIsSteady reports whether no value of the given kind makes a cast fail on duckgres, and notes what that assumes.
 func (w walker) castIsSteady(c *pg.TypeCast, from kind, at site) bool {
 	to := lastName(c.TypeName.Names)
-	text, isLiteral := literal(c.Arg)
+	text, isLiteral := literal(uncast(c.Arg))
 	switch {
 	case from == kindNull:
 		return true
@@ -78,6 +80,9 @@ func (w walker) castIsSteady(c *pg.TypeCast, from kind, at site) bool {
 		if !strings.ContainsAny(text, `."`) && !strings.HasPrefix(text, "pg_") && !at.onResultRows {
 			w.unique = append(w.unique, text)
 		}
+		return true
+	case to == "regclass" && lastName(c.Arg.GetTypeCast().GetTypeName().GetNames()) == "text" && uncast(c.Arg).GetParamRef() != nil:
+		w.regclasses = append(w.regclasses, int(uncast(c.Arg).GetParamRef().Number))
 		return true
 	case to == "regproc": // Drivers compare this one with typinput, and both are text to duckgres.
 		return strings.HasSuffix(text, "array_in")

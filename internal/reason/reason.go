@@ -41,6 +41,8 @@ const (
 	UnboundViews     Reason = "unbound_views"
 	OpenCursor       Reason = "open_cursor"
 	LightFailed      Reason = "light_failed"
+	InCursor         Reason = "in_cursor"
+	Prepared         Reason = "prepared"
 )
 
 var explanations = map[Reason]string{
@@ -81,6 +83,8 @@ var explanations = map[Reason]string{
 	UnboundViews:     "Listing the tables without their statistics would make DuckDB bind the lake's views here, which the statement itself does not.",
 	OpenCursor:       "The connection has a cursor or an unfinished portal, which the light source's transaction would close.",
 	LightFailed:      "It failed over the light source, so the upstream ran it as the client wrote it.",
+	InCursor:         "It is a cursor's query, and catproxy could not put its rows into the cursor.",
+	Prepared:         "It runs by EXECUTE. DuckDB has planned it at PREPARE, where the light source cannot reach.",
 }
 
 // Explain returns a sentence for an operator.

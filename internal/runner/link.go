@@ -22,6 +22,7 @@ const (
 	ForLight      Purpose = "light"
 	ForChanges    Purpose = "changes"
 	ForComments   Purpose = "comments"
+	ForCursor     Purpose = "cursor"
 	ForCleanup    Purpose = "cleanup"
 	ForCancel     Purpose = "cancel"
 	ForClosing    Purpose = "closing"

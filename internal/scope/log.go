@@ -1,7 +1,6 @@
 package scope
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/catproxy/catproxy/snapshotcache"
@@ -30,12 +29,9 @@ const maxLogged = 50_000
 type Log struct {
 	mu            sync.RWMutex
 	first, newest snapshotcache.Generation
-	// changed also has each name with one of its parts left empty, and so has views.
+	// changed also has each name with one of its parts left empty. The same goes for views.
 	changed map[name]snapshotcache.Generation
 	views   map[name]bool // nil if they are not known
-	// tables and viewNames have the names as they are spelt, without their schemas.
-	tables    map[string]snapshotcache.Generation
-	viewNames []string
 }
 
 // before reports whether a is an earlier state of the catalog than b, in one history.
@@ -66,8 +62,7 @@ func (l *Log) Behind(g snapshotcache.Generation, needsViews bool) (from snapshot
 }
 
 func (l *Log) restart(g snapshotcache.Generation) {
-	l.first, l.newest, l.views, l.viewNames = g, g, nil, nil
-	l.changed, l.tables = map[name]snapshotcache.Generation{}, map[string]snapshotcache.Generation{}
+	l.first, l.newest, l.views, l.changed = g, g, nil, map[name]snapshotcache.Generation{}
 }
 
 // Advance takes the Step from one generation to another, or nil if anything may have
@@ -86,7 +81,6 @@ func (l *Log) Advance(from, to snapshotcache.Generation, step *Step) {
 	}
 	if !to.Same(l.newest) {
 		for _, r := range step.Relations {
-			l.tables[r.Name] = to
 			for _, n := range widenings(nameOf(r.Schema, r.Name)) {
 				l.changed[n] = to
 			}
@@ -95,9 +89,8 @@ func (l *Log) Advance(from, to snapshotcache.Generation, step *Step) {
 			l.changed[nameOf(schema, "")] = to
 		}
 	}
-	l.newest, l.views, l.viewNames = to, map[name]bool{}, nil
+	l.newest, l.views = to, map[name]bool{}
 	for _, view := range step.Views {
-		l.viewNames = append(l.viewNames, view.Name)
 		for _, n := range widenings(nameOf(view.Schema, view.Name)) {
 			l.views[n] = true
 		}
@@ -154,24 +147,4 @@ func (l *Log) Isolated(g snapshotcache.Generation, r Read) bool {
 	defer l.mu.RUnlock()
 	_, lasts := l.since(g, r)
 	return lasts
-}
-
-// ChangedAfter returns the names of at least those tables and views whose answers may
-// differ between g and any later generation of the Log's. It reports false if it cannot tell.
-func (l *Log) ChangedAfter(g snapshotcache.Generation, r Read) (tables []string, known bool) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	if !l.covers(g) || r.columns && l.views == nil {
-		return nil, false
-	}
-	for table, changed := range l.tables {
-		if before(g, changed) {
-			tables = append(tables, table)
-		}
-	}
-	if r.columns {
-		tables = append(tables, l.viewNames...)
-	}
-	slices.Sort(tables)
-	return slices.Compact(tables), true
 }

@@ -26,6 +26,9 @@ const (
 	// Preparation is the catalog's chance to run statements before the client's
 	// transaction begins. It cannot be served.
 	Preparation
+	// Opening is a Read whose rows go into a cursor that the client is about to fetch from. It cannot be
+	// served, but the cursor may be declared again.
+	Opening
 )
 
 // A Question is what the catalog has to decide. The caller then calls one of
@@ -40,6 +43,8 @@ type Question struct {
 	Refusal reason.Reason
 	// Call holds the arguments, until the next message is offered. Its SQL is not used.
 	wire.Call
+	// Declaration is the cursor's, up to its query, for an Opening.
+	Declaration string
 	// Bound is set if there are any, as for a portal.
 	Bound bool
 	// Simple is set for a Query message.
@@ -149,7 +154,7 @@ func (m *Machine) hold(msg []byte, out *Output) Next {
 	// Until the replies had come, what a Bind's statement stands for was a guess.
 	q, wellFormed := boundQuestion(st, x.bind)
 	if !m.quiet() || !wellFormed || first[0] == wire.Bind && m.usedBy(first).expected().statement != st {
-		m.release(false, m.reportPassed(st), out)
+		m.release(false, m.reportPassed(x.script), out)
 		return Done
 	}
 	q.Status, q.Described = m.status(), described || m.rules.volunteersDescription && !st.described
@@ -171,7 +176,9 @@ func boundQuestion(st *statement, msg []byte) (q Question, wellFormed bool) {
 // a say in it. The message uses def, from the slot used unless it is a Query.
 func (m *Machine) questionAbout(msg []byte, used *slot, def definition) (q Question, raised bool) {
 	st, kind := def.statement, msg[0]
-	switch {
+	switch cursor := m.deferred.opens(def.Script); {
+	case kind == wire.Query && cursor != nil:
+		return Question{Topic: Opening, Plan: cursor.plan, Refusal: cursor.refusal, Declaration: cursor.opening, Simple: true, Described: true}, true
 	case (kind == wire.Query || kind == wire.Execute) && def.effect.Has(rewrite.Begins):
 		return Question{Topic: Preparation}, m.config.Catalog.WantsPreparation()
 	case !st.asks(), kind == wire.Describe && !m.rules.describeRuns:
@@ -246,6 +253,12 @@ func (m *Machine) Question() Question {
 func (m *Machine) Forward(done func(took time.Duration), out *Output) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	switch m.exchange.question.Topic {
+	case Preparation: // The text may have more than its BEGIN.
+		done = m.reportPassed(m.exchange.script)
+	case Opening: // It is for done to count the cursor's read.
+		m.deferred.forget(m.deferred.justDeclared)
+	}
 	m.release(false, done, out)
 }
 

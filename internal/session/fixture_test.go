@@ -29,6 +29,8 @@ type fakeCatalog struct {
 	lastChange                  *scope.Change
 }
 
+func (*fakeCatalog) WantsParts() bool { return true }
+
 func (*fakeCatalog) PlanOf(sql []byte, _ rewrite.Effect) (*planner.Plan, reason.Reason, bool) {
 	plan := &planner.Plan{SQL: string(sql), Label: "a read", Describable: true, Reach: planner.Reach{Scans: true}}
 	if !strings.HasPrefix(plan.SQL, catalogRead) {

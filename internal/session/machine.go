@@ -20,6 +20,8 @@ type Catalog interface {
 	// WantsPreparation reports whether the catalog has statements to run before
 	// the client's next transaction begins.
 	WantsPreparation() bool
+	// WantsParts reports whether a Query whose plan is Separable is to be taken apart.
+	WantsParts() bool
 	// BeginChange announces a request that may commit a catalog change of that scope.
 	BeginChange(*scope.Change)
 	// EndChange announces its end.
@@ -102,6 +104,9 @@ type Machine struct {
 
 	transaction transaction
 	history     history
+	deferred    deferredReads
+	// parts is set while a Query is being taken apart.
+	parts *parts
 
 	scanner   Scanner
 	repeated  repeatedRead
@@ -189,7 +194,7 @@ func (m *Machine) wake() {
 func (m *Machine) Idle() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.batch == noBatch && m.queue.len() == 0 && m.exchange.empty() && m.transactionState() == NoTransaction
+	return m.batch == noBatch && m.queue.len() == 0 && m.exchange.empty() && m.parts == nil && m.transactionState() == NoTransaction
 }
 
 // AtRest returns the Status if the upstream has answered all that the client has sent. Then

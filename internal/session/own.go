@@ -124,7 +124,7 @@ func (rec *recording) add(b []byte) {
 // after all, and the rows of catproxy's own statement are dropped.
 func (m *Machine) routeRecorded(r *request, kind byte, size int) Route {
 	rec, clients := &m.recording, r.origin != own
-	if !clients && kind != wire.DataRow || !rec.overflowed && len(rec.messages)+size <= rec.limit {
+	if !clients && kind != wire.DataRow && kind != wire.CopyData || !rec.overflowed && len(rec.messages)+size <= rec.limit {
 		return Route{Keep: true}
 	}
 	route := Route{Pass: clients}

@@ -173,6 +173,7 @@ func (m *Machine) enqueue(r *request) bool {
 	if r.def.effect.Has(rewrite.Begins) && m.queue.len() == 0 && m.transaction.phase == outside {
 		m.transaction.before = Moment{m.config.Now(), m.config.Catalog.Changes()}
 	}
+	m.deferred.expected = m.deferred.expected || r.def.defers && m.config.Traits.Lake
 	if r.slot != nil {
 		r.slot.pending++
 	}

@@ -62,6 +62,8 @@ func (m *Machine) route(kind byte, size int) Route {
 	switch unprompted := kind == wire.NotificationResponse || kind == wire.ParameterStatus; {
 	case r == nil, unprompted && r.origin != relayed:
 		return Route{Pass: true}
+	case kind == wire.ReadyForQuery && m.parts != nil && r.origin != own:
+		return Route{}
 	case kind == wire.RowDescription && r.kind == wire.Execute && r.def.portal != nil && r.def.portal.described:
 		return Route{} // it is volunteered by a server that has missed the client's Describe
 	case r.recorded:
@@ -154,6 +156,9 @@ func (m *Machine) failed(r *request, err error) {
 	replied := &m.queue.replied
 	replied.failed, m.flow = true, serving
 	m.portalStopped(r)
+	if m.parts != nil && r.origin != own {
+		m.parts.failed = true
+	}
 	switch {
 	case r.origin == own, r.origin == local, replied.steps == r.def.stepCount():
 		m.followTransaction(0, outcome{err: err})

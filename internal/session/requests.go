@@ -124,7 +124,7 @@ func (m *Machine) wholeRequest(msg []byte, out *Output) Next {
 	}
 	r := m.relay(msg, out)
 	if r.kind == wire.Execute {
-		r.stopwatch = m.startTiming(m.reportPassed(r.def.statement))
+		r.stopwatch = m.startTiming(m.reportPassed(r.def.Script))
 	}
 	m.send(&r, msg, out)
 	return Done
@@ -189,16 +189,34 @@ func (m *Machine) requestFor(msg []byte, used *slot) request {
 }
 
 func (m *Machine) query(msg []byte, out *Output) Next {
-	sql, wellFormed := sqlOf(msg)
-	def := definition{Script: m.scriptOf(sql)}
-	// In a batch that is open upstream a Query also ends what came before, so it has to go up.
-	if wellFormed && m.batch != upstreamBatch {
-		if next, asking := m.askAbout(msg, nil, def, out); asking {
-			return next
-		}
+	if m.parts != nil {
+		return m.queryInParts(msg, out)
 	}
-	m.send(&request{kind: wire.Query, def: def, stopwatch: m.startTiming(m.reportPassed(def.statement))}, msg, out)
+	sql, wellFormed := sqlOf(msg)
+	script := m.scriptOf(sql)
+	switch {
+	case !wellFormed, m.batch == upstreamBatch: // In a batch that is open upstream a Query also ends what came before.
+		m.sendQuery(msg, script, out)
+		return Done
+	case script.isSeparable() && m.config.Traits.Lake && m.flow == serving:
+		return m.queryInParts(msg, out)
+	}
+	return m.wholeQuery(msg, script, out)
+}
+
+func (m *Machine) wholeQuery(msg []byte, script Script, out *Output) Next {
+	if script.resumes && m.deferred.expected && m.mustSettle(out) { // Its DECLARE may still be under way.
+		return Wait
+	}
+	if next, asking := m.askAbout(msg, nil, definition{Script: script}, out); asking {
+		return next
+	}
+	m.sendQuery(msg, script, out)
 	return Done
+}
+
+func (m *Machine) sendQuery(msg []byte, script Script, out *Output) {
+	m.send(&request{kind: wire.Query, def: definition{Script: script}, stopwatch: m.startTiming(m.reportPassed(script))}, msg, out)
 }
 
 func (m *Machine) parse(msg []byte, out *Output) Next {
@@ -210,7 +228,7 @@ func (m *Machine) parse(msg []byte, out *Output) Next {
 	script := m.fit(name, m.scriptOf(sql))
 	if st := script.statement; st.asks() {
 		var parse pgproto3.Parse
-		if parse.Decode(wire.Body(msg)) != nil {
+		if parse.Decode(wire.Body(msg)) != nil || script.effect.Has(rewrite.Copies) {
 			st.refusal, st.wanted = reason.MessageOrder, false
 		} else if st.plan.Stats {
 			parse.Query = m.config.StatsQuery()
@@ -290,14 +308,14 @@ func (m *Machine) longRequest(start []byte, out *Output) Next {
 func (m *Machine) Scanned(kind byte, name []byte, script Script) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if script.mentionsCatalog {
+	if m.needsPlan(script) {
 		script = script.planned(nil, reason.Reason(planner.TooComplex), false)
 	}
 	r := request{kind: kind, def: definition{Script: script}}
 	if kind == wire.Parse {
 		r = m.parseRequest(name, m.fit(name, script))
 	} else {
-		r.stopwatch = m.startTiming(m.reportPassed(script.statement))
+		r.stopwatch = m.startTiming(m.reportPassed(script))
 	}
 	m.enqueue(&r)
 }

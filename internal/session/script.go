@@ -14,8 +14,8 @@ type Script struct {
 	effect    rewrite.Effect // of all its statements together
 	plainRead bool           // all its statements are
 	// These are set if one of them does.
-	attaches, declares, mentionsCatalog bool
-	statement                           *statement // set if there is more to know
+	attaches, declares, mentionsCatalog, listsTables, defers, resumes bool
+	statement                                                         *statement // set if there is more to know
 }
 
 // A statement is the part of a Script that takes memory.
@@ -40,12 +40,13 @@ type statement struct {
 }
 
 // The sizes of a statement and of a step, without what they refer to.
-const perStatement, perStep = 144, 24
+const perStatement, perStep = 144, 32
 
 // A step is one statement of a text.
 type step struct {
-	effect rewrite.Effect
-	text   string // kept only for the effects in needsText
+	effect          rewrite.Effect
+	text            string // kept only for the effects in needsText, and if it defers or resumes
+	defers, resumes bool   // as in a [rewrite.Statement]
 }
 
 const needsText = rewrite.Sets | rewrite.Prepares
@@ -104,12 +105,13 @@ func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
 	s.effect = sc.lexical.ScanEach(sql, more, func(st rewrite.Statement) {
 		s.plainRead, s.attaches, s.declares = s.plainRead && st.PlainRead, s.attaches || st.Attaches, s.declares || st.Declares
 		s.mentionsCatalog = s.mentionsCatalog || st.Effect.Has(rewrite.MentionsCatalog)
+		s.listsTables, s.defers, s.resumes = s.listsTables || st.ListsTables, s.defers || st.Defers, s.resumes || st.Resumes
 		if count++; count <= maxSteps {
 			sc.found = append(sc.found, st)
 		}
 	})
 	// A list would say nothing new of statements that have no effect.
-	if !s.effect.Has(needsText) && (count < 2 || s.effect == rewrite.Several) {
+	if !s.effect.Has(needsText) && !s.defers && !s.resumes && (count < 2 || s.effect == rewrite.Several) {
 		return s
 	}
 
@@ -128,7 +130,8 @@ func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
 				st.Effect = st.Effect&^rewrite.Begins | rewrite.Steers
 			}
 		}
-		if s.statement.steps[i].effect = st.Effect; st.Effect.Has(needsText) {
+		s.statement.steps[i] = step{effect: st.Effect, defers: st.Defers, resumes: st.Resumes}
+		if st.Effect.Has(needsText) || st.Defers || st.Resumes {
 			s.statement.steps[i].text = text(st.Start, st.End)
 		}
 	}
@@ -152,7 +155,7 @@ func (m *Machine) scriptOf(sql []byte) Script {
 	if m.rules.followsTargets && s.effect.Has(rewrite.DDL) {
 		s = s.targeted(scope.OfSQL(string(sql)))
 	}
-	if !s.mentionsCatalog {
+	if !m.needsPlan(s) {
 		return s
 	}
 	plan, refusal, wanted := m.config.Catalog.PlanOf(sql, s.effect)
@@ -160,6 +163,11 @@ func (m *Machine) scriptOf(sql []byte) Script {
 		m.repeated = repeatedRead{string(sql), s, plan}
 	}
 	return s.planned(plan, refusal, wanted)
+}
+
+// needsPlan reports whether a text may be a catalog read, or may cause a scan.
+func (m *Machine) needsPlan(s Script) bool {
+	return s.mentionsCatalog || m.config.Traits.Lake && (s.listsTables || s.defers && s.effect.Has(rewrite.Several))
 }
 
 func (s Script) targeted(targets *scope.Change) Script {

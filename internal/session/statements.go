@@ -75,14 +75,10 @@ func preparedIn(sql string) (names []string, all bool) {
 		default:
 			continue
 		}
-		switch {
-		case name.Is("all") || !name.IsName():
+		if name.Is("all") || !name.IsName() {
 			return nil, true
-		case name.Kind == sqltext.Quoted:
-			names = append(names, name.Spelling(sql))
-		default:
-			names = append(names, name.Name)
 		}
+		names = append(names, nameOf(name, sql))
 	}
 	return names, false
 }

@@ -34,6 +34,8 @@ type Status struct {
 	Before Moment
 	// Targets is the scope of a Changed transaction's DDL.
 	Targets *scope.Change
+	// MayHaveWritten is set once the open transaction has run more than reads and settings.
+	MayHaveWritten bool
 	// RanWideDDL is set once it has run DDL whose targets are not known.
 	RanWideDDL bool
 	// HasCursor is set if a cursor or an upstream portal may be open, which a ROLLBACK would close.
@@ -67,7 +69,7 @@ func (m *Machine) status() Status {
 	return Status{
 		Transaction: m.transactionState(), TransactionNumber: m.transaction.number,
 		SettingsKey: h.settings.key, Private: h.private, HasObjects: h.hasObjects, Collates: h.settings.collates,
-		Escalated: h.escalated, Before: m.transaction.before,
+		Escalated: h.escalated, Before: m.transaction.before, MayHaveWritten: m.transaction.mayHaveWritten,
 		Targets: m.transaction.targets, RanWideDDL: h.ranWideDDL, HasCursor: m.transaction.declared || m.hasSuspendedPortal(),
 		SettingChanges: h.settingChanges, Statements: h.statements, RanInTransaction: h.ranInTransaction,
 	}
@@ -89,7 +91,11 @@ func (m *Machine) ran(script Script, st step, o outcome) {
 		m.transaction.addTargets(script.targets())
 	}
 	m.followTransaction(st.effect, o)
-	m.transaction.declared = m.transaction.declared || script.declares
+	t, reads := &m.transaction, script.plainRead || st.effect.Has(rewrite.Begins|rewrite.Sets) || st.defers
+	t.declared, t.mayHaveWritten = t.declared || script.declares, t.phase != outside && (t.mayHaveWritten || !reads)
+	if m.deferred.expected {
+		m.followDeferred(st, o)
+	}
 }
 
 // count notes that the upstream's answer about the connection may have changed.

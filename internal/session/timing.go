@@ -14,7 +14,9 @@ type Passed struct {
 	// Plan is nil if the text was not kept.
 	Plan   *planner.Plan
 	Reason reason.Reason
-	Took   time.Duration
+	// ListsTables is as in a [rewrite.Statement], which says more than the plan of a text that is too long.
+	ListsTables bool
+	Took        time.Duration
 }
 
 // A stopwatch times a forwarded catalog read to its last reply.
@@ -40,15 +42,23 @@ func (m *Machine) stopTiming(r *request) {
 	m.lastRan = now
 }
 
-// reportPassed returns what reports a statement that goes upstream unasked, or nil if it
-// does not mention the catalog.
-func (m *Machine) reportPassed(st *statement) func(time.Duration) {
-	if st == nil || st.plan == nil && st.refusal == "" {
+// reportPassed returns what reports a text that goes upstream unasked, or nil if it has nothing
+// to do with the catalog.
+func (m *Machine) reportPassed(s Script) func(time.Duration) {
+	st := s.statement
+	isRead := st != nil && (st.plan != nil || st.refusal != "")
+	if !isRead && (!s.resumes || !m.deferred.expected) {
 		return nil
 	}
-	passed := Passed{Plan: st.plan, Reason: cmp.Or(st.refusal, reason.MessageOrder)}
 	return func(took time.Duration) {
-		passed.Took = took
-		m.config.Passed(passed)
+		resumed := m.deferred.resumed
+		switch m.deferred.resumed = nil; {
+		case isRead:
+			m.config.Passed(Passed{Plan: st.plan, Reason: cmp.Or(st.refusal, reason.MessageOrder), ListsTables: s.listsTables, Took: took})
+		case resumed != nil && resumed.isCursor:
+			m.config.Passed(Passed{Plan: resumed.plan, Reason: reason.InCursor, Took: took})
+		case resumed != nil:
+			m.config.Passed(Passed{Plan: resumed.plan, Reason: reason.Prepared, Took: took})
+		}
 	}
 }

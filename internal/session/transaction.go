@@ -14,12 +14,12 @@ type Transaction uint8
 // The transaction states.
 const (
 	NoTransaction Transaction = iota
-	// Open is a transaction without an error or a possible catalog change so far. It
-	// may be the implicit one of an atomic batch.
+	// Open is a transaction without a possible catalog change so far. It may be the implicit one of
+	// an atomic batch. On duckgres it may have had an error, after most of which it goes on.
 	Open
 	// Changed is one that may have changed the catalog.
 	Changed
-	// Unclear is one that has failed, or a state that is not known or is misreported.
+	// Unclear is one that has failed on PostgreSQL, or a state that is not known or is misreported.
 	Unclear
 )
 
@@ -43,6 +43,8 @@ type transaction struct {
 	targets *scope.Change
 	// declared is set from a DECLARE until the next COMMIT or ROLLBACK.
 	declared bool
+	// mayHaveWritten is the value for [Status.MayHaveWritten].
+	mayHaveWritten bool
 	// number moves with all transaction control, and whenever the transaction may have
 	// been aborted without an error being sent.
 	number uint64
@@ -67,7 +69,7 @@ type outcome struct {
 func (m *Machine) transactionState() Transaction {
 	switch t := &m.transaction; {
 	// After END duckgres goes on reporting a transaction, and a failed probe would show.
-	case t.phase == unknown, t.reported == wire.Failed, t.phase == outside && t.reported != wire.Idle:
+	case t.phase == unknown, t.phase == outside && t.reported != wire.Idle:
 		return Unclear
 	case t.changed:
 		return Changed
@@ -92,7 +94,8 @@ func (m *Machine) followTransaction(effect rewrite.Effect, o outcome) {
 	case ends:
 		t.phase, t.changed, t.declared = outside, false, false
 	case !succeeded:
-		if t.phase == inside || o.unsure && effect.Has(control) {
+		// DuckDB may have aborted the transaction, which the catalog then finds when it confirms the snapshot.
+		if t.number++; effect.Has(control) && (t.phase == inside || o.unsure) {
 			t.phase = unknown
 		}
 	case effect.Has(rewrite.Steers):

@@ -2,7 +2,10 @@
 // share. It has the product's only lexer and its only quoting, and knows no grammar.
 package sqltext
 
-import "strings"
+import (
+	"encoding/hex"
+	"strings"
+)
 
 // Quote returns a string constant.
 func Quote(text string) string { return `'` + strings.ReplaceAll(text, `'`, `''`) + `'` }
@@ -18,3 +21,12 @@ func QuoteAll(texts []string) string {
 
 // QuoteName returns a quoted identifier.
 func QuoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// Hex returns a constant for [FromHex]. duckgres goes by the words in a statement when it
+// translates it, also by those in constants, so a name that it must not see is written this way.
+func Hex(text string) string { return "'" + hex.EncodeToString([]byte(text)) + "'" }
+
+// FromHex returns DuckDB's expression for the text that another holds in hexadecimal.
+func FromHex(expression string) string {
+	return "system.main.decode(system.main.from_hex(" + expression + "))"
+}

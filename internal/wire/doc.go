@@ -44,6 +44,7 @@ const (
 	NoticeResponse       = 'N'
 	NotificationResponse = 'A'
 	CopyInResponse       = 'G'
+	CopyOutResponse      = 'H'
 )
 
 // Messages from either side.

@@ -10,8 +10,8 @@ import (
 // sent. It is never changed, so connections can share it.
 type Result struct {
 	Parameters  []byte // ParameterDescription, if the statement was described
-	Description []byte // RowDescription, if one was sent
-	Rows        []byte // the DataRows
+	Description []byte // RowDescription, if one was sent, or CopyOutResponse
+	Rows        []byte // the DataRows, or the CopyData and CopyDone
 	Count       int    // of Rows
 	Complete    []byte // CommandComplete, if the statement ran to its end
 	// Next is the answer to the next statement of a Query that has several.
@@ -90,9 +90,9 @@ func ParseResult(replies []byte) (*Result, error) {
 		switch msg[0] {
 		case ParameterDescription:
 			r.Parameters = append(r.Parameters, msg...)
-		case RowDescription:
+		case RowDescription, CopyOutResponse:
 			r.Description = append(r.Description, msg...)
-		case DataRow:
+		case DataRow, CopyData, CopyDone:
 			r.Count, rowsEnd, rowsSize = r.Count+1, offset, rowsSize+len(msg)
 		case CommandComplete:
 			r.Complete = append(r.Complete, msg...)

@@ -102,6 +102,7 @@ var Workloads = []Workload{
 	{"ordinary", "statements and transactions with no catalog read, on the lake", ordinaryOnLake},
 	{"exists", "an existence check after an INSERT, cold and warm, on the lake", existenceCheck},
 	{"walk", "the columns of each table in turn, cold and after an ALTER, on the lake", columnWalk},
+	{"walks", "tools' statements about 5 and 120 tables in turn, cold, on the lake", toolWalks},
 	{"listings", "cold table listings, on the lake", coldListings},
 	{"changes", "finding what one DDL changed, on the lake", findingChanges},
 	{"shapes", "which of real tools' statements still scan, on a real lake", toolShapes},

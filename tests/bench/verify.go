@@ -129,8 +129,8 @@ var (
 	oneColdProbe = claim{"one cold probe with its generation read", func(a activity) bool {
 		return maps.Equal(a.reads(), reads{"probed": 1}) && a.listings() == 0 && a.readGeneration()
 	}}
-	coldWalk = claim{"a cold walk with one listing", func(a activity) bool {
-		return a.reads().share("hit", "passed") == 0 && a.listings() == 1
+	coldWalk = claim{"a cold walk with batches", func(a activity) bool {
+		return a.reads().share("hit") == 0 && a.listings() > 0
 	}}
 )
 

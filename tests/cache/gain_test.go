@@ -13,11 +13,10 @@ import (
 func TestWorkersOfTheForkShareAnswersThatOutliveOtherDDL(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewControlPlane(t, duckserver.Config{Fork: true}))
-	var inlined strings.Builder
-	for i := range 3000 {
-		fmt.Fprintf(&inlined, "CREATE TABLE __ducklake_metadata_ducklake.public.ducklake_inlined_data_%d_1 (row_id bigint);", i)
+	// A few long names take as many bytes as thousands of inlined tables. In DuckDB's syntax they are not cut short.
+	for i := range 30 {
+		r.Outside(fmt.Sprintf("CREATE TABLE __ducklake_metadata_ducklake.public.ducklake_inlined_data_%d_%010000d AS FROM range(0)", i, 1))
 	}
-	r.Outside(inlined.String() + "FROM range(0)") // In DuckDB's syntax, it is one call.
 	sessions := []*harness.Session{r.Dial(t), r.Dial(t), r.Dial(t), r.Dial(t)}
 	for i, s := range sessions {
 		r.WantColumns(s, "orders", "id note")
@@ -37,6 +36,17 @@ func TestANewConnectionToAKnownWorkerNeedsOneStatementForAHit(t *testing.T) {
 	r.WantColumns(r.Dial(t), "orders", "id note")
 	r.WantSent(1, "statements", rig.Anything)
 	r.WantSent(0, "surveys", rig.Survey)
+}
+
+func TestANewConnectionFindsTheMacroThatAnEarlierOneHasLeft(t *testing.T) {
+	rig.Parallel(t)
+	const sql = "select lower(table_name) from information_schema.tables where table_schema = $1"
+	r := rig.New(t, harness.NewControlPlane(t, duckserver.Config{Workers: 1}))
+	wantRows(r, "before", r.Try(r.Dial(t), sql, "@"), "[[orders]]")
+	r.Outside("CREATE TEMP MACRO lower(x) AS 'shadowed'")
+	r.Must(r.Direct.Close())
+	r.Eventually("the worker has its connection back", func() bool { return r.Upstream.Server.Sessions() == 1 })
+	wantRows(r, "after", r.Try(r.Dial(t), sql, "@"), "[[shadowed]]")
 }
 
 func TestALoginsFirstReadTakesFewStatements(t *testing.T) {

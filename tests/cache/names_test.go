@@ -100,7 +100,10 @@ func TestEveryProbeAgreesWithTheUpstreamOnTrickyNames(t *testing.T) {
 				r.Same(s, sql, n.schema, n.table)
 			}
 		}
-		r.WantSent(3, "listings", rig.Listing)
+		r.WantSent(2, "listings", func(s harness.Statement) bool { return rig.Listing(s) && !rig.Batch(s) })
+		if r.Tap.Count(rig.Batch) == 0 {
+			t.Error("no columns were read in a batch")
+		}
 		for _, sql := range []string{
 			"select * from information_schema.tables", "select * from pg_tables", "select nspname, nspowner from pg_namespace",
 			"select n.nspname, c.relname, c.relkind from pg_class c left join pg_namespace n on n.oid = c.relnamespace",

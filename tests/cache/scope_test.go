@@ -26,11 +26,6 @@ func readOfTables(s harness.Statement) bool {
 	return harness.Containing("information_schema.tables")(s) || rig.ColumnRead(s)
 }
 
-// wholeListing matches a listing that is not limited to some tables.
-func wholeListing(s harness.Statement) bool {
-	return rig.Listing(s) && !harness.Containing("as listing where")(s)
-}
-
 // newScopedLake has a schema @_busy, whose contents the tests change, beside @, which they leave alone.
 func newScopedLake(t *testing.T, up *harness.Upstream, flags ...string) *rig.Rig {
 	t.Helper()
@@ -154,7 +149,7 @@ func TestViewsFollowTablesAndMacrosInOtherSchemas(t *testing.T) {
 	})
 }
 
-func TestListingIsMendedInsteadOfReadAgain(t *testing.T) {
+func TestAWalkAfterDDLReadsOnlyTheTablesThatItHasTouched(t *testing.T) {
 	rig.Parallel(t)
 	eachOrigin(t, func(t *testing.T, r *rig.Rig, reader, writer *harness.Session) {
 		r.CreateTables(walkTables)
@@ -177,10 +172,7 @@ func TestListingIsMendedInsteadOfReadAgain(t *testing.T) {
 				want := walk(r, r.Direct, extended, sql)
 				r.Tap.Reset()
 				r.Equal(c.sql+": "+sql, walk(r, reader, extended, sql), want)
-				if sql == rig.ColumnsSQL { // The names alone are looked up all at once, which costs what a few do.
-					r.WantSent(0, c.sql+": listings", wholeListing)
-				}
-				if got := r.Tap.Count(readOfTables); got > c.touched {
+				if got := r.Tap.Count(readOfTables) - r.Tap.Count(tablesToForesee); got > c.touched {
 					t.Errorf("%s: %d reads for %s, want at most %d", c.sql, got, sql, c.touched)
 				}
 			}

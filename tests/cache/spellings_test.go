@@ -115,6 +115,7 @@ func TestDuckDBsOwnCatalogReadsAreCached(t *testing.T) {
 	r := rig.New(t, harness.NewDuck(t))
 	r.Outside("CREATE VIEW @.v AS SELECT id FROM @.orders")
 	s := r.Connect()
+	r.Run(s, bypass+"select count(*) from information_schema.columns") // On the fork, the light source needs the views bound.
 	for i, c := range []comparison{
 		{sql: "SHOW TABLES", want: light},
 		{sql: "DESCRIBE @.orders", want: cached},
@@ -162,7 +163,7 @@ func TestStatementThatMayFailIsLeftToTheUpstreamInATransaction(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewDuck(t))
 	s := r.Connect()
-	const sql = "select 1 from information_schema.tables where table_schema = $1 and table_name ~ $2"
+	const sql = "select 1 from information_schema.tables where table_schema = $1 and table_name ~ ('^' || $2)"
 	compare(r, s, comparison{sql: sql, params: []string{"@", "orders"}, want: probed}, simple, extended)
 	r.Flush()
 	r.Tap.Reset()

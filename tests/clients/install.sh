@@ -4,7 +4,7 @@
 set -eu
 cd "$(dirname "$0")"
 ../../scripts/need-packages postgresql postgresql-client python3-psycopg python3-psycopg2 python3-sqlalchemy \
-	python3-asyncpg python3-pandas default-jdk-headless libpostgresql-jdbc-java nodejs npm
+	python3-asyncpg python3-pandas python3-pyodbc odbc-postgresql default-jdk-headless libpostgresql-jdbc-java nodejs npm
 (cd jobs && { npm ls --all >/dev/null 2>&1 || npm ci --ignore-scripts --no-audit --no-fund; })
 
 arrow=${CATPROXY_TEST_TOOLS:-$PWD/../../bin/tools}/arrow

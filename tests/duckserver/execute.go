@@ -17,6 +17,8 @@ func (s *session) execute(ctx context.Context, p *portal, maxRows uint32) error 
 	switch {
 	case p.suspended != nil:
 		return s.noteFailure(s.sendRows(p, maxRows))
+	case isCursorCommand(p.statement.sql):
+		return s.runCursorCommand(ctx, p.statement.sql)
 	case plan.Command == "":
 		s.send(&pgproto3.EmptyQueryResponse{})
 		return nil
@@ -104,7 +106,11 @@ func (s *session) hasSuspended() bool {
 	return false
 }
 
+// closeSuspended also closes the cursors.
 func (s *session) closeSuspended() {
+	for name := range s.cursors {
+		s.closeCursor(name)
+	}
 	for name, p := range s.portals {
 		if p.suspended != nil {
 			s.closePortal(name)

@@ -43,8 +43,8 @@
 //   - pg_attrdef lacks DuckLake's NULL defaults, and pg_type has DuckDB's own types.
 //   - INSTALL and LOAD do nothing. Secrets are shared between connections and
 //     limited to the types built into DuckDB, such as http.
-//   - Only common PostgreSQL functions and settings are translated. There are no
-//     cursors, no ON CONFLICT and no writable CTEs; pg_stat_activity is empty.
+//   - Only common PostgreSQL functions and settings are translated. There is no
+//     MOVE, no ON CONFLICT and no writable CTE; pg_stat_activity is empty. A cursor with rows left blocks nothing.
 //   - The exploratory tier, the rollback of idle transactions and project-scoped
 //     logins follow duckgres' source; there are no recordings of them.
 //   - UUID and BLOB values have PostgreSQL's text forms, COPY TO quotes CSV, and

@@ -42,6 +42,7 @@ type session struct {
 	skipToSync bool
 	statements map[string]*statement
 	portals    map[string]*portal
+	cursors    map[string]*cursor
 
 	interrupt atomic.Pointer[context.CancelFunc] // of the latest message
 }
@@ -49,7 +50,7 @@ type session struct {
 func newSession(server *Server, w *wire, l *lake.Lake, user User) *session {
 	return &session{
 		wire: w, server: server, lake: l, user: user, codec: pgvalue.NewCodec(), frames: make(chan frame, readAhead),
-		status: idle, statements: map[string]*statement{}, portals: map[string]*portal{},
+		status: idle, statements: map[string]*statement{}, portals: map[string]*portal{}, cursors: map[string]*cursor{},
 	}
 }
 

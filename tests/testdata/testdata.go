@@ -22,6 +22,10 @@ var (
 	shapes string
 	//go:embed tool-shapes.jsonl
 	toolShapes string
+	//go:embed walk-shapes.jsonl
+	walkShapes string
+	//go:embed session-shapes.jsonl
+	sessionShapes string
 	//go:embed scans.jsonl
 	scans string
 	//go:embed answers.jsonl
@@ -41,6 +45,8 @@ type Shape struct {
 	ID     string
 	Family string // model-labelled
 	Like   string // the client
+	// Before has the statements that the client sends first.
+	Before []string
 	SQL    string
 	Params []string
 	InTx   bool `json:"in_tx"`
@@ -79,6 +85,13 @@ func Shapes() []Shape { return decodeLines[Shape](shapes) }
 // ToolShapes returns more statements, after those of dbt, JDBC, BI tools and
 // ORMs. They have no Family and no recorded Answer.
 func ToolShapes() []Shape { return decodeLines[Shape](toolShapes) }
+
+// WalkShapes returns statements that tools send about one table after another. Each of their
+// Params says what stands there: the table's schema, name or oid.
+func WalkShapes() []Shape { return decodeLines[Shape](walkShapes) }
+
+// SessionShapes returns reads in cursors, in COPY, in shared messages and in transactions.
+func SessionShapes() []Shape { return decodeLines[Shape](sessionShapes) }
 
 // Scans names those of the reading Shapes and ToolShapes that scan. The benchmarks'
 // flag -record-scans writes the list.

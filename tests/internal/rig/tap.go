@@ -14,7 +14,8 @@ import (
 var (
 	Anything       = harness.Containing()
 	ColumnRead     = harness.Containing("information_schema.columns")
-	Listing        = harness.Containing("catproxy_key")
+	Listing        = harness.Containing("catproxy_key") // or a batch
+	Batch          = harness.Containing("catproxy_keys")
 	GenerationRead = harness.Containing("as newest_edge")
 	PinRead        = harness.Containing("ducklake_current_snapshot")
 	LookupProbe    = harness.Containing("ducklake_table where", "as relation_name")

@@ -1,0 +1,65 @@
+package catalog
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/catproxy/catproxy/internal/runner"
+	"github.com/catproxy/catproxy/internal/wire"
+)
+
+// walk asks for the columns of some tables. It counts the reads that were forwarded, and the batches.
+func (c *client) walk(from, to int) (singles, batches int) {
+	for i := from; i < to; i++ {
+		if c.read(columns, "app", walked(i)).Outcome.Forwards() {
+			singles++
+		}
+		if slices.Contains(c.purposes, string(runner.ForListing)) {
+			batches++
+		}
+	}
+	return singles, batches
+}
+
+func TestBatchesGrowWithTheWalk(t *testing.T) {
+	for tables, want := range map[int]int{3: 0, 5: 1, 11: 1, 12: 2, 120: 3, 600: 4} {
+		if singles, batches := newWorld(t, Options{}).duck(false).walk(0, tables); singles != 3 || batches != want {
+			t.Errorf("%d tables took %d single reads and %d batches, want 3 and %d", tables, singles, batches, want)
+		}
+	}
+}
+
+func TestAnAnswerThatWasReadAheadEndsWithItsTable(t *testing.T) {
+	c := newWorld(t, Options{}).duck(false)
+	c.walk(0, 4)
+	c.alter(walked(5))
+	if singles, batches := c.walk(4, 5); singles+batches != 0 {
+		t.Errorf("DDL on another table has ended it: %q", c.purposes)
+	}
+	if singles, batches := c.walk(5, 6); singles+batches != 1 {
+		t.Errorf("it has outlived DDL on its table: %q", c.purposes)
+	}
+	c.now = c.now.Add(time.Hour)
+	if singles, _ := c.walk(6, 7); singles != 1 {
+		t.Errorf("it has outlived --max-age: %q", c.purposes)
+	}
+}
+
+func TestABatchThatDisagreesWithAnEarlierAnswerIsNotUsed(t *testing.T) {
+	c := newWorld(t, Options{}).duck(false)
+	c.inBatch = "another"
+	if singles, batches := c.walk(0, 20); singles != 20 || batches != 1 {
+		t.Errorf("got %d single reads and %d batches", singles, batches)
+	}
+}
+
+func TestABatchIsGivenUpOnlyIfItWouldFailAgain(t *testing.T) {
+	for err, want := range map[error]int{outage: 2, wire.ErrTooLarge: 1, serverError("42000", inResult+"Conversion Error: no"): 1} {
+		c := newWorld(t, Options{}).duck(false)
+		c.failures["catproxy_keys"] = err
+		if singles, batches := c.walk(0, 8); singles != 8 || batches != want {
+			t.Errorf("%v: %d single reads and %d batches, want 8 and %d", err, singles, batches, want)
+		}
+	}
+}

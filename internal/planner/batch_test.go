@@ -1,0 +1,79 @@
+package planner
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+const ofColumns = "select column_name from information_schema.columns where "
+
+func TestWhichValuesOfAStatementABatchCanVary(t *testing.T) {
+	for sql, want := range map[string][]Key{
+		ofColumns + "table_schema = 'app' and table_name like $1":     {{Role: SchemaKey, Literal: "app"}, {Role: TableKey, Param: 1}},
+		ofColumns + "lower(table_name) in ('a', 'it''s')":             {{Role: TableKey, Literal: "a"}, {Role: TableKey, Literal: "it's"}},
+		"select attname from pg_attribute where attrelid = 7::oid":    {{Role: OIDKey, Literal: "7"}},
+		"select 1 from pg_attribute where attrelid = 'a.b'::regclass": {{Role: RelationKey, Literal: "a.b"}},
+		ofColumns + "table_schema = $1":                               nil,
+		ofColumns + "table_name = $1 and column_name = $1":            nil,
+		ofColumns + "table_name = any($1)":                            nil,
+	} {
+		var got []Key
+		if template := Parse(sql).Template; template != nil {
+			got = template.Variables
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got %+v, want %+v", sql, got, want)
+		}
+	}
+}
+
+func TestStatementsShareAShapeIfOnlyTheirTableDiffers(t *testing.T) {
+	shape := func(condition string) string { return Parse(ofColumns + condition).Template.Shape }
+	if shape("table_name = 'a' and column_name = 'x'") != shape("table_name = 'it''s' and column_name = 'x'") {
+		t.Error("the table's name is a part of the shape")
+	}
+	if shape("table_name = 'a' and column_name = 'x'") == shape("table_name = 'a' and column_name = 'y'") {
+		t.Error("another constant is no part of the shape")
+	}
+}
+
+func TestABatchRestoresTheOrderOutsideTheQuery(t *testing.T) {
+	for order, want := range map[string]string{
+		"":                                     "AS catproxy_answers",
+		"order by column_name desc nulls last": "ORDER BY 1 DESC NULLS LAST",
+		"order by ordinal_position, 1 limit 2": "ORDER BY catproxy_order0, 1",
+	} {
+		batch, err := Parse(ofColumns + "data_type = $1 and table_name = $2 and column_name <> $3 " + order).Batch([]int{0})
+		if err != nil {
+			t.Fatal(err)
+		}
+		sql := batch.For([][]string{{"a"}, {"'; drop table t; --"}}).SQL
+		if !strings.HasSuffix(sql, want) || strings.Contains(sql, "drop") || !slices.Equal(batch.Params, []int{1, 3}) {
+			t.Errorf("%s: got %s with the parameters %v", order, sql, batch.Params)
+		}
+	}
+	if batch, err := Parse(ofColumns + "table_name = $1 order by length(column_name)").Batch([]int{0}); err == nil {
+		t.Errorf("got %+v for an order that it cannot restore", batch)
+	}
+}
+
+func TestWhichMessagesMayBeTakenApart(t *testing.T) {
+	const read = "select relname from pg_class"
+	for sql, want := range map[string]bool{
+		"set statement_timeout = '5s'; " + read:                   true,
+		"begin; declare c cursor for " + read + "; fetch 10 in c": true,
+		"begin; " + read + "; " + read + "; commit":               true,
+		read + "; " + read:                                           false,
+		"begin; select 1; commit":                                    false,
+		"begin; " + read + "; insert into t values (1)":              false,
+		"begin; select relname::int from pg_class; commit":           false,
+		"begin; " + read + " group by all":                           false,
+		"begin; copy (" + read + ") to stdout":                       false,
+		"begin; " + read + "; select count(*) from pg_stat_activity": false,
+	} {
+		if got := Parse(sql).Separable; got != want {
+			t.Errorf("%s: got %t", sql, got)
+		}
+	}
+}

@@ -1,0 +1,34 @@
+package planner
+
+import (
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/catproxy/catproxy/internal/sqltext"
+)
+
+// sessionVerbs begin the statements that duckgres treats alike by themselves and among others.
+var sessionVerbs = wordSet(`set reset show begin start commit rollback declare fetch move close deallocate`)
+
+// planSeveral returns the plan of a text that has several statements.
+func planSeveral(budget *budget, sql string, words sqltext.Words) *Plan {
+	all := words.Statements()
+	p := &Plan{Refusal: NotCatalog, Reach: Reach{ReadOnly: true, Steady: true}}
+	separable, hasSession := true, false
+	for i, words := range all {
+		text := words.Text(sql)
+		one, _ := planOne(budget, text, sqltext.Split(text))
+		budget.spend(len(p.Reach.Hideable) + len(p.Reach.Calls) + len(p.Reach.Others) + len(p.Reach.Unique) + p.Reach.paramCount())
+		p.Reach = p.Reach.and(one.Reach)
+		// Among others, duckgres can hide the error of a read and go on with the next statement.
+		isSession, isRead := words[0].Kind == sqltext.Bare && sessionVerbs[words[0].Name], one.Reach.ReadOnly && (!one.failsOnRows || i == len(all)-1)
+		separable, hasSession = separable && (isSession || isRead) && !words[0].Is("copy"), hasSession || isSession
+	}
+	for _, w := range words { // duckgres answers for these by itself, also if they are only a part of a text.
+		separable = separable && w.Name != "pg_stat_activity" && w.Name != "pg_cursors"
+	}
+	if separable && hasSession && p.Reach.Scans {
+		_, err := pg.Parse(sql) // If it cannot, duckgres gives the whole text to DuckDB.
+		p.Separable = err == nil
+	}
+	return p
+}
