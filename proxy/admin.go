@@ -21,6 +21,7 @@ import (
 func (s *Server) AdminHandler() http.Handler {
 	return admin.Handler(admin.Options{
 		Stats: s.stats, Reach: s.reach, Ready: s.ready, Listening: s.listening, Version: s.config.Version, Upstream: s.upstream.String(),
+		Metrics: s.config.Metrics,
 		Flush: func() {
 			if s.catalog != nil {
 				s.catalog.Flush()

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/certs"
 )
@@ -81,8 +83,10 @@ type Config struct {
 
 	// Log is slog's default logger by default.
 	Log *slog.Logger
-	// Version is shown on the status page.
+	// Version is shown on the status page and among the metrics.
 	Version string
+	// Metrics are served beside catproxy's own. A [prometheus.Registry] can hold several.
+	Metrics prometheus.Collector
 }
 
 // check finds the values that no default can stand in for.

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/stats"
@@ -21,12 +23,16 @@ type timing struct {
 	forward, followUp time.Duration
 }
 
-// count adds a read that the catalog has decided to the figures.
-func (r *sessionRelay) count(label string, report catalog.Report, t timing) {
+// count adds a read that the catalog has decided to the figures. plan may be nil.
+func (r *sessionRelay) count(plan *planner.Plan, report catalog.Report, t timing) {
 	read := stats.Read{
-		Outcome: report.Outcome, Verdict: report.Verdict, Reason: string(report.Reason), Statement: label,
+		Outcome: report.Outcome, Verdict: report.Verdict, Reason: string(report.Reason),
+		Foreseen: report.Foreseen, Cost: report.Cost, Culprit: cmp.Or(report.BuiltIn, report.Reason).Culprit(plan),
 		Scans: report.Scans, BuiltIn: string(report.BuiltIn),
 		Took: t.decision + t.forward + t.followUp,
+	}
+	if plan != nil {
+		read.Statement = plan.Label
 	}
 	// Otherwise it was the light source that the client waited for.
 	if report.Outcome != catalog.Light || report.Verdict != catalog.NotCompared || r.server.stats.Shadow() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"slices"
 	"testing"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/runner"
+	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -27,6 +30,15 @@ func (s *memorySocket) Read(p []byte) (int, error)  { return s.in.Read(p) }
 func (s *memorySocket) Write(p []byte) (int, error) { s.writes++; return s.out.Write(p) }
 func (s *memorySocket) RemoteAddr() net.Addr        { return &net.TCPAddr{} }
 
+// A refusingLink is that of a duckgres without a lake.
+type refusingLink struct{ runner.Link }
+
+func (refusingLink) Run(runner.Purpose, int, ...wire.Call) []wire.Reply {
+	return []wire.Reply{{Err: &wire.ServerError{Code: "42883"}}}
+}
+func (refusingLink) Deliver()       {}
+func (refusingLink) Canceled() bool { return false }
+
 // A lockstep runs a session's two loops in turn, on the test's goroutine.
 type lockstep struct {
 	*conn
@@ -35,10 +47,10 @@ type lockstep struct {
 
 func newLockstep(t *testing.T, traits *dialect.Traits) *lockstep {
 	l := &lockstep{}
-	config := testConfig("localhost")
-	config.Mode = ModeShadow // in which a first BEGIN does not wait for statements of catproxy's own
-	server, err := NewServer(config)
+	server, err := NewServer(testConfig("localhost"))
 	must(t, err)
+	// Another connection has checked the login, so that a first BEGIN does not wait for that.
+	server.catalog.NewConn(catalog.Identity{}, traits, refusingLink{}, slog.New(slog.DiscardHandler)).Decide(session.Question{Topic: session.Preparation})
 	l.conn = newConn(server, &l.clientSide)
 	t.Cleanup(l.abort)
 	l.fromClient, l.fromUpstream, l.toUpstream = wire.NewReader(clientSource{l.conn}), wire.NewReader(&l.upstreamSide), wire.NewWriter(&l.upstreamSide)

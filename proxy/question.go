@@ -26,6 +26,9 @@ func (r *sessionRelay) answer(q session.Question) error {
 	d := r.catalog.Decide(q)
 	defer d.Release()
 	timing := timing{decision: time.Since(began)}
+	if q.Topic == session.Preparation || q.Topic == session.Description {
+		r.figures.Overhead(timing.decision)
+	}
 	if d.FoundChange {
 		r.machine.NoteChange()
 	}
@@ -61,23 +64,23 @@ func (r *sessionRelay) answer(q session.Question) error {
 		r.out.Client = append(r.out.Client, messages)
 	}
 	if q.Topic == session.Read {
-		r.count(q.Plan.Label, d.Report, timing)
+		r.count(q.Plan, d.Report, timing)
 	}
 	return nil
 }
 
 // forward lets the upstream's replies stream to the client. A read is counted at the last of them.
 func (r *sessionRelay) forward(q session.Question, report catalog.Report, t timing) {
-	var count func(time.Duration)
+	var count func(session.Run)
 	if q.Topic == session.Read || q.Topic == session.Opening {
-		label := q.Plan.Label
-		count = func(took time.Duration) {
+		plan := q.Plan
+		count = func(run session.Run) {
 			if q.Topic == session.Opening && !report.Outcome.Forwards() { // The upstream has not run the client's query.
-				t.decision += took
+				t.decision += run.Took
 			} else {
-				t.forward = took
+				t.forward = run.Took
 			}
-			r.count(label, report, t)
+			r.count(plan, report.After(run), t)
 		}
 	}
 	r.machine.Forward(count, &r.out)
@@ -85,9 +88,5 @@ func (r *sessionRelay) forward(q session.Question, report catalog.Report, t timi
 
 // countUnasked is for a statement that mentions the catalog and has raised no question.
 func (r *sessionRelay) countUnasked(passed session.Passed) {
-	var label string
-	if passed.Plan != nil {
-		label = passed.Plan.Label
-	}
-	r.count(label, r.catalog.Unasked(passed), timing{forward: passed.Took})
+	r.count(passed.Plan, r.catalog.Unasked(passed).After(passed.Run), timing{forward: passed.Took})
 }

@@ -43,7 +43,10 @@ func (r *sessionRelay) idle() bool { return r.machine.Idle() }
 func (r *sessionRelay) leave() {
 	if status, atRest := r.machine.AtRest(); atRest {
 		r.noteClientDone()
-		r.catalog.Leave(status)
+		began := time.Now()
+		if r.catalog.Leave(status) {
+			r.figures.Overhead(time.Since(began))
+		}
 	}
 }
 

@@ -17,6 +17,20 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.background.Wait()
 }
 
+// AwaitClients waits until the clients have left by themselves, or ctx ends. Between closing the
+// listeners and Shutdown, it lets those that connect for each batch finish theirs.
+func (s *Server) AwaitClients(ctx context.Context) {
+	left := make(chan struct{})
+	go func() {
+		s.finished.Wait()
+		close(left)
+	}()
+	select {
+	case <-left:
+	case <-ctx.Done():
+	}
+}
+
 func (s *Server) each(do func(*conn)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -24,9 +24,13 @@ import (
 )
 
 // check logs in with the DSN's own credentials, and reports what catproxy could
-// do for that login.
-func check(ctx context.Context, cfg *config.Config, stdout io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, cfg.LoginTimeout+time.Minute)
+// do for that login. If timed is set, it also runs two reads directly.
+func check(ctx context.Context, cfg *config.Config, timed bool, stdout io.Writer) error {
+	patience := cfg.LoginTimeout + time.Minute
+	if timed {
+		patience += directPatience
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	login := cfg.Upstream.Config()
 	conn, err := cfg.Upstream.Login(ctx)
@@ -48,14 +52,17 @@ func check(ctx context.Context, cfg *config.Config, stdout io.Writer) error {
 	r.add("upstream", fmt.Sprintf("%s at %s, server_version %q", traits.Name, cfg.Upstream, conn.ParameterStatus("server_version")))
 	r.add("login", fmt.Sprintf("user %q, database %q", login.User, login.Database))
 	r.add("tls", describeTLS(conn, login.TLSConfig))
+	var can catalog.Abilities
 	if traits.Lake {
-		err = checkLake(ctx, cfg, conn, &r)
+		can, err = checkLake(ctx, cfg, conn, &r)
 	} else {
 		r.add("generation", fmt.Sprintf("a local counter; answers live for %v (--max-staleness)", cfg.MaxStaleness))
 		r.add("probe", "none: PostgreSQL's own lookups are indexed")
 	}
-	_, writeErr := io.WriteString(stdout, r.String())
-	return errors.Join(err, writeErr)
+	if _, writeErr := io.WriteString(stdout, r.String()); err != nil || writeErr != nil || !timed {
+		return errors.Join(err, writeErr)
+	}
+	return timeReads(ctx, conn, can, stdout)
 }
 
 func describeTLS(conn *pgconn.PgConn, config *tls.Config) string {
@@ -73,13 +80,13 @@ func describeTLS(conn *pgconn.PgConn, config *tls.Config) string {
 	return name + ", certificate not verified; add sslmode=verify-full and sslrootcert to verify it"
 }
 
-func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *report) error {
+func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *report) (can catalog.Abilities, err error) {
 	log := slog.New(slog.DiscardHandler)
 	var watcher *ducklake.Watcher
 	var watcherErr error
 	if cfg.CatalogDSN != "" {
 		if watcher, watcherErr = ducklake.NewWatcher(cfg.CatalogDSN, cfg.CatalogSchema, loginguard.New(time.Now), log); watcherErr != nil {
-			return usageError{watcherErr}
+			return can, usageError{watcherErr}
 		}
 		defer watcher.Close()
 		watcherErr = watcher.Check(ctx)
@@ -88,15 +95,15 @@ func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *
 		Cache: snapshotcache.Options{MaxBytes: cfg.CacheSize, MaxStaleness: cfg.MaxStaleness, MaxAge: cfg.MaxAge},
 		Probe: cfg.Probe, Light: cfg.LightSource, SmallLake: cfg.SmallLake, MetadataSchema: cfg.CatalogSchema, Watcher: watcher,
 	})
-	can, err := service.NewConn(catalog.Identity{}, dialect.Duckgres, directLink{ctx, conn}, log).Check()
+	can, err = service.NewConn(catalog.Identity{}, dialect.Duckgres, directLink{ctx, conn}, log).Check()
 	if err != nil {
-		return fmt.Errorf("cannot find out what the login may run: %w", err)
+		return can, fmt.Errorf("cannot find out what the login may run: %w", err)
 	}
 	if !can.Lake {
 		r.add("generation", "none")
 		r.add("probe", "none")
 		reportLosses(can, r)
-		return nil
+		return can, nil
 	}
 
 	reportAbilities(cfg, can, r)
@@ -104,11 +111,11 @@ func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *
 	case watcher == nil:
 		r.add("advice", "Set --catalog-dsn to the lake's metadata database to make generation checks nearly free.")
 	case watcherErr != nil:
-		return fmt.Errorf("--catalog-dsn cannot be used: %s", strings.Join(strings.Fields(watcherErr.Error()), " "))
+		return can, fmt.Errorf("--catalog-dsn cannot be used: %s", strings.Join(strings.Fields(watcherErr.Error()), " "))
 	case !can.SameLake:
-		return errors.New("--catalog-dsn is not this upstream's lake: check the database and --catalog-schema")
+		return can, errors.New("--catalog-dsn is not this upstream's lake: check the database and --catalog-schema")
 	}
-	return nil
+	return can, nil
 }
 
 func reportAbilities(cfg *config.Config, can catalog.Abilities, r *report) {

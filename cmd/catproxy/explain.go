@@ -119,7 +119,7 @@ func (opts explainOptions) report(st statement, amongOthers bool) string {
 	r.add("cold read", e.cost())
 	r.add("not probed", e.whyNotProbed())
 	r.add("not light", e.whyNotLight())
-	r.add("not cached", e.whyNotCached())
+	r.add("not cached", e.explain(e.Refusal))
 	r.add("not shared", e.whyNotShared())
 	r.add("survives", e.survives())
 	r.add("doubts", e.changes)

@@ -21,7 +21,8 @@ type input struct {
 
 func newInput(name, text string) *input {
 	// A byte order mark begins a file, also one that has been appended to another.
-	text = strings.NewReplacer("\r\n", "\n", "\n\ufeff", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
+	text = strings.ReplaceAll(text, "\n\ufeff", "\n")
 	in := &input{name: name, text: text, bytes: []byte(text), lineStarts: []int{0}}
 	for i := range len(text) {
 		if text[i] == '\n' {

@@ -43,7 +43,7 @@ var (
 	setsVariable     = regexp.MustCompile(`^\\set\s+(\w+)\s+(?:'((?:[^'\\]|'')*)'|([^\s'\\:` + "`" + `]+))\s*(?:\\\\)?$`)
 	namesVariable    = regexp.MustCompile(`^\\(?:un)?set\s+(\w+)`)
 	copiesFromScript = regexp.MustCompile(`(?is)^\\?copy\b.*\bfrom\s+stdin\b`)
-	endOfCopyData    = regexp.MustCompile(`(?m)^\\\.$`)
+	endOfCopyData    = regexp.MustCompile(`(?m)^\\\.[ \t]*$`)
 )
 
 // A scriptReader gathers tokens into statements.

@@ -67,6 +67,8 @@ func TestScriptsAreSplitAsPsqlDoes(t *testing.T) {
 		"a $1 \\bind 'x' \\g\nb":                                 "a $1 | b",
 		"a \\r\nb \\; c;":                                        "b; c",
 		"copy t from stdin;\nit's\t\\N;\n\\.\nb":                 "copy t from stdin | b",
+		"copy t from stdin;\nit's\n\\. \nb":                      "copy t from stdin | b",
+		"\\set v 1\r-- note\r:v;\rb\r":                           "-- note 1 | b",
 		"\\copy t from stdin\nit's\n\\.\nb":                      "b",
 		"\\set v 'it''s'\n\\set w pg_class\n:'v' :\"v\" from :w": `'it''s' "it's" from pg_class`,
 		"\\set v 1\n:v;\n\\set v `date`\n:v":                     "1 | $1",

@@ -65,7 +65,7 @@ func TestExplainReadsSeveralFiles(t *testing.T) {
 func TestExplainTakesStatementsAloneOrTogether(t *testing.T) {
 	const reads = "select relname from pg_class; select 1 from pg_tables;"
 	wantRun(t, []string{"explain", reads}, "", 0, "light, cached", "probed, cached", "as if sent alone")
-	wantRun(t, []string{"explain", "--one-message", reads}, "", 0, "handling:   light\n", "holds several statements")
+	wantRun(t, []string{"explain", "--one-message", reads}, "", 0, "handling:   light\n", "the other statements in its message")
 	wantRun(t, []string{"explain", "--one-message", reads + "drop table s.t"}, "", 0, passedThrough, "(may_write)", "about s.t.")
 }
 

@@ -172,18 +172,18 @@ func (e explanation) whyNotLight() string {
 	outside, inside := e.Outside.NotLight, e.Inside.NotLight
 	switch {
 	case outside != "":
-		return fmt.Sprintf("%s (%s)", outside.Explain(), outside)
+		return fmt.Sprintf("%s (%s)", e.explain(outside), outside)
 	case inside != "":
-		return fmt.Sprintf("Inside a transaction only. %s (%s)", inside.Explain(), inside)
+		return fmt.Sprintf("Inside a transaction only. %s (%s)", e.explain(inside), inside)
 	}
 	return ""
 }
 
-func (e explanation) whyNotCached() string {
-	if e.Refusal == reason.Reason(planner.NotCatalog) && e.effect.Has(rewrite.Several) {
-		return "The message holds several statements."
+func (e explanation) explain(why reason.Reason) string {
+	if culprit := why.Culprit(e.Plan); culprit != "" {
+		return why.Explain() + " The cause is " + culprit + "."
 	}
-	return e.Refusal.Explain()
+	return why.Explain()
 }
 
 func (e explanation) whyNotShared() string {

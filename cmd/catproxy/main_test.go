@@ -3,7 +3,9 @@ package main
 import (
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/tests/duckserver"
 	"github.com/catproxy/catproxy/tests/harness"
 )
@@ -43,6 +45,9 @@ func TestCheckReportsWhatALoginGets(t *testing.T) {
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--small-lake", "0"}, "", 0,
 		"duckgres at", "certificate not verified", "client's own connection", "probe:      lookup", "Set --catalog-dsn",
 		"as in a known release", map[bool]string{false: "standalone", true: "control-plane"}[duck.ControlPlane])
+	wantRun(t, []string{"check", "--time", "--upstream", duck.DSN(), "--small-lake", "0"}, "", 0,
+		"can take a minute on a large one.\nexistence:", "catproxy's way\nlisting:", "catproxy's way\nexpect:")
+	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--time"}, "", 0, "catproxy forwards it\nexpect:     Little gain: this lake is so small")
 	older := harness.NewTestServer(t, duckserver.Config{
 		Views: map[string]string{"pg_tables": "SELECT * FROM @ WHERE schemaname <> 'system'"}, ControlPlane: true, MetadataSchema: "main",
 	})
@@ -74,4 +79,14 @@ func TestCheckReportsWhatALoginGets(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantRun(t, []string{"check", "--upstream", closed}, "", exitFailure, "connection refused")
+}
+
+func TestTheExpectationFollowsTheTimes(t *testing.T) {
+	for want, times := range map[string][2]time.Duration{
+		"(140 times faster)": {14 * time.Second, 100 * time.Millisecond}, "Little gain on first": {30, 20}, "Only repeated": {time.Second, 0},
+	} {
+		if got := expectation(catalog.Abilities{}, times[0], times[1]); !strings.Contains(got, want) {
+			t.Errorf("%v: got %s", times, got)
+		}
+	}
 }

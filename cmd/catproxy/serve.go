@@ -19,6 +19,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/certs"
 	"github.com/catproxy/catproxy/internal/config"
+	"github.com/catproxy/catproxy/internal/socket"
 	"github.com/catproxy/catproxy/proxy"
 )
 
@@ -31,12 +32,14 @@ func serve(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
 	}
 	limitMemory(cfg)
 
-	server, err := proxy.NewServer(proxyConfig(cfg, certificates.TLSConfig(), log))
+	reloader, serverConfig := newReloader(certificates), proxyConfig(cfg, certificates.TLSConfig(), log)
+	serverConfig.Metrics = reloader.metrics()
+	server, err := proxy.NewServer(serverConfig)
 	if err != nil {
 		return usageError{err}
 	}
 
-	// The admin port outlives the last client.
+	// The admin port outlives the last client, unless it is left to another process.
 	var background sync.WaitGroup
 	defer background.Wait()
 	ctx, stopBackground := context.WithCancel(ctx)
@@ -46,22 +49,25 @@ func serve(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
 	defer signal.Stop(hangUps)
-	background.Go(func() { reloadOn(ctx, hangUps, log, certificates.Reload, server.ReloadUpstream) })
+	background.Go(func() { reloader.run(ctx, hangUps, log, server.ReloadUpstream) })
 
-	clients, err := listen(ctx, "--listen", cfg.Listen)
+	clients, err := listen(ctx, "--listen", cfg.Listen, cfg.ReusePort)
 	if err != nil {
 		return err
 	}
 	context.AfterFunc(stopping, func() { _ = clients.Close() })
 	adminAddress := ""
 	if cfg.AdminListen != "" {
-		operators, err := listen(ctx, "--admin-listen", cfg.AdminListen)
+		operators, err := listen(ctx, "--admin-listen", cfg.AdminListen, cfg.ReusePort)
 		if err != nil {
 			return err
 		}
 		adminAddress = operators.Addr().String()
 		web := &http.Server{Handler: server.AdminHandler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 		context.AfterFunc(ctx, func() { _ = web.Close() })
+		if cfg.ReusePort {
+			context.AfterFunc(stopping, func() { _ = errors.Join(operators.Close(), web.Shutdown(ctx)) })
+		}
 		background.Go(func() { _ = web.Serve(operators) }) // it ends with Close
 	}
 
@@ -73,6 +79,11 @@ func serve(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
 	log.Info("shutting down; open transactions may finish", "deadline", cfg.ShutdownTimeout.String())
 	deadline, cancel := context.WithTimeout(ctx, cfg.ShutdownTimeout)
 	defer cancel()
+	if cfg.ReusePort {
+		patience, cancel := context.WithTimeout(ctx, cfg.ShutdownTimeout/2)
+		defer cancel()
+		server.AwaitClients(patience)
+	}
 	server.Shutdown(deadline)
 	log.Info("stopped")
 	return nil
@@ -107,31 +118,21 @@ func limitMemory(cfg *config.Config) {
 	}
 }
 
-func listen(ctx context.Context, flag, address string) (net.Listener, error) {
+func listen(ctx context.Context, flag, address string, shared bool) (net.Listener, error) {
 	// A client that has vanished is noticed after about a minute.
 	lc := net.ListenConfig{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interval: 10 * time.Second, Count: 3}}
+	if shared {
+		lc.Control = socket.SharePort
+		lc.SetMultipathTCP(false) // Such a socket takes no filter.
+	}
 	l, err := lc.Listen(ctx, "tcp", address)
-	if err != nil {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%w: choose another address with %s, or run both processes with --reuse-port as one user", err, flag)
+	} else if err != nil {
 		return nil, fmt.Errorf("%w: choose another address with %s", err, flag)
 	}
-	return l, nil
-}
-
-func reloadOn(ctx context.Context, signals <-chan os.Signal, log *slog.Logger, reloads ...func() error) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-signals:
-		}
-		var err error
-		for _, reload := range reloads {
-			err = errors.Join(err, reload())
-		}
-		if err != nil {
-			log.Error("certificates not reloaded; the old ones stay in use", "error", err)
-		} else {
-			log.Info("certificates reloaded")
-		}
+	if tcp, isTCP := l.(*net.TCPListener); isTCP && shared {
+		return &socket.SharedListener{TCPListener: tcp}, nil
 	}
+	return l, nil
 }

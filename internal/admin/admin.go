@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/catproxy/catproxy/internal/stats"
@@ -24,7 +25,7 @@ const (
 		"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
-// Options are what the endpoints show and do. All are required.
+// Options are what the endpoints show and do. All but Metrics are required.
 type Options struct {
 	Stats     *stats.Recorder
 	Reach     *Reach
@@ -32,7 +33,8 @@ type Options struct {
 	Flush     func()                      // empties the cache
 	Listening func() []string             // the addresses that clients connect to
 
-	Version, Upstream string // shown on the status page
+	Version, Upstream string               // shown on the status page
+	Metrics           prometheus.Collector // served beside those of Stats
 }
 
 // Handler returns the handler for the whole admin port.
@@ -57,7 +59,16 @@ func Handler(o Options) http.Handler {
 }
 
 func (o Options) metrics() http.Handler {
-	serve := promhttp.HandlerFor(o.Stats.Registry(), promhttp.HandlerOpts{})
+	version := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "catproxy_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": o.Version, "mode": o.Stats.Mode()},
+	})
+	version.Set(1)
+	registry := o.Stats.Registry()
+	registry.MustRegister(version)
+	if o.Metrics != nil {
+		registry.MustRegister(o.Metrics)
+	}
+	serve := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if time.Since(o.Reach.created) >= scrapeMaxAge { // until then, clients' logins get their turn to tell
 			o.Reach.refresh(scrapeMaxAge)

@@ -143,33 +143,39 @@ func TestPageSaysWhatMatters(t *testing.T) {
 		{name: "metadata database down", gauges: stats.Gauges{Watcher: "down"}, want: []string{"--catalog-dsn does not answer"}},
 		{
 			name: "probes alone", reads: []stats.Read{probe, probe},
-			want:  []string{"Reads sped up 100%", "Scans avoided 2", "Time saved unknown", "Direct read unknown", "Saved unknown on 2 reads"},
+			want:  []string{"Reads sped up 100%", "Scans avoided 2", "Net time saved unknown", "Direct read unknown", "Saved unknown on 2 reads"},
 			never: []string{" 0 s "},
 		},
 		{
 			name: "verified", reads: []stats.Read{probe, compared, probe},
 			want: []string{
-				"Reads sped up 66.6%", "Time saved 1.5 min + unknown estimated on 1 read; no direct cost is known for 1 more", "1 agreed", "1 still ran",
+				"Reads sped up 66.6%", "Net time saved 1.5 min 1.5 min saved less 1 ms added; it leaves out 1 read whose", "1 agreed", "1 still ran",
 				"Direct read 1.5 min from 1 comparison", "verified (1 read) The upstream",
 			},
 		},
 		{
 			name: "shadow", mode: "shadow", reads: []stats.Read{compared},
 			want:  []string{"Mismatches 0 1 agreed", "Would have saved 1.5 min", "1 hit · 1 ms", "Would save 1.5 min", "Clients waited 1.5 min"},
-			never: []string{" 0 s ", "verified"},
+			never: []string{"saved 0 s", "verified"},
 		},
 		{
 			name: "shadow in a transaction", mode: "shadow", reads: []stats.Read{{Outcome: catalog.Passed, Reason: "shadow_transaction"}},
-			want: []string{"leave out what it would gain on 1 read inside transactions"},
+			want: []string{"leave out what it would gain on 1 read that shadow mode cannot try"},
 		},
 		{name: "mismatch", reads: []stats.Read{mismatch}, want: []string{"staleness does not explain it", "1 mismatched"}},
 		{
 			name:  "pass-through",
-			reads: []stats.Read{{Outcome: catalog.Passed, Statement: "slow", Reason: "private_oids", Scans: true, BuiltIn: "may_fail", Took: 3 * time.Second}},
+			reads: []stats.Read{{Outcome: catalog.Passed, Statement: "slow", Reason: "private_oids", Scans: true, BuiltIn: "may_fail", Culprit: "the cast to int4", Took: 3 * time.Second}},
 			want: []string{
-				"slow 1 passed · 3 s", "Waited 3 s", reason.PrivateOIDs.Explain() + " " + reason.PrivateOIDs.Advice(),
-				reason.MayFail.Explain() + " " + reason.MayFail.Advice(), "Why scans were not avoided Reason Reads Waited may_fail",
+				"slow 1 passed · 3 s", "Waited 3 s",
+				reason.MayFail.Explain() + " The cause is the cast to int4. " + reason.MayFail.Advice(), "Why scans were not avoided Reason Reads Waited may_fail",
 			},
+			never: []string{reason.PrivateOIDs.Advice()},
+		},
+		{
+			name: "a loss", mode: "shadow",
+			reads: []stats.Read{{Outcome: catalog.Light, Statement: "s", Scans: true, Took: time.Second, Direct: time.Second, Foreseen: true, Cost: 3 * time.Second}},
+			want:  []string{"Would have lost 2 s", "Would be sped up 0% 0 of 1 catalog read; 1 would be slower", "Would lose 2 s", "no_gain (1 read)"},
 		},
 		{name: "no text", reads: []stats.Read{{Outcome: catalog.Passed, Reason: "too_complex", Took: time.Second}}, want: []string{"text is not kept, such as very long ones 1 passed · 1 s"}},
 	} {

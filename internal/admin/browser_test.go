@@ -119,7 +119,7 @@ func TestInChromium(t *testing.T) {
 		b.Open(url)
 		b.Eval(refresh)
 		for i, text := range statements {
-			b.Expect(fmt.Sprintf("document.querySelectorAll('.sql')[%d].textContent", i), text)
+			b.Expect(fmt.Sprintf("document.querySelectorAll('.sql')[%d].textContent", i), strings.ReplaceAll(text, "\u202e", "<U+202E>"))
 		}
 		b.Expect("document.querySelectorAll('.sql *, body script').length", "0")
 		b.Expect("document.title", "catproxy status")
@@ -151,29 +151,58 @@ func TestInChromium(t *testing.T) {
 		}
 	})
 
-	t.Run("a refresh keeps the selection, the focus and what is unfolded", func(t *testing.T) {
+	t.Run("a refresh pauses for a selection, and keeps the focus and what is unfolded", func(t *testing.T) {
 		b := browser.In(t)
 		recorder := busyRecorder("on")
 		url, _ := site(t, recorder)
 		b.Open(url + "?live")
 		b.Eval("document.querySelector('.unfold').click()")
 		b.Eval("document.querySelectorAll('.copy')[2].focus()")
-		b.Eval("window.focused = document.activeElement")
+		b.Eval("window.focusedIn = document.activeElement.closest('article').id")
+		before := b.Text("main")
 		b.Eval("getSelection().selectAllChildren(document.querySelectorAll('.sql')[1])")
 
 		// The rows change their order, and a new row and a notice appear above them.
 		login := recorder.Login("etl")
 		login.Read(stats.Read{Outcome: catalog.Hit, Statement: existsSQL, Took: time.Minute, Direct: time.Second, Verdict: catalog.Mismatch})
 		login.Read(stats.Read{Outcome: catalog.Miss, Statement: "SELECT newcomer", Took: time.Hour})
-		b.Eval("new Promise(resolve => new MutationObserver(resolve).observe(document.querySelector('#notices'), {childList: true}))")
+		b.Eval("new Promise(resolve => new MutationObserver(resolve).observe(document.querySelector('#paused'), {attributes: true}))")
+		b.Expect("document.querySelector('#paused').checkVisibility()", "true")
 		b.Expect("getSelection().toString().trim()", existsSQL)
-		b.Expect("document.activeElement === focused", "true")
+		if b.Text("main") != before {
+			t.Errorf("the paused page has changed to %s", b.Text("main"))
+		}
+
+		b.Eval("getSelection().removeAllRanges()")
+		b.Eval(refresh)
+		b.Expect("document.querySelector('#paused').checkVisibility()", "false")
+		b.Expect("document.activeElement.matches('.copy') && document.activeElement.closest('article').id === focusedIn", "true")
 		b.Expect("document.querySelector('.unfold').checked", "true")
 		b.ExpectText("#mismatch", "1 answer differed")
 		refreshed := b.Text("#statements")
 		if b.Reload(); b.Text("#statements") != refreshed {
 			t.Errorf("refreshed: %s\nreloaded:  %s", refreshed, b.Text("#statements"))
 		}
+	})
+
+	t.Run("after Copy and a restart no old statement stays", func(t *testing.T) {
+		b := browser.In(t)
+		var current atomic.Pointer[stats.Recorder]
+		current.Store(busyRecorder("on"))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			Handler(options(current.Load())).ServeHTTP(w, r)
+		}))
+		defer server.Close()
+		b.Open(strings.Replace(server.URL, "127.0.0.1", "admin.test", 1))
+		b.Eval(`new Promise(resolve => {
+			const button = document.querySelector('.copy');
+			new MutationObserver(resolve).observe(button, {childList: true});
+			button.focus();
+			button.click();
+		})`)
+		current.Store(stats.New("on", withCache))
+		b.Eval(refresh)
+		b.Expect("document.querySelectorAll('article').length", "0")
 	})
 
 	t.Run("a refresh that fails says so", func(t *testing.T) {

@@ -27,6 +27,7 @@ var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMa
 	"since":   formatSince,
 	"span":    formatSpan,
 	"percent": formatPercent,
+	"size":    func(s stats.Seconds) stats.Seconds { return max(s, -s) },
 }).ParseFS(assets, "assets/*.html"))
 
 func asset(name string) http.Handler {
@@ -87,7 +88,7 @@ func (o Options) page(v view) *page {
 	statements := now.Statements
 	if v.BySaved {
 		slices.SortStableFunc(statements, func(a, b stats.Statement) int {
-			return cmp.Or(cmp.Compare(b.Saved, a.Saved), cmp.Compare(b.Faster(), a.Faster()))
+			return cmp.Or(cmp.Compare(b.Net(), a.Net()), cmp.Compare(b.Faster(), a.Faster()))
 		})
 	}
 	if !v.All {

@@ -2,8 +2,10 @@ package admin
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/reason"
@@ -28,7 +30,7 @@ var outcomeMeanings = []struct {
 	meaning string
 }{
 	{catalog.Hit, "from the cache"},
-	{catalog.Listed, "from one shared listing"},
+	{catalog.Listed, "from one read for many tables"},
 	{catalog.Probed, "from a probe for the name"},
 	{catalog.Light, "upstream, without the scan"},
 	{catalog.Miss, "upstream, then stored"},
@@ -52,7 +54,7 @@ type basisRow struct {
 }
 
 var basisMeanings = map[stats.Basis]string{
-	stats.Compared:   "The same statement, timed directly in comparisons",
+	stats.Compared:   "The same statement, timed directly",
 	stats.Forwarded:  "The fastest recent time that the same statement was forwarded",
 	stats.OtherScans: "The fastest recent scan by any statement of the same login",
 	stats.Unmeasured: "Nothing measured, so they are left out",
@@ -69,20 +71,25 @@ func basisRows(t stats.Tally) (rows []basisRow) {
 
 // A reasonRow is the reads that were not faster for one reason.
 type reasonRow struct {
-	Name, Meaning, Advice string
+	Name, Meaning, Culprit, Advice string
 	stats.Histogram
 }
 
 func newReasonRow(name string, reads stats.Histogram) reasonRow {
+	row := reasonRow{Name: name, Histogram: reads}
 	switch name {
 	case stats.Verified:
-		return reasonRow{name, "The upstream was asked as well, for --verify.", "Lower --verify once you have seen enough.", reads}
+		row.Meaning, row.Advice = "The upstream was asked as well, for --verify.", "Lower --verify once you have seen enough."
+	case stats.NoGain:
+		row.Meaning = "catproxy's answer took longer than the direct read."
+		row.Advice = "Nothing, if it is a login's first read. If most reads lose, raise --small-lake."
 	case catalog.Miss.String():
-		return reasonRow{name, "No answer was cached for these values and this state of the catalog.",
-			"Nothing, if repeats hit. If they do not, look for frequent DDL, or raise --max-age (on PostgreSQL, --max-staleness).", reads}
+		row.Meaning = "No answer was cached for these values and this state of the catalog."
+		row.Advice = "Nothing, if repeats hit. If they do not, look for frequent DDL, or raise --max-age (on PostgreSQL, --max-staleness)."
 	default:
-		return reasonRow{name, reason.Reason(name).Explain(), reason.Reason(name).Advice(), reads}
+		row.Meaning, row.Advice = reason.Reason(name).Explain(), reason.Reason(name).Advice()
 	}
+	return row
 }
 
 // reasonRows lists the reason that cost most first.
@@ -100,27 +107,39 @@ type statementRow struct {
 	stats.Statement
 	Shadow, Folded bool
 	Answers        []outcomeRow
-	Causes         []reasonRow
+	CauseRows      []reasonRow
 	Mismatched     uint64
 	DirectBasis    string // empty if the direct cost is unknown
 }
 
 func newStatementRow(s stats.Statement, shadow bool) statementRow {
-	causes := map[string]stats.Histogram{}
-	for name, n := range s.Reasons {
-		causes[name] = stats.Histogram{Count: n}
+	reads := map[string]stats.Histogram{}
+	for name, cause := range s.Causes {
+		reads[name] = stats.Histogram{Count: cause.Reads}
 	}
-	if n := s.Outcomes[catalog.Miss]; n > 0 {
-		causes[catalog.Miss.String()] = stats.Histogram{Count: n}
+	causes := reasonRows(reads)
+	for i := range causes {
+		causes[i].Culprit = inOrder(s.Causes[causes[i].Name].Culprit)
 	}
-	if n := s.Reads() - s.Faster() - s.Outcomes[catalog.Miss] - s.Outcomes[catalog.Passed]; n > 0 {
-		causes[stats.Verified] = stats.Histogram{Count: n}
-	}
+	s.Text = inOrder(s.Text)
 	return statementRow{
 		Statement: s, Shadow: shadow, Folded: len(s.Text) > foldedLength,
-		Answers: outcomeRows(s.Tally), Causes: reasonRows(causes),
+		Answers: outcomeRows(s.Tally), CauseRows: causes,
 		Mismatched: s.Verdicts[catalog.Mismatch], DirectBasis: describeBasis(s.Direct),
 	}
+}
+
+// inOrder spells out the characters that would make a browser show the rest of a text in another order.
+func inOrder(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.Is(unicode.Bidi_Control, r) {
+			fmt.Fprintf(&b, "<%U>", r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
 }
 
 func describeBasis(e stats.Estimate) string {

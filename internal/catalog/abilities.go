@@ -43,9 +43,12 @@ type abilities struct {
 const retryAfter = 2 * time.Second
 
 // wantsPreparation is true until a login's first check has succeeded, since many clients never
-// send a catalog read outside a transaction.
+// send a catalog read outside a transaction. Shadow mode can find nothing out inside one, and so checks again.
 func (l *lakeConn) wantsPreparation() bool {
 	known := l.login.load()
+	if l.service.opts.Shadow && known.can.kind > noLake {
+		return l.rehearsalIsDue()
+	}
 	return known.can.kind == unchecked && !l.service.now().Before(known.recheckAt)
 }
 
@@ -53,7 +56,9 @@ func (l *lakeConn) mayRunAnything() bool { return l.login.load().can.kind >= wit
 
 func (l *lakeConn) prepare(r *read) {
 	l.used = true
-	l.abilities(r)
+	if l.abilities(r).kind > noLake && l.service.opts.Shadow && !r.inTransaction() && !r.HasCursor {
+		l.timeWays(r.Status)
+	}
 }
 
 // abilities returns the login's, after a check if one is due and can be made.

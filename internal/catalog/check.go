@@ -19,8 +19,8 @@ type Abilities struct {
 	// Metadata is set if it may read the metadata tables, which then list that many Tables.
 	Metadata bool
 	Tables   int
-	// Existence and Listing are the paths that ExistenceCheck and TableListing have taken.
-	Existence, Listing Path
+	// Existence and Listing say how ExistenceCheck and TableListing have fared.
+	Existence, Listing Rehearsal
 	// Survey is nil if it may not read the definitions of duckgres's views.
 	Survey *ducklake.Survey
 	// SameLake is set if the watcher's database has the snapshot that it sees.
@@ -49,29 +49,37 @@ func (c *Conn) Check() (Abilities, error) {
 	l.login.update(func(known *knowledge) { known.can, known.recheckAt = can, c.now().Add(time.Hour) })
 
 	found := Abilities{Lake: true, Workers: can.workers, Metadata: can.kind == withMetadata, Tables: l.login.load().size.tables}
-	found.Existence, found.Listing = l.rehearse(ExistenceCheck), l.rehearse(TableListing)
-	found.Survey = l.observe(l.ownRead(TableListing), place{opts: &c.opts, can: can}, false).survey // On a small lake neither has taken one.
+	l.rehearse(ExistenceCheck, session.Status{}) // The first pays for what is done once.
+	found.Existence, found.Listing = l.rehearse(ExistenceCheck, session.Status{}), l.rehearse(TableListing, session.Status{})
+	found.Survey = l.observe(l.ownRead(TableListing, session.Status{}), place{opts: &c.opts, can: can}, false).survey // On a small lake neither has taken one.
 	if found.Listing.Route == OverLight {
-		r := l.ownRead(TableListing)
+		r := l.ownRead(TableListing, session.Status{})
 		c.run.InOwnTransaction(runner.ForSurvey, func() { l.checkViews(r, found.Survey) })
 	}
 	found.SameLake, found.Lost = l.login.load().trust.agreed, l.login.load().lost
 	return found, c.run.Failure()
 }
 
-// ownRead begins a turn for a read that no client has sent.
-func (l *lakeConn) ownRead(sql string) *read {
-	l.run.Start(runner.Turn{Duckgres: true})
-	return &read{Question: session.Question{Topic: session.Read, Plan: l.service.plan(sql)}, scans: true, limit: runner.SmallResult}
+// A Rehearsal is the path that a read has taken when the cache missed it, and how long that took.
+type Rehearsal struct {
+	Path
+	// Took is 0 for a read that would have been forwarded.
+	Took time.Duration
 }
 
-// rehearse returns the path of a read that the cache has missed.
-func (l *lakeConn) rehearse(sql string) Path {
-	r := l.ownRead(sql)
+// ownRead begins a turn for a read that no client has sent. No transaction may be open.
+func (l *lakeConn) ownRead(sql string, status session.Status) *read {
+	l.run.Start(runner.Turn{Duckgres: true})
+	q := session.Question{Topic: session.Read, Status: status, Plan: l.service.plan(sql)}
+	return &read{Question: q, scans: true, isOwn: true, limit: runner.SmallResult, began: l.service.now()}
+}
+
+func (l *lakeConn) rehearse(sql string, status session.Status) Rehearsal {
+	r := l.ownRead(sql, status)
 	p := l.examine(r, l.locate(r))
 	a := l.try(r, &p)
 	if a.result == nil {
-		return Path{Route: ByScan, NotLight: cmp.Or(a.whyScanned, p.unshared)}
+		return Rehearsal{Path: Path{Route: ByScan, NotLight: cmp.Or(a.whyScanned, p.unshared)}}
 	}
-	return Path{Route: a.route}
+	return Rehearsal{Path{Route: a.route}, l.service.now().Sub(r.began)}
 }

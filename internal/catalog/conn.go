@@ -28,7 +28,7 @@ type Identity struct {
 func (id Identity) Login() string { return string(appendTexts(nil, id.Tenant, id.Database, id.User)) }
 
 // An upstream is what differs between duckgres and PostgreSQL, for one connection. Each method
-// but wantsPreparation, mayRunAnything and limits may run statements.
+// but wantsPreparation, mayRunAnything, limits and foresee may run statements.
 type upstream interface {
 	// wantsPreparation reports whether prepare has anything to do before the client's transaction begins.
 	wantsPreparation() bool
@@ -49,7 +49,9 @@ type upstream interface {
 	// holds reports whether an answer that was read in a state belongs to the place.
 	holds(*place, state) bool
 	// leave is called when the client has ended an idle connection, before the upstream is told.
-	leave(session.Status)
+	leave(session.Status) (ran bool)
+	// foresee says what mode on would do with a read that shadow mode cannot try, if it is one.
+	foresee(*read) (Decision, bool)
 }
 
 // A Conn decides the catalog reads of one connection. Only the methods of its
@@ -89,15 +91,16 @@ func (s *Service) NewConn(id Identity, traits *dialect.Traits, link runner.Link,
 }
 
 // WantsPreparation reports whether there is anything to find out before a transaction begins.
-func (c *Conn) WantsPreparation() bool { return !c.opts.Shadow && c.upstream.wantsPreparation() }
+func (c *Conn) WantsPreparation() bool { return c.upstream.wantsPreparation() }
 
 // WantsParts reports whether a text's reads can be served once it is taken apart.
 func (c *Conn) WantsParts() bool { return !c.opts.Shadow && c.upstream.mayRunAnything() }
 
-// Leave is called when the client has ended an idle connection, before the upstream is told.
-func (c *Conn) Leave(status session.Status) {
+// Leave is called when the client has ended an idle connection, before the upstream is told. It
+// reports whether it has run anything.
+func (c *Conn) Leave(status session.Status) bool {
 	c.run.Start(runner.Turn{Transaction: transactionOf(&status)})
-	c.upstream.leave(status)
+	return c.upstream.leave(status)
 }
 
 // PlanOf returns the plan of SQL that mentions the catalog, why its answer is never kept if
@@ -145,6 +148,9 @@ func (c *Conn) Unasked(passed session.Passed) Report {
 	report := Report{Reason: passed.Reason, Scans: scans(passed.Plan, c.traits) || c.traits.Lake && tooComplex && passed.ListsTables}
 	if report.Scans {
 		report.BuiltIn = c.opts.whyScanned(passed.Plan, passed.Reason)
+	}
+	if c.opts.Shadow && report.Scans && passed.Plan != nil && passed.Plan.Separable {
+		report.Reason, report.BuiltIn = reason.ShadowTransaction, reason.ShadowTransaction
 	}
 	return report
 }

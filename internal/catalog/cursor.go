@@ -17,10 +17,10 @@ const maxCursor = 8 << 20
 // like any read, and the cursor is declared again over a query that spells those rows out.
 // The FETCH is always forwarded, and all that follows is the upstream's own.
 func (c *Conn) fillCursor(r *read) Decision {
-	unfilled := Decision{Report: Report{Reason: reason.InCursor, Scans: r.scans, BuiltIn: reason.InCursor}}
 	if c.opts.Shadow {
-		return unfilled
+		return Decision{Report: untried(r)}
 	}
+	unfilled := Decision{Report: Report{Reason: reason.InCursor, Scans: r.scans, BuiltIn: reason.InCursor}}
 	d := c.resolve(r)
 	defer d.Release()
 	rows := d.Result

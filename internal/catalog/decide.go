@@ -57,8 +57,10 @@ func (c *Conn) Decide(q session.Question) Decision {
 	var d Decision
 	switch q.Topic {
 	case session.Preparation:
-		c.upstream.prepare(r)
-		return d // Whatever has happened, the client's BEGIN goes upstream.
+		// After any other trouble, the client's BEGIN goes upstream all the same.
+		if c.upstream.prepare(r); !c.run.Stuck() {
+			return d
+		}
 	case session.Description:
 		d = c.describe(r)
 	case session.Read:
@@ -80,6 +82,9 @@ func (c *Conn) Decide(q session.Question) Decision {
 
 // resolve takes a read through the steps that the package's comment lists.
 func (c *Conn) resolve(r *read) Decision {
+	if d, foreseen := c.upstream.foresee(r); foreseen {
+		return d
+	}
 	p := c.upstream.locate(r)
 	if found := c.lookUp(r, &p); found.result != nil {
 		return c.serve(r, &p, found)
@@ -219,12 +224,15 @@ func (d Decision) Forwarded(reply wire.Reply) Report {
 		err = wire.ErrIrregular
 	}
 	switch {
+	case d.pending.foreseen != nil && err == nil:
+		return d.pending.foreseen(reply.Result)
 	case d.pending.own != nil:
 		d.Verdict = c.compare(r, p, d.pending.own, reply.Result, err)
 	case errors.Is(err, wire.ErrTooLarge):
 		d.Reason = cmp.Or(d.Reason, reason.TooLarge)
 	case err != nil:
 		d.Reason = cmp.Or(d.Reason, reason.NotAResult)
+		return d.After(session.Run{Refused: duckerr.Refused(err)})
 	default:
 		if c.keep(r, p, attempt{answer: answer{result: reply.Result}}); d.Reason == "" {
 			d.Outcome = Miss

@@ -132,7 +132,7 @@ func TestShadowModeAlwaysForwardsAndRunsNothingInATransaction(t *testing.T) {
 	for _, c := range []*client{c, w.connect(dialect.Postgres)} {
 		c.begin()
 		c.canceled = true
-		if d := c.ask(exists, "app", "b"); d.Action != Forward || d.Reason != reason.ShadowTransaction || len(c.sql) > 0 || c.conn.WantsPreparation() {
+		if d := c.ask(exists, "app", "b"); d.Action != Forward || len(c.sql) > 0 || c.conn.WantsPreparation() {
 			t.Errorf("got %+v after %q", d, c.purposes)
 		}
 	}

@@ -45,6 +45,8 @@ type pending struct {
 	claim claim
 	// own is set if the replies are only to be compared with it.
 	own *answer
+	// foreseen is set if they are only to be reported on.
+	foreseen func(*wire.Result) Report
 }
 
 // Release lets other connections stop waiting for the replies. It may be called again.

@@ -187,6 +187,7 @@ func (c *client) Run(purpose runner.Purpose, _ int, calls ...wire.Call) []wire.R
 	c.purposes = append(c.purposes, string(purpose))
 	replies := slices.Repeat([]wire.Reply{{Err: wire.ErrSkipped}}, len(calls))
 	for i, call := range calls {
+		call.SQL = strings.TrimPrefix(call.SQL, purpose.Comment())
 		if replies[i].Err = c.note(call.SQL); replies[i].Err != nil {
 			break
 		}

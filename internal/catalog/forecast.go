@@ -112,7 +112,7 @@ var usualPlace = place{
 	survey: &ducklake.Survey{AllowsLight: true}, audit: &ducklake.Audit{}, committed: true,
 }
 
-// coldPath returns the first way that does not refuse the read.
+// coldPath returns the path of a read that is not cached.
 func coldPath(r *read, effect rewrite.Effect, traits *dialect.Traits) Path {
 	p := &usualPlace
 	switch {
@@ -121,12 +121,7 @@ func coldPath(r *read, effect rewrite.Effect, traits *dialect.Traits) Path {
 	case r.Refusal != "" && !p.opts.wantsRefused(r.Plan, effect, r.Refusal, traits):
 		return Path{Route: ByScan, NotLight: p.opts.whyScanned(r.Plan, r.Refusal)}
 	}
-	for _, w := range ways {
-		if w.refuses(r, p) == "" {
-			return Path{Route: w.route, OverColumns: w.route == OverLight && needsColumns(r, p)}
-		}
-	}
-	return Path{Route: ByScan, NotLight: refusesLight(r, p)}
+	return firstOpenWay(r, p)
 }
 
 // dependencies spells out the read's scope, or returns nil if that is everything.

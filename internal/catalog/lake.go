@@ -30,8 +30,10 @@ type lakeConn struct {
 	worker    worker
 	// used is set once catproxy has done more than relay the connection.
 	used bool
-	// cheapWalks follows the reads that are forwarded for being cheap.
-	cheapWalks walk.Walks[struct{}]
+	// cheapWalks follows the reads that are forwarded for being cheap, and foreseenWalks those of shadow mode.
+	cheapWalks, foreseenWalks walk.Walks[struct{}]
+	// foreseenIn is the transaction of the last read that shadow mode has foreseen.
+	foreseenIn runner.TransactionID
 }
 
 func newLakeConn(c *Conn, login *login) *lakeConn {
@@ -232,10 +234,12 @@ func (l *lakeConn) runAsIs(r *read) wire.Reply {
 // leave spares standalone duckgres a scan. That reads duckdb_tables() after a disconnect, to see
 // whether the lake can still be reached, and then rolls back. On a large lake the read outlasts
 // several logins, and slows every other connection. A control plane rolls back first.
-func (l *lakeConn) leave(status session.Status) {
+func (l *lakeConn) leave(status session.Status) bool {
 	can, opts := l.login.load().can, &l.service.opts
-	if l.used && opts.Light && !opts.Shadow && can.kind >= withoutMetadata && !can.workers &&
-		status.Transaction != session.Unclear && !status.HasCursor {
+	spares := l.used && opts.Light && !opts.Shadow && can.kind >= withoutMetadata && !can.workers &&
+		status.Transaction != session.Unclear && !status.HasCursor
+	if spares {
 		l.run.LeaveWith(ducklake.NoTables.Create)
 	}
+	return spares
 }

@@ -247,7 +247,7 @@ func (l *lakeConn) runAsWritten(r *read, p *place) attempt {
 	// A worker learns a query's columns by running it, in full unless it can add LIMIT 0. An
 	// error would quote the changed text, so this is only for a statement that has none.
 	if r.Topic == session.Read && p.can.workers && r.Plan.Reach.Bracketed && r.Refusal == "" && r.Plan.CannotFail && r.isPlain() {
-		call.SQL = "WITH catproxy_once AS (SELECT 1) " + call.SQL
+		call.SQL, call.Verbatim = "WITH catproxy_once AS (SELECT 1) "+call.SQL, false
 	}
 
 	a := attempt{whyScanned: reason.LightFailed}

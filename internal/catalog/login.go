@@ -33,8 +33,9 @@ type knowledge struct {
 	// tooManyViews is when a list of the lake's views has last been too large.
 	tooManyViews time.Time
 
-	size lakeSize
-	lost []Loss
+	size  lakeSize
+	costs wayCosts
+	lost  []Loss
 }
 
 func (l *login) load() *knowledge { return l.known.Load() }

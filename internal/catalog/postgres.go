@@ -139,4 +139,5 @@ func (*postgresConn) mayRunAnything() bool           { return false }
 func (*postgresConn) prepare(*read)                  {}
 func (*postgresConn) examine(_ *read, p place) place { return p }
 func (*postgresConn) try(*read, *place) attempt      { return attempt{} }
-func (*postgresConn) leave(session.Status)           {}
+func (*postgresConn) leave(session.Status) bool      { return false }
+func (*postgresConn) foresee(*read) (Decision, bool) { return Decision{}, false }

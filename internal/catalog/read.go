@@ -78,6 +78,7 @@ func (r *read) withSQL(sql string) wire.Call {
 // asWritten returns the call that runs r's own text.
 func (r *read) asWritten() wire.Call {
 	call := r.withSQL(r.Plan.SQL)
+	call.Verbatim = !r.isOwn
 	if r.Simple { // Only then does duckgres heed a cancel, and give each statement's result.
 		call.Manner = wire.Simple
 	}

@@ -1,6 +1,12 @@
 package catalog
 
-import "github.com/catproxy/catproxy/internal/reason"
+import (
+	"cmp"
+	"time"
+
+	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/session"
+)
 
 // An Outcome says where the answer to a read came from.
 type Outcome uint8
@@ -53,4 +59,16 @@ type Report struct {
 	// BuiltIn says why such a statement was forwarded, and not run over the light source.
 	BuiltIn reason.Reason
 	Verdict Verdict
+	// Foreseen is set if shadow mode has not tried the read, but says what mode on would do. That
+	// would take catproxy about as long as Cost.
+	Foreseen bool
+	Cost     time.Duration
+}
+
+// After returns the report of a forwarded read once that has run. One that the upstream refuses has not scanned.
+func (r Report) After(run session.Run) Report {
+	if run.Refused {
+		return Report{Reason: cmp.Or(r.Reason, reason.NotAResult)}
+	}
+	return r
 }

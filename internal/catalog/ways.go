@@ -25,6 +25,16 @@ var ways = []way{
 	{OverListedNames, refusesListedNames, (*lakeConn).overListedNames},
 }
 
+// firstOpenWay returns the path of the first way that does not refuse a read which scans.
+func firstOpenWay(r *read, p *place) Path {
+	for _, w := range ways {
+		if w.refuses(r, p) == "" {
+			return Path{Route: w.route, OverColumns: w.route == OverLight && needsColumns(r, p)}
+		}
+	}
+	return Path{Route: ByScan, NotLight: refusesLight(r, p)}
+}
+
 func (l *lakeConn) try(r *read, p *place) (last attempt) {
 	switch {
 	case r.scans && p.small:

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 )
 
 // A Store serves one certificate, which can be replaced while in use. It is safe for concurrent use.
@@ -47,6 +48,9 @@ func Load(certFile, keyFile string) (*Store, error) {
 func (s *Store) TLSConfig() *tls.Config {
 	return s.config
 }
+
+// Expiry returns when the current certificate expires.
+func (s *Store) Expiry() time.Time { return s.current.Load().Leaf.NotAfter }
 
 // Reload reads the files again. It keeps the old certificate on failure, and a self-signed one always.
 func (s *Store) Reload() error {

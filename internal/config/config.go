@@ -26,6 +26,7 @@ type Config struct {
 	UpstreamDSN string // as it was given; a secret
 	Listen      string // host:port
 	AdminListen string // host:port, or empty for none
+	ReusePort   bool
 
 	TLSCert, TLSKey string // both set or both empty
 	SNI             string // client or upstream

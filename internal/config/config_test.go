@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
 
 type env map[string]string
@@ -143,6 +146,7 @@ func TestErrorsAreOneLineWithoutSecrets(t *testing.T) {
 		{"--upstream-file " + dsn, nil, "--upstream-file: no such file"},
 		{"--upstream-file /missing", nil, `--upstream-file "/missing": no such file`},
 		{"", env{"CATPROXY_UPSTREAM_FILE": writeFile(t, "\n")}, "is empty"},
+		{"", env{"CATPROXY_UPSTREAM_FILE": writeFile(t, "d\x00b\x00")}, "UTF-16"},
 		{"", env{"CATPROXY_UPSTREAM_FILE": writeFile(t, strings.Repeat("x", maxSecretFile+1))}, "too large"},
 		{"", env{"CATPROXY_UPSTREAM_FILE": writeFile(t, "hunter2 !\n")}, "CATPROXY_UPSTREAM_FILE"},
 		{"--upstream db --upstream-file f", nil, "keep one"},
@@ -186,6 +190,22 @@ func TestHelpAndVersionNeedNoValidSettings(t *testing.T) {
 	} {
 		if _, err := Parse(strings.Fields(args), env{"CATPROXY_MODE": "bad"}.get); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", args, err, want)
+		}
+	}
+}
+
+func TestADSNFileIsReadAsPeopleSaveIt(t *testing.T) {
+	const text = "# the lake, see https://wiki/@team\r\n\r\npostgres://u:p#w@größe/db\r\n; old: postgres://other\r\n"
+	for _, saved := range []encoding.Encoding{
+		unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	} {
+		data, err := saved.NewEncoder().String(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c, err := Parse([]string{"--upstream-file", writeFile(t, data)}, env{}.get)
+		if err != nil || c.Upstream.Config().Host != "größe" || c.Upstream.Config().Password != "p#w" {
+			t.Errorf("%v: got %v", saved, err)
 		}
 	}
 }

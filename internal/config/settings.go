@@ -25,6 +25,8 @@ func (c *Config) settings() []setting {
 			help: "Where clients connect. A bare port means loopback; :PORT means every interface"},
 		{name: "admin-listen", arg: "ADDR", fallback: "127.0.0.1:9543", set: into(&c.AdminListen, orOff(address("9543"))),
 			help: "Where the status page, /metrics, /healthz and /readyz are served, or off"},
+		{name: "reuse-port", fallback: "false", set: into(&c.ReusePort, boolean),
+			help: "Share both ports with another catproxy, so that a new one can take over while the old one drains"},
 
 		{name: "mode", arg: "MODE", fallback: "on", set: into(&c.Mode, oneOf("on", "shadow", "off")),
 			help: "on, shadow (forward everything and compare) or off (plain relay)"},

@@ -6,7 +6,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxSecretFile is far above any DSN, and stops a wrong path from filling memory.
@@ -73,17 +77,22 @@ func readSmallFile(name string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, maxSecretFile+1))
-	switch {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxSecretFile+1))
+	switch text := commentLine.ReplaceAllString(string(data), ""); {
 	case err != nil:
 		return "", err
 	case len(data) > maxSecretFile:
 		return "", errors.New("the file is too large")
-	case strings.TrimSpace(string(data)) == "":
+	case strings.Contains(text, "\x00"):
+		return "", errors.New("the file has NUL bytes, so it may be UTF-16 without a byte order mark")
+	case strings.TrimSpace(text) == "":
 		return "", errors.New("the file is empty")
+	default:
+		return text, nil
 	}
-	return string(data), nil
 }
+
+var commentLine = regexp.MustCompile(`(?m)^[ \t]*(#|--|;|// )[^\r\n]*`)
 
 // looksSecret reports whether text could be a DSN or a key, given to a setting that expects neither.
 func looksSecret(text string) bool {

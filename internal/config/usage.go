@@ -11,8 +11,9 @@ const usageHead = `catproxy is a Postgres-wire proxy that makes catalog reads on
 Usage:
   catproxy --upstream DSN [flags]
         Run the proxy. Clients change only the host and port in their DSN.
-  catproxy check --upstream DSN [flags]
-        Log in and report what catproxy can do for that login.
+  catproxy check --upstream DSN [--time] [flags]
+        Log in and report what catproxy can do for that login. --time also
+        times two reads, directly and catproxy's way. Those may be slow.
   catproxy explain [SQL|-] [--file F]... [--dialect duckgres|postgres]
                    [--one-message] [--show-sql]
         Say, without connecting, what each statement would cost and why. It may

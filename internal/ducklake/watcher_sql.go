@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
@@ -61,7 +62,7 @@ func readHistory(ctx context.Context, conn *pgconn.PgConn, schema string, from, 
 // ask returns the values of a statement's rows, one row after the other. It takes one
 // round trip and leaves nothing on the connection, as transaction pooling demands.
 func ask(ctx context.Context, conn *pgconn.PgConn, sql string) ([]string, error) {
-	result := conn.ExecParams(ctx, sql, nil, nil, nil, nil).Read()
+	result := conn.ExecParams(ctx, runner.ForGeneration.Comment()+sql, nil, nil, nil, nil).Read()
 	var values []string
 	for _, value := range slices.Concat(result.Rows...) {
 		values = append(values, string(value))

@@ -11,6 +11,7 @@ import (
 // facts are what the walk has found in one statement.
 type facts struct {
 	findings
+	culprits Culprits
 	// instances has the relations that it reads, and conditions the terms that discard their rows.
 	instances  []instance
 	conditions []condition

@@ -43,6 +43,8 @@ type Plan struct {
 	Label string
 	// Reach is for an upstream that runs on DuckDB.
 	Reach Reach
+	// Culprits are for the operator.
+	Culprits Culprits
 	// Separable is set if the text has catalog reads beside settings, cursors or transaction control,
 	// and duckgres would do the same if each statement came by itself.
 	Separable bool
@@ -145,7 +147,7 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *tree) {
 		found.refuse(Unsupported)
 	}
 
-	p := &Plan{Refusal: found.refusal, Reach: reachOf(stmt, f, linksOf(f, equations))}
+	p := &Plan{Refusal: found.refusal, Reach: reachOf(stmt, f, linksOf(f, equations)), Culprits: culpritsOf(f, stmt, words[0].Name)}
 	p.Reach.Steady, p.Reach.NamesAreKeys = !found.unsteady && !f.unsupported, namesAreKeys
 	p.Reach.Bracketed, p.failsOnRows = p.Reach.Bracketed && !isCopy, found.failsOnRows
 	if p.Refusal != "" {
@@ -214,8 +216,8 @@ func wordAt(words sqltext.Words, location int32) int {
 
 // Size returns an upper estimate of the bytes that p keeps alive.
 func (p *Plan) Size() int {
-	const fixed, perSource, perKey, perNumber = 768, 80, 48, 8
-	size := fixed + len(p.SQL) + 2*len(p.Label) + perSource*cap(p.sources)
+	const fixed, perSource, perKey, perNumber = 896, 80, 48, 8
+	size := fixed + p.Culprits.size() + len(p.SQL) + 2*len(p.Label) + perSource*cap(p.sources)
 	size += 2 * perNumber * p.Reach.paramCount()
 	for _, name := range slices.Concat(p.Reach.Hideable, p.Reach.Calls, p.Reach.Others) {
 		size += perKey + len(name)

@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"cmp"
+
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/catproxy/catproxy/internal/sqltext"
@@ -12,13 +14,15 @@ var sessionVerbs = wordSet(`set reset show begin start commit rollback declare f
 // planSeveral returns the plan of a text that has several statements.
 func planSeveral(budget *budget, sql string, words sqltext.Words) *Plan {
 	all := words.Statements()
-	p := &Plan{Refusal: NotCatalog, Reach: Reach{ReadOnly: true, Steady: true}}
+	p := &Plan{Refusal: NotCatalog, Reach: Reach{ReadOnly: true, Steady: true}, Culprits: Culprits{Refusal: "the other statements in its message"}}
 	separable, hasSession := true, false
 	for i, words := range all {
 		text := words.Text(sql)
 		one, _ := planOne(budget, text, sqltext.Split(text))
 		budget.spend(len(p.Reach.Hideable) + len(p.Reach.Calls) + len(p.Reach.Others) + len(p.Reach.Unique) + p.Reach.paramCount())
 		p.Reach = p.Reach.and(one.Reach)
+		c, its := &p.Culprits, one.Culprits
+		c.Write, c.Failure, c.Inexact = cmp.Or(c.Write, its.Write), cmp.Or(c.Failure, its.Failure), cmp.Or(c.Inexact, its.Inexact)
 		// Among others, duckgres can hide the error of a read and go on with the next statement.
 		isSession, isRead := words[0].Kind == sqltext.Bare && sessionVerbs[words[0].Name], one.Reach.ReadOnly && (!one.failsOnRows || i == len(all)-1)
 		separable, hasSession = separable && (isSession || isRead) && !words[0].Is("copy"), hasSession || isSession

@@ -7,10 +7,11 @@ func (w walker) expr(n *pg.Node, at site) kind {
 	if n.GetNode() == nil {
 		return kindNull
 	}
-	first := len(w.nodes)
+	first, before := len(w.nodes), w.findings
 	w.nodes = append(w.nodes, n)
 	k := w.mappedExpr(n, at)
 	w.spans[n] = span{first, len(w.nodes)}
+	w.blame(before, func() string { return nameOfExpr(n) })
 	return k
 }
 

@@ -82,6 +82,7 @@ func (w walker) relation(v *pg.RangeVar, at site) {
 }
 
 func (w walker) addInstance(in instance, alias *pg.Alias, at site) {
+	defer w.blame(w.findings, func() string { return "the relation " + in.name })
 	in.alias, in.stmt, in.unmapped = aliasOf(in.name, alias), at.stmt, in.unmapped || at.unmapped
 	in.whole = len(alias.GetColnames()) > 0 // Any column may go by another name.
 	switch {

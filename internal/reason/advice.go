@@ -5,10 +5,10 @@ import "github.com/catproxy/catproxy/internal/planner"
 var advice = map[Reason]string{
 	Reason(planner.TooComplex):    "Split it up, or pass a long list as one array parameter.",
 	Reason(planner.Unparsed):      "Write it in PostgreSQL's syntax. catproxy explain checks a statement offline.",
-	Reason(planner.NotCatalog):    "If it joins the catalog with other data, read the catalog in a statement of its own.",
-	Reason(planner.DataColumn):    "Name the columns that you need in place of *, and read row counts in a statement of their own.",
-	Reason(planner.UnknownColumn): "Leave that column out if you can. internal/planner/relations.txt lists the known ones.",
-	Reason(planner.Volatile):      "Move that call into a statement of its own. internal/planner/functions.go lists the stable ones.",
+	Reason(planner.NotCatalog):    "Send the catalog read by itself, without that, and its answer can be cached.",
+	Reason(planner.DataColumn):    "Leave that out, and the answer can be cached. If you need it, nothing can be done.",
+	Reason(planner.UnknownColumn): "Leave that out, and the answer can be cached. If you need it, nothing can be done.",
+	Reason(planner.Volatile):      "Move that into a statement of its own, and the rest can be cached.",
 	Reason(planner.Unsupported):   "Write it as a plain SELECT. catproxy explain checks a statement offline.",
 
 	Bypassed:             "Remove the comment, unless the read has to reach the upstream.",
@@ -27,7 +27,7 @@ var advice = map[Reason]string{
 	TooLarge:             "Ask for fewer rows or columns, or raise --cache-size if it is small.",
 	NotAResult:           "Look at the client's errors and notices, and fetch all the rows at once.",
 	ConnectionMemory:     "Have the client close the statements and portals that it has finished with.",
-	ShadowTransaction:    "Nothing: with --mode on, catproxy answers inside transactions too.",
+	ShadowTransaction:    "Nothing: --mode on may well serve it.",
 	CheapRead:            "Nothing: it is as fast as it can be.",
 	SmallLake:            "Nothing, unless such reads are slow on your lake. Then lower --small-lake.",
 	OpenCursor:           "Have the client read its cursors and portals to the end, and close them, before it reads the catalog.",
@@ -35,10 +35,10 @@ var advice = map[Reason]string{
 
 	LightOff:         "Set --light-source=true, unless sessions have to stay on the exploratory tier.",
 	LightUnavailable: "Run catproxy check with this login to see what it lacks.",
-	InexactColumn:    "Leave that column out. Row counts may be known outside a transaction.",
-	MayFail:          "Run it outside the transaction, or leave out its casts and patterns.",
+	InexactColumn:    "Leave that out if you can. Row counts and comments are known before a transaction writes, but a table's SQL never is.",
+	MayFail:          "Run it outside the transaction.",
 	UnboundViews:     "Read the catalog before the transaction's DDL, and by way of pg_class or information_schema.",
-	MayWrite:         "Send the catalog read by itself, without other tables or functions that may write.",
+	MayWrite:         "Send the catalog read by itself, without that.",
 	InCursor:         "Fetch by a simple query right after the DECLARE, in a transaction, and select only texts, numbers and booleans.",
 	Prepared:         "Send the query itself, or prepare it through the driver.",
 	LightFailed:      "If it succeeds directly, look for a cast that fails on some row, and filter those rows out first.",
@@ -46,3 +46,22 @@ var advice = map[Reason]string{
 
 // Advice returns a sentence on what an operator can do about it.
 func (r Reason) Advice() string { return advice[r] }
+
+// Culprit names the part of a statement that is the cause of r, if one part is. plan may be nil.
+func (r Reason) Culprit(plan *planner.Plan) string {
+	switch {
+	case plan == nil || r == "":
+		return ""
+	case r == Reason(plan.Refusal):
+		return plan.Culprits.Refusal
+	case r == MayWrite && plan.Culprits.Write == "" && len(plan.Reach.Others) > 0:
+		return "the relation " + plan.Reach.Others[0]
+	case r == MayWrite:
+		return plan.Culprits.Write
+	case r == MayFail:
+		return plan.Culprits.Failure
+	case r == InexactColumn:
+		return plan.Culprits.Inexact
+	}
+	return ""
+}

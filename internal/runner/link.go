@@ -26,7 +26,12 @@ const (
 	ForCleanup    Purpose = "cleanup"
 	ForCancel     Purpose = "cancel"
 	ForClosing    Purpose = "closing"
+	// ForTiming is that of the direct reads of catproxy check.
+	ForTiming Purpose = "timing"
 )
+
+// Comment returns what such a statement begins with, so that the upstream's log shows whose it is.
+func (p Purpose) Comment() string { return "/* catproxy:" + string(p) + " */ " }
 
 // A Link is a client's upstream connection while it has nothing else to do.
 type Link interface {

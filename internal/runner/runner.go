@@ -16,6 +16,7 @@ package runner
 import (
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -119,6 +120,12 @@ func (r *Runner) Run(purpose Purpose, limit int, calls ...wire.Call) wire.Reply 
 }
 
 func (r *Runner) send(purpose Purpose, limit int, calls ...wire.Call) (reply wire.Reply) {
+	calls = slices.Clone(calls)
+	for i := range calls {
+		if !calls[i].Verbatim {
+			calls[i].SQL = purpose.Comment() + calls[i].SQL
+		}
+	}
 	for _, reply = range r.link.Run(purpose, limit, calls...) {
 		if failed(reply.Err) {
 			break

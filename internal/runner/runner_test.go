@@ -34,10 +34,10 @@ type link struct {
 	paused   time.Duration
 }
 
-func (l *link) Run(_ Purpose, _ int, calls ...wire.Call) []wire.Reply {
+func (l *link) Run(purpose Purpose, _ int, calls ...wire.Call) []wire.Reply {
 	replies := slices.Repeat([]wire.Reply{{Err: wire.ErrSkipped}}, len(calls))
 	for i, call := range calls {
-		word := strings.Fields(call.SQL)[0]
+		word := strings.Fields(strings.TrimPrefix(call.SQL, purpose.Comment()))[0]
 		l.sent, replies[i] = append(l.sent, word), wire.Reply{Result: &wire.Result{}}
 		if next := l.failures[word]; len(next) > 0 {
 			replies[i], l.failures[word] = wire.Reply{Err: next[0]}, next[1:]

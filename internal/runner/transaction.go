@@ -17,6 +17,9 @@ var begin, rollback = wire.Call{SQL: "BEGIN"}, wire.Call{SQL: "ROLLBACK"}
 // ErrStuck reports that the connection is in a state which its client does not know.
 var ErrStuck = errors.New("the upstream connection could not be put back as the client left it")
 
+// Stuck reports whether the turn's failure is [ErrStuck].
+func (r *Runner) Stuck() bool { return errors.Is(r.failure, ErrStuck) }
+
 // InOwnTransaction calls do in a transaction that is then rolled back. The client must have
 // none. do is not called if that cannot be begun.
 func (r *Runner) InOwnTransaction(purpose Purpose, do func()) {

@@ -3,7 +3,6 @@ package session
 import (
 	"bytes"
 	"encoding/binary"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -250,7 +249,7 @@ func (m *Machine) Question() Question {
 
 // Forward sends the exchange upstream as the client wrote it. Unless done is nil, it is
 // called at a read's last reply, like a method of [Catalog].
-func (m *Machine) Forward(done func(took time.Duration), out *Output) {
+func (m *Machine) Forward(done func(Run), out *Output) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch m.exchange.question.Topic {
@@ -271,7 +270,7 @@ func (m *Machine) Record(limit int, out *Output) {
 	m.release(true, nil, out)
 }
 
-func (m *Machine) release(recorded bool, done func(time.Duration), out *Output) {
+func (m *Machine) release(recorded bool, done func(Run), out *Output) {
 	for msg := range wire.Messages(m.exchange.messages) {
 		var r request
 		if hasSQL(msg) {

@@ -3,6 +3,7 @@ package session
 import (
 	"fmt"
 
+	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -156,6 +157,9 @@ func (m *Machine) failed(r *request, err error) {
 	replied := &m.queue.replied
 	replied.failed, m.flow = true, serving
 	m.portalStopped(r)
+	if r.stopwatch != nil {
+		r.stopwatch.refused = replied.steps == 0 && duckerr.Refused(err)
+	}
 	if m.parts != nil && r.origin != own {
 		m.parts.failed = true
 	}
@@ -175,6 +179,9 @@ func (m *Machine) failed(r *request, err error) {
 
 	m.finish(r, 0)
 	for r = m.queue.head(); r != nil && !m.rules.endsSkipping(r.kind); r = m.queue.head() {
+		if r.stopwatch != nil {
+			r.stopwatch.refused = true
+		}
 		m.dequeue()
 	}
 	if r == nil {

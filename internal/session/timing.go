@@ -16,20 +16,28 @@ type Passed struct {
 	Reason reason.Reason
 	// ListsTables is as in a [rewrite.Statement], which says more than the plan of a text that is too long.
 	ListsTables bool
-	Took        time.Duration
+	Run
+}
+
+// A Run is what has become of a forwarded catalog read.
+type Run struct {
+	Took time.Duration
+	// Refused is set if the upstream has turned it down before running it, as for a syntax error.
+	Refused bool
 }
 
 // A stopwatch times a forwarded catalog read to its last reply.
 type stopwatch struct {
-	sent time.Time
-	stop func(took time.Duration)
+	sent    time.Time
+	stop    func(Run)
+	refused bool
 }
 
-func (m *Machine) startTiming(stop func(time.Duration)) *stopwatch {
+func (m *Machine) startTiming(stop func(Run)) *stopwatch {
 	if stop == nil {
 		return nil
 	}
-	return &stopwatch{m.config.Now(), stop}
+	return &stopwatch{sent: m.config.Now(), stop: stop}
 }
 
 // stopTiming notes the end of a request that runs statements. The time that a read has
@@ -37,28 +45,28 @@ func (m *Machine) startTiming(stop func(time.Duration)) *stopwatch {
 func (m *Machine) stopTiming(r *request) {
 	now := m.config.Now()
 	if w := r.stopwatch; w != nil {
-		w.stop(min(now.Sub(w.sent), now.Sub(m.lastRan)))
+		w.stop(Run{Took: min(now.Sub(w.sent), now.Sub(m.lastRan)), Refused: w.refused})
 	}
 	m.lastRan = now
 }
 
 // reportPassed returns what reports a text that goes upstream unasked, or nil if it has nothing
 // to do with the catalog.
-func (m *Machine) reportPassed(s Script) func(time.Duration) {
+func (m *Machine) reportPassed(s Script) func(Run) {
 	st := s.statement
 	isRead := st != nil && (st.plan != nil || st.refusal != "")
 	if !isRead && (!s.resumes || !m.deferred.expected) {
 		return nil
 	}
-	return func(took time.Duration) {
+	return func(run Run) {
 		resumed := m.deferred.resumed
 		switch m.deferred.resumed = nil; {
 		case isRead:
-			m.config.Passed(Passed{Plan: st.plan, Reason: cmp.Or(st.refusal, reason.MessageOrder), ListsTables: s.listsTables, Took: took})
+			m.config.Passed(Passed{Plan: st.plan, Reason: cmp.Or(st.refusal, reason.MessageOrder), ListsTables: s.listsTables, Run: run})
 		case resumed != nil && resumed.isCursor:
-			m.config.Passed(Passed{Plan: resumed.plan, Reason: reason.InCursor, Took: took})
+			m.config.Passed(Passed{Plan: resumed.plan, Reason: reason.InCursor, Run: run})
 		case resumed != nil:
-			m.config.Passed(Passed{Plan: resumed.plan, Reason: reason.Prepared, Took: took})
+			m.config.Passed(Passed{Plan: resumed.plan, Reason: reason.Prepared, Run: run})
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package socket makes TCP reads and writes cheaper.
+// Package socket makes TCP reads and writes cheaper, and lets two processes share a port.
 //
 // Package net enters each system call as one that may block. On a relay that is
 // mostly waiting, the runtime then wakes its monitor thread for every message,

@@ -7,9 +7,6 @@ import (
 	"github.com/catproxy/catproxy/internal/catalog"
 )
 
-// Verified is the reason for a scan that was paid so that --verify could compare the answers.
-const Verified = "verified"
-
 // otherLabel stands for a reason that is not given.
 const otherLabel = "other"
 
@@ -45,7 +42,7 @@ func (a *Account) add(r rating) {
 		observe(a.Passed, cmp.Or(r.Reason, otherLabel))
 	}
 	switch {
-	case !r.Scans || r.spedUp:
+	case !r.Scans || r.answered:
 	case r.Outcome.Forwards():
 		observe(a.Paid, cmp.Or(r.BuiltIn, r.Reason, otherLabel))
 	default:

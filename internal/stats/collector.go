@@ -20,13 +20,14 @@ var (
 		"The part of read_duration_seconds that went on the upstream's answer to a read that catproxy had answered.", "outcome")
 
 	spedUpDesc = describe("sped_up_total",
-		"Reads that got an answer of catproxy's, or in shadow mode would have, by what their direct cost rests on.", "mode", "basis")
+		"Reads that got a faster answer of catproxy's, or in shadow mode would have, by what their direct cost rests on.", "mode", "basis")
 	avoidedDesc = describe("scans_avoided_total", "Statistics scans that duckgres was spared, or in shadow mode would have been.", "mode")
 	paidDesc    = describe("scans_paid_total", "Statistics scans that catproxy could not avoid.", "mode", "reason")
 
 	savedDesc     = describe("saved_seconds_total", "Estimate of the upstream time that catproxy's answers saved.")
 	wouldSaveDesc = describe("shadow_saved_seconds_total", "Upstream time that catproxy would have saved outside shadow mode.")
-	addedDesc     = describe("added_seconds_total", "Time that reads took beyond their direct cost, or in shadow mode would have.", "mode")
+	addedDesc     = describe("added_seconds_total",
+		"Time that reads took beyond their direct cost, or in shadow mode would have, and catproxy's statements between reads.", "mode")
 )
 
 // A readCollector exports the proxy's account, which the status page shows too, so the two cannot disagree.

@@ -108,7 +108,7 @@ func (l *Login) estimate(read *Read, id statementID) Estimate {
 }
 
 func (c *costs) add(read *Read) {
-	if read.compared() {
+	if read.compared() || read.Foreseen {
 		c.compared.add(read.Direct)
 	} else {
 		c.forwarded.add(read.Direct)
@@ -122,7 +122,7 @@ func timesDirectRun(read *Read) bool {
 	case reason.NotAResult, reason.FailedTransaction, reason.MessageOrder:
 		return false
 	}
-	return read.Direct > 0 && (read.compared() || read.Outcome.Forwards() && reason.Reason(read.BuiltIn) != reason.LightFailed)
+	return read.Direct > 0 && (read.compared() || read.Foreseen || read.Outcome.Forwards() && reason.Reason(read.BuiltIn) != reason.LightFailed)
 }
 
 // readsOnlyCatalog is false if the time may have gone on something else, such as a user's table or a sleep.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog"
 )
@@ -54,6 +55,14 @@ func (l *Login) Read(read Read) {
 	r.statements.add(id, rated, direct)
 }
 
+// Overhead records time that catproxy's own statements have taken outside any read.
+func (l *Login) Overhead(took time.Duration) {
+	l.recorder.mu.Lock()
+	defer l.recorder.mu.Unlock()
+	l.account.Added.add(took)
+	l.recorder.account.Added.add(took)
+}
+
 // Rows returns the login's figures as names and values. It leaves out the cache's size, the generation and all else
 // that would tell one login what the others do. A number that is not known is NaN.
 func (l *Login) Rows() (rows [][2]string) {
@@ -83,7 +92,9 @@ func (l *Login) Rows() (rows [][2]string) {
 		decimal("saved_seconds", saved)
 	}
 	decimal("added_seconds", float64(a.Added))
+	decimal("net_seconds", saved-float64(a.Added))
 	count("sped_up", a.Faster())
+	count("slower", a.Slower)
 	decimal("sped_up_rate", a.Share(a.Faster()))
 	for basis, n := range a.SpedUp {
 		count("sped_up_"+Basis(basis).String(), n)

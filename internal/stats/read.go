@@ -19,6 +19,11 @@ type Read struct {
 	// was asked as well, for a comparison.
 	Direct  time.Duration
 	Verdict catalog.Verdict
+	// Culprit names the part of the statement that is the cause of BuiltIn, or else of Reason.
+	Culprit string
+	// Foreseen and Cost are as in a [catalog.Report].
+	Foreseen bool
+	Cost     time.Duration
 }
 
 func (r *Read) compared() bool { return r.Verdict != catalog.NotCompared }

@@ -26,8 +26,14 @@ type Statement struct {
 	Text      string // empty for all those whose text was not kept
 	Truncated bool
 	Tally
-	Reasons map[string]uint64 // its reads, by Read.Reason and by Read.BuiltIn
-	Direct  Estimate          // as of the latest read
+	Causes map[string]Cause // by the one reason that has cost each read most
+	Direct Estimate         // as of the latest read
+}
+
+// A Cause is some reads of one statement, and the part of it that has cost them time.
+type Cause struct {
+	Reads   uint64
+	Culprit string
 }
 
 // statementTable keeps the costliest statements, by the Space-Saving algorithm (Metwally, Agrawal and El Abbadi).
@@ -47,11 +53,12 @@ func (t *statementTable) add(id statementID, r rating, direct Estimate) {
 	entry := &t.entries[slot]
 	entry.add(r)
 	entry.Direct = direct
-	if r.Reason != "" {
-		entry.Reasons[r.Reason]++
-	}
-	if r.BuiltIn != "" && r.BuiltIn != r.Reason {
-		entry.Reasons[r.BuiltIn]++
+	if why := r.cause(); why != "" {
+		cause := Cause{Reads: entry.Causes[why].Reads + 1}
+		if why == r.BuiltIn || why == r.Reason {
+			cause.Culprit = r.Culprit
+		}
+		entry.Causes[why] = cause
 	}
 	t.weights[slot].add(r.Took)
 	t.weights[slot].add(r.gain)
@@ -67,7 +74,7 @@ func (t *statementTable) admit(id statementID, text string) int {
 		delete(t.slots, statementID(t.entries[slot].ID))
 	}
 	t.slots[id] = slot
-	t.entries[slot] = Statement{ID: uint64(id), Text: truncate(text), Truncated: len(text) > maxStatementLength, Reasons: map[string]uint64{}}
+	t.entries[slot] = Statement{ID: uint64(id), Text: truncate(text), Truncated: len(text) > maxStatementLength, Causes: map[string]Cause{}}
 	return slot
 }
 
@@ -84,7 +91,7 @@ func (t *statementTable) clone() []Statement {
 	all := make([]Statement, len(t.slots))
 	for i := range all {
 		all[i] = t.entries[i]
-		all[i].Reasons = maps.Clone(all[i].Reasons)
+		all[i].Causes = maps.Clone(all[i].Causes)
 	}
 	return all
 }

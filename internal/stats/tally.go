@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog"
@@ -24,10 +25,12 @@ type Tally struct {
 	Waited, Comparing [len(catalog.Outcomes)]Seconds
 
 	// SpedUp counts the reads that got an answer of catproxy's, by the Basis of their direct cost.
+	// Those that took longer than that are in Slower instead.
 	SpedUp                  [bases]uint64
+	Slower                  uint64
 	ScansAvoided, ScansPaid uint64
-	// Saved sums up the reads that were faster than their direct cost, and Added those that
-	// were slower. A read whose direct cost is unknown is in neither.
+	// Saved sums up the reads that were faster than their direct cost, and Added those that were
+	// slower, with catproxy's statements between reads. A read whose direct cost is unknown is in neither.
 	Saved, Added Seconds
 }
 
@@ -35,25 +38,48 @@ type Tally struct {
 type rating struct {
 	*Read
 	comparing time.Duration
-	spedUp    bool
-	basis     Basis         // if spedUp
-	gain      time.Duration // negative for a loss
+	// answered is set if the client got an answer of catproxy's, or in shadow mode would have.
+	answered bool
+	basis    Basis         // if answered
+	gain     time.Duration // negative for a loss
 }
 
 // rate judges a read. The estimate is needed only if the upstream was not asked.
 func rate(read *Read, shadow bool, estimate Estimate) rating {
-	overhead := read.Took - read.Direct
+	overhead := read.Took - read.Direct + read.Cost
 	switch {
 	case read.Outcome.Forwards():
 		return rating{Read: read, gain: -overhead}
 	case read.Direct > 0 && !shadow: // the client waited for both answers
 		return rating{Read: read, comparing: read.Direct, gain: -overhead}
-	case read.compared():
-		return rating{Read: read, comparing: read.Direct, spedUp: true, basis: Compared, gain: read.Direct - overhead}
+	case read.compared(), read.Foreseen:
+		return rating{Read: read, comparing: read.Direct - read.Cost, answered: true, basis: Compared, gain: read.Direct - overhead}
 	case estimate.Basis == Unmeasured:
-		return rating{Read: read, comparing: read.Direct, spedUp: true, basis: Unmeasured}
+		return rating{Read: read, comparing: read.Direct, answered: true, basis: Unmeasured}
 	default:
-		return rating{Read: read, comparing: read.Direct, spedUp: true, basis: estimate.Basis, gain: estimate.Cost - overhead}
+		return rating{Read: read, comparing: read.Direct, answered: true, basis: estimate.Basis, gain: estimate.Cost - overhead}
+	}
+}
+
+// The causes of a wait that are none of the catalog's reasons.
+const (
+	// Verified is that of a read which --verify has also sent upstream.
+	Verified = "verified"
+	// NoGain is that of an answer of catproxy's which took longer than the direct read.
+	NoGain = "no_gain"
+)
+
+// cause returns the one thing that has cost the read most, or nothing if all went well.
+func (r rating) cause() string {
+	switch why := cmp.Or(r.BuiltIn, r.Reason); {
+	case r.answered && r.gain < 0:
+		return NoGain
+	case !r.answered && !r.Outcome.Forwards():
+		return Verified
+	case why == "" && r.Outcome == catalog.Miss:
+		return r.Outcome.String()
+	default:
+		return why
 	}
 }
 
@@ -64,11 +90,14 @@ func (t *Tally) add(r rating) {
 	}
 	t.Waited[r.Outcome].add(r.Took)
 	t.Comparing[r.Outcome].add(r.comparing)
-	if r.spedUp {
+	switch {
+	case r.answered && r.gain < 0:
+		t.Slower++
+	case r.answered:
 		t.SpedUp[r.basis]++
 	}
 	switch {
-	case r.Scans && r.spedUp:
+	case r.Scans && r.answered:
 		t.ScansAvoided++
 	case r.Scans:
 		t.ScansPaid++
@@ -96,11 +125,14 @@ func (t Tally) Comparisons() uint64 { return sum(t.Verdicts[:]) }
 // Faster returns the number of reads that were sped up.
 func (t Tally) Faster() uint64 { return sum(t.SpedUp[:]) }
 
-// Measured returns how many of those are in Saved or Added.
-func (t Tally) Measured() uint64 { return t.Faster() - t.SpedUp[Unmeasured] }
+// Measured returns how many of catproxy's answers are in Saved or Added.
+func (t Tally) Measured() uint64 { return t.Faster() + t.Slower - t.SpedUp[Unmeasured] }
 
 // SavedIsKnown is false if reads were sped up, and nothing says by how much.
 func (t Tally) SavedIsKnown() bool { return t.Measured() > 0 || t.Faster() == 0 }
+
+// Net returns the time saved less the time added. It is negative for a loss.
+func (t Tally) Net() Seconds { return t.Saved - t.Added }
 
 // Share returns n as a share of all reads, or 0 if there were none.
 func (t Tally) Share(n uint64) float64 { return float64(n) / float64(max(t.Reads(), 1)) }

@@ -140,6 +140,8 @@ type Call struct {
 	Params        [][]byte // nil for NULL
 	ParamFormats  []int16
 	ResultFormats []int16
+	// Verbatim is set if the text is a client's. Its errors may quote it, so nothing is put before it.
+	Verbatim bool
 }
 
 // Format returns the format of value i under a list of format codes, which may

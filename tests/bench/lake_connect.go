@@ -3,6 +3,8 @@ package bench
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -70,17 +72,35 @@ func sinkReconnecting(ctx context.Context, r *rig) error {
 	if err := l.warmUp(ctx, f); err != nil {
 		return err
 	}
-	return r.compare(ctx, &comparison{
+	c := &comparison{
 		title:  "A sink's batch on a new connection",
 		on:     l.label,
-		method: "It includes the login, over TLS, and whatever the upstream loads for a new connection, but not the close.",
+		method: "It includes the login, and whatever the upstream loads for a new connection, but not the close.",
 		unit:   millis,
 		contenders: []*contender{
 			{name: noReads, run: batch(l.Endpoint, sink.NoCatalogReads)},
 			{name: catproxy, run: batch(f.Endpoint, sink.Plain).counted(f.proxy)},
 		},
-		targets:  []target{ratio(catproxy, noReads)},
-		turns:    r.size(2, 1),
-		maxTurns: minTurns,
-	})
+		targets: []target{atMost(1.1, catproxy, noReads), ratio(catproxy, pooled)},
+		turns:   r.size(2, 1),
+	}
+	config, err := os.ReadFile("deploy/pgbouncer.ini")
+	var pool harness.Endpoint
+	if err == nil {
+		pool, err = r.startPgBouncerWith(ctx, f.Endpoint, string(config))
+	}
+	if err != nil {
+		r.report.note(fmt.Sprint("PgBouncer was not put in front of catproxy: ", err))
+		return r.compare(ctx, c)
+	}
+	c.contenders = append(c.contenders, &contender{name: pooled, run: timed(func(ctx context.Context) error {
+		conn, err := r.connect(ctx, pool)
+		if err != nil {
+			return err
+		}
+		return errors.Join(l.batch(ctx, conn, sink.Plain), conn.Close(ctx))
+	})})
+	return r.compare(ctx, c)
 }
+
+const pooled = "PgBouncer in front of catproxy"

@@ -10,7 +10,10 @@ import (
 	"github.com/catproxy/catproxy/tests/sink"
 )
 
-const ddlEvery = 2 * time.Second
+const (
+	ddlEvery = 2 * time.Second
+	relayed  = "--mode off without catalog reads"
+)
 
 // shortBatches returns the floor and each front, warmed up. turn makes a turn of a single batch.
 func (l *lake) shortBatches(ctx context.Context, turn func(batch runner) runner) ([]*contender, error) {
@@ -40,13 +43,24 @@ func shortBatch(ctx context.Context, r *rig) error {
 	if err != nil {
 		return err
 	}
+	if err := r.addFront(ctx, l, relayed, "--mode", "off"); err != nil {
+		return err
+	}
+	relay := l.fronts[len(l.fronts)-1]
+	l.fronts = l.fronts[:len(l.fronts)-1]
+	floor := timed(func(ctx context.Context) error {
+		return l.load(ctx, relay.conn, sink.Sink{Variant: sink.NoCatalogReads, Short: true})
+	})
+	if _, err := floor(ctx); err != nil {
+		return err
+	}
 	return r.compare(ctx, &comparison{
 		title:      "The short batch",
 		on:         l.label,
 		method:     "A sink's batch without its extension, secret and file: it inserts one row and one marker. Figures are means.",
 		unit:       millis,
-		contenders: contenders,
-		targets:    []target{atMost(1.15, catproxy, noReads), atMost(1.08, withCatalog, noReads), atMost(1.05, catproxy, baseline)},
+		contenders: append(contenders, &contender{name: relayed, run: floor}),
+		targets:    []target{atMost(1.05, catproxy, relayed), ratio(catproxy, noReads), atMost(1.05, withCatalog, relayed), atMost(1.05, catproxy, baseline)},
 		turns:      r.size(24, 6),
 		byMean:     true,
 	})

@@ -13,13 +13,12 @@ import (
 	"github.com/catproxy/catproxy/tests/harness"
 )
 
-// Each peer's configuration takes its own port, the upstream's, and a directory.
 const (
 	pgbouncerConfig = `[databases]
-* = host=127.0.0.1 port=%[2]s user=postgres
+* = host=127.0.0.1 port=6543 user=postgres
 [pgbouncer]
 listen_addr = 127.0.0.1
-listen_port = %[1]s
+listen_port = 6432
 unix_socket_dir =
 auth_type = any
 pool_mode = session
@@ -28,6 +27,7 @@ default_pool_size = 300
 log_connections = 0
 log_disconnections = 0
 `
+	// pgpoolConfig takes its own port, the upstream's, and a directory.
 	pgpoolConfig = `backend_clustering_mode = 'raw'
 listen_addresses = '127.0.0.1'
 port = %[1]s
@@ -68,17 +68,20 @@ func port(addr string) string {
 	return port
 }
 
-func (r *rig) startPgBouncer(ctx context.Context, upstream harness.Endpoint) (e harness.Endpoint, err error) {
-	program, err := findProgram("pgbouncer", "pgbouncer")
-	if err != nil {
-		return e, err
+func (r *rig) startPgBouncer(ctx context.Context, upstream harness.Endpoint) (harness.Endpoint, error) {
+	return r.startPgBouncerWith(ctx, upstream, pgbouncerConfig)
+}
+
+func (r *rig) startPgBouncerWith(ctx context.Context, upstream harness.Endpoint, config string) (harness.Endpoint, error) {
+	bouncer, err := harness.StartPgBouncer(ctx, upstream, config)
+	if errors.Is(err, harness.ErrNoPgBouncer) {
+		return harness.Endpoint{}, fmt.Errorf("pgbouncer is %w (apt-get install pgbouncer)", errNotInstalled)
+	} else if err != nil {
+		return harness.Endpoint{}, err
 	}
-	r.recordVersion(ctx, "PgBouncer", program)
-	e, config, err := r.configure("pgbouncer.ini", pgbouncerConfig, upstream)
-	if err != nil {
-		return e, err
-	}
-	return e, r.serve(ctx, e, true, program, config)
+	r.recordVersion(ctx, "PgBouncer", bouncer.Program)
+	r.onClose(bouncer.Close)
+	return bouncer.Endpoint, nil
 }
 
 func (r *rig) startPgpool(ctx context.Context, upstream harness.Endpoint) (e harness.Endpoint, err error) {
@@ -91,7 +94,7 @@ func (r *rig) startPgpool(ctx context.Context, upstream harness.Endpoint) (e har
 	if err != nil {
 		return e, err
 	}
-	return e, r.serve(ctx, e, false, program, "--dont-detach", "--config-file", config, "--pcp-file", os.DevNull)
+	return e, r.serve(ctx, e, program, "--dont-detach", "--config-file", config, "--pcp-file", os.DevNull)
 }
 
 func (r *rig) startByteCopy(ctx context.Context, upstream harness.Endpoint) (e harness.Endpoint, err error) {
@@ -107,7 +110,7 @@ func (r *rig) startByteCopy(ctx context.Context, upstream harness.Endpoint) (e h
 	if err != nil {
 		return e, err
 	}
-	return upstream.At(addr), r.serve(ctx, upstream.At(addr), false, program, addr, upstream.Addr)
+	return upstream.At(addr), r.serve(ctx, upstream.At(addr), program, addr, upstream.Addr)
 }
 
 // leftOut reports whether err is for a missing peer, and if so notes it.

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/catproxy/catproxy/tests/harness"
@@ -30,18 +29,13 @@ func findProgram(name, debianPackage string) (string, error) {
 	return "", fmt.Errorf("%s is %w (apt-get install %s)", name, errNotInstalled, debianPackage)
 }
 
-// serve runs a peer until the rig closes, and waits until it relays to e. If
-// unprivileged is set, it does not run as root.
-func (r *rig) serve(ctx context.Context, e harness.Endpoint, unprivileged bool, path string, args ...string) error {
+// serve runs a peer until the rig closes, and waits until it relays to e.
+func (r *rig) serve(ctx context.Context, e harness.Endpoint, path string, args ...string) error {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	var log bytes.Buffer // read only after the process has ended
 	cmd := exec.CommandContext(life, path, args...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &log, &log, 5*time.Second
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	if unprivileged && os.Geteuid() == 0 {
-		const nobody = 65534
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-	}
 	if err := cmd.Start(); err != nil {
 		end()
 		return err

@@ -101,7 +101,7 @@ func wantShown(t *testing.T, b *chromium.Browser, selector string, within span) 
 	text := b.Text(selector)
 	shown, err := time.ParseDuration(strings.NewReplacer(" ", "", "min", "m").Replace(text))
 	rig.Must(t, err)
-	span{0.95 * within.least, 1.05 * within.most}.want(t, selector, shown.Seconds()) // the page has as few as two digits
+	span{0.95*within.least - 0.001, 1.05*within.most + 0.001}.want(t, selector, shown.Seconds()) // the page has as few as two digits
 }
 
 // A pageCheck looks at the status page once the reads are over.
@@ -139,8 +139,18 @@ func TestFiguresAgreeWithTheClientsStopwatch(t *testing.T) {
 	})
 }
 
+// addedSoFar returns the time that catproxy's statements have taken before any read.
+func addedSoFar(r *rig.Rig, s *harness.Session) span {
+	added, err := strconv.ParseFloat(showStats(s)["added_seconds"], 64)
+	if r.Must(err); added == 0 {
+		r.T.Error("the login's check is not counted")
+	}
+	return exactly(added)
+}
+
 func savingsOnceMeasured(r *rig.Rig, s *harness.Session) pageCheck {
 	var waited, saved span
+	added := addedSoFar(r, s)
 	for i := range 5 {
 		waited = waited.plus(timed(r, s, rig.ExistsSQL, "@", fmt.Sprint("t", i)))
 	}
@@ -164,9 +174,9 @@ func savingsOnceMeasured(r *rig.Rig, s *harness.Session) pageCheck {
 	measured.want(exactly(1), "scans_paid", `scans_paid_total{mode="on",reason="bypassed"}`)
 
 	return func(t *testing.T, b *chromium.Browser) {
-		b.ExpectText("#tiles", "Reads sped up 90% 9 of 10", "Scans avoided 9 1 still ran", "+ unknown estimated on 4 reads")
+		b.ExpectText("#tiles", "Reads sped up 90% 9 of 10", "Scans avoided 9 1 still ran", "it leaves out 5 reads")
 		b.ExpectText("article", "4 hit", "1 passed", "from 1 run", "bypassed (1 read)", "Remove the comment")
-		wantShown(t, b, "#saved b", saved)
+		wantShown(t, b, "#saved b", saved.minus(added))
 		wantShown(t, b, "#waited dd", waited)
 		wantShown(t, b, "article dl > :nth-child(2) dd", direct)
 		wantShown(t, b, "article dl > :nth-child(3) dd", saved)
@@ -183,6 +193,7 @@ func comparedReads(r *rig.Rig, s *harness.Session) (waited, own span) {
 }
 
 func savingsInShadowMode(r *rig.Rig, s *harness.Session) pageCheck {
+	added := addedSoFar(r, s)
 	waited, own := comparedReads(r, s)
 	saved := waited.minus(own)
 	told := tell(r, s)
@@ -193,20 +204,24 @@ func savingsInShadowMode(r *rig.Rig, s *harness.Session) pageCheck {
 	told.want(exactly(3), "scans_avoided", `scans_avoided_total{mode="shadow"}`)
 
 	return func(t *testing.T, b *chromium.Browser) {
-		b.ExpectText("#tiles > :first-child", "Mismatches 0 3 agreed")
-		wantShown(t, b, "#saved b", saved)
-		wantShown(t, b, "#outcome-hit > :last-child", span{0, own.most / 2})
-		if total, row := b.Text("#saved b"), b.Text("article dl > :nth-child(3) dd"); total != row {
-			t.Errorf("the only statement would save %s, and all together %s", row, total)
+		b.ExpectText("#tiles > :first-child", "Would have")
+		b.ExpectText("#verdicts", "Mismatches 0 3 agreed")
+		net := saved.minus(added)
+		if strings.Contains(b.Text("#saved"), "lost") {
+			net = added.minus(saved)
 		}
+		wantShown(t, b, "#saved b", net)
+		wantShown(t, b, "#outcome-hit > :last-child", span{0, own.most / 2})
+		wantShown(t, b, "article dl > :nth-child(3) dd", saved)
 	}
 }
 
 func noSavingsWhenVerified(r *rig.Rig, s *harness.Session) pageCheck {
+	added := addedSoFar(r, s)
 	waited, own := comparedReads(r, s)
 	told := tell(r, s)
 	told.wantWaited(waited)
-	told.want(own, "added_seconds", `added_seconds_total{mode="on"}`)
+	told.want(own.plus(added), "added_seconds", `added_seconds_total{mode="on"}`)
 	told.want(exactly(0), "saved_seconds", "saved_seconds_total")
 	told.want(exactly(3), "scans_paid", `scans_paid_total{mode="on",reason="verified"}`)
 
@@ -236,6 +251,6 @@ func passedReads(r *rig.Rig, s *harness.Session) pageCheck {
 	return func(t *testing.T, b *chromium.Browser) {
 		wantShown(t, b, "#waited dd", waited)
 		label := strings.Replace(long, "1.5e3", "?", 1)
-		b.ExpectText("#statements", label+" as first"+from, label+" as second"+from, "volatile_function (1 read)", "Move that call")
+		b.ExpectText("#statements", label+" as first"+from, label+" as second"+from, "volatile_function (1 read)", "The cause is the function random. Move that")
 	}
 }

@@ -44,7 +44,7 @@ func TestShadowModeForwardsEverythingAndCompares(t *testing.T) {
 			// And each probe, but nothing in a transaction, where catproxy would have to ask for the snapshot.
 			const transactions = 2
 			agreed = float64(3 * (len(everyWay) - transactions))
-			r.WantMetric(`catproxy_passed_total{reason="shadow_transaction"}`, 2*2*transactions)
+			r.WantMetric(`catproxy_passed_total{reason="shadow_transaction"}`, 0)
 		}
 		wantVerdicts(r, "shadow", agreed, 0, 0)
 		if r.Metric("catproxy_shadow_saved_seconds_total") <= 0 {

@@ -159,6 +159,6 @@ func TestACastOfAParameterToRegclassFailsInATransactionOnlyIfItWouldDirectly(t *
 	r.Outside("CREATE SCHEMA @_other", "CREATE TABLE @_other.orders (i int)")
 	for table, scans := range map[string]int{"recent": 0, "absent": 0, "orders": 1} {
 		play(r, []string{"begin", "select attname from pg_attribute where attrelid = $1::text::regclass"}, table)
-		r.WantSent(scans, "scans for "+table, rig.Scan)
+		r.WantSent(scans, "scans for "+table, func(s harness.Statement) bool { return !s.Light && strings.Contains(s.SQL, "::regclass") })
 	}
 }

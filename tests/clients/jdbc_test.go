@@ -3,6 +3,7 @@
 package clients
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -51,13 +52,13 @@ func TestJDBCSink(t *testing.T) {
 	})
 }
 
-const syncedTables = 20
+var syncedTables = flag.Int("synced-tables", 20, "how many tables pgjdbc's metadata sync reads")
 
 // createSyncedTables makes the schema that SyncJob reads. Each table has a column named after it.
 func createSyncedTables(t testing.TB, on target) {
 	t.Helper()
 	statements := []string{"BEGIN", "CREATE SCHEMA " + on.schema}
-	for i := range syncedTables {
+	for i := range *syncedTables {
 		statements = append(statements, fmt.Sprintf(
 			"CREATE TABLE %s.t%d (id bigint PRIMARY KEY, note text, total numeric(10, 2), only_t%[2]d timestamp)", on.schema, i))
 	}
@@ -73,7 +74,7 @@ func TestJDBCSync(t *testing.T) {
 			defer on.dropSchemas(t)
 			return sync(t, on)
 		})
-		for i := range syncedTables {
+		for i := range *syncedTables {
 			table := fmt.Sprint("t", i)
 			requireShown(t, output, table, "|only_"+table+"|", true)
 			if own := strings.Count(stage(t, output, table), "|only_"); own != 1 {

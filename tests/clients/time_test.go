@@ -29,7 +29,7 @@ type workload struct {
 }
 
 var workloads = []workload{
-	{name: "jdbc-sync", title: fmt.Sprintf("pgjdbc, metadata sync of %d tables", syncedTables), goal: 20,
+	{name: "jdbc-sync", title: "pgjdbc, metadata sync", goal: 10,
 		prepare: func(t testing.TB, on target) job {
 			createSyncedTables(t, on)
 			return jdbc(t, "SyncJob")

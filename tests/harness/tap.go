@@ -14,8 +14,9 @@ import (
 
 // Statement is a statement seen by a Tap.
 type Statement struct {
-	Conn     int // which of the Tap's connections, from 1
-	SQL      string
+	Conn     int      // which of the Tap's connections, from 1
+	SQL      string   // without the comment that gives its Purpose
+	Purpose  string   // is set for one of catproxy's own
 	Params   []string // as bound, with Null for NULL
 	Extended bool     // sent by Parse and not as a simple query
 	// Light is set if it was sent while catproxy's light source was in place.

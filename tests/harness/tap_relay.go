@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -115,18 +116,21 @@ func (r *relay) inspect(kind byte, body []byte) *Hold {
 	case 'Q':
 		var m pgproto3.Query
 		if m.Decode(body) == nil {
-			return r.executed(Statement{Conn: r.id, SQL: m.String})
+			return r.executed(r.statement(m.String))
 		}
 	case 'P':
 		var m pgproto3.Parse
 		if m.Decode(body) == nil {
-			r.statements[m.Name] = Statement{Conn: r.id, SQL: m.Query, Extended: true}
+			s := r.statement(m.Query)
+			s.Extended = true
+			r.statements[m.Name] = s
 		}
 	case 'B':
 		var m pgproto3.Bind
 		if m.Decode(body) == nil {
 			s := r.statements[m.PreparedStatement]
-			r.portals[m.DestinationPortal] = Statement{Conn: r.id, SQL: s.SQL, Params: valueStrings(m.Parameters), Extended: true}
+			s.Conn, s.Params, s.Extended = r.id, valueStrings(m.Parameters), true
+			r.portals[m.DestinationPortal] = s
 		}
 	case 'D':
 		var m pgproto3.Describe
@@ -146,6 +150,15 @@ func (r *relay) inspect(kind byte, body []byte) *Hold {
 		}
 	}
 	return nil
+}
+
+var ownComment = regexp.MustCompile(`^/\* catproxy:(\w+) \*/ `)
+
+func (r *relay) statement(sql string) Statement {
+	if match := ownComment.FindStringSubmatch(sql); match != nil && match[1] != "bypass" {
+		return Statement{Conn: r.id, SQL: sql[len(match[0]):], Purpose: match[1]}
+	}
+	return Statement{Conn: r.id, SQL: sql}
 }
 
 func (r *relay) executed(s Statement) *Hold {

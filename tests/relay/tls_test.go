@@ -3,6 +3,7 @@ package relay_test
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"io"
 	"os"
 	"path/filepath"
@@ -79,11 +80,23 @@ func TestCertificateIsReloadedOnSIGHUP(t *testing.T) {
 	if hangUp(t, proxy, "certificates not reloaded"); !shows(old) || shows(renewed) {
 		t.Error("the old certificate should still be in use")
 	}
+	wantMetric := func(name string, want float64) {
+		t.Helper()
+		if got := rig.Scrape(t, proxy).Value(t, name); got != want {
+			t.Errorf("%s is %v, want %v", name, got, want)
+		}
+	}
+	wantMetric("catproxy_reload_failed", 1)
 	install(renewed)
 	if hangUp(t, proxy, "certificates reloaded"); shows(old) || !shows(renewed) {
 		t.Error("the new certificate should be in use")
 	}
 	earlier.Run("SELECT 1")
+	wantMetric("catproxy_reload_failed", 0)
+	block, _ := pem.Decode(renewed.CertPEM)
+	leaf, err := x509.ParseCertificate(block.Bytes)
+	rig.Must(t, err)
+	wantMetric("catproxy_certificate_expiry_timestamp_seconds", float64(leaf.NotAfter.Unix()))
 }
 
 func TestServerNameSelectsTheTenantAndItsAnswers(t *testing.T) {

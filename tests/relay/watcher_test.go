@@ -6,10 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -72,38 +68,6 @@ func TestWatcherFindsItsSchema(t *testing.T) {
 	want(reader, "", "other", 2)
 }
 
-// newPgBouncer returns db behind a PgBouncer.
-func newPgBouncer(t *testing.T, db harness.Endpoint, settings string) harness.Endpoint {
-	t.Helper()
-	program, err := exec.LookPath("pgbouncer")
-	if err != nil {
-		if program, err = exec.LookPath("/usr/sbin/pgbouncer"); err != nil {
-			t.Skip("PgBouncer is not installed (apt-get install pgbouncer)")
-		}
-	}
-	addr, err := harness.FreeAddr()
-	rig.Must(t, err)
-	_, port, _ := net.SplitHostPort(addr)
-	_, dbPort, _ := net.SplitHostPort(db.Addr)
-	dir, err := os.MkdirTemp("", "catproxy-pgbouncer-") // another user cannot enter the test's own
-	rig.Must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	config := filepath.Join(dir, "pgbouncer.ini")
-	text := fmt.Sprintf("[databases]\n* = host=127.0.0.1 port=%s user=%s\n"+
-		"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %s\nunix_socket_dir =\nauth_type = any\n%s\n", dbPort, db.User, port, settings)
-	rig.Must(t, errors.Join(os.WriteFile(config, []byte(text), 0o600), os.Chmod(config, 0o644), os.Chmod(dir, 0o755)))
-
-	cmd := exec.CommandContext(t.Context(), program, config)
-	if cmd.Stderr = t.Output(); os.Geteuid() == 0 { // which it refuses to run as
-		cmd.Args = append(cmd.Args, "--user", "nobody")
-	}
-	rig.Must(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
-	e := db.At(addr)
-	rig.Eventually(t, "PgBouncer relays", func() bool { return e.Exec(t.Context(), "SELECT 1") == nil })
-	return e
-}
-
 func TestWatcherThroughPgBouncer(t *testing.T) {
 	rig.Parallel(t)
 	for mode, settings := range map[string]string{
@@ -114,7 +78,9 @@ func TestWatcherThroughPgBouncer(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			db := harness.NewPostgres(t)
 			addSnapshots(t, db.Endpoint, "meta", 5)
-			w := newWatcher(t, newPgBouncer(t, db.Endpoint, "pool_mode = "+mode+"\n"+settings).DSN(), "")
+			config := fmt.Sprintf("[databases]\n* = host=127.0.0.1 port=6543 user=%s\n[pgbouncer]\n"+
+				"listen_addr = 127.0.0.1\nlisten_port = 6432\nunix_socket_dir =\nauth_type = any\npool_mode = %s\n%s\n", db.User, mode, settings)
+			w := newWatcher(t, newPgBouncer(t, db.Endpoint, config).DSN(), "")
 			rig.Must(t, w.Check(t.Context()))
 			began := w.Uptime()
 			for range 5 { // each Check adds a connection if the reads before it had to wait

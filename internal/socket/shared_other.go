@@ -1,0 +1,6 @@
+//go:build !linux
+
+package socket
+
+// ignoreNewConnections does nothing: only Linux can filter a socket's packets.
+func ignoreNewConnections(uintptr) {}
