@@ -28,13 +28,13 @@ func findAll(t *testing.T, pattern string, files ...string) (matches [][]string)
 }
 
 func TestDocsGiveEachStatementsHandling(t *testing.T) {
-	for _, row := range findAll(t, "(?m)^\\| `(.+)` \\| (.+) \\| (.+) \\| (.+) \\| .+ \\|$", "docs/statements.md") {
+	for _, row := range findAll(t, "(?m)^\\| `(.+)` \\| (.+) \\| (.+) \\|$", "docs/statements.md") {
 		duck := explainStatement(row[1], dialect.Duckgres)
 		cost := costOf(duck.Outside)
 		if inside := costOf(duck.Inside); inside != cost {
 			cost += " / " + inside
 		}
-		got := []string{duck.handling, cost, explainStatement(row[1], dialect.Postgres).handling}
+		got := []string{duck.handling, cost}
 		if !slices.Equal(got, row[2:]) {
 			t.Errorf("%s: %q, but the docs say %q", row[1], got, row[2:])
 		}
@@ -58,7 +58,7 @@ func TestDocsShowWhatExplainPrints(t *testing.T) {
 
 func TestDocsExplainEveryReason(t *testing.T) {
 	documented := map[string]string{}
-	for _, row := range findAll(t, "(?m)^\\| `(\\w+)` \\| ([^|]+) \\|$", "docs/statements.md") {
+	for _, row := range findAll(t, "(?m)^- `(\\w+)`: (.+)$", "docs/statements.md") {
 		documented[row[1]] = row[2]
 	}
 	for _, constant := range findAll(t, `(?:Reason|Refusal) = "(\w+)"`, "internal/reason/reason.go", "internal/planner/plan.go") {

@@ -92,7 +92,7 @@ func (e explanation) handlingOfRead() (handling, why string) {
 	case e.Outside.Route == catalog.OverLight:
 		handling = "light, cached"
 	case e.traits.Lake && e.Plan.Reach.Cheap():
-		why += "\nIt is so cheap that in control-plane mode a connection's first few such reads may pass through."
+		why += "\nIt is so cheap that it is cached only once it is repeated."
 	}
 	switch {
 	case e.Listing != "":

@@ -19,13 +19,13 @@ func readFromRoot(t *testing.T, name string) string {
 
 func TestManualHasTheFlagTable(t *testing.T) {
 	var want strings.Builder
-	want.WriteString("| Flag | Variable | Default | Meaning |\n|---|---|---|---|\n")
+	want.WriteString("| Flag | Default | Meaning |\n|---|---|---|\n")
 	for _, s := range withFiles(new(Config).settings()) {
 		fallback := "none"
 		if s.fallback != "" {
 			fallback = "`" + s.fallback + "`"
 		}
-		fmt.Fprintf(&want, "| `--%s` | `%s` | %s | %s |\n", s.name, variable(s.name), fallback, s.help)
+		fmt.Fprintf(&want, "| `--%s` | %s | %s |\n", s.name, fallback, s.help)
 	}
 	if !strings.Contains(readFromRoot(t, "docs/configuration.md"), want.String()+"\n") {
 		t.Errorf("docs/configuration.md must have this table:\n\n%s", &want)

@@ -5,6 +5,33 @@
 // The statements that run most often call functions as system.main.f. DuckDB looks for any other
 // name in the lake first. That takes a query of the metadata database, and after DDL a reload of
 // the whole catalog.
+//
+// # The light source
+//
+// Every slow catalog read goes through duckdb_tables(), which fetches each table's statistics. A
+// temporary macro of that name takes its place, also inside DuckDB's and duckgres's own views. It is
+// never committed, so it reaches neither the next statement nor a worker's next session. In a
+// client's transaction it is tied to that one's start time, since a worker can end one in silence.
+//
+// The macro takes its tables from the metadata, with made-up OIDs that reach no client, or from
+// duckdb_columns() if real OIDs or a transaction's own DDL matter. The second binds every view: DuckDB
+// works out its columns, and keeps them for that version of the catalog, even if they come of DDL
+// that is rolled back. So it is used only where that does no harm and costs less than the scan.
+//
+// The macro knows names, OIDs, widths, comments and row counts, but not a table's SQL. Outside a
+// transaction a column that it does not know raises an error, and the read is forwarded. Inside one
+// it is NULL, once DuckDB's plans have shown that no view of duckgres's reads it.
+//
+// # Probes
+//
+// The stand-ins imitate information_schema.tables and pg_tables, which change between releases. So
+// they are used only if the survey finds those views' digests to be known. Expiry deletes rows that
+// only old snapshots see, so a lookup counts only if the generation is the same afterwards.
+//
+// # Metadata in a client's transaction
+//
+// Reading it there holds a second connection to the metadata database until the transaction ends.
+// Its idle_in_transaction_session_timeout is set to 0 first, since that would fail the client's COMMIT.
 package ducklake
 
 // catalog is the name under which duckgres attaches the lake.

@@ -6,6 +6,11 @@
 // failure. The likelier an attempt is to fail, the sooner it is held back, which
 // keeps the last places for the logins that will clear the count.
 //
+// A host or login counts as failed until it succeeds, or for an hour. A password whose verdict never
+// comes counts as a failure, and a refusal other than 28P01 does not. The guard applies to every
+// cleartext password until that server name and database have reported PostgreSQL's version. It always
+// applies to the database metadata, where duckgres reports that version and shares the count.
+//
 // It never lets anybody in: only the upstream does. To recognize a password that
 // it has seen before, it keeps a digest under a key that lives and dies with the
 // process.

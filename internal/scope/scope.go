@@ -4,6 +4,13 @@
 // A [Read] is what an answer depends on. A [Change] comes from a statement's text, and
 // [Pending] keeps those that are under way or recent. A [Log] keeps what DuckLake's
 // metadata says has been committed. Everything here errs towards the wider scope.
+//
+// An answer depends on the tables or schemas to which its statement limits every relation, also while
+// they are absent. A name counts if it is compared by =, IN, or a LIKE without wildcards. Any other answer
+// depends on everything, and so does one about a view's columns, which can come from anywhere.
+//
+// A change touches everything if its text does not name its targets, if it is to a macro, or if it
+// cannot be followed: more than 20,000 snapshots or 1,000 altered tables at once, expiry, or a restore.
 package scope
 
 import (

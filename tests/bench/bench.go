@@ -7,6 +7,12 @@
 //
 // A run that is meant to be warm or cold is checked against the
 // server's own counters, and no target counts as met by a run that was not.
+//
+// A ratio is the median of the turns' ratios, or for the short batch the ratio of means, since its
+// costs fall on few turns. The interval comes from a seeded bootstrap over at least six turns. The
+// workload shapes counts DuckLake's statistics queries, so the metadata database must preload
+// pg_stat_statements. Without a real duckgres, the lake's workloads run on the test server, which has
+// none of DuckLake's statistics cost, and are labelled so.
 package bench
 
 import (

@@ -67,7 +67,7 @@ func (res *result) markdown() []string {
 }
 
 // table returns a row for each target, the lake's first, with duckgres's two modes
-// side by side. It is not padded, since it is meant for docs/performance.md.
+// side by side.
 func (r *Report) table() string {
 	type key struct{ work, target string }
 	var (

@@ -8,4 +8,7 @@
 // from JOB_ROUNDS. It finds its server in libpq's environment variables, its
 // schema's name in JOB_SCHEMA, and duckgres or postgres in JOB_DIALECT. It prints
 // "== stage" before each stage's results.
+//
+// dbt, dlt and SQLMesh skip unless Python environments with psycopg2 are in
+// bin/tools/dbt, dlt and sqlmesh, or in the directory that CATPROXY_TEST_TOOLS names.
 package clients

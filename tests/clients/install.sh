@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs whichever of the clients under test are missing: Debian's packages, the Node.js clients from npm, and ADBC
-# and Ibis from conda-forge if micromamba is on PATH. It leaves dbt, dlt and SQLMesh to you: see docs/compatibility.md.
+# and Ibis from conda-forge if micromamba is on PATH. It leaves dbt, dlt and SQLMesh to you: see doc.go.
 set -eu
 cd "$(dirname "$0")"
 ../../scripts/need-packages postgresql postgresql-client python3-psycopg python3-psycopg2 python3-sqlalchemy \

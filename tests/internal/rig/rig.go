@@ -4,6 +4,16 @@
 //
 // In the SQL and the parameters given to a Rig, @ stands for that schema. Every
 // function fails the test by itself, so call them from the test's goroutine.
+//
+// Property tests have a fixed seed. For a long run with new cases:
+//
+//	go test ./tests/relay -run RandomScripts -rapid.checks 5000 -rapid.seed 0
+//	go test ./tests/cache -run RandomHistories -rapid.checks 1000 -rapid.seed 0
+//	go test ./tests/cache -run ConcurrentChanges -timeout 1h -model.operations 1000000 -model.seed 2
+//
+// On a real duckgres, CATPROXY_TEST_PASSTHROUGH_LOGIN=user:password adds the tests of such a user.
+// Replaying the recordings there needs DUCKGRES_QUERY_LOG_ENABLED=false. Tests of tenants, scoped
+// logins, bans, restores and injected errors always use the test server.
 package rig
 
 import (
