@@ -27,7 +27,7 @@ func (r *sessionRelay) answer(q session.Question) error {
 	defer d.Release()
 	timing := timing{decision: time.Since(began)}
 	if q.Topic == session.Preparation || q.Topic == session.Description {
-		r.figures.Overhead(timing.decision)
+		r.figures.Overhead(timing.decision - d.OnlyInShadow)
 	}
 	if d.FoundChange {
 		r.machine.NoteChange()

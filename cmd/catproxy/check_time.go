@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -32,7 +33,7 @@ func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Abilities, 
 		return nil
 	}
 	say("timing", "Now reading directly. Each read scans the lake's statistics, which can take a minute on a large one.")
-	var slowest, own time.Duration
+	var slowest time.Duration
 	for _, read := range []struct {
 		name, sql string
 		own       catalog.Rehearsal
@@ -46,25 +47,26 @@ func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Abilities, 
 			way = rounded(read.own.Took) + " catproxy's way"
 		}
 		say(read.name, rounded(direct)+" directly, "+way)
-		slowest, own = max(slowest, direct), max(own, read.own.Took)
+		slowest = max(slowest, direct)
 	}
-	say("expect", expectation(can, slowest, own))
+	say("expect", expectation(can, slowest))
 	return nil
 }
 
 func rounded(d time.Duration) string { return d.Round(time.Millisecond).String() }
 
-// expectation compares the slowest reads of each kind, as only the first scan after a write is slow.
-func expectation(can catalog.Abilities, direct, own time.Duration) string {
+// expectation goes by the slower of the direct reads, as only the first scan after a write is slow.
+func expectation(can catalog.Abilities, scan time.Duration) string {
 	const worthwhile = 2
-	switch {
+	switch existence, listing := can.Existence.Took, cmp.Or(can.Listing.Took, scan); {
 	case can.Listing.NotLight == reason.SmallLake:
 		return "Little gain: this lake is so small that catproxy forwards most first reads, and only caches repeated ones."
-	case own == 0:
+	case existence == 0:
 		return "Only repeated reads gain, since catproxy cannot spare this login's first ones their scan."
-	case direct < worthwhile*own:
-		return "Little gain on first reads as the lake is now, but repeated ones come from the cache; a scan is slower just after a write."
+	case scan < worthwhile*existence:
+		return "Little gain on first reads, unless scans are slower after a write than now, but repeated reads come from the cache."
+	default:
+		return fmt.Sprintf("A gain: in place of a scan of %s, a first existence check takes about %s, a first listing %s, and a repeated read next to nothing.",
+			rounded(scan), rounded(existence), rounded(listing))
 	}
-	return fmt.Sprintf("A first read of table names takes about %s in place of %s (%.0f times faster), and a repeated one next to nothing.",
-		rounded(own), rounded(direct), direct.Seconds()/own.Seconds())
 }

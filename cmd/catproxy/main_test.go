@@ -83,9 +83,9 @@ func TestCheckReportsWhatALoginGets(t *testing.T) {
 
 func TestTheExpectationFollowsTheTimes(t *testing.T) {
 	for want, times := range map[string][2]time.Duration{
-		"(140 times faster)": {14 * time.Second, 100 * time.Millisecond}, "Little gain on first": {30, 20}, "Only repeated": {time.Second, 0},
+		"scan of 14s, a first existence check takes about 100ms": {14 * time.Second, 100 * time.Millisecond}, "Little gain on first": {30, 20}, "Only repeated": {time.Second, 0},
 	} {
-		if got := expectation(catalog.Abilities{}, times[0], times[1]); !strings.Contains(got, want) {
+		if got := expectation(catalog.Abilities{Existence: catalog.Rehearsal{Took: times[1]}}, times[0]); !strings.Contains(got, want) {
 			t.Errorf("%v: got %s", times, got)
 		}
 	}

@@ -54,11 +54,14 @@ func (l *lakeConn) wantsPreparation() bool {
 
 func (l *lakeConn) mayRunAnything() bool { return l.login.load().can.kind >= withoutMetadata }
 
-func (l *lakeConn) prepare(r *read) {
+func (l *lakeConn) prepare(r *read) (onlyInShadow time.Duration) {
 	l.used = true
-	if l.abilities(r).kind > noLake && l.service.opts.Shadow && !r.inTransaction() && !r.HasCursor {
-		l.timeWays(r.Status)
+	if l.abilities(r).kind <= noLake || !l.service.opts.Shadow || r.inTransaction() || r.HasCursor {
+		return 0
 	}
+	began := l.service.now()
+	l.timeWays(r.Status)
+	return l.service.now().Sub(began)
 }
 
 // abilities returns the login's, after a check if one is due and can be made.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"log/slog"
+	"time"
 
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/listing"
@@ -32,7 +33,8 @@ func (id Identity) Login() string { return string(appendTexts(nil, id.Tenant, id
 type upstream interface {
 	// wantsPreparation reports whether prepare has anything to do before the client's transaction begins.
 	wantsPreparation() bool
-	prepare(*read)
+	// prepare returns how much of its time mode on would not have spent.
+	prepare(*read) (onlyInShadow time.Duration)
 	// mayRunAnything reports whether the login is known to have no access policy, which judges a text as a whole.
 	mayRunAnything() bool
 	// locate returns the place of a read. It runs no more than a hit needs.

@@ -58,7 +58,7 @@ func (c *Conn) Decide(q session.Question) Decision {
 	switch q.Topic {
 	case session.Preparation:
 		// After any other trouble, the client's BEGIN goes upstream all the same.
-		if c.upstream.prepare(r); !c.run.Stuck() {
+		if d.OnlyInShadow = c.upstream.prepare(r); !c.run.Stuck() {
 			return d
 		}
 	case session.Description:

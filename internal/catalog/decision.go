@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"time"
+
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -31,6 +33,8 @@ type Decision struct {
 	RecordLimit int
 	// FoundChange is set if the open transaction has turned out to have changed the catalog.
 	FoundChange bool
+	// OnlyInShadow is the part of a Preparation's time that mode on would not have spent.
+	OnlyInShadow time.Duration
 	// Report is final unless RecordLimit is set.
 	Report
 

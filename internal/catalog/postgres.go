@@ -136,7 +136,7 @@ func (*postgresConn) holds(*place, state) bool        { return true }
 
 func (*postgresConn) wantsPreparation() bool         { return false }
 func (*postgresConn) mayRunAnything() bool           { return false }
-func (*postgresConn) prepare(*read)                  {}
+func (*postgresConn) prepare(*read) time.Duration    { return 0 }
 func (*postgresConn) examine(_ *read, p place) place { return p }
 func (*postgresConn) try(*read, *place) attempt      { return attempt{} }
 func (*postgresConn) leave(session.Status) bool      { return false }

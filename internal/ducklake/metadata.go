@@ -182,5 +182,6 @@ func (v Version) widths() string {
 // RowCountsInDoubt returns a query that has a row unless the row counts are known to be those of the snapshot.
 func (v Version) RowCountsInDoubt() string {
 	return v.query(fmt.Sprintf("SELECT 1 AS doubt WHERE EXISTS (SELECT 1 FROM %sducklake_snapshot WHERE snapshot_id > %d) "+
-		"OR EXISTS (SELECT 1 FROM %s AS n WHERE least_rows < most_rows)", v.prefix(), v.Snapshot, v.rowCounts()))
+		"OR EXISTS (SELECT 1 FROM %s AS n JOIN %s AS t ON t.table_id = n.table_id WHERE least_rows < most_rows)",
+		v.prefix(), v.Snapshot, v.rowCounts(), v.live("ducklake_table")))
 }

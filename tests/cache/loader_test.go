@@ -67,6 +67,13 @@ func TestStatisticsRowsAreSkippedAndMergedAsDuckLakeDoes(t *testing.T) {
 		changeMetadata(r, "INSERT INTO META.ducklake_table_stats VALUES ("+row+")")
 		wantAsBypassed(r, "with the row "+row, r.Try(s, rowCountsSQL, "@"), r.Try(s, bypass+rowCountsSQL, "@"))
 	}
+
+	r.Outside("DROP TABLE @.orders") // Its rows stay, and must not cost other tables the light source.
+	r.Run(s, "BEGIN")
+	r.Tap.Reset()
+	r.Must(r.Try(s, rowCountsSQL, "@").Err())
+	r.WantSent(0, "scans", rig.Scan)
+	r.Run(s, "ROLLBACK")
 }
 
 func TestTagRowsAreSkippedAndMergedAsDuckLakeDoes(t *testing.T) {
