@@ -124,6 +124,11 @@ func reportAbilities(cfg *config.Config, can catalog.Abilities, r *report) {
 	} else {
 		r.add("mode", "standalone")
 	}
+	if can.CheapScan {
+		r.add("build", "like PostHog's fork of DuckLake, which fetches all tables' statistics at once")
+	} else if can.Metadata {
+		r.add("build", "like DuckLake's own, which fetches each table's statistics by itself")
+	}
 	switch {
 	case can.SameLake:
 		r.add("generation", "the metadata database (--catalog-dsn), from the lake's next commit on")

@@ -52,7 +52,7 @@ func TestCheckReportsWhatALoginGets(t *testing.T) {
 		Views: map[string]string{"pg_tables": "SELECT * FROM @ WHERE schemaname <> 'system'"}, ControlPlane: true, MetadataSchema: "main",
 	})
 	wantRun(t, []string{"check", "--upstream", older.DSN(), "--small-lake", "0"}, "", 0,
-		"control-plane", "probe:      lookup", "light:      on", "unknown definition of pg_catalog.pg_tables;")
+		"control-plane", "like DuckLake's own", "probe:      lookup", "light:      on", "unknown definition of pg_catalog.pg_tables;")
 	wantRun(t, []string{"check", "--upstream", older.DSN()}, "", 0, "with 1 table the lake is read directly", "unknown definition")
 	newer := harness.NewTestServer(t, duckserver.Config{OtherDigests: true, Views: map[string]string{
 		"information_schema_tables_compat": "SELECT *, 1 AS added FROM @", "pg_class_full": "SELECT * REPLACE (reltuples::INTEGER AS relpages) FROM @",

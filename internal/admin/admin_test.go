@@ -150,7 +150,7 @@ func TestPageSaysWhatMatters(t *testing.T) {
 			name: "verified", reads: []stats.Read{probe, compared, probe},
 			want: []string{
 				"Reads sped up 66.6%", "Net time saved 1.5 min 1.5 min saved less 1 ms added; it leaves out 1 read whose", "1 agreed", "1 still ran",
-				"Direct read 1.5 min from 1 comparison", "verified (1 read) The upstream",
+				"Direct read 1.5 min from 1 direct read", "verified (1 read) The upstream",
 			},
 		},
 		{

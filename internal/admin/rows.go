@@ -151,7 +151,7 @@ func describeBasis(e stats.Estimate) string {
 	}
 	switch e.Basis {
 	case stats.Compared:
-		return of("mean", "comparison")
+		return of("mean", "direct read")
 	case stats.Forwarded:
 		return of("fastest", "run")
 	case stats.OtherScans:

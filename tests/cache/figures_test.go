@@ -227,7 +227,7 @@ func noSavingsWhenVerified(r *rig.Rig, s *harness.Session) pageCheck {
 
 	return func(t *testing.T, b *chromium.Browser) {
 		b.ExpectText("#tiles", "Reads sped up 0%", "Scans avoided 0 3 still ran", "3 agreed")
-		b.ExpectText("article", "verified (3 reads)", "mean of 3 comparisons")
+		b.ExpectText("article", "verified (3 reads)", "mean of 3 direct reads")
 		wantShown(t, b, "#waited dd", waited)
 	}
 }
