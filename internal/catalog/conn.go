@@ -136,7 +136,8 @@ func refusal(plan *planner.Plan, effect rewrite.Effect, bypass bool, traits *dia
 // wantsRefused reports whether a statement whose answer is never kept may still take the light source.
 func (o *Options) wantsRefused(plan *planner.Plan, effect rewrite.Effect, why reason.Reason, traits *dialect.Traits) bool {
 	const harmless = rewrite.MentionsCatalog | rewrite.Opaque | rewrite.Several | rewrite.Copies
-	return scans(plan, traits) && !(effect.Has(rewrite.Copies) && effect.Has(rewrite.Several)) && why != reason.Bypassed && effect&^harmless == 0 && o.refusesLight(&plan.Reach) == ""
+	copiesAmongOthers := effect.Has(rewrite.Copies) && effect.Has(rewrite.Several)
+	return scans(plan, traits) && !copiesAmongOthers && why != reason.Bypassed && effect&^harmless == 0 && o.refusesLight(&plan.Reach) == ""
 }
 
 // scans reports whether the upstream fetches every table's statistics for a statement. plan may be nil.

@@ -127,7 +127,8 @@ func (c *Conn) mayList(at slot, r *read, p *place) bool {
 			return false
 		}
 	}
-	return !(r.inTransaction() && (!r.Plan.CannotFail || c.upstream.limits().outsideTransactions)) && !c.isPaused(at.key)
+	isSafe := !r.inTransaction() || r.Plan.CannotFail && !c.upstream.limits().outsideTransactions
+	return isSafe && !c.isPaused(at.key)
 }
 
 func (c *Conn) list(r *read, p *place) (kept keptListing, err error) {

@@ -4,6 +4,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -51,12 +52,23 @@ func (m *Machine) queryInParts(msg []byte, out *Output) Next {
 
 // partsOf returns a Query for each statement, or just msg if the catalog has no use for them.
 func (m *Machine) partsOf(msg []byte) (all [][]byte) {
-	if !m.config.Catalog.WantsParts() {
+	sql, _ := sqlOf(msg)
+	if !m.config.Catalog.WantsParts() || hasNestedComment(sql) {
 		return [][]byte{msg}
 	}
-	sql, _ := sqlOf(msg)
 	new(rewrite.Scanner).ScanEach(sql, nil, func(st rewrite.Statement) {
 		all = append(all, wire.Encode(&pgproto3.Query{String: string(sql[st.Start:st.End])}))
 	})
 	return all
+}
+
+// hasNestedComment reports whether a text has one. duckgres misreads it only in a statement that comes alone.
+func hasNestedComment(sql []byte) bool {
+	l := sqltext.NewLexer(sql, nil)
+	for !l.Nested {
+		if l.Next().Kind == sqltext.End {
+			break
+		}
+	}
+	return l.Nested
 }

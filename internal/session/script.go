@@ -1,6 +1,8 @@
 package session
 
 import (
+	"cmp"
+
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/scope"
@@ -159,6 +161,9 @@ func (m *Machine) scriptOf(sql []byte) Script {
 		return s
 	}
 	plan, refusal, wanted := m.config.Catalog.PlanOf(sql, s.effect)
+	if !s.mentionsCatalog { // Its plan serves only to count its scan, or to take it apart.
+		refusal, wanted = cmp.Or(refusal, reason.Reason(planner.Unsupported)), false
+	}
 	if refusal == "" && s.statement == nil {
 		m.repeated = repeatedRead{string(sql), s, plan}
 	}

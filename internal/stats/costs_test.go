@@ -60,7 +60,8 @@ func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
 			was := r.Snapshot()
 			r.Login("etl").Read(Read{Outcome: catalog.Probed, Statement: "a", Scans: true, Took: sec})
 			now := r.Snapshot()
-			if now.SpedUp[tc.basis] != was.SpedUp[tc.basis]+1 || now.Saved-was.Saved != tc.saved || now.Added-was.Added != tc.added {
+			spedUp, slower := now.SpedUp[tc.basis]-was.SpedUp[tc.basis], now.Slower-was.Slower
+			if spedUp+slower != 1 || (slower == 1) != (tc.added > 0) || now.Saved-was.Saved != tc.saved || now.Added-was.Added != tc.added {
 				t.Errorf("from %+v\nto   %+v", was.Tally, now.Tally)
 			}
 		})

@@ -100,7 +100,7 @@ func TestAMessageThatIsTakenApartStopsAtItsFirstError(t *testing.T) {
 	const read = "select tablename from pg_tables where schemaname = '@' order by 1"
 	for _, sql := range []string{
 		"begin; " + read + "; fetch absent; commit", "begin; select absent from pg_class; commit", "begin; begin; " + read + ";;",
-		"set search_path = absent; " + read, "/* a */ begin; -- b\n" + read + "; rollback; " + read + " -- c",
+		"begin; /* a /* nested */ comment */ " + read, "set search_path = absent; " + read, "/* a */ begin; -- b\n" + read + "; rollback; " + read + " -- c",
 	} {
 		play(r, []string{sql})
 	}
