@@ -45,14 +45,15 @@ func run(ctx context.Context) (err error) {
 	go server.Serve(clients)
 	defer server.Shutdown(ctx)
 
+	// On so small a lake, an answer is kept once its read is repeated.
 	const read = "SELECT table_name FROM information_schema.tables"
-	if err := upstream.At(clients.Addr().String()).Exec(ctx, read, read); err != nil {
+	if err := upstream.At(clients.Addr().String()).Exec(ctx, read, read, read); err != nil {
 		return err
 	}
 	metrics := httptest.NewRecorder()
 	server.AdminHandler().ServeHTTP(metrics, httptest.NewRequestWithContext(ctx, http.MethodGet, "/metrics", nil))
 	if !strings.Contains(metrics.Body.String(), `catproxy_reads_total{outcome="hit"} 1`+"\n") {
-		return fmt.Errorf("the second read was no hit:\n%s", metrics.Body)
+		return fmt.Errorf("the third read was no hit:\n%s", metrics.Body)
 	}
 	return nil
 }
