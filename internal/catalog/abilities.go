@@ -161,7 +161,7 @@ func (l *lakeConn) checkMetadata(can abilities, seen int64) (abilities, error) {
 		return can, nil
 	}
 	able.fetchesAtOnce = inventory.ShowsMetadata
-	l.noteSize(inventory.Tables)
+	l.noteSize(inventory.Extent)
 	return able, nil
 }
 

@@ -77,7 +77,7 @@ func (s *snapshots) audit(r *read, can abilities, g snapshotcache.Generation, sn
 		result, err := s.readMetadata(can, runner.ForAudit, can.metadata.Audit(snapshot))
 		if errors.Is(err, wire.ErrTooLarge) {
 			s.losses.note(lostNames, "the lake's views are too large to audit")
-			return &ducklake.Audit{Clashes: true, FileViews: 1, Tables: math.MaxInt, Incomplete: true}
+			return &ducklake.Audit{Clashes: true, FileViews: 1, Extent: ducklake.Extent{Tables: math.MaxInt}, Incomplete: true}
 		} else if err != nil {
 			return nil
 		}

@@ -11,41 +11,46 @@ import (
 
 // Costs are in units of what fetching one table's statistics takes, which is about 4 ms.
 const (
-	// tablesAtOnce is how many tables cost that much on a build that fetches them all in one query.
-	tablesAtOnce = 20
+	// columnsAtOnce is how many columns cost that much on a build that fetches all statistics in one query.
+	columnsAtOnce = 1000
 	// fileViewCost is that of binding a view that reads files.
 	fileViewCost = 8
 	// fingerprintCost is that of checking a worker.
 	fingerprintCost = 4
 )
 
-func (can abilities) scanCost(tables int) int {
+func (can abilities) scanCost(lake ducklake.Extent) int {
 	if can.fetchesAtOnce {
-		return tables / tablesAtOnce
+		return (lake.Tables + lake.Columns) / columnsAtOnce
 	}
-	return tables
+	return lake.Tables
 }
 
-// A lakeSize is a count of the lake's tables. It only ever decides how fast a read is.
+// A lakeSize is the lake's extent when it was last counted. It only ever decides how fast a read is.
 type lakeSize struct {
-	tables  int
+	ducklake.Extent
 	counted session.Moment
 }
 
-func (l *lakeConn) noteSize(tables int) {
-	size := lakeSize{tables, session.Moment{Time: l.service.now(), Changes: l.service.Changes()}}
+// mayBeAfter returns how large the lake may be, since any possible DDL may have added a table.
+func (s lakeSize) mayBeAfter(changes session.Changes) ducklake.Extent {
+	const usualWidth = 20
+	added := int(changes.Ended - s.counted.Ended)
+	return ducklake.Extent{Tables: s.Tables + added, Columns: s.Columns + added*usualWidth}
+}
+
+func (l *lakeConn) noteSize(lake ducklake.Extent) {
+	size := lakeSize{lake, session.Moment{Time: l.service.now(), Changes: l.service.Changes()}}
 	l.login.update(func(known *knowledge) { known.size = size })
 }
 
 // isSmall reports whether the lake is known to be so small that the read is cheap as it is written.
-// Any possible DDL since the count may have added a table.
 func (l *lakeConn) isSmall(r *read, can abilities) bool {
 	size, opts := l.login.load().size, &l.service.opts
 	if can.kind < withMetadata || l.service.now().Sub(size.counted.Time) >= max(opts.Cache.MaxAge, retryAfter) {
 		return false
 	}
-	added := int(l.service.Changes().Ended - size.counted.Ended)
-	return can.scanCost(size.tables+added) < can.avoidingCost(r, opts)
+	return can.scanCost(size.mayBeAfter(l.service.Changes())) < can.avoidingCost(r, opts)
 }
 
 // avoidingCost returns what it costs to spare a read its scan. The probe of an existence check
@@ -74,5 +79,5 @@ func (l *lakeConn) noteRepeat(r *read) bool {
 
 // bindingPays reports whether it costs less to bind the lake's views than to scan. audit may be nil.
 func bindingPays(can abilities, audit *ducklake.Audit) bool {
-	return audit == nil || audit.FileViews*fileViewCost <= can.scanCost(audit.Tables)
+	return audit == nil || audit.FileViews*fileViewCost <= can.scanCost(audit.Extent)
 }

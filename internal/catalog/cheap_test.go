@@ -26,19 +26,20 @@ func TestACheapReadCostsNothingUntilTheLoginRepeatsIt(t *testing.T) {
 func TestWhenALakeIsReadDirectly(t *testing.T) {
 	for _, test := range []struct {
 		sql                   string
-		tables                int
+		tables, columns       int
 		fork, workers, direct bool
 	}{
-		{classes, 19, false, false, true},
-		{classes, 20, false, false, false},
-		{classes, 399, true, false, true},
-		{classes, 400, true, false, false},
-		{exists, 1, true, false, false},
-		{exists, 3, false, true, true},
-		{exists, 4, false, true, false},
+		{classes, 19, 90_000, false, false, true},
+		{classes, 20, 20, false, false, false},
+		{classes, 2000, 6000, true, true, true},
+		{classes, 800, 19_000, true, false, true},
+		{classes, 100, 20_000, true, false, false},
+		{exists, 1, 20, true, false, false},
+		{exists, 3, 60, false, true, true},
+		{exists, 4, 80, false, true, false},
 	} {
 		w := lakeOf(t, test.tables)
-		w.fork = test.fork
+		w.columns, w.fork = test.columns, test.fork
 		c := w.duck(test.workers)
 		params := map[string][]string{exists: {"app", "a"}}[test.sql]
 		got := c.read(test.sql, params...)

@@ -50,7 +50,7 @@ func (c *Conn) Check() (Abilities, error) {
 	}
 	l.login.update(func(known *knowledge) { known.can, known.recheckAt = can, c.now().Add(time.Hour) })
 
-	found := Abilities{Lake: true, Workers: can.workers, CheapScan: can.fetchesAtOnce, Metadata: can.kind == withMetadata, Tables: l.login.load().size.tables}
+	found := Abilities{Lake: true, Workers: can.workers, CheapScan: can.fetchesAtOnce, Metadata: can.kind == withMetadata, Tables: l.login.load().size.Tables}
 	l.rehearse(ExistenceCheck, session.Status{}) // The first pays for what is done once.
 	found.Existence, found.Listing = l.rehearse(ExistenceCheck, session.Status{}), l.rehearse(TableListing, session.Status{})
 	found.Survey = l.observe(l.ownRead(TableListing, session.Status{}), place{opts: &c.opts, can: can}, false).survey // On a small lake neither has taken one.

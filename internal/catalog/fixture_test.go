@@ -46,9 +46,9 @@ type world struct {
 	changesMade, changedTable string
 	views                     []string // are those of app, beside a_view
 	usualTables               bool     // information_schema.tables has the stand-in's constants
-	// tables counts the lake's, and fork is set for the build that fetches their statistics at once.
-	tables int
-	fork   bool
+	// tables and columns count the lake's, and fork is set for the build that fetches their statistics at once.
+	tables, columns int
+	fork            bool
 	// comments names the tables that have one, and audit has what that finds.
 	comments, audit [][]string
 }
@@ -210,7 +210,7 @@ func (c *client) run(purpose runner.Purpose, call wire.Call) *wire.Result {
 	case call.SQL == ducklake.InstanceRehearsal:
 		return rows()
 	case strings.Contains(call.SQL, "AS inventory"):
-		return numbers(c.tables, flag(c.fork))
+		return numbers(c.tables, c.columns, flag(c.fork))
 	case call.SQL == ducklake.SurveyQuery:
 		return rows(slices.Concat(knownRelease, c.survey, [][]string{{"fingerprint", "", "", fingerprint, ""}})...)
 	case strings.HasSuffix(call.SQL, "AS fingerprint FROM (SELECT 1) AS q"):
@@ -222,7 +222,7 @@ func (c *client) run(purpose runner.Purpose, call wire.Call) *wire.Result {
 	case call.SQL == ducklake.UnusualTables && c.usualTables, call.SQL == ducklake.UnboundViews, call.SQL == ducklake.UnexpectedViews:
 		return rows()
 	case purpose == runner.ForAudit:
-		return rows(append(c.audit, []string{"snapshot", fmt.Sprint(c.tables)})...)
+		return rows(append(c.audit, []string{"snapshot", fmt.Sprint(c.tables)}, []string{"columns", fmt.Sprint(c.columns)})...)
 	case purpose == runner.ForChanges:
 		return c.changes(call.SQL)
 	case purpose == runner.ForComments:

@@ -99,7 +99,7 @@ func (l *lakeConn) assumedPlace(r *read, known *knowledge) place {
 		p.audit = nil
 		return p.unkept(reason.SnapshotUnknown)
 	}
-	switch p.small = p.can.scanCost(known.size.tables) < p.can.avoidingCost(r, p.opts); {
+	switch p.small = p.can.scanCost(known.size.Extent) < p.can.avoidingCost(r, p.opts); {
 	case r.Private || r.HasObjects && !r.Plan.NamesOnly:
 		return p.unkept(reason.PrivateState)
 	case !p.committed:

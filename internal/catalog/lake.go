@@ -193,7 +193,7 @@ func (l *lakeConn) withAudit(r *read, p place) place {
 		return p
 	}
 	if p.audit = l.snapshots.audit(r, p.can, p.gen, p.pin.Snapshot); p.audit != nil && !p.audit.Incomplete {
-		l.noteSize(p.audit.Tables)
+		l.noteSize(p.audit.Extent)
 		p.small = l.isSmall(r, p.can)
 	}
 	p.hidden = p.survey != nil && p.survey.Hides(reach) || p.audit != nil && p.audit.Hides(reach) || p.audit == nil && len(reach.Hideable) > 0

@@ -21,8 +21,9 @@ type Audit struct {
 	// Clashes is set if two rows claim one name, one ID or one comment. DuckLake keeps one of them
 	// by an order that SQL cannot see, so the metadata tables then do not tell what it shows.
 	Clashes bool
-	// Tables counts them, and FileViews the views that may take their columns from outside the lake.
-	Tables, FileViews int
+	Extent
+	// FileViews counts the views that may take their columns from outside the lake.
+	FileViews int
 	// Incomplete is set if the lake has too many views to be audited, so that anything may be hidden.
 	Incomplete bool
 
@@ -36,8 +37,8 @@ type Audit struct {
 	views, inViews []string
 }
 
-// auditQuery takes the tables' prefix, the condition for live rows, and the snapshot. DuckDB takes
-// names for equal if they differ only in ASCII case.
+// auditQuery takes the tables' prefix, the condition for live rows, the snapshot and the count of
+// columns. DuckDB takes names for equal if they differ only in ASCII case.
 const auditQuery = `WITH ghosts AS (
 	SELECT table_id FROM %[1]sducklake_table AS t WHERE %[2]s
 		AND NOT EXISTS (SELECT 1 FROM %[1]sducklake_column AS c WHERE c.table_id = t.table_id AND %[2]s)
@@ -50,6 +51,7 @@ const auditQuery = `WITH ghosts AS (
 )
 SELECT 'snapshot' AS kind, (SELECT CAST(count(*) AS text) FROM %[1]sducklake_table WHERE %[2]s) AS detail
 	FROM %[1]sducklake_snapshot WHERE snapshot_id = %[3]d
+UNION ALL SELECT 'columns', CAST(%[4]s AS text)
 UNION ALL SELECT 'ghost', CAST(table_id AS text) FROM ghosts
 UNION ALL SELECT 'clash', '' FROM names GROUP BY parent, name HAVING count(*) > 1
 UNION ALL SELECT 'clash', '' FROM names GROUP BY kind, id HAVING count(*) > 1
@@ -61,7 +63,7 @@ UNION ALL SELECT 'view', sql FROM %[1]sducklake_view WHERE %[2]s`
 
 // Audit returns the statement whose result [ParseAudit] reads.
 func (m Metadata) Audit(snapshot int64) string {
-	return m.query(fmt.Sprintf(auditQuery, m.prefix(), liveAt(snapshot), snapshot))
+	return m.query(fmt.Sprintf(auditQuery, m.prefix(), liveAt(snapshot), snapshot, m.countColumns()))
 }
 
 // ParseAudit reads the result of [Metadata.Audit]. The error is [snapshotcache.ErrNoSnapshot] if
@@ -83,10 +85,11 @@ func ParseAudit(result *wire.Result) (*Audit, error) {
 			return nil, fmt.Errorf("read a table's ID: %w", err)
 		}
 	}
-	var err error
-	if a.Tables, err = strconv.Atoi(details["snapshot"][0]); err != nil {
-		return nil, fmt.Errorf("read the number of tables: %w", err)
+	extent, err := parseNumbers([][]string{slices.Concat(details["snapshot"], details["columns"])}, 2)
+	if err != nil {
+		return nil, err
 	}
+	a.Extent = Extent{Tables: int(extent[0]), Columns: int(extent[1])}
 	names := map[string]bool{}
 	for _, query := range details["view"] {
 		if planner.ReadsFiles(query, a.macros) {

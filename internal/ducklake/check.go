@@ -73,7 +73,7 @@ var InstanceRehearsal = rehearsal(PinQuery, SurveyQuery, UnboundViews)
 
 // An Inventory says what a scan of the lake would cost.
 type Inventory struct {
-	Tables int
+	Extent
 	// ShowsMetadata is as in a [Survey].
 	ShowsMetadata bool
 }
@@ -88,16 +88,16 @@ func (m Metadata) Inventory() string {
 	if m.InPostgres {
 		queries = append(queries, LiftIdleTimeout)
 	}
-	return "SELECT tables, (SELECT count(*) FROM duckdb_databases() WHERE database_name = '" + metadataCatalog + "') AS shown, " +
+	return "SELECT tables, with_statistics, (SELECT count(*) FROM duckdb_databases() WHERE database_name = '" + metadataCatalog + "') AS shown, " +
 		"(" + rehearsal(queries...) + ") AS rehearsed FROM (" +
-		m.query("SELECT count(*) AS tables FROM "+m.prefix()+"ducklake_table WHERE end_snapshot IS NULL") + ") AS inventory"
+		m.query("SELECT count(*) AS tables, "+m.countColumns()+" AS with_statistics FROM "+m.prefix()+"ducklake_table WHERE end_snapshot IS NULL") + ") AS inventory"
 }
 
 // ParseInventory reads the result of [Metadata.Inventory].
 func ParseInventory(result *wire.Result) (Inventory, error) {
-	n, err := parseNumbers(result.Text(), 2)
+	n, err := parseNumbers(result.Text(), 3)
 	if err != nil {
 		return Inventory{}, err
 	}
-	return Inventory{Tables: int(n[0]), ShowsMetadata: n[1] > 0}, nil
+	return Inventory{Extent: Extent{Tables: int(n[0]), Columns: int(n[1])}, ShowsMetadata: n[2] > 0}, nil
 }

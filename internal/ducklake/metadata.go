@@ -105,7 +105,7 @@ func parseNumbers(rows [][]string, count int) ([]int64, error) {
 	for i := range numbers {
 		var err error
 		if numbers[i], err = strconv.ParseInt(rows[0][i], 10, 64); err != nil {
-			return nil, fmt.Errorf("read a snapshot: %w", err)
+			return nil, fmt.Errorf("read a number in the metadata: %w", err)
 		}
 	}
 	return numbers, nil

@@ -26,8 +26,7 @@ const (
 	// memoryPlan is the JSON of all that the memory catalog holds, in a row of duckdb_databases().
 	// DuckDB's other lists of tables go through the lake's too, and fetch statistics or bind views.
 	// The COPY is only planned. The CASE keeps DuckDB from doing even that to learn a query's columns.
-	memoryPlan = `system.main.json_serialize_plan(CASE database_name WHEN 'memory' THEN 'COPY FROM DATABASE memory TO temp (SCHEMA)' END,
-		skip_null := true, skip_empty := true, skip_default := true)`
+	memoryPlan = `system.main.json_serialize_plan(CASE database_name WHEN 'memory' THEN 'COPY FROM DATABASE memory TO temp (SCHEMA)' END, skip_default := true)`
 
 	// instanceSettings are those that one session can set for all, and that change catalog answers.
 	instanceSettings = `system.main.duckdb_settings() WHERE "name" IN ('default_collation', 'default_order', 'default_null_order', 'integer_division',

@@ -86,7 +86,7 @@ func TestWhatMayHideANameInAStatement(t *testing.T) {
 	for row, hides := range map[string]bool{
 		"relation,pg_policies": true, "relation,pg_backup": false, "macro,pg_get_userbyid": true, "macro,duckdb_columns": true, "macro,other": false,
 	} {
-		if audit, err := ParseAudit(result("snapshot,5", row)); err != nil || audit.Hides(reach) != hides {
+		if audit, err := ParseAudit(result("snapshot,5", "columns,70", row)); err != nil || audit.Hides(reach) != hides {
 			t.Errorf("in the lake, %s: got %+v and %v", row, audit, err)
 		}
 	}
