@@ -38,18 +38,23 @@ const (
 SELECT system.main.hash(database_name, path, ` + memoryPlan + `) AS digest FROM system.main.duckdb_databases()
 UNION ALL SELECT system.main.hash("name", "value") FROM ` + instanceSettings + `) AS digests)`
 
+	// userMacros is a CTE, so that a statement goes through DuckDB's 3,000 functions only once.
+	userMacros = `user_macros AS (SELECT database_name, schema_name, function_name, parameters, macro_definition FROM duckdb_functions()
+	WHERE NOT internal AND database_name <> 'system')`
+
 	// fullFingerprint goes on with the rest of what a survey finds: macros, types and sequences that are
-	// temporary, which a worker hands on to its next session, and the lake's macros. It takes twice as long.
+	// temporary, which a worker hands on to its next session, and the lake's macros. It needs userMacros,
+	// and takes twice as long.
 	fullFingerprint = `concat(` + fingerprint + `, '/', (SELECT system.main.bit_xor(digest)::text FROM (
-SELECT system.main.hash(database_name, function_name, parameters, macro_definition) AS digest FROM duckdb_functions()
-	WHERE NOT internal AND database_name NOT IN ('system', 'memory')
+SELECT system.main.hash(database_name, function_name, parameters, macro_definition) AS digest FROM user_macros WHERE database_name <> 'memory'
 UNION ALL SELECT system.main.hash(type_name, type_oid) FROM duckdb_types() WHERE NOT internal AND database_name = 'temp'
 UNION ALL SELECT system.main.hash(sequence_name) FROM duckdb_sequences() WHERE database_name = 'temp') AS digests))`
 
 	// SurveyQuery reads all that a connection's DuckDB instance holds beside the lake. It fetches no
 	// statistics, binds no view, and no name can make it fail. Temporary tables and views are left
 	// out: they end with their session.
-	SurveyQuery = `WITH plan AS (SELECT ` + memoryPlan + ` AS json FROM duckdb_databases() WHERE database_name = 'memory')
+	SurveyQuery = `WITH plan AS (SELECT ` + memoryPlan + ` AS json FROM duckdb_databases() WHERE database_name = 'memory'),
+` + userMacros + `
 SELECT kind, database_name, schema_name, object_name, md5(string_agg(detail, ' ' ORDER BY detail)) FROM (
 SELECT 'view' AS kind, database_name, schema_name, view_name AS object_name, "sql" AS detail FROM duckdb_views() WHERE database_name = 'memory'
 UNION ALL SELECT 'table', 'memory', json_extract_string(entry, '/schema'), json_extract_string(entry, '/table'), entry::text
@@ -58,7 +63,7 @@ UNION ALL SELECT 'table', 'memory', json_extract_string(entry, '/schema'), json_
 UNION ALL SELECT 'plan', '', '', json_extract_string(json, '/plans/0/type'), '' FROM plan
 UNION ALL SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas() WHERE database_name = 'memory'
 UNION ALL SELECT CASE WHEN database_name <> 'memory' OR regexp_extract(macro_definition, '` + unknownToLight + `') <> '' THEN 'foreign macro' ELSE 'macro' END,
-	database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM duckdb_functions() WHERE NOT internal AND database_name <> 'system'
+	database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM user_macros
 UNION ALL SELECT 'type', database_name, schema_name, type_name, concat_ws(' ', type_oid, logical_type, labels) FROM duckdb_types()
 	WHERE NOT internal AND database_name IN ('memory', 'temp')
 UNION ALL SELECT 'sequence', database_name, schema_name, sequence_name, '' FROM duckdb_sequences() WHERE database_name IN ('memory', 'temp')
@@ -77,11 +82,11 @@ UNION ALL SELECT 'fingerprint', '', '', ` + fullFingerprint + `, ''
 // WithFingerprint returns a query of one row with the instance's fingerprint as one more column.
 // The full one begins with the other, and a slash.
 func WithFingerprint(query string, full bool) string {
-	column := fingerprint
+	with, column := "", fingerprint
 	if full {
-		column = fullFingerprint
+		with, column = "WITH "+userMacros+" ", fullFingerprint
 	}
-	return "SELECT q.*, " + column + " AS fingerprint FROM (" + query + ") AS q"
+	return with + "SELECT q.*, " + column + " AS fingerprint FROM (" + query + ") AS q"
 }
 
 // Fingerprint returns that column, or "" if the result has no row.
