@@ -3,6 +3,10 @@ package duckserver
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/catproxy/catproxy/tests/duckserver/internal/dialect"
 	"github.com/catproxy/catproxy/tests/duckserver/internal/lake"
@@ -20,24 +24,60 @@ func (s *session) query(ctx context.Context, steps []string, args []any) (*lake.
 		return nil, dialect.AtPrepare.Busy()
 	}
 	steps, args = s.forWorker(steps, args)
-	shape, err := s.runSteps(ctx, dialect.ShapeSteps(steps), args, true)
+	result, err := s.runTwice(ctx, steps, args)
 	if err != nil {
-		return nil, dialect.AtPrepare.Wrap(err)
-	}
-	shape.Close()
-	result, err := s.runSteps(ctx, steps, args, true)
-	switch {
-	case errors.Is(err, context.Canceled):
-		return nil, dialect.InResult.Wrap(err)
-	case err != nil:
-		result = shape
-		result.Fail(dialect.InResult.Wrap(err))
+		return nil, err
 	}
 	for i, c := range result.Columns {
 		result.Columns[i].AsText = c.Type == "UUID" || c.Type == "JSON"
 	}
 	return result, nil
 }
+
+// shapes has the columns of the queries with LIMIT 0 that have succeeded on any server.
+var shapes, _ = lru.New[string, []lake.Column](4096) // Only a size below 1 is an error.
+
+// runTwice runs steps for their columns and then for their rows. A first run with LIMIT 0 has no
+// effect but its error. So once it has succeeded it is put off, and only tells whose an error is.
+func (s *session) runTwice(ctx context.Context, steps []string, args []any) (*lake.Result, error) {
+	shapeSteps := dialect.ShapeSteps(steps)
+	findColumns := func() ([]lake.Column, error) {
+		shape, err := s.runSteps(ctx, shapeSteps, args, true)
+		if err != nil {
+			return nil, err
+		}
+		if shape.Close(); len(steps) == 1 && len(args) == 0 && strings.HasSuffix(shapeSteps[0], " LIMIT 0") && !strings.Contains(steps[0], "--") {
+			shapes.Add(shapeSteps[0], shape.Columns)
+		}
+		return shape.Columns, nil
+	}
+	columns, putOff := shapes.Get(shapeSteps[0])
+	if !putOff {
+		var err error
+		if columns, err = findColumns(); err != nil {
+			return nil, dialect.AtPrepare.Wrap(err)
+		}
+	}
+	result, err := s.runSteps(ctx, steps, args, true)
+	switch {
+	case err == nil:
+		return result, nil
+	case errors.Is(err, context.Canceled):
+		return nil, dialect.InResult.Wrap(err)
+	case putOff:
+		switch found, first := findColumns(); {
+		case first == nil:
+			columns = found
+		case !isAborted(first) || isAborted(err): // Otherwise it is the second run that has aborted the transaction.
+			return nil, dialect.AtPrepare.Wrap(first)
+		}
+	}
+	result = &lake.Result{Columns: slices.Clone(columns)}
+	result.Fail(dialect.InResult.Wrap(err))
+	return result, nil
+}
+
+func isAborted(err error) bool { return strings.Contains(err.Error(), "Current transaction is aborted") }
 
 // forWorker returns steps and their arguments as a control plane passes them on.
 func (s *session) forWorker(steps []string, args []any) ([]string, []any) {

@@ -2,14 +2,12 @@
 CREATE MACRO shown_schema(s) AS CASE s WHEN 'main' THEN 'public' ELSE s END;
 CREATE MACRO in_scope(s) AS
     getvariable('visible_schemas') IS NULL OR list_contains(getvariable('visible_schemas')::VARCHAR[], lower(s));
-CREATE MACRO is_internal(n) AS n IN (
-    '__duckgres_column_metadata', '__duckgres_iceberg_column_metadata',
-    'information_schema_columns_compat', 'information_schema_routines_compat', 'information_schema_schemata_compat',
-    'information_schema_sequences_compat', 'information_schema_tables_compat', 'information_schema_views_compat',
-    'pg_attribute', 'pg_class_full', 'pg_collation', 'pg_database', 'pg_inherits', 'pg_matviews', 'pg_namespace',
-    'pg_partitioned_table', 'pg_policy', 'pg_publication', 'pg_publication_rel', 'pg_publication_tables',
-    'pg_rewrite', 'pg_roles', 'pg_rules', 'pg_sequences', 'pg_stat_activity', 'pg_stat_statements',
-    'pg_stat_user_tables', 'pg_statio_user_tables', 'pg_statistic_ext', 'pg_tables', 'pg_views');
+-- DuckDB plans one pattern much faster than a list of names.
+CREATE MACRO is_internal(n) AS regexp_full_match(n,
+    '__duckgres_(iceberg_)?column_metadata|information_schema_(columns|routines|schemata|sequences|tables|views)_compat|'
+    'pg_(attribute|class_full|collation|database|inherits|matviews|namespace|partitioned_table|policy|publication|'
+    'publication_rel|publication_tables|rewrite|roles|rules|sequences|stat_activity|stat_statements|stat_user_tables|'
+    'statio_user_tables|statistic_ext|tables|views)');
 CREATE MACRO is_hidden(n) AS memory.main.is_internal(n) OR n LIKE 'duckdb_%' OR n LIKE 'sqlite_%' OR n LIKE 'pragma_%';
 CREATE MACRO shown_type(t) AS CASE
     WHEN t LIKE 'DECIMAL%' OR t = 'HUGEINT' THEN 'numeric'

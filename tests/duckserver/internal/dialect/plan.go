@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
 )
 
@@ -62,8 +64,22 @@ var (
 	replaceTable = regexp.MustCompile(`(?i)^CREATE\s+OR\s+REPLACE\s+(TABLE\s)`)
 )
 
-// Translate plans sql.
+// plans spares the parser most of its work, since all tests send the same statements of catproxy's.
+var plans, _ = lru.New[string, *Plan](4096) // Only a size below 1 is an error.
+
+// Translate plans sql. The plan must not be changed.
 func Translate(sql string) (*Plan, error) {
+	if p, ok := plans.Get(sql); ok {
+		return p, nil
+	}
+	p, err := plan(sql)
+	if err == nil && len(sql) < 16<<10 {
+		plans.Add(sql, p)
+	}
+	return p, err
+}
+
+func plan(sql string) (*Plan, error) {
 	sql = strings.TrimSpace(sql)
 	tokens := sqltext.Scan(sql)
 	p := &Plan{Steps: sqltext.Split(sql)}

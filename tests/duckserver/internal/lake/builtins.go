@@ -123,17 +123,27 @@ func (l *Lake) createBuiltins(ctx context.Context, opts Options) error {
 	return l.keeper.exec(ctx, strings.Join(s, ";\n"))
 }
 
-// ownMacros returns the SQL that gives a connection those of the temporary
-// macros that it lacks.
-func (l *Lake) ownMacros() string {
-	const create = "CREATE TEMP MACRO IF NOT EXISTS "
+const createOwn = "CREATE TEMP MACRO IF NOT EXISTS "
+
+// ownMacros returns the SQL that gives a connection those of the temporary macros that it lacks.
+func (l *Lake) ownMacros() script {
 	var s script
-	s.add(create+"md5(%s) AS %s.main.md5(%[1]s)", ownMark, builtinCatalog)
+	s.add(createOwn+"md5(%s) AS %s.main.md5(%[1]s)", ownMark, builtinCatalog)
 	for _, function := range slices.Sorted(maps.Keys(listings)) {
-		s.add(create+"%s() AS TABLE FROM %s.main.%[1]s() %[3]s", function, builtinCatalog, ownMark)
+		s.add(createOwn+"%s() AS TABLE FROM %s.main.%[1]s() %[3]s", function, builtinCatalog, ownMark)
 	}
-	s.add(create+"ducklake_current_snapshot(lake) AS TABLE FROM (SELECT getvariable('pinned_snapshot')::UBIGINT AS id) %s", ownMark)
-	s.add(create+"ducklake_snapshots(lake) AS TABLE SELECT snapshot_id, snapshot_time, schema_version FROM %s.ducklake_snapshot %s",
+	s.add(createOwn+"ducklake_current_snapshot(lake) AS TABLE FROM (SELECT getvariable('pinned_snapshot')::UBIGINT AS id) %s", ownMark)
+	s.add(createOwn+"ducklake_snapshots(lake) AS TABLE SELECT snapshot_id, snapshot_time, schema_version FROM %s.ducklake_snapshot %s",
 		l.qualifiedMetaSchema(), ownMark)
-	return strings.Join(s, ";\n")
+	return s
+}
+
+// restoreMacro makes the temporary macro again that a statement has dropped, if it is one of those.
+func (s *Session) restoreMacro(ctx context.Context, drop statement) error {
+	for _, create := range s.lake.ownMacros() {
+		if name, _, _ := strings.Cut(strings.TrimPrefix(create, createOwn), "("); drop.tokens.Mentions(name) {
+			return s.conn.exec(context.WithoutCancel(ctx), create)
+		}
+	}
+	return nil
 }

@@ -38,8 +38,10 @@ SELECT t.table_id, d.estimated_size AS record_count, d.estimated_size AS next_ro
 FROM ducklake_table t JOIN ducklake_schema s USING (schema_id)
 JOIN system.main.duckdb_tables() d ON d.schema_name = s.schema_name AND d.table_name = t.table_name
 WHERE d.database_name = 'ducklake' AND t.end_snapshot IS NULL AND d.estimated_size > 0
-UNION ALL FROM more_table_stats;
-CREATE VIEW ducklake_table_column_stats AS SELECT table_id FROM ducklake_column WHERE end_snapshot IS NULL`
+UNION ALL FROM more_table_stats`
+
+// columnStats has a row for each column. The mirror has it too.
+const columnStats = "CREATE OR REPLACE VIEW ducklake_table_column_stats AS SELECT table_id FROM ducklake_column WHERE end_snapshot IS NULL"
 
 // script is SQL over the metadata tables that both DuckDB and PostgreSQL run.
 type script []string
@@ -67,7 +69,7 @@ func (l *Lake) createHistory(ctx context.Context, dataPath string) error {
 		"'data_path', " + sqltext.QuoteString(dataPath+"/") + ", NULL, NULL",
 	})
 	use := fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; USE %[1]s", l.qualifiedMetaSchema())
-	if err := errors.Join(l.keeper.exec(ctx, use), l.apply(ctx, s), l.keeper.exec(ctx, tableStats)); err != nil {
+	if err := errors.Join(l.keeper.exec(ctx, use), l.apply(ctx, s), l.keeper.exec(ctx, tableStats+";"+columnStats)); err != nil {
 		return err
 	}
 	return l.record(ctx, writes{catalog: true})

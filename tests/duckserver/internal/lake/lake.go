@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"net/url"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/duckdb/duckdb-go/v2"
@@ -139,7 +140,7 @@ func (l *Lake) redefine(ctx context.Context, views map[string]string) error {
 	if err != nil {
 		return err
 	}
-	sql := l.ownMacros()
+	sql := strings.Join(l.ownMacros(), ";")
 	for view, query := range views {
 		sql += ";" + compat.Redefinition(view, query)
 	}

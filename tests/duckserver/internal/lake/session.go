@@ -86,7 +86,7 @@ func (s *Session) setUp(ctx context.Context, opts SessionOptions) error {
 		scope = "[" + strings.Join(quoted, ", ") + "]"
 	}
 	sql := fmt.Sprintf("%s; %s SET VARIABLE %s = %s; SET VARIABLE worker_prefix = '%s'",
-		s.lake.ownMacros(), sessionSetup, compat.ScopeVariable, scope, s.worker.prefix)
+		strings.Join(s.lake.ownMacros(), ";"), sessionSetup, compat.ScopeVariable, scope, s.worker.prefix)
 	if err := s.conn.exec(ctx, sql); err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (s *Session) Run(ctx context.Context, sql string, args []any, wantRows bool
 	s.madeTemporary = s.madeTemporary || st.tokens.Mentions("temp") || st.tokens.Has("TEMPORARY")
 	r, err := s.dispatch(ctx, st, args, wantRows)
 	if err == nil && st.dropsMacro() {
-		err = s.conn.exec(context.WithoutCancel(ctx), s.lake.ownMacros())
+		err = s.restoreMacro(ctx, st)
 	}
 	s.lake.Head() // The statement may have seen a commit whose metadata is still being written.
 	if err != nil {
