@@ -16,7 +16,7 @@ ifeq ($(shell uname -s),Darwin)
 export CGO_CFLAGS += -O2 -DHAVE_STRCHRNUL
 endif
 
-.PHONY: build install dist demo test test-clients test-install lint fuzz bench bench-memory bench-clients clean
+.PHONY: build install dist demo test test-control-plane test-clients test-install lint fuzz bench bench-memory bench-clients clean
 
 build:
 	CGO_ENABLED=1 go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/catproxy ./cmd/catproxy
@@ -41,11 +41,16 @@ demo:
 # The race detector watches these packages, in which goroutines compete, and the catproxy of the first end-to-end run.
 RACING = ./proxy ./snapshotcache ./internal/admin ./internal/certs ./internal/ducklake ./internal/loginguard ./internal/scope \
 	./internal/socket ./internal/stats ./internal/upstream
-OTHERS = $$(go list ./... | grep -vxF "$$(go list $(RACING))")
+# The slowest package comes first, so that the others run beside it.
+OTHERS = ./tests/cache $$(go list ./... | grep -vxF "$$(go list ./tests/cache $(RACING))")
+# A control plane has workers, wraps errors, writes arguments into the text, and takes cancels
+# differently. make test repeats the tests of those things on one, and test-control-plane all others.
+MODE_MATTERS = Worker|FaultIn|Error|Parameter|Cancel|Shapes|Probe|Recorded
 # SHORT= runs every case of the tests that otherwise take a sample. Go's test cache does not see
 # the binary of the end-to-end tests, hence the count.
 SHORT ?= -short
-GOTEST = go test $(SHORT) -count=1 -timeout 20m
+GOTEST = go test $(SHORT) -count=1 -parallel 3 -timeout 20m
+ON_CONTROL_PLANE = CATPROXY_TEST_BINARY='$(CURDIR)/bin/catproxy' CATPROXY_TEST_MODE=control-plane $(GOTEST)
 test: build
 	scripts/need-packages postgresql
 	-scripts/need-packages pgbouncer
@@ -53,7 +58,12 @@ test: build
 	go build -race -o bin/catproxy-race ./cmd/catproxy
 	@echo 'Testing the rest, in standalone mode'
 	@CATPROXY_TEST_BINARY='$(CURDIR)/bin/catproxy-race' $(GOTEST) $(OTHERS)
-	CATPROXY_TEST_BINARY='$(CURDIR)/bin/catproxy' CATPROXY_TEST_MODE=control-plane $(GOTEST) ./cmd/... ./tests/cache ./tests/relay ./tests/sink
+	$(ON_CONTROL_PLANE) -run '$(MODE_MATTERS)' ./tests/cache ./tests/relay
+
+test-control-plane: build
+	scripts/need-packages postgresql
+	$(ON_CONTROL_PLANE) -skip '$(MODE_MATTERS)' ./tests/cache ./tests/relay
+	$(ON_CONTROL_PLANE) ./cmd/... ./tests/sink
 
 test-clients:
 	tests/clients/install.sh
