@@ -24,6 +24,8 @@ type settings struct {
 
 type setting struct {
 	variable string
+	// DuckDB keeps a value for each scope, so a statement undoes only those of its own.
+	scope string
 	digest   [sha256.Size]byte
 	relative bool // a later search path may be resolved against this one
 }
@@ -54,8 +56,8 @@ func (s *settings) apply(set assignment) {
 	if set.Name != "variable" && set.Name != "pragma" && computed.MatchString(set.Text) {
 		s.unknown = true
 	}
-	next := setting{variable: set.Name, digest: sha256.Sum256([]byte(set.Text))}
-	replaces := func(old setting) bool { return old.variable == next.variable }
+	next := setting{variable: set.Name, scope: set.Scope, digest: sha256.Sum256([]byte(set.Text))}
+	replaces := func(old setting) bool { return old.variable == next.variable && old.scope == next.scope }
 
 	switch set.Name {
 	case "use", "search_path", "schema":
@@ -66,7 +68,7 @@ func (s *settings) apply(set assignment) {
 			set.Value == "default"
 		next.variable, next.relative = "search_path", qualified || set.Name == "use" || s.inMemory
 		replaces = func(old setting) bool {
-			return old.variable == next.variable && (absolute && set.Name == "use" || !old.relative || old == next)
+			return old.variable == next.variable && (absolute && set.Name == "use" || !old.relative && old.scope == next.scope || old == next)
 		}
 	case "variable", "pragma": // one name for many settings
 		replaces = func(old setting) bool { return old == next }

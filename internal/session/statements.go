@@ -13,6 +13,8 @@ type assignment struct {
 	// Name is the variable, in lower case. It is "use" for USE, and "pragma"
 	// for any PRAGMA.
 	Name string
+	// Scope is "session", "local" or "global" if the statement says so.
+	Scope string
 	// Value is the statement's first value, in lower case and without quotes,
 	// such as the first entry of a search path. It may be empty.
 	Value string
@@ -29,7 +31,7 @@ func assignmentsIn(sql string) []assignment {
 		case first.Is("use"), first.Is("pragma"):
 			s.Name, words = first.Name, words[1:]
 		case first.Is("set"), first.Is("reset"):
-			s.Name, words = variable(words[1:])
+			s.Scope, s.Name, words = variable(words[1:])
 		default:
 			continue
 		}
@@ -39,16 +41,16 @@ func assignmentsIn(sql string) []assignment {
 	return all
 }
 
-// variable splits what follows SET or RESET into the variable and its values.
-func variable(words sqltext.Words) (name string, values sqltext.Words) {
+// variable splits what follows SET or RESET into the scope, the variable and its values.
+func variable(words sqltext.Words) (scope, name string, values sqltext.Words) {
 	if len(words) > 1 && (words[0].Is("session") || words[0].Is("local") || words[0].Is("global")) {
-		words = words[1:]
+		scope, words = words[0].Name, words[1:]
 	}
 	name, values = words.Name(), words[words.NameLength():]
 	if len(values) > 0 && (values[0].Is("to") || values[0].Symbol == '=') {
 		values = values[1:]
 	}
-	return name, values
+	return scope, name, values
 }
 
 func firstValue(sql string, words sqltext.Words) string {

@@ -171,6 +171,9 @@ func TestDuckgresConnectionsShareAKeyOnlyInTheSameState(t *testing.T) {
 		{"SET search_path = a", "SET search_path = b|SET search_path = a", true},
 		{"SET search_path = a", ".! SET search_path = a; SELECT x; SET search_path = b", true},
 		{"SET search_path = a", "USE memory|SET search_path = a", false},
+		{"SET GLOBAL integer_division = false", "SET integer_division = true|SET GLOBAL integer_division = false", false},
+		{"RESET integer_division", "SET GLOBAL integer_division = true|RESET integer_division", false},
+		{"SET GLOBAL integer_division = false", "SET GLOBAL integer_division = true|set global integer_division = true|SET GLOBAL integer_division = false", true},
 		{"USE ducklake.a", "USE memory|USE ducklake.a", true},
 		{"SET search_path = a|USE ducklake", "USE ducklake|SET search_path = a", false},
 	} {

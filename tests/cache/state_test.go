@@ -79,6 +79,18 @@ func TestDuckConnectionStateIsFollowed(t *testing.T) {
 	}
 }
 
+func TestASessionsSettingOutlastsAGlobalOne(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t))
+	const sql = "select count(*) * 3 / 2 from pg_tables where schemaname = $1"
+	plain, dividing := r.Connect(), r.Connect()
+	defer r.Run(dividing, "RESET integer_division") // A worker would keep it.
+	r.Run(plain, "SET GLOBAL integer_division = false")
+	r.Run(dividing, "SET integer_division = true", "SET GLOBAL integer_division = false")
+	wantRows(r, "without the session's setting", r.Try(plain, sql, "@"), "[[1.5]]")
+	wantRows(r, "with it", r.Try(dividing, sql, "@"), "[[1]]")
+}
+
 func TestStartupOptionsAreFollowed(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewPostgres(t))
