@@ -31,8 +31,8 @@ func flushedCookie(maxAge int) *http.Cookie {
 	return &http.Cookie{Name: "catproxy_flushed", Value: "1", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteStrictMode}
 }
 
-// justFlushed reports, once, that this browser has flushed the cache.
-func justFlushed(w http.ResponseWriter, r *http.Request) bool {
+// takeFlushed reports, once, that this browser has flushed the cache.
+func takeFlushed(w http.ResponseWriter, r *http.Request) bool {
 	expired := flushedCookie(-1)
 	if _, err := r.Cookie(expired.Name); err != nil {
 		return false

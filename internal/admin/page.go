@@ -60,7 +60,7 @@ type page struct {
 func (o Options) status(w http.ResponseWriter, r *http.Request) {
 	o.Reach.refresh(pageMaxAge)
 	p := o.page(viewOf(r))
-	p.Flushed, p.CanFlush = justFlushed(w, r), cannotRebind(r.Host)
+	p.Flushed, p.CanFlush = takeFlushed(w, r), cannotRebind(r.Host)
 
 	var html bytes.Buffer
 	if err := pageTemplate.Execute(&html, p); err != nil {

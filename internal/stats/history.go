@@ -20,28 +20,13 @@ type Sample struct {
 	Waited, Saved Seconds
 }
 
-// history is a ring of samples.
-type history struct {
-	samples []Sample
-	oldest  int
-}
-
-func (h *history) add(s Sample) {
-	if len(h.samples) < maxSamples {
-		h.samples = append(h.samples, s)
-		return
-	}
-	h.samples[h.oldest] = s
-	h.oldest = (h.oldest + 1) % maxSamples
-}
-
 // Run samples the totals for [Recorder.History] until ctx ends.
 func (r *Recorder) Run(ctx context.Context) {
 	ticker := time.NewTicker(sampleInterval)
 	defer ticker.Stop()
 	for {
 		r.mu.Lock()
-		r.history.add(r.sample())
+		r.history = append(r.history[max(len(r.history)+1-maxSamples, 0):], r.sample())
 		r.mu.Unlock()
 		select {
 		case <-ctx.Done():
@@ -55,8 +40,7 @@ func (r *Recorder) Run(ctx context.Context) {
 func (r *Recorder) History() []Sample {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	h := &r.history
-	return slices.Concat(h.samples[h.oldest:], h.samples[:h.oldest], []Sample{r.sample()})
+	return append(slices.Clone(r.history), r.sample())
 }
 
 func (r *Recorder) sample() Sample {

@@ -16,19 +16,6 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// Gauges are the figures that other packages own. The Recorder asks for them when someone looks.
-type Gauges struct {
-	CacheBytes, CacheLimit int64
-	CacheEntries           int
-	Generation             int64
-	GenerationAge          time.Duration // since the generation was last confirmed
-	HasGeneration          bool
-	Invalidations          uint64
-	Parses                 uint64
-	Watcher                string // the metadata connection: "up", "down", or "" if there is none
-	Upstream               string // "up", "down", or "" if nothing has tried it yet
-}
-
 // A Recorder holds the figures of one proxy. It is safe for concurrent use.
 type Recorder struct {
 	mode    string
@@ -40,7 +27,7 @@ type Recorder struct {
 	account    Account
 	statements statementTable
 	costs      *simplelru.LRU[costKey, *costs]
-	history    history
+	history    []Sample
 	logins     *simplelru.LRU[[sha256.Size]byte, *Login]
 	lastLogin  uint64
 }
@@ -51,7 +38,7 @@ func New(mode string, gauges func() Gauges) *Recorder {
 	if gauges == nil {
 		gauges = func() Gauges { return Gauges{} }
 	}
-	r := &Recorder{mode: mode, gauges: gauges, started: time.Now(), metrics: newMetrics(gauges), account: newAccount()}
+	r := &Recorder{mode: mode, gauges: gauges, started: time.Now(), metrics: newMetrics(), account: newAccount()}
 	// These fail only for a size below 1.
 	r.logins, _ = simplelru.NewLRU[[sha256.Size]byte, *Login](maxLogins, nil)
 	r.costs, _ = simplelru.NewLRU[costKey, *costs](maxCosts, nil)

@@ -3,15 +3,10 @@ package stats
 import (
 	"hash/maphash"
 	"maps"
-	"strings"
-	"unicode/utf8"
 )
 
-// The table holds at most 8 MiB of text. No statement that catproxy parses is too long for it.
-const (
-	maxStatements      = 128
-	maxStatementLength = 64 << 10
-)
+// maxStatements bounds the table to 8 MiB of text, since the planner labels no statement that is longer than 60 KiB.
+const maxStatements = 128
 
 // A statementID is a hash of a statement's whole text. Its seed is random, so no client can choose a collision.
 type statementID uint64
@@ -22,9 +17,8 @@ func identify(text string) statementID { return statementID(maphash.String(state
 
 // A Statement is one statement's text, without literals, and its reads since it entered the table.
 type Statement struct {
-	ID        uint64 // the same for as long as the process runs
-	Text      string // empty for all those whose text was not kept
-	Truncated bool
+	ID   uint64 // the same for as long as the process runs
+	Text string // empty for all those whose text was not kept
 	Tally
 	Causes map[string]Cause // by the one reason that has cost each read most
 	Direct Estimate         // as of the latest read
@@ -74,7 +68,7 @@ func (t *statementTable) admit(id statementID, text string) int {
 		delete(t.slots, statementID(t.entries[slot].ID))
 	}
 	t.slots[id] = slot
-	t.entries[slot] = Statement{ID: uint64(id), Text: truncate(text), Truncated: len(text) > maxStatementLength, Causes: map[string]Cause{}}
+	t.entries[slot] = Statement{ID: uint64(id), Text: text, Causes: map[string]Cause{}}
 	return slot
 }
 
@@ -94,15 +88,4 @@ func (t *statementTable) clone() []Statement {
 		all[i].Causes = maps.Clone(all[i].Causes)
 	}
 	return all
-}
-
-func truncate(s string) string {
-	if len(s) <= maxStatementLength {
-		return s
-	}
-	end := maxStatementLength
-	for end > maxStatementLength-utf8.UTFMax && !utf8.RuneStart(s[end]) {
-		end--
-	}
-	return strings.Clone(s[:end]) // or it would keep the whole statement alive
 }

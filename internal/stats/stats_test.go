@@ -14,7 +14,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
@@ -220,20 +219,9 @@ func TestCostliestStatementsOutlastAFloodOfOthers(t *testing.T) {
 	}
 }
 
-func TestLongStatementsStayApartAndAreCutBetweenCharacters(t *testing.T) {
-	r := New("on", nil)
-	for _, end := range []string{"a", "b"} {
-		r.Login("etl").Read(Read{Outcome: catalog.Hit, Statement: strings.Repeat("€", maxStatementLength) + end})
-	}
-	statements := r.Snapshot().Statements
-	if s := statements[0]; len(statements) != 2 || !s.Truncated || len(s.Text) > maxStatementLength || !utf8.ValidString(s.Text) {
-		t.Errorf("%d statements, the first truncated %v to %d bytes", len(statements), s.Truncated, len(s.Text))
-	}
-}
-
 func TestRecordingDoesNotAllocate(t *testing.T) {
 	r := New("on", nil)
-	login, long := r.Login("etl"), strings.Repeat("x", 2*maxStatementLength)
+	login, long := r.Login("etl"), strings.Repeat("x", 60<<10)
 	if n := testing.AllocsPerRun(100, func() {
 		login.Read(Read{Outcome: catalog.Hit, Statement: "SELECT $1"})
 		login.Read(Read{Outcome: catalog.Passed, Reason: "bypass", Statement: long, Scans: true, Took: 1})
