@@ -2,18 +2,12 @@ package proxy
 
 import (
 	"cmp"
-	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgproto3"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/stats"
-	"github.com/catproxy/catproxy/internal/wire"
 )
 
 // timing is how long the parts of one catalog read took.
@@ -63,31 +57,4 @@ func (s *Server) gauges() stats.Gauges {
 		}
 	}
 	return g
-}
-
-// showStats answers SHOW catproxy.stats with the figures of one login.
-func showStats(figures *stats.Login, formats []int16) *wire.Result {
-	var description pgproto3.RowDescription
-	for i, name := range []string{"name", "value"} {
-		description.Fields = append(description.Fields, pgproto3.FieldDescription{
-			Name: []byte(name), DataTypeOID: pgtype.VarcharOID, DataTypeSize: -1, TypeModifier: -1,
-			Format: wire.Format(formats, i),
-		})
-	}
-	rows := figures.Rows()
-	result := &wire.Result{Description: wire.Encode(&description), Count: len(rows), Complete: wire.SelectComplete(len(rows))}
-	for _, row := range rows {
-		result.Rows = wire.Append(result.Rows, &pgproto3.DataRow{Values: [][]byte{[]byte(row[0]), []byte(row[1])}})
-	}
-	return result
-}
-
-// statsQuery returns a query for the upstream to hold in place of SHOW catproxy.stats,
-// with the same columns and the figures as they are now.
-func statsQuery(figures *stats.Login) string {
-	var values []string
-	for _, row := range figures.Rows() {
-		values = append(values, "("+sqltext.Quote(row[0])+"::varchar, "+sqltext.Quote(row[1])+"::varchar)")
-	}
-	return `SELECT * FROM (VALUES ` + strings.Join(values, ", ") + `) AS stats ("name", "value")`
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -215,4 +216,21 @@ func (c *conn) failLogin(ctx context.Context, err error) {
 	default:
 		c.log.Debug("client left during login", "error", err)
 	}
+}
+
+// checkStartup refuses a startup packet in which duckgres could find no user, which it
+// would count as a failed login. A malformed one may name a user only in catproxy's reading.
+func checkStartup(payload []byte, user string) error {
+	if user == "" {
+		return refuse("bad_startup", "28000", "the startup packet names no user")
+	}
+	for rest := payload; !bytes.Equal(rest, []byte{0}); {
+		fields := bytes.SplitN(rest, []byte{0}, 3)
+		if len(fields) < 3 || len(fields[0]) == 0 {
+			return refuse("bad_startup", "08P01", "the startup packet is malformed: "+
+				"each name and each value must end in a zero byte, and the packet in one more")
+		}
+		rest = fields[2]
+	}
+	return nil
 }

@@ -37,14 +37,11 @@ func (d directLink) run(call wire.Call, limit int) (*wire.Result, error) {
 	if read.Err != nil {
 		return nil, asServerError(read.Err)
 	}
-	var description pgproto3.RowDescription
+	var columns []pgproto3.FieldDescription
 	for _, f := range fields {
-		description.Fields = append(description.Fields, pgproto3.FieldDescription{Name: []byte(f.Name), DataTypeOID: f.DataTypeOID})
+		columns = append(columns, pgproto3.FieldDescription{Name: []byte(f.Name), DataTypeOID: f.DataTypeOID})
 	}
-	result := &wire.Result{Description: wire.Encode(&description), Count: len(read.Rows)}
-	for _, row := range read.Rows {
-		result.Rows = wire.Append(result.Rows, &pgproto3.DataRow{Values: row})
-	}
+	result := wire.NewResult(columns, read.Rows)
 	if len(result.Rows) > limit && call.Manner != wire.Described {
 		return nil, wire.ErrTooLarge
 	}

@@ -56,7 +56,7 @@ func (l *lakeConn) mayRunAnything() bool { return l.login.load().can.kind >= wit
 
 func (l *lakeConn) prepare(r *read) (onlyInShadow time.Duration) {
 	l.used = true
-	if l.abilities(r).kind <= noLake || !l.service.opts.Shadow || r.inTransaction() || r.HasCursor {
+	if l.findAbilities(r).kind <= noLake || !l.service.opts.Shadow || r.inTransaction() || r.HasCursor {
 		return 0
 	}
 	began := l.service.now()
@@ -64,8 +64,8 @@ func (l *lakeConn) prepare(r *read) (onlyInShadow time.Duration) {
 	return l.service.now().Sub(began)
 }
 
-// abilities returns the login's, after a check if one is due and can be made.
-func (l *lakeConn) abilities(r *read) abilities {
+// findAbilities returns the login's, after a check if one is due and can be made.
+func (l *lakeConn) findAbilities(r *read) abilities {
 	isDue := func() bool { return !l.service.now().Before(l.login.load().recheckAt) }
 	if r.inTransaction() || r.HasCursor || !isDue() {
 		return l.login.load().can
@@ -110,7 +110,7 @@ func (l *lakeConn) check() (abilities, error) {
 	case err != nil:
 		return abilities{kind: noLake}, l.loseIfRefused(lostEverything, err)
 	case greeting.Passthrough:
-		l.losses.note(lostEverything, "it is a passthrough user, who sees DuckDB's own catalog views")
+		l.noteLoss(lostEverything, "it is a passthrough user, who sees DuckDB's own catalog views")
 		return abilities{kind: noLake}, nil
 	}
 	can.workers, can.inlinesArguments = greeting.Workers, greeting.InlinesArguments
@@ -157,7 +157,7 @@ func (l *lakeConn) checkMetadata(can abilities, seen int64) (abilities, error) {
 	case err != nil:
 		return can, l.loseIfRefused(lostMetadata, err)
 	case !same:
-		l.losses.note(lostMetadata, "the metadata tables that catproxy has found are another lake's: set --catalog-schema")
+		l.noteLoss(lostMetadata, "the metadata tables that catproxy has found are another lake's: set --catalog-schema")
 		return can, nil
 	}
 	able.fetchesAtOnce = inventory.ShowsMetadata
@@ -182,6 +182,6 @@ func (l *lakeConn) loseIfRefused(what string, err error) error {
 	if !duckerr.Refused(err) {
 		return err
 	}
-	l.losses.note(what, duckerr.Cause(err))
+	l.noteLoss(what, duckerr.Cause(err))
 	return nil
 }

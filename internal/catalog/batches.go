@@ -208,7 +208,7 @@ func (c *Conn) runBatch(r *read, p *place, w *walk.Walk[control], key string, ke
 		c.pause(r, key, restAfter*took)
 	}
 
-	kept := keptAhead{span: span, readAt: began, needsDescription: namesValue(earlier.Description, rows[0])}
+	kept := keptAhead{span: span, readAt: began, needsDescription: namesValue(earlier, rows[0])}
 	for i, answer := range answers {
 		answer.Description, kept.Result = earlier.Description, answer
 		c.store.put(slot{c.homeOf(p), aheadKey(key, keys[i])}, kept)
@@ -229,8 +229,8 @@ func (c *Conn) findBatchSafe(many *read, p *place) bool {
 }
 
 // namesValue reports whether a column may be named after one of the values, as duckgres names an expression after its SQL.
-func namesValue(description []byte, values []string) bool {
-	return slices.ContainsFunc(columnsIn(description), func(column pgproto3.FieldDescription) bool {
+func namesValue(result *wire.Result, values []string) bool {
+	return slices.ContainsFunc(result.Columns(), func(column pgproto3.FieldDescription) bool {
 		isExpression := bytes.ContainsRune(column.Name, '(')
 		return isExpression && slices.ContainsFunc(values, func(value string) bool {
 			return bytes.Contains(column.Name, []byte(strings.ReplaceAll(value, "'", "''")))

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,5 +62,24 @@ func TestABatchIsGivenUpOnlyIfItWouldFailAgain(t *testing.T) {
 		if singles, batches := c.walk(0, 8); singles != 8 || batches != want {
 			t.Errorf("%v: %d single reads and %d batches, want 8 and %d", err, singles, batches, want)
 		}
+	}
+}
+
+func TestAListingComesWithTheFourthTableOfOneGeneration(t *testing.T) {
+	c := newWorld(t, Options{}).duck(false)
+	firstListed := func(tables string) string {
+		for table := range strings.FieldsSeq(tables) {
+			if c.read(exists, "app", table).Outcome == Listed {
+				return table
+			}
+		}
+		return ""
+	}
+	if got := firstListed("a a b c a"); got != "" {
+		t.Errorf("three tables have caused a listing, at %s", got)
+	}
+	c.Flush()
+	if got := firstListed("d e f g h"); got != "g" {
+		t.Errorf("after a flush, the listing came at %q", got)
 	}
 }

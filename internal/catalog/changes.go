@@ -24,8 +24,8 @@ func (s *snapshots) readMetadata(can abilities, purpose runner.Purpose, sql stri
 	return reply.Result, reply.Err
 }
 
-// since returns the first generation that is known to give the same answers of a scope as g does.
-func (s *snapshots) since(r *read, can abilities, g snapshotcache.Generation, readScope scope.Read) snapshotcache.Generation {
+// findSince returns the first generation that is known to give the same answers of a scope as g does.
+func (s *snapshots) findSince(r *read, can abilities, g snapshotcache.Generation, readScope scope.Read) snapshotcache.Generation {
 	if !readScope.Narrow() || !isVersioned(g) {
 		return g
 	}
@@ -61,29 +61,29 @@ func (s *snapshots) follow(r *read, can abilities, g snapshotcache.Generation, r
 	switch {
 	case errors.Is(err, wire.ErrTooLarge):
 		s.login.update(func(known *knowledge) { known.tooManyViews = s.service.now() })
-		s.losses.note(lostScopes, "the lake has too many views to follow")
+		s.noteLoss(lostScopes, "the lake has too many views to follow")
 	case err != nil && !errors.Is(err, ducklake.ErrWideChange): // The next read tries again.
 		return
 	}
 	log.Advance(from, g, step)
 }
 
-// audit returns the audit of a generation, read at one of its snapshots, or nil if it cannot be had.
-func (s *snapshots) audit(r *read, can abilities, g snapshotcache.Generation, snapshot int64) *ducklake.Audit {
+// findAudit returns the audit of a generation, read at one of its snapshots, or nil if it cannot be had.
+func (s *snapshots) findAudit(r *read, can abilities, g snapshotcache.Generation, snapshot int64) *ducklake.Audit {
 	if can.kind < withMetadata || !isVersioned(g) {
 		return nil
 	}
 	return shared(s.store, r, slot{g, keyAudit}, func() *ducklake.Audit {
 		result, err := s.readMetadata(can, runner.ForAudit, can.metadata.Audit(snapshot))
 		if errors.Is(err, wire.ErrTooLarge) {
-			s.losses.note(lostNames, "the lake's views are too large to audit")
+			s.noteLoss(lostNames, "the lake's views are too large to audit")
 			return &ducklake.Audit{Clashes: true, FileViews: 1, Extent: ducklake.Extent{Tables: math.MaxInt}, Incomplete: true}
 		} else if err != nil {
 			return nil
 		}
 		audit, _ := ducklake.ParseAudit(result) // It is nil if the snapshot has expired.
 		if audit != nil && audit.Clashes {
-			s.losses.note(lostNames, "two of their rows claim one name, one ID or one comment")
+			s.noteLoss(lostNames, "two of their rows claim one name, one ID or one comment")
 		}
 		return audit
 	})

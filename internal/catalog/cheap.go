@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/session"
 )
 
@@ -63,6 +64,18 @@ func (can abilities) avoidingCost(r *read, opts *Options) int {
 		return min(fingerprintCost, opts.SmallLake)
 	}
 	return 0
+}
+
+// noteCheap says why a read that is cheap on any lake is forwarded, if it is.
+func (l *lakeConn) noteCheap(r *read) reason.Reason {
+	switch {
+	case !r.Plan.Reach.Cheap():
+	case r.Plan.UsesOIDs: // Each hit would have to check them.
+		return reason.PrivateOIDs
+	case l.service.opts.SmallLake > 0 && !l.noteRepeat(r):
+		return reason.CheapRead
+	}
+	return ""
 }
 
 // noteRepeat remembers a cheap read. It reports whether the login has sent it before, or the

@@ -87,3 +87,15 @@ func TestAWalkOfCheapReadsStillGetsItsBatch(t *testing.T) {
 		t.Errorf("got %+v after %q", got, c.purposes)
 	}
 }
+
+func TestACheapReadOfOIDsIsNeverAHitNorForeseenAsOne(t *testing.T) {
+	for _, shadow := range []bool{false, true} {
+		c := newWorld(t, Options{Light: true, Shadow: shadow}).duck(false)
+		c.begin()
+		for range 3 {
+			if got := c.read("select oid from duckdb_schemas()"); got.Outcome != Passed || got.Reason != reason.PrivateOIDs {
+				t.Errorf("shadow %t: got %+v", shadow, got)
+			}
+		}
+	}
+}

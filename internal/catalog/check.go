@@ -53,9 +53,9 @@ func (c *Conn) Check() (Abilities, error) {
 	found := Abilities{Lake: true, Workers: can.workers, CheapScan: can.fetchesAtOnce, Metadata: can.kind == withMetadata, Tables: l.login.load().size.Tables}
 	l.rehearse(ExistenceCheck, session.Status{}) // The first pays for what is done once.
 	found.Existence, found.Listing = l.rehearse(ExistenceCheck, session.Status{}), l.rehearse(TableListing, session.Status{})
-	found.Survey = l.observe(l.ownRead(TableListing, session.Status{}), place{opts: &c.opts, can: can}, false).survey // On a small lake neither has taken one.
+	found.Survey = l.observe(l.beginRehearsal(TableListing, session.Status{}), place{opts: &c.opts, can: can}, false).survey // On a small lake neither has taken one.
 	if found.Listing.Route == OverLight {
-		r := l.ownRead(TableListing, session.Status{})
+		r := l.beginRehearsal(TableListing, session.Status{})
 		c.run.InOwnTransaction(runner.ForSurvey, func() { l.checkViews(r, found.Survey) })
 	}
 	found.SameLake, found.Lost = l.login.load().trust.agreed, l.login.load().lost
@@ -69,15 +69,15 @@ type Rehearsal struct {
 	Took time.Duration
 }
 
-// ownRead begins a turn for a read that no client has sent. No transaction may be open.
-func (l *lakeConn) ownRead(sql string, status session.Status) *read {
+// beginRehearsal begins a turn for a read that no client has sent. No transaction may be open.
+func (l *lakeConn) beginRehearsal(sql string, status session.Status) *read {
 	l.run.Start(runner.Turn{Duckgres: true})
 	q := session.Question{Topic: session.Read, Status: status, Plan: l.service.plan(sql)}
 	return &read{Question: q, scans: true, isOwn: true, limit: runner.SmallResult, began: l.service.now()}
 }
 
 func (l *lakeConn) rehearse(sql string, status session.Status) Rehearsal {
-	r := l.ownRead(sql, status)
+	r := l.beginRehearsal(sql, status)
 	p := l.examine(r, l.locate(r))
 	a := l.try(r, &p)
 	if a.result == nil {

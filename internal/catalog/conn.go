@@ -1,21 +1,15 @@
 package catalog
 
 import (
-	"bytes"
-	"cmp"
 	"log/slog"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/dialect"
-	"github.com/catproxy/catproxy/internal/listing"
-	"github.com/catproxy/catproxy/internal/planner"
-	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/walk"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
 // An Identity says whose connection it is. The upstream has authenticated it.
@@ -69,7 +63,7 @@ type Conn struct {
 	changes   *scope.Log // of its login
 
 	// questions and walks follow the tables that it asks about, towards a listing and towards batches.
-	questions listing.Walks
+	questions walk.Walks[window]
 	lastHit   slot
 	walks     walk.Walks[control]
 
@@ -103,65 +97,4 @@ func (c *Conn) WantsParts() bool { return !c.opts.Shadow && c.upstream.mayRunAny
 func (c *Conn) Leave(status session.Status) bool {
 	c.run.Start(runner.Turn{Transaction: transactionOf(&status)})
 	return c.upstream.leave(status)
-}
-
-// PlanOf returns the plan of SQL that mentions the catalog, why its answer is never kept if
-// it is not, and whether there is anything to decide about it.
-func (c *Conn) PlanOf(sql []byte, effect rewrite.Effect) (plan *planner.Plan, why reason.Reason, asks bool) {
-	var bypass bool
-	c.normalized, bypass = rewrite.Normalize(c.normalized[:0], sql)
-	plan = c.plan(string(c.normalized))
-	why = refusal(plan, effect, bypass, c.traits)
-	// duckgres finds the options of a COPY by patterns, which see its comments too.
-	if effect.Has(rewrite.Copies) && (bytes.Contains(sql, []byte("/*")) || bytes.Contains(sql, []byte("--"))) {
-		return plan, cmp.Or(why, reason.Reason(planner.Unsupported)), false
-	}
-	return plan, why, why == "" || c.opts.wantsRefused(plan, effect, why, c.traits)
-}
-
-func refusal(plan *planner.Plan, effect rewrite.Effect, bypass bool, traits *dialect.Traits) reason.Reason {
-	switch {
-	case bypass:
-		return reason.Bypassed
-	case plan.Refusal != "":
-		return reason.Reason(plan.Refusal)
-	case effect.Has(traits.Changes): // the server may read the text otherwise than the parser did
-		return reason.Reason(planner.Unsupported)
-	case plan.DuckDBOnly && !traits.Lake:
-		return reason.Reason(planner.NotCatalog)
-	}
-	return ""
-}
-
-// wantsRefused reports whether a statement whose answer is never kept may still take the light source.
-func (o *Options) wantsRefused(plan *planner.Plan, effect rewrite.Effect, why reason.Reason, traits *dialect.Traits) bool {
-	const harmless = rewrite.MentionsCatalog | rewrite.Opaque | rewrite.Several | rewrite.Copies
-	copiesAmongOthers := effect.Has(rewrite.Copies) && effect.Has(rewrite.Several)
-	return scans(plan, traits) && !copiesAmongOthers && why != reason.Bypassed && effect&^harmless == 0 && o.refusesLight(&plan.Reach) == ""
-}
-
-// scans reports whether the upstream fetches every table's statistics for a statement. plan may be nil.
-func scans(plan *planner.Plan, traits *dialect.Traits) bool {
-	return traits.Lake && plan != nil && plan.Reach.Scans
-}
-
-// Unasked returns the report of a statement that has gone upstream without being decided.
-func (c *Conn) Unasked(passed session.Passed) Report {
-	tooComplex := passed.Reason == reason.Reason(planner.TooComplex)
-	report := Report{Reason: passed.Reason, Scans: scans(passed.Plan, c.traits) || c.traits.Lake && tooComplex && passed.ListsTables}
-	if report.Scans {
-		report.BuiltIn = c.opts.whyScanned(passed.Plan, passed.Reason)
-	}
-	if c.opts.Shadow && report.Scans && passed.Plan != nil && passed.Plan.Separable {
-		report.Reason, report.BuiltIn = reason.ShadowTransaction, reason.ShadowTransaction
-	}
-	return report
-}
-
-// whyScanned says what has kept a statement from the light source that was passed on for a reason.
-func (o *Options) whyScanned(plan *planner.Plan, passed reason.Reason) reason.Reason {
-	if passed == reason.Reason(planner.TooComplex) || passed == reason.Bypassed || passed == reason.Prepared {
-		return passed
-	}
-	return cmp.Or(o.refusesLight(&plan.Reach), passed)
 }

@@ -18,9 +18,9 @@ const maxCursor = 8 << 20
 // The FETCH is always forwarded, and all that follows is the upstream's own.
 func (c *Conn) fillCursor(r *read) Decision {
 	if c.opts.Shadow {
-		return Decision{Report: untried(r)}
+		return Decision{Action: Forward, Report: untried(r)}
 	}
-	unfilled := Decision{Report: Report{Reason: reason.InCursor, Scans: r.scans, BuiltIn: reason.InCursor}}
+	unfilled := Decision{Action: Forward, Report: Report{Reason: reason.InCursor, Scans: r.scans, BuiltIn: reason.InCursor}}
 	d := c.resolve(r)
 	defer d.Release()
 	rows := d.Result
@@ -43,5 +43,5 @@ func (c *Conn) fillCursor(r *read) Decision {
 	if c.run.Run(runner.ForCursor, 0, wire.Call{Manner: wire.Simple, SQL: r.Declaration + query}).Err != nil {
 		return unfilled
 	}
-	return Decision{Report: d.Report}
+	return Decision{Action: Forward, Report: d.Report}
 }

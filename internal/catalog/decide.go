@@ -118,7 +118,7 @@ func (c *Conn) resolveMiss(r *read, p place) Decision {
 	}
 	a := c.upstream.try(r, &p)
 	if a.result != nil {
-		c.keep(r, &p, a)
+		c.verifyAndKeep(r, &p, a)
 		return c.serve(r, &p, a.answer)
 	}
 
@@ -161,7 +161,7 @@ func (c *Conn) fetch(r *read) *wire.Result {
 		a.result = c.upstream.runAsIs(r).Result
 	}
 	if a.result != nil {
-		c.keep(r, &p, a)
+		c.verifyAndKeep(r, &p, a)
 	}
 	return a.result
 }
@@ -188,8 +188,8 @@ func mayKeepForTransaction(r *read, why reason.Reason) bool {
 	return unshared && healthy && !r.Private
 }
 
-// keep stores a result, once it has been verified to belong to its place.
-func (c *Conn) keep(r *read, p *place, a attempt) {
+// verifyAndKeep stores a result if it belongs to its place. To find that out may take a statement.
+func (c *Conn) verifyAndKeep(r *read, p *place, a attempt) {
 	if !p.slot.gen.Valid() || a.result.Size() > c.answerLimit() {
 		return
 	}
@@ -203,14 +203,14 @@ func (c *Conn) keep(r *read, p *place, a attempt) {
 }
 
 // serve returns the decision for an answer of catproxy's. In shadow mode, and for the share of
-// reads that are verified, the upstream answers all the same.
+// reads that --verify compares, the upstream answers all the same.
 func (c *Conn) serve(r *read, p *place, a answer) Decision {
 	report := Report{Outcome: a.outcome, Scans: r.scans}
 	if a.outcome != Hit && a.outcome != Listed {
 		report.Reason = p.unshared
 	}
 	if c.opts.Shadow || c.opts.Verify > 0 && rand.Float64() < c.opts.Verify {
-		return Decision{RecordLimit: maxAnswer, Report: report, pending: &pending{conn: c, read: *r, place: *p, own: new(a)}}
+		return Decision{Action: Forward, RecordLimit: maxAnswer, Report: report, pending: &pending{conn: c, read: *r, place: *p, own: new(a)}}
 	}
 	return Decision{Action: Serve, Result: a.result, Report: report}
 }
@@ -234,7 +234,7 @@ func (d Decision) Forwarded(reply wire.Reply) Report {
 		d.Reason = cmp.Or(d.Reason, reason.NotAResult)
 		return d.After(session.Run{Refused: duckerr.Refused(err)})
 	default:
-		if c.keep(r, p, attempt{answer: answer{result: reply.Result}}); d.Reason == "" {
+		if c.verifyAndKeep(r, p, attempt{answer: answer{result: reply.Result}}); d.Reason == "" {
 			d.Outcome = Miss
 		}
 	}

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/catproxy/catproxy/internal/dialect"
-	"github.com/catproxy/catproxy/internal/listing"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/walk"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -154,7 +154,7 @@ func TestAListingIsGivenUpOnlyIfItWouldFailAgain(t *testing.T) {
 		c := newWorld(t, Options{}).duck(false)
 		c.failures["catproxy_key"] = err
 		listings := 0
-		for i := range 2 * (listing.SingleQuestions + 1) {
+		for i := range 2 * (walk.Singles + 1) {
 			if c.read(exists, "app", strings.Repeat("t", i+1)); slices.Contains(c.purposes, string(runner.ForListing)) {
 				listings++
 			}

@@ -19,7 +19,7 @@ import (
 // the statement to answer it.
 func (c *Conn) describe(r *read) Decision {
 	if c.opts.Shadow || r.Plan.Reach.Cheap() {
-		return Decision{}
+		return Decision{Action: Forward}
 	}
 	var result *wire.Result
 	switch p := c.upstream.examine(r, c.upstream.locate(r)); {
@@ -30,7 +30,7 @@ func (c *Conn) describe(r *read) Decision {
 		result = inResultFormats(r, c.upstream.try(r, &p).result, nil)
 	}
 	if result == nil {
-		return Decision{}
+		return Decision{Action: Forward}
 	}
 	return Decision{Action: Serve, Result: result}
 }
@@ -86,7 +86,7 @@ func inResultFormats(r *read, learnt *wire.Result, values []string) *wire.Result
 	if learnt == nil {
 		return nil
 	}
-	columns := columnsIn(learnt.Description)
+	columns := learnt.Columns()
 	if columns == nil || !validFormats(r.ResultFormats, len(columns)) {
 		return nil
 	}
@@ -128,20 +128,10 @@ func shapeOf(r *read, inlinesArguments bool) (call wire.Call, values []string) {
 	return call, values
 }
 
-// columnsIn returns the columns of a RowDescription, or nil if it is none.
-func columnsIn(description []byte) []pgproto3.FieldDescription {
-	var decoded pgproto3.RowDescription
-	if len(description) == 0 || decoded.Decode(wire.Body(description)) != nil {
-		return nil
-	}
-	return decoded.Fields
-}
-
-// sameTypes reports whether the rows that one RowDescription describes can be
-// sent under another.
-func sameTypes(a, b []byte) bool {
-	columns := columnsIn(a)
-	return columns != nil && slices.EqualFunc(columns, columnsIn(b), func(x, y pgproto3.FieldDescription) bool {
+// sameTypes reports whether the rows of one result can be sent under the description of another.
+func sameTypes(a, b *wire.Result) bool {
+	columns := a.Columns()
+	return columns != nil && slices.EqualFunc(columns, b.Columns(), func(x, y pgproto3.FieldDescription) bool {
 		return x.DataTypeOID == y.DataTypeOID && x.Format == y.Format
 	})
 }

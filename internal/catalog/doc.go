@@ -7,8 +7,9 @@
 // Every read takes the same steps, in decide.go:
 //
 //	locate   find its place: what the connection sees, and where the answer belongs
-//	look up  serve it from the cache or from a listing, if either has it
+//	look up  serve it from the cache, a listing or a batch, if one has it
 //	examine  find out what only a miss needs to know
+//	share    wait for a connection that is reading the same answer, or read many tables at once
 //	try      each way to an answer that spares the upstream its scan (ways.go), or else forward it
 //	verify   check that the place has not changed meanwhile
 //	store    keep the answer there
@@ -16,7 +17,7 @@
 // What differs between the kinds of upstream is behind the upstream interface, in lake.go and
 // postgres.go. On duckgres a connection's state has three owners: snapshots.go knows which
 // version of the lake it sees, worker.go what its DuckDB instance holds beside the lake, and
-// listings.go which tables it has asked about.
+// Conn which tables it has asked about.
 //
 // Invariants:
 //
@@ -24,6 +25,7 @@
 //     an error reaches the client. Here any trouble only means the next way, and finally Forward.
 //   - An answer is stored only under the state in which it is known to have been read.
 //   - A step returns what it has found. Neither a read nor a place is changed once it is made.
+//   - A function that is named like a question runs no statement.
 //   - A way's refusal does no I/O, so [Predict] can ask it too.
 //   - In the client's transaction, only statements run that no name or input can make fail, unless
 //     the client's own would fail too.

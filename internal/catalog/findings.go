@@ -31,7 +31,7 @@ func (l *lakeConn) checkViews(r *read, survey *ducklake.Survey) bool {
 			}
 		})
 		if found != nil && !found.holds {
-			l.losses.note(lostLightInside, "a view of duckgres's reads more of duckdb_tables() than catproxy knows")
+			l.noteLoss(lostLightInside, "a view of duckgres's reads more of duckdb_tables() than catproxy knows")
 		}
 		return found
 	})

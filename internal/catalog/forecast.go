@@ -109,7 +109,7 @@ func sampleBatch(plan *planner.Plan) string {
 // usualPlace has the circumstances that a Forecast assumes.
 var usualPlace = place{
 	opts: &Options{Probe: ProbeAuto, Light: true}, can: abilities{kind: withMetadata},
-	survey: &ducklake.Survey{AllowsLight: true}, audit: &ducklake.Audit{}, committed: true,
+	survey: &ducklake.Survey{AllowsLight: true}, audit: &ducklake.Audit{},
 }
 
 // coldPath returns the path of a read that is not cached.

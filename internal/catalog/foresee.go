@@ -51,7 +51,7 @@ func (l *lakeConn) timeWays(status session.Status) {
 	if l.run.Stopped() {
 		return
 	}
-	r := l.ownRead(ExistenceCheck, status)
+	r := l.beginRehearsal(ExistenceCheck, status)
 	l.observe(r, place{opts: &l.service.opts, can: l.login.load().can}, true)
 	costs.check = l.service.now().Sub(r.began)
 	l.login.update(func(known *knowledge) { known.costs = costs })
@@ -69,23 +69,24 @@ func (l *lakeConn) foresee(r *read) (Decision, bool) {
 	known := l.login.load()
 	p := l.assumedPlace(r, known)
 	passed := func(why reason.Reason) (Decision, bool) {
-		return Decision{Report: Report{Reason: why, Scans: r.scans, BuiltIn: why}}, true
+		return Decision{Action: Forward, Report: Report{Reason: why, Scans: r.scans, BuiltIn: why}}, true
 	}
-	switch cheap := r.Plan.Reach.Cheap(); {
+	switch {
 	case p.can.kind == unchecked:
-		return Decision{Report: untried(r)}, true
+		return Decision{Action: Forward, Report: untried(r)}, true
 	case p.can.kind == noLake:
 		return passed(reason.NoLake)
 	case r.Transaction == session.Unclear:
 		return passed(reason.FailedTransaction)
-	case cheap && p.opts.SmallLake > 0 && !l.noteRepeat(r):
-		return passed(reason.CheapRead)
-	case !cheap && p.small && (p.unshared != "" || !l.noteRepeat(r)):
+	case p.small && !r.Plan.Reach.Cheap() && (p.unshared != "" || !l.noteRepeat(r)):
 		return passed(reason.SmallLake)
+	}
+	if why := l.noteCheap(r); why != "" {
+		return passed(why)
 	}
 	kept := *r
 	foreseen := func(result *wire.Result) Report { return l.reportOn(&kept, &p, known.costs, result) }
-	return Decision{RecordLimit: maxAnswer, Report: Report{Scans: r.scans}, pending: &pending{foreseen: foreseen}}, true
+	return Decision{Action: Forward, RecordLimit: maxAnswer, Report: Report{Scans: r.scans}, pending: &pending{foreseen: foreseen}}, true
 }
 
 // assumedPlace returns the read's place as far as it can be told without asking.
@@ -94,7 +95,7 @@ func (l *lakeConn) assumedPlace(r *read, known *knowledge) place {
 	p.opts, p.can, p.survey, p.unshared = &l.service.opts, known.can, new(*p.survey), whyUnshared(r)
 	p.survey.AllowsLight, p.survey.ShowsMetadata = !known.costs.lightRefused, p.can.fetchesAtOnce
 	p.scope = scopeOf(r, p.survey, p.can)
-	p.committed = r.Transaction != session.Changed || !r.Targets.Touches(p.scope)
+	p.seesOwnDDL = r.Transaction == session.Changed && r.Targets.Touches(p.scope)
 	if p.can.kind < withMetadata {
 		p.audit = nil
 		return p.unkept(reason.SnapshotUnknown)
@@ -102,7 +103,7 @@ func (l *lakeConn) assumedPlace(r *read, known *knowledge) place {
 	switch p.small = p.can.scanCost(known.size.Extent) < p.can.avoidingCost(r, p.opts); {
 	case r.Private || r.HasObjects && !r.Plan.NamesOnly:
 		return p.unkept(reason.PrivateState)
-	case !p.committed:
+	case p.seesOwnDDL:
 		return p.unkept(reason.ChangedInTransaction)
 	}
 	return p

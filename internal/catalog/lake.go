@@ -16,18 +16,22 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
+// A connection has what a lakeConn and each of its parts work with.
+type connection struct {
+	service *Service
+	login   *login
+	log     *slog.Logger
+	run     *runner.Runner
+	store   *store
+}
+
 // A lakeConn is the upstream of a connection to duckgres.
 type lakeConn struct {
-	service   *Service
-	login     *login
-	log       *slog.Logger
-	run       *runner.Runner
-	store     *store
+	*connection
 	describer describer
-	losses    losses
-
 	snapshots snapshots
 	worker    worker
+
 	// used is set once catproxy has done more than relay the connection.
 	used bool
 	// cheapWalks follows the reads that are forwarded for being cheap, and foreseenWalks those of shadow mode.
@@ -37,12 +41,10 @@ type lakeConn struct {
 }
 
 func newLakeConn(c *Conn, login *login) *lakeConn {
-	proof := proof{service: c.Service, watcher: c.opts.Watcher, login: login, log: c.log}
-	losses := losses{login: login, log: c.log}
+	shared := &connection{service: c.Service, login: login, log: c.log, run: c.run, store: c.store}
 	return &lakeConn{
-		service: c.Service, login: login, log: c.log, run: c.run, store: c.store, describer: c.describer, losses: losses,
-		snapshots: snapshots{service: c.Service, login: login, run: c.run, store: c.store, losses: losses, proof: proof},
-		worker:    worker{service: c.Service, run: c.run, store: c.store, losses: losses},
+		connection: shared, describer: c.describer, worker: worker{connection: shared},
+		snapshots: snapshots{connection: shared, proof: proof{connection: shared, watcher: c.opts.Watcher}},
 	}
 }
 
@@ -53,15 +55,13 @@ func (l *lakeConn) locate(r *read) place {
 		p.unshared = reason.PrivateState
 	}
 	mayKeep, cheap := p.unshared == "" || mayKeepForTransaction(r, p.unshared), r.Plan.Reach.Cheap()
-	switch {
-	case r.Transaction == session.Unclear, !mayKeep && !r.scans:
+	if r.Transaction == session.Unclear || !mayKeep && !r.scans {
 		return p
-	case cheap && r.Plan.UsesOIDs: // Each hit would have to check them.
-		return p.unkept(reason.PrivateOIDs)
-	case cheap && p.opts.SmallLake > 0 && !l.noteRepeat(r):
-		return p.unkept(reason.CheapRead)
 	}
-	can := l.abilities(r)
+	if why := l.noteCheap(r); why != "" {
+		return p.unkept(why)
+	}
+	can := l.findAbilities(r)
 	if can.kind <= noLake {
 		return place{opts: p.opts, unshared: reason.NoLake}
 	}
@@ -77,7 +77,7 @@ func (l *lakeConn) locate(r *read) place {
 		return place{opts: p.opts, unshared: reason.Fault}
 	case p.unshared != "":
 		return p
-	case r.Transaction == session.Changed && !p.committed:
+	case p.seesOwnDDL:
 		return p.unkept(reason.ChangedInTransaction)
 	case r.Topic != session.Read:
 		return p
@@ -99,12 +99,12 @@ func (l *lakeConn) observe(r *read, p place, afresh bool) place {
 	switch {
 	case err != nil:
 	case l.run.InTransaction():
-		p.pin, p.gen = l.snapshots.pinned(r, p.can, l.worker.escalated(r, p.can), check)
+		p.pin, p.gen = l.snapshots.findPinned(r, p.can, l.worker.escalated(r, p.can), check)
 	case r.Topic == session.Description && !r.usesHideableNames():
 	case r.Topic == session.Read && r.Plan.UsesOIDs && r.Refusal == "":
-		p.pin, p.gen = l.snapshots.loaded(p.can, l.worker.escalated(r, p.can), check)
+		p.pin, p.gen = l.snapshots.findLoaded(p.can, l.worker.escalated(r, p.can), check)
 	default:
-		p.gen = l.snapshots.newest(r, p.can, readScope, afresh, check)
+		p.gen = l.snapshots.findNewest(r, p.can, readScope, afresh, check)
 		p.pin.Snapshot, _ = p.gen.Snapshot()
 	}
 	if err == nil && check != nil {
@@ -118,9 +118,9 @@ func (l *lakeConn) observe(r *read, p place, afresh bool) place {
 	p.survey, p.scope, p.since = l.worker.survey, readScope, p.gen
 	p.collates = collates(r, p.survey, p.can)
 	if p.unshared == "" {
-		p.since = l.snapshots.since(r, p.can, p.gen, p.scope)
+		p.since = l.snapshots.findSince(r, p.can, p.gen, p.scope)
 	}
-	p.committed = r.Transaction != session.Changed || !r.Targets.Touches(p.scope) && l.login.changes.Isolated(p.gen, p.scope)
+	p.seesOwnDDL = r.Transaction == session.Changed && (r.Targets.Touches(p.scope) || !l.login.changes.Isolated(p.gen, p.scope))
 	return l.withVisibility(r, p)
 }
 
@@ -179,20 +179,20 @@ func (l *lakeConn) examine(r *read, p place) place {
 	// In the client's transaction the worker is checked before the read and not after it, when a
 	// failure would come too late. The transaction sees the worker's catalogs as it first found them.
 	if r.inTransaction() && p.slot.gen.Valid() && !l.worker.confirmSurvey(r, p.can, p.survey) {
-		return l.withAudit(r, l.observe(r, p.unkept(reason.Fault), false))
+		return l.addAudit(r, l.observe(r, p.unkept(reason.Fault), false))
 	}
-	return l.withAudit(r, p)
+	return l.addAudit(r, p)
 }
 
-// withAudit returns p with the lake's audit if the read needs one, and with what follows from that.
-func (l *lakeConn) withAudit(r *read, p place) place {
+// addAudit returns p with the lake's audit if the read needs one, and with what follows from that.
+func (l *lakeConn) addAudit(r *read, p place) place {
 	reach := &r.Plan.Reach
 	mayShowViews := reach.Columns && p.slot.gen.Valid() && (r.forMany || !l.login.changes.Isolated(p.gen, p.scope))
 	mayTakeWays := r.scans && !p.small && (r.Topic == session.Read || runsToBeDescribed(r.Plan))
 	if !mayShowViews && !mayTakeWays && !r.usesHideableNames() {
 		return p
 	}
-	if p.audit = l.snapshots.audit(r, p.can, p.gen, p.pin.Snapshot); p.audit != nil && !p.audit.Incomplete {
+	if p.audit = l.snapshots.findAudit(r, p.can, p.gen, p.pin.Snapshot); p.audit != nil && !p.audit.Incomplete {
 		l.noteSize(p.audit.Extent)
 		p.small = l.isSmall(r, p.can)
 	}

@@ -2,11 +2,8 @@ package catalog
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/ducklake"
@@ -80,44 +77,12 @@ func mayHaveOtherComments(r *read, p *place) bool {
 	return r.Transaction == session.Changed && r.Targets == nil || r.Plan.Reach.Catalogs > planner.Lake && (leftBehind || own)
 }
 
-var (
-	integerTypes   = []uint32{pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.OIDOID}
-	textArrayTypes = []uint32{pgtype.TextArrayOID, pgtype.VarcharArrayOID, pgtype.NameArrayOID}
-	smallInteger   = regexp.MustCompile(`^\d{1,9}$`)
-)
-
-// isSteady reports whether the read is [planner.Reach.Steady], and has the arguments which that assumes.
-func isSteady(r *read) bool {
-	for i, value := range r.Params {
-		isText, isNumber := isPlainText(r.Call, i), slices.Contains(r.Plan.Reach.Numbers, i+1)
-		switch {
-		case value == nil:
-		case slices.Contains(r.Plan.Reach.Regexps, i+1) && !isRegexp(value):
-			return false
-		case isNumber && (slices.Contains(integerTypes, r.Type(i)) || isText && smallInteger.Match(value)):
-		case !isNumber && (isText || slices.Contains(textArrayTypes, r.Type(i))):
-		default:
-			return false
-		}
-	}
-	return r.Plan.Reach.Steady
-}
-
-func isRegexp(value []byte) bool {
-	const longest = 1 << 10 // DuckDB refuses one that takes too much memory.
-	if len(value) > longest {
-		return false
-	}
-	_, err := regexp.Compile(string(value)) // Both follow RE2.
-	return err == nil
-}
-
 // needsColumns reports whether the light source has to take its tables from duckdb_columns(). The
 // metadata tables have neither OIDs nor a transaction's own DDL, and the survey adds only the memory catalog.
 func needsColumns(r *read, p *place) bool {
 	reach := &r.Plan.Reach
 	otherCatalogs := p.survey.Attached || p.survey.ShowsMetadata || r.HasObjects || r.Private
-	return reach.NeedsOIDs || !p.trustsMetadata() || !p.committed || reach.Catalogs == planner.AllCatalogs && (otherCatalogs || reach.Widths)
+	return reach.NeedsOIDs || !p.trustsMetadata() || p.seesOwnDDL || reach.Catalogs == planner.AllCatalogs && (otherCatalogs || reach.Widths)
 }
 
 // mayBindViews reports whether the light source may do so. It may if the statement does anyway.
@@ -141,7 +106,7 @@ func (l *lakeConn) overLight(r *read, p *place) attempt {
 	a := attempt{whyScanned: reason.LightFailed}
 	l.run.InOwnTransaction(r.purpose(runner.ForLight), func() {
 		// The transaction has a snapshot of its own, and its BEGIN may have moved the connection to another worker.
-		inner := l.withAudit(r, l.observe(r, *p, p.slot.gen.Valid() || r.isOwn))
+		inner := l.addAudit(r, l.observe(r, *p, p.slot.gen.Valid() || r.isOwn))
 		if a.whyScanned = refusesLight(r, &inner); a.whyScanned != "" {
 			return
 		}
@@ -184,7 +149,7 @@ func (l *lakeConn) overLightInTransaction(r *read, p *place) attempt {
 	a := attempt{whyScanned: reason.LightFailed}
 	l.with(r, source.Macro(), func() {
 		switch unique := r.uniqueNames(); {
-		case r.inTransaction() && len(unique) > 0 && l.mayHaveRow(r, ducklake.RelationsOfOneName(unique)):
+		case r.inTransaction() && len(unique) > 0 && l.findRow(r, ducklake.RelationsOfOneName(unique)):
 			a.whyScanned = reason.MayFail
 		case reach.Functions:
 			l.with(r, ducklake.HideMacros, func() { a = l.runAsWritten(r, p) })
@@ -199,8 +164,8 @@ func (l *lakeConn) with(r *read, macro ducklake.Macro, do func()) {
 	l.run.With(r.purpose(runner.ForLight), macro.Create, macro.Drop, do)
 }
 
-// mayHaveRow runs a query, and is also true if that fails.
-func (l *lakeConn) mayHaveRow(r *read, call wire.Call) bool {
+// findRow runs a query, and reports whether it has a row or fails.
+func (l *lakeConn) findRow(r *read, call wire.Call) bool {
 	reply := l.run.Run(r.purpose(runner.ForLight), runner.SmallResult, call)
 	return reply.Err != nil || reply.Result.Count > 0
 }
@@ -213,18 +178,18 @@ func (l *lakeConn) findObstacle(r *read, p *place, source ducklake.Light) reason
 		return reason.SnapshotUnknown
 	case facts && !p.trustsMetadata():
 		return reason.InexactColumn
-	case source.RealOIDs && !mayBindViews(r, p) && l.mayHaveRow(r, wire.Call{SQL: ducklake.UnboundViews}):
+	case source.RealOIDs && !mayBindViews(r, p) && l.findRow(r, wire.Call{SQL: ducklake.UnboundViews}):
 		return reason.UnboundViews
-	case (facts || !source.RealOIDs) && !l.snapshots.openAtPin(p.can):
+	case (facts || !source.RealOIDs) && !l.snapshots.reachPin(p.can):
 		return reason.SnapshotUnknown
 	case source.RowCounts && source.UncountedIsNull && !l.findUncountedNull(r, p):
 		return reason.InexactColumn
 	case !r.inTransaction():
 		return ""
-	case source.RowCounts && l.mayHaveRow(r, wire.Call{SQL: source.Version.RowCountsInDoubt()}),
-		!l.checkViews(r, p.survey), source.Comments && !p.committed && l.findTouchedComment(r, p):
+	case source.RowCounts && l.findRow(r, wire.Call{SQL: source.Version.RowCountsInDoubt()}),
+		!l.checkViews(r, p.survey), source.Comments && p.seesOwnDDL && l.findTouchedComment(r, p):
 		return reason.InexactColumn
-	case r.Plan.Reach.NamesAreKeys && l.mayHaveRow(r, wire.Call{SQL: ducklake.SchemasOfOneName}):
+	case r.Plan.Reach.NamesAreKeys && l.findRow(r, wire.Call{SQL: ducklake.SchemasOfOneName}):
 		return reason.MayFail
 	}
 	return ""

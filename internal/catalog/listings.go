@@ -2,10 +2,12 @@ package catalog
 
 import (
 	"slices"
+	"time"
 
 	"github.com/catproxy/catproxy/internal/listing"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/snapshotcache"
 )
 
 // This file serves a connection that asks about one table after another from a listing of them
@@ -26,6 +28,29 @@ type listingLimits struct {
 type keptListing struct {
 	*listing.Listing
 	span
+}
+
+// A window is the time in which the questions of one walk would share a listing.
+type window struct {
+	gen  snapshotcache.Generation
+	ends time.Time
+}
+
+// noteQuestion counts a question that a listing in gen would answer.
+func (c *Conn) noteQuestion(q *planner.TableQuestion, names []string, gen snapshotcache.Generation) {
+	now := c.now()
+	if w := c.questions.Find(q.Shape); w != nil && (!w.Extra.gen.Same(gen) || !now.Before(w.Extra.ends)) {
+		c.questions.End(q.Shape)
+	}
+	var table []string
+	for i, key := range q.Keys {
+		if key.Role != planner.ColumnKey {
+			table = append(table, names[i])
+		}
+	}
+	if w := c.questions.Ask(q.Shape, table, now); !w.Extra.gen.Valid() {
+		w.Extra = window{gen, now.Add(gen.Lifetime())}
+	}
 }
 
 // listedNames returns the names that a read asks about, if a listing can answer it.
@@ -59,7 +84,7 @@ func (c *Conn) noteHit(r *read, p *place) {
 	}
 	c.lastHit = slot{p.gen, p.slot.key}
 	if names, ok := c.listedNames(r, p); ok {
-		c.questions.Note(r.Plan.TableQuestion, names, c.listingSlot(r, p).gen, c.now())
+		c.noteQuestion(r.Plan.TableQuestion, names, c.listingSlot(r, p).gen)
 	}
 }
 
@@ -70,7 +95,7 @@ func (c *Conn) fromListing(r *read, p *place) answer {
 		return answer{}
 	}
 	at := c.listingSlot(r, p)
-	c.questions.Note(r.Plan.TableQuestion, names, at.gen, c.now())
+	c.noteQuestion(r.Plan.TableQuestion, names, at.gen)
 	return c.cut(at, r, p, names)
 }
 
@@ -92,7 +117,7 @@ func (c *Conn) cut(at slot, r *read, p *place, names []string) answer {
 // readListing reads the listing for a read that is past the single questions, and returns its answer.
 func (c *Conn) readListing(r *read, p *place) answer {
 	names, ok := c.listedNames(r, p)
-	if !ok || !p.slot.gen.Valid() || !c.questions.PastSingles(r.Plan.TableQuestion, names) {
+	if !ok || !p.slot.gen.Valid() || !c.questions.Find(r.Plan.TableQuestion.Shape).PastSingles() {
 		return answer{}
 	}
 	at := c.listingSlot(r, p)
@@ -109,7 +134,7 @@ func (c *Conn) readListing(r *read, p *place) answer {
 	kept, err := c.list(r, p)
 	if err != nil {
 		c.pause(r, at.key, c.pauseAfter(err))
-		c.questions.Restart(r.Plan.TableQuestion) // So it is tried again, but not for every table.
+		c.questions.End(r.Plan.TableQuestion.Shape) // So it is tried again, but not for every table.
 		return answer{}
 	}
 	if took := c.now().Sub(began); took > at.gen.Lifetime()/2 {

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
@@ -25,37 +24,32 @@ const (
 	lostNames           = "names are not taken from the metadata tables"
 )
 
-// losses logs each Loss of a login once, whichever connection finds it.
-type losses struct {
-	login *login
-	log   *slog.Logger
-}
-
-func (l losses) note(what, cause string) {
+// noteLoss logs each Loss of a login once, whichever connection finds it.
+func (c *connection) noteLoss(what, cause string) {
 	isNew := false
-	l.login.update(func(known *knowledge) {
+	c.login.update(func(known *knowledge) {
 		if isNew = !slices.ContainsFunc(known.lost, func(loss Loss) bool { return loss.What == what }); isNew {
 			known.lost = append(slices.Clip(known.lost), Loss{what, cause})
 		}
 	})
 	if isNew {
-		l.log.Warn(what, "cause", cause)
+		c.log.Warn(what, "cause", cause)
 	}
 }
 
-// noteSurvey notes what follows from a survey.
-func (l losses) noteSurvey(s *ducklake.Survey) {
+// noteLosses notes those that follow from a survey.
+func (c *connection) noteLosses(s *ducklake.Survey) {
 	if s.Redefined {
-		l.note(lostWorker, "a session has defined a macro whose name begins with duckdb_")
+		c.noteLoss(lostWorker, "a session has defined a macro whose name begins with duckdb_")
 		return
 	}
 	if unknown := s.Unknown(); len(unknown) > 0 {
-		l.note(lostProbes, fmt.Sprintf("duckgres defines %v otherwise than the releases that catproxy knows", unknown))
+		c.noteLoss(lostProbes, fmt.Sprintf("duckgres defines %v otherwise than the releases that catproxy knows", unknown))
 	}
 	if !s.AllowsLight {
-		l.note(lostLight, "DuckDB's duckdb_tables() lacks a column that catproxy knows, or gives it another type")
+		c.noteLoss(lostLight, "DuckDB's duckdb_tables() lacks a column that catproxy knows, or gives it another type")
 	}
 	if s.HasLeftovers {
-		l.note(lostScopes, "sessions have left tables or views in a worker's memory catalog")
+		c.noteLoss(lostScopes, "sessions have left tables or views in a worker's memory catalog")
 	}
 }

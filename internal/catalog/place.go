@@ -53,8 +53,8 @@ type place struct {
 	// pin has the snapshot at which the metadata tables are to be read. Its other fields are set
 	// only in a transaction and for a read of OIDs.
 	pin ducklake.Pin
-	// committed is set unless uncommitted DDL of the connection's may show in the answer.
-	committed bool
+	// seesOwnDDL is set if uncommitted DDL of the connection's may show in the answer.
+	seesOwnDDL bool
 	// audit is set once the place has been examined, if the read needs one and it could be had.
 	audit *ducklake.Audit
 	// small is set if the lake is so small that no way would be faster than the scan.

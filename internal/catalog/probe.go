@@ -43,14 +43,14 @@ func imitates(plan *planner.Plan, p *place) bool {
 
 // refusesLookup judges the probe that reads the names from the metadata tables.
 func refusesLookup(r *read, p *place) reason.Reason {
-	return refusalUnless(p.opts.allows(ProbeLookup) && p.trustsMetadata() && p.survey != nil && p.committed && mayProbe(r, p))
+	return refusalUnless(p.opts.allows(ProbeLookup) && p.trustsMetadata() && p.survey != nil && !p.seesOwnDDL && mayProbe(r, p))
 }
 
 func (l *lakeConn) byLookup(r *read, p *place) attempt {
-	if !l.snapshots.openAtPin(p.can) {
+	if !l.snapshots.reachPin(p.can) {
 		return attempt{}
 	}
-	return l.verified(r, p, l.overStandIn(r, p, lookupStandIn(r, p)))
+	return l.verifyProbe(r, p, l.overStandIn(r, p, lookupStandIn(r, p)))
 }
 
 func lookupStandIn(r *read, p *place) ducklake.StandIn {
@@ -90,7 +90,7 @@ func (l *lakeConn) byLimit0(r *read, p *place) attempt {
 	if err != nil {
 		return attempt{}
 	}
-	return l.verified(r, p, l.overStandIn(r, p, ducklake.StandIn{Names: names, Ordinary: true}))
+	return l.verifyProbe(r, p, l.overStandIn(r, p, ducklake.StandIn{Names: names, Ordinary: true}))
 }
 
 func onlyRelation(r *read) (ducklake.Relation, bool) {
@@ -126,7 +126,7 @@ func (l *lakeConn) overStandIn(r *read, p *place, standIn ducklake.StandIn) atte
 	switch {
 	case reply.Err != nil && r.isOwn:
 		return attempt{err: reply.Err}
-	case reply.Err != nil, described != nil && !sameTypes(reply.Result.Description, described.Description):
+	case reply.Err != nil, described != nil && !sameTypes(reply.Result, described):
 		return attempt{}
 	case described != nil:
 		reply.Result.Description = described.Description
@@ -134,10 +134,10 @@ func (l *lakeConn) overStandIn(r *read, p *place, standIn ducklake.StandIn) atte
 	return attempt{answer: answer{result: reply.Result, outcome: Probed}}
 }
 
-// verified returns an attempt only if nothing has changed since the read was located. It is for a
+// verifyProbe returns an attempt only if nothing has changed since the read was located. It is for a
 // probe that reads one thing after another, or rows that expiry may delete. Across a change, its
 // result may be true of neither side.
-func (l *lakeConn) verified(r *read, p *place, a attempt) attempt {
+func (l *lakeConn) verifyProbe(r *read, p *place, a attempt) attempt {
 	if a.result == nil {
 		return a
 	}

@@ -12,12 +12,8 @@ import (
 // snapshots finds out which version of the lake one connection sees. A method that takes a
 // workerCheck lets that ride with its statement, if it runs one.
 type snapshots struct {
-	service *Service
-	login   *login
-	run     *runner.Runner
-	store   *store
-	losses  losses
-	proof   proof
+	*connection
+	proof proof
 
 	// nextProof is the earliest time for a statement whose only use is the proof.
 	nextProof   time.Time
@@ -56,9 +52,9 @@ type confirmation struct {
 	ended uint64
 }
 
-// newest returns the generation for a read outside a transaction. It is a counted one, or even
+// findNewest returns the generation for a read outside a transaction. It is a counted one, or even
 // the zero one, if the lake's version cannot be had.
-func (s *snapshots) newest(r *read, can abilities, readScope scope.Read, afresh bool, check *workerCheck) (g snapshotcache.Generation) {
+func (s *snapshots) findNewest(r *read, can abilities, readScope scope.Read, afresh bool, check *workerCheck) (g snapshotcache.Generation) {
 	if g, ok := s.untouched(s.pinnedLast, readScope); ok && !afresh && !s.proof.wanted() {
 		return g
 	}
@@ -67,7 +63,7 @@ func (s *snapshots) newest(r *read, can abilities, readScope scope.Read, afresh 
 	case afresh || check != nil:
 		g = s.confirm(can, check)
 	default:
-		g = s.recent(r, can, readScope)
+		g = s.findRecent(r, can, readScope)
 	}
 	if !g.Valid() {
 		return s.service.cache.Counted()
@@ -75,8 +71,8 @@ func (s *snapshots) newest(r *read, can abilities, readScope scope.Read, afresh 
 	return g
 }
 
-// recent confirms the generation unless some connection of the login has lately done so, or is about to.
-func (s *snapshots) recent(r *read, can abilities, readScope scope.Read) snapshotcache.Generation {
+// findRecent confirms the generation unless some connection of the login has lately done so, or is about to.
+func (s *snapshots) findRecent(r *read, can abilities, readScope scope.Read) snapshotcache.Generation {
 	lake := s.login.lake
 	if g, ok := lake.Current(); ok {
 		return g
@@ -170,9 +166,9 @@ func (s *snapshots) liftIdleTimeout(can abilities) error {
 	return err
 }
 
-// openAtPin is liftIdleTimeout for a statement that reads them as of a place's snapshot. In a transaction
-// it makes sure that they have that snapshot. Outside one, the caller has to verify the place afterwards.
-func (s *snapshots) openAtPin(can abilities) bool {
+// reachPin makes sure that a transaction finds its snapshot in the metadata tables, and reports whether
+// it does. Outside a transaction it does nothing, and the caller has to verify the place afterwards.
+func (s *snapshots) reachPin(can abilities) bool {
 	if t := &s.transaction; s.run.InTransaction() && !t.inMetadata {
 		_, _, err := s.history(can, runner.ForGeneration, nil)(t.pin.Snapshot, t.pin.Snapshot)
 		return err == nil
@@ -199,14 +195,14 @@ func (s *snapshots) askPin(can abilities, check *workerCheck) (pin ducklake.Pin,
 	return pin, err == nil
 }
 
-// loaded returns the catalog that the connection sees outside a transaction, and its generation
+// findLoaded returns the catalog that the connection sees outside a transaction, and its generation
 // if that can be had. Both are zero on a fault.
-func (s *snapshots) loaded(can abilities, escalated bool, check *workerCheck) (pin ducklake.Pin, g snapshotcache.Generation) {
+func (s *snapshots) findLoaded(can abilities, escalated bool, check *workerCheck) (pin ducklake.Pin, g snapshotcache.Generation) {
 	if can.kind < withoutMetadata {
 		return pin, g
 	}
 	if pin, ok := s.askPin(can, check); ok {
-		return pin, s.generationOf(can, pin, escalated)
+		return pin, s.findGeneration(can, pin, escalated)
 	}
 	return pin, g
 }
@@ -216,8 +212,8 @@ func (s *snapshots) loaded(can abilities, escalated bool, check *workerCheck) (p
 // ten minutes, and only a statement reaches it.
 const repinAfter = 5 * time.Second
 
-// pinned returns the open transaction's pin and its generation. Both are zero on a fault.
-func (s *snapshots) pinned(r *read, can abilities, escalated bool, check *workerCheck) (ducklake.Pin, snapshotcache.Generation) {
+// findPinned returns the open transaction's pin and its generation. Both are zero on a fault.
+func (s *snapshots) findPinned(r *read, can abilities, escalated bool, check *workerCheck) (ducklake.Pin, snapshotcache.Generation) {
 	t, now := &s.transaction, s.service.now()
 	same := t.id == s.run.Transaction()
 	if !same || now.Sub(t.asked) >= repinAfter {
@@ -233,7 +229,7 @@ func (s *snapshots) pinned(r *read, can abilities, escalated bool, check *worker
 			*t = transactionSnapshot{id: s.run.Transaction(), pin: pin}
 		}
 		if t.asked = now; !t.gen.Valid() {
-			t.gen = s.generationOf(can, pin, escalated)
+			t.gen = s.findGeneration(can, pin, escalated)
 		}
 		if r.inTransaction() {
 			s.pinnedLast = confirmation{gen: t.gen, began: r.Before.Time, ended: r.Before.Ended}
@@ -242,9 +238,9 @@ func (s *snapshots) pinned(r *read, can abilities, escalated bool, check *worker
 	return t.pin, s.service.cache.Renew(t.gen)
 }
 
-// generationOf returns the generation of a pin, or the zero one. It reads the metadata tables only
+// findGeneration returns the generation of a pin, or the zero one. It reads the metadata tables only
 // if neither the connection, nor its login, nor the watcher knows.
-func (s *snapshots) generationOf(can abilities, pin ducklake.Pin, escalated bool) snapshotcache.Generation {
+func (s *snapshots) findGeneration(can abilities, pin ducklake.Pin, escalated bool) snapshotcache.Generation {
 	if pin.Catalog != 0 && pin.Catalog == s.catalog.oid && escalated == s.catalog.escalated {
 		return s.service.cache.Renew(s.catalog.gen)
 	}

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"errors"
-	"log/slog"
 	"math"
 	"time"
 
@@ -30,10 +29,8 @@ type trust struct {
 
 // A proof is one connection's part in its login's trust.
 type proof struct {
-	service *Service
+	*connection
 	watcher *ducklake.Watcher // nil without one
-	login   *login
-	log     *slog.Logger
 	// comparedDuring is the watcher's uptime in which the connection has last compared it with the upstream.
 	comparedDuring *ducklake.Uptime
 }

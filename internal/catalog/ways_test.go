@@ -14,7 +14,7 @@ import (
 // circumstances has, by name, the ways in which a read and its place can differ from the usual ones.
 var circumstances = map[string]func(*read, *place){
 	"transaction": func(r *read, _ *place) { r.Transaction = session.Open },
-	"own-ddl":     func(r *read, p *place) { r.Transaction, p.committed = session.Changed, false },
+	"own-ddl":     func(r *read, p *place) { r.Transaction, p.seesOwnDDL = session.Changed, true },
 	"narrow-ddl":  func(r *read, _ *place) { r.Targets = scope.OfSQL("create table t (i int)") },
 	"file-views":  func(_ *read, p *place) { p.audit.FileViews = 20 },
 	"large":       func(_ *read, p *place) { p.audit.Tables = 3000 },

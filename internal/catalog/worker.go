@@ -20,10 +20,7 @@ import (
 //
 // Standalone duckgres gives each connection a new instance, so one survey serves the login.
 type worker struct {
-	service *Service
-	run     *runner.Runner
-	store   *store
-	losses  losses
+	*connection
 
 	// survey is nil if the login may not take one, or the instance holds too much.
 	survey *ducklake.Survey
@@ -173,10 +170,10 @@ func (w *worker) take(r *read) (survey *ducklake.Survey, err error) {
 	}
 	switch {
 	case errors.Is(err, wire.ErrTooLarge), errors.Is(err, ducklake.ErrNoSurvey):
-		w.losses.note(lostWorker, err.Error())
+		w.noteLoss(lostWorker, err.Error())
 		return nil, nil
 	case err == nil && !r.Private:
-		w.losses.noteSurvey(survey)
+		w.noteLosses(survey)
 	}
 	return survey, err
 }

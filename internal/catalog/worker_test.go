@@ -101,7 +101,7 @@ func TestAColumnNamedAfterItsArgumentsGetsTheirValues(t *testing.T) {
 	c := newWorld(t, Options{}).duck(true)
 	for i, table := range []string{"a", "it's", parameterPrefix + "0"} {
 		d := c.ask(exists, "app", table)
-		if got, want := string(columnsIn(d.Result.Description)[0].Name), "column 'app' "+sqltext.Quote(table); got != want {
+		if got, want := string(d.Result.Columns()[0].Name), "column 'app' "+sqltext.Quote(table); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 		if described := slices.Contains(c.purposes, "describe"); described != (i == 0) {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
 )
 
@@ -87,28 +88,9 @@ func missingValue(flag string) error {
 func nearestFlag(set *pflag.FlagSet, name string) string {
 	nearest, least := "", min(3, len(name)/2)
 	set.VisitAll(func(f *pflag.Flag) {
-		if d := editDistance(name, f.Name); d < least {
+		if d := levenshtein.ComputeDistance(name, f.Name); d < least {
 			nearest, least = f.Name, d
 		}
 	})
 	return nearest
-}
-
-// editDistance is Levenshtein's, computed a row at a time.
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

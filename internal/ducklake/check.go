@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/catproxy/catproxy/internal/wire"
@@ -48,13 +47,13 @@ func ParseGreeting(result *wire.Result) (Greeting, error) {
 	if err != nil {
 		return Greeting{}, err
 	}
-	var described pgproto3.RowDescription
-	if len(result.Description) == 0 || described.Decode(wire.Body(result.Description)) != nil || len(described.Fields) != 4 {
+	columns := result.Columns()
+	if len(columns) != 4 {
 		return Greeting{}, errors.New("the upstream did not describe a query")
 	}
-	inlines := bytes.Contains(described.Fields[3].Name, []byte(greetingArgument))
+	inlines := bytes.Contains(columns[3].Name, []byte(greetingArgument))
 	return Greeting{
-		Snapshot: n[0], Passthrough: n[1] > 0, InlinesArguments: inlines, Workers: inlines || described.Fields[2].DataTypeOID != pgtype.UUIDOID,
+		Snapshot: n[0], Passthrough: n[1] > 0, InlinesArguments: inlines, Workers: inlines || columns[2].DataTypeOID != pgtype.UUIDOID,
 	}, nil
 }
 

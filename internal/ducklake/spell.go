@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/catproxy/catproxy/internal/sqltext"
@@ -36,19 +35,19 @@ var (
 // SpellOut returns a query that cannot fail, and that may have the same columns and rows as a result
 // in text format. Any column that is neither a number nor a boolean becomes text.
 func SpellOut(result *wire.Result) (query string, ok bool) {
-	var described pgproto3.RowDescription
-	if len(result.Description) == 0 || described.Decode(wire.Body(result.Description)) != nil {
+	fields := result.Columns()
+	if fields == nil {
 		return "", false
 	}
 	const null = "n" // That is no hexadecimal digit.
-	lists := make([][]string, len(described.Fields))
+	lists := make([][]string, len(fields))
 	for row := range wire.Messages(result.Rows) {
 		values, ok := wire.Values(nil, row)
 		if !ok || len(values) != len(lists) {
 			return "", false
 		}
 		for i, value := range values {
-			converts := spelledTypes[described.Fields[i].DataTypeOID].converts
+			converts := spelledTypes[fields[i].DataTypeOID].converts
 			switch {
 			case value == nil:
 				lists[i] = append(lists[i], null)
@@ -61,7 +60,7 @@ func SpellOut(result *wire.Result) (query string, ok bool) {
 	}
 
 	var columns, sources []string
-	for i, field := range described.Fields {
+	for i, field := range fields {
 		if result.Count == 0 {
 			lists[i] = []string{null}
 		}

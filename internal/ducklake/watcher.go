@@ -95,7 +95,7 @@ func (w *Watcher) Check(ctx context.Context) error {
 	case ctx.Err() != nil:
 	case err != nil:
 		w.fail(u, err)
-	case u.wantsConn():
+	case u.takeDemand():
 		_ = w.connect(ctx, u) // the connections that it has will do
 	}
 	return err

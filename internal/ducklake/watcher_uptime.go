@@ -35,8 +35,8 @@ func newUptime(schema string, first int64) *Uptime {
 	return u
 }
 
-// wantsConn reports whether reads have been short of a connection since its last call.
-func (u *Uptime) wantsConn() bool { return u.crowded.Swap(false) && u.conns < maxConns }
+// takeDemand reports whether reads have been short of a connection since its last call.
+func (u *Uptime) takeDemand() bool { return u.crowded.Swap(false) && u.conns < maxConns }
 
 // add takes over a connection, which closing waits for.
 func (u *Uptime) add(conn *pgconn.PgConn, closing *sync.WaitGroup) {

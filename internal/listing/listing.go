@@ -1,5 +1,4 @@
-// Package listing answers one question about any table from a single read of all tables, and tells
-// when a connection asks about enough tables for that to pay. It does no I/O.
+// Package listing answers one question about any table from a single read of all tables. It does no I/O.
 //
 // A [Listing] is never changed once it is made, so connections can share it.
 package listing

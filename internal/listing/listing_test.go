@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/snapshotcache"
 )
 
 const ofTable = " from information_schema.columns where table_name = $1"
@@ -48,28 +46,5 @@ func TestEachTableGetsItsOwnAnswer(t *testing.T) {
 		if got := cut(l, q, "a") + " " + cut(l, q, ""); got != want {
 			t.Errorf("%s: got %s, want %s", sql, got, want)
 		}
-	}
-}
-
-func TestAWalkIsPastItsSingleQuestionsAtTheFourthTable(t *testing.T) {
-	q, now := planner.Parse("select column_name"+ofTable).TableQuestion, time.Unix(1, 0)
-	gen := snapshotcache.New(snapshotcache.Options{MaxAge: time.Hour, Now: time.Now}).Constant()
-	var walks Walks
-	past := func(tables string) (got string) {
-		for table := range strings.FieldsSeq(tables) {
-			if walks.Note(q, []string{table}, gen, now); walks.PastSingles(q, []string{table}) {
-				got += table
-			}
-		}
-		return got
-	}
-	if got := past("a a b c a d e"); got != "de" {
-		t.Errorf("got %q", got)
-	}
-	if walks.Restart(q); past("f g h i") != "i" {
-		t.Error("a restart has not made the next questions single ones")
-	}
-	if now = now.Add(time.Hour); past("j k l m") != "m" {
-		t.Error("a walk has outlived its generation")
 	}
 }

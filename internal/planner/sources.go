@@ -21,9 +21,8 @@ const (
 	PGNamespace Source = "pg_catalog.pg_namespace"
 )
 
-// sourceColumns lists what a stand-in for each source has to supply; nil means
-// every column that duckgres has. Its OIDs of schemas need only agree with each
-// other, and pg_class.oid, which it has for pg_table_is_visible, means nothing.
+// sourceColumns lists the columns of each source that follow from the lake's names alone; nil means
+// all. A statement that reads no others is NamesOnly, and gives the same rows over a stand-in.
 var sourceColumns = map[Source]map[string]bool{
 	Tables:      nil,
 	PGTables:    nil,

@@ -6,7 +6,8 @@
 //
 //   - An error in the client's transaction, and a cancel, become the failure of the client's
 //     statement. Swallowed, such an error would let COMMIT lose writes in silence. After a
-//     failure nothing runs but cleanup.
+//     failure nothing runs but cleanup. Two errors abort nothing, and so are no failure: a denial
+//     on duckgres, and the report that the transaction was aborted already.
 //   - Any other error only goes to the caller, which tries another way.
 //   - The client's transaction is never ended or begun again while the client can still use it.
 //   - What is opened is closed again, whatever happens in between. If that cannot be done, the

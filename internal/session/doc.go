@@ -5,6 +5,7 @@
 // To follow one statement, read
 //
 //	requests.go     a client's message on its way up
+//	script.go       what its SQL may do, and its plan
 //	queue.go        the requests that await their replies
 //	replies.go      what each reply changes
 //	transaction.go  what each statement does to the transaction

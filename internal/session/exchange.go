@@ -31,8 +31,8 @@ const (
 )
 
 // A Question is what the catalog has to decide. The caller then calls one of
-// [Machine.Serve], [Machine.Forward] and [Machine.Fail]. Until then it may run
-// statements of its own.
+// [Machine.Serve], [Machine.Forward], [Machine.Record] and [Machine.Fail]. Until then
+// it may run statements of its own.
 type Question struct {
 	Topic Topic
 	Status
@@ -44,7 +44,7 @@ type Question struct {
 	wire.Call
 	// Declaration is the cursor's, up to its query, for an Opening.
 	Declaration string
-	// Bound is set if there are any, as for a portal.
+	// Bound is set if Call has the arguments of a Bind.
 	Bound bool
 	// Simple is set for a Query message.
 	Simple bool
@@ -143,7 +143,7 @@ func (m *Machine) hold(msg []byte, out *Output) Next {
 		m.closeOnBehalf(old, wire.Portal, portalOf(msg), out)
 	}
 	// An earlier statement may begin a transaction, change a setting or run DDL.
-	if m.mustSettle(out) {
+	if m.waitForAll(out) {
 		return Wait
 	}
 	described := x.messages[x.last] == wire.Describe
@@ -206,7 +206,7 @@ func (m *Machine) askAbout(msg []byte, used *slot, def definition, out *Output) 
 	if !raised {
 		return Done, false
 	}
-	if m.mustSettle(out) {
+	if m.waitForAll(out) {
 		return Wait, true
 	}
 	if q.Status = m.status(); !m.quiet() {
@@ -229,7 +229,7 @@ func (m *Machine) askAboutHeldDescribe(out *Output) (next Next, asking bool) {
 		m.release(false, nil, out)
 		x.begin(script, describe)
 	}
-	if m.mustSettle(out) {
+	if m.waitForAll(out) {
 		return Wait, true
 	}
 	used := m.usedBy(x.messages)

@@ -50,7 +50,8 @@ type Config struct {
 	// Options are the startup parameters, in any form.
 	Options string
 	Catalog Catalog
-	// Passed is called at the last reply to such a statement, like a method of Catalog.
+	// Passed is called, like a method of Catalog, at the last reply to a statement that mentions the
+	// catalog and has raised no Question.
 	Passed func(Passed)
 	// StatsQuery returns SQL for the upstream to hold in place of SHOW catproxy.stats.
 	StatsQuery func() string
@@ -171,9 +172,9 @@ func (m *Machine) waitBelow(n int, out *Output) bool {
 	return true
 }
 
-// mustSettle is waitBelow for an empty queue. During COPY the replies cannot come
+// waitForAll is waitBelow for an empty queue. During COPY the replies cannot come
 // before the client has sent more, so there is no wait and the queue is not empty.
-func (m *Machine) mustSettle(out *Output) bool { return m.flow != copying && m.waitBelow(1, out) }
+func (m *Machine) waitForAll(out *Output) bool { return m.flow != copying && m.waitBelow(1, out) }
 
 // quiet reports whether the upstream has answered everything and would act on the
 // next message.

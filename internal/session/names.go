@@ -155,8 +155,9 @@ func (m *Machine) forget(table *names, match func(*slot) bool) {
 	}
 }
 
-// hasSlotFor reports whether a statement of that name is within MaxStatements.
-func (m *Machine) hasSlotFor(name []byte) bool {
+// findRoomFor reports whether a statement of that name is within MaxStatements, once
+// those that SQL has dropped are forgotten.
+func (m *Machine) findRoomFor(name []byte) bool {
 	if m.find(&m.statements, name) != nil {
 		return true
 	}

@@ -154,7 +154,7 @@ func (m *Machine) Replies() []wire.Reply {
 	return rec.ended
 }
 
-// Recorded returns the outcome of the last Forward, and the messages that the caller has
+// Recorded returns the outcome of the last [Machine.Record], and the messages that the caller has
 // to write to the client whatever that is.
 func (m *Machine) Recorded() (reply wire.Reply, messages []byte) {
 	m.mu.Lock()

@@ -27,7 +27,7 @@ func (s Script) isSeparable() bool {
 
 // queryInParts takes the next step with such a Query.
 func (m *Machine) queryInParts(msg []byte, out *Output) Next {
-	for !m.mustSettle(out) {
+	for !m.waitForAll(out) {
 		if m.parts == nil {
 			if m.parts = (&parts{}); m.config.Catalog.WantsPreparation() {
 				m.exchange.question = Question{Topic: Preparation, Status: m.status()}

@@ -66,7 +66,7 @@ func (m *Machine) Request(msg []byte, size int, out *Output) Next {
 		if whole && m.continuesExchange(msg) {
 			return m.hold(msg, out)
 		}
-		if m.mustSettleFor(m.usedBy(m.exchange.first()), out) {
+		if m.waitForSlot(m.usedBy(m.exchange.first()), out) {
 			return Wait
 		}
 		if next, asking := m.askAboutHeldDescribe(out); asking {
@@ -90,7 +90,7 @@ func (m *Machine) Request(msg []byte, size int, out *Output) Next {
 	case kind == wire.Flush && m.batch == localBatch:
 		return Done
 	case kind == wire.CopyDone, kind == wire.CopyFail:
-		if m.mustAwaitCopy(out) {
+		if m.waitForCopy(out) {
 			return Wait
 		}
 		if m.flow == copying {
@@ -113,7 +113,7 @@ func (m *Machine) wholeRequest(msg []byte, out *Output) Next {
 		}
 	}
 	used := m.usedBy(msg)
-	if m.mustSettleFor(used, out) {
+	if m.waitForSlot(used, out) {
 		return Wait
 	}
 	if m.answerFromPortal(used, msg, out) {
@@ -149,9 +149,8 @@ func (m *Machine) usedBy(msg []byte) *slot {
 	return nil
 }
 
-// mustSettleFor reports whether what a slot stands for depends on replies that have
-// not come.
-func (m *Machine) mustSettleFor(s *slot, out *Output) bool { return !m.certain(s) && m.mustSettle(out) }
+// waitForSlot is waitForAll if what a slot stands for depends on replies that have not come.
+func (m *Machine) waitForSlot(s *slot, out *Output) bool { return !m.certain(s) && m.waitForAll(out) }
 
 // relay returns the request for a message without SQL that goes upstream, which may
 // first have to catch up. It needs only the message's start.
@@ -205,7 +204,7 @@ func (m *Machine) query(msg []byte, out *Output) Next {
 }
 
 func (m *Machine) wholeQuery(msg []byte, script Script, out *Output) Next {
-	if script.resumes && m.deferred.expected && m.mustSettle(out) { // Its DECLARE may still be under way.
+	if script.resumes && m.deferred.expected && m.waitForAll(out) { // Its DECLARE may still be under way.
 		return Wait
 	}
 	if next, asking := m.askAbout(msg, nil, definition{Script: script}, out); asking {
@@ -221,7 +220,7 @@ func (m *Machine) sendQuery(msg []byte, script Script, out *Output) {
 
 func (m *Machine) parse(msg []byte, out *Output) Next {
 	name, rest := wire.CString(wire.Body(msg))
-	if next, over := m.overLimit(name, out); over {
+	if next, over := m.refuseOverLimit(name, out); over {
 		return next
 	}
 	sql, _ := wire.CString(rest)
@@ -261,7 +260,7 @@ func (m *Machine) fit(name []byte, script Script) Script {
 
 func (m *Machine) parseRequest(name []byte, script Script) request {
 	r := request{kind: wire.Parse, def: definition{Script: script}}
-	if m.hasSlotFor(name) {
+	if m.findRoomFor(name) {
 		r.slot = m.findOrAdd(&m.statements, name)
 	}
 	return r
@@ -269,13 +268,13 @@ func (m *Machine) parseRequest(name []byte, script Script) request {
 
 var refusedMessage = wire.Encode(&pgproto3.Describe{ObjectType: wire.Statement, Name: "catproxy.refused"})
 
-// overLimit fails a Parse beyond MaxStatements. The upstream is sent a message that
+// refuseOverLimit fails a Parse beyond MaxStatements. The upstream is sent a message that
 // it is sure to reject, so that its transaction ends as the client thinks it does.
-func (m *Machine) overLimit(name []byte, out *Output) (next Next, over bool) {
-	if m.config.NeverRefuse || m.hasSlotFor(name) {
+func (m *Machine) refuseOverLimit(name []byte, out *Output) (next Next, over bool) {
+	if m.config.NeverRefuse || m.findRoomFor(name) {
 		return Done, false
 	}
-	if m.mustSettle(out) { // a Close may be on its way
+	if m.waitForAll(out) { // a Close may be on its way
 		return Wait, true
 	}
 	m.send(&request{kind: wire.Describe, refused: true}, refusedMessage, out)
@@ -290,12 +289,12 @@ func (m *Machine) longRequest(start []byte, out *Output) Next {
 		return ScanAndStream
 	case wire.Parse:
 		name, _ := wire.CString(wire.Body(start))
-		if next, over := m.overLimit(name, out); over {
+		if next, over := m.refuseOverLimit(name, out); over {
 			return next
 		}
 		return ScanAndStream
 	}
-	if m.mustSettleFor(m.usedBy(start), out) {
+	if m.waitForSlot(m.usedBy(start), out) {
 		return Wait
 	}
 	r := m.relay(start, out)
@@ -324,14 +323,14 @@ func (m *Machine) sync(size int, out *Output) Next {
 	// The upstream ignores a Sync during COPY FROM STDIN, but answers it if the COPY
 	// has just failed. Dropping it leaves no doubt about which replies will come.
 	switch {
-	case m.mustAwaitCopy(out):
+	case m.waitForCopy(out):
 		return Wait
 	case m.flow == copying:
 		return Done
 	case m.batch != localBatch || size != len(syncMessage):
 		m.enqueue(&request{kind: wire.Sync})
 		return Stream
-	case m.mustSettle(out):
+	case m.waitForAll(out):
 		return Wait
 	}
 	m.enqueue(&request{kind: wire.Sync, origin: local})
@@ -339,8 +338,8 @@ func (m *Machine) sync(size int, out *Output) Next {
 	return Done
 }
 
-// mustAwaitCopy reports whether a COPY has been sent that is neither over nor
+// waitForCopy is waitBelow for the next reply, if a COPY has been sent that is neither over nor
 // reading data yet.
-func (m *Machine) mustAwaitCopy(out *Output) bool {
+func (m *Machine) waitForCopy(out *Output) bool {
 	return m.queue.copies > 0 && m.flow != copying && m.waitBelow(m.queue.len(), out)
 }

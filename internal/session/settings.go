@@ -25,7 +25,7 @@ type settings struct {
 type setting struct {
 	variable string
 	// DuckDB keeps a value for each scope, so a statement undoes only those of its own.
-	scope string
+	scope    string
 	digest   [sha256.Size]byte
 	relative bool // a later search path may be resolved against this one
 }

@@ -73,8 +73,8 @@ func (ws *Walks[T]) Find(shape string) *Walk[T] { return ws.byShape[maphash.Stri
 // End makes the next questions of a shape single ones again.
 func (ws *Walks[T]) End(shape string) { delete(ws.byShape, maphash.String(seed, shape)) }
 
-// PastSingles reports whether the walk has met more tables than that.
-func (w *Walk[T]) PastSingles() bool { return w.asked > Singles }
+// PastSingles reports whether the walk has met more than Singles tables. w may be nil.
+func (w *Walk[T]) PastSingles() bool { return w != nil && w.asked > Singles }
 
 // IsTimed reports whether one of its questions has been read by itself.
 func (w *Walk[T]) IsTimed() bool { return w.single > 0 }

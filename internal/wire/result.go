@@ -18,6 +18,24 @@ type Result struct {
 	Next *Result
 }
 
+// NewResult returns that of a query with those columns and rows.
+func NewResult(columns []pgproto3.FieldDescription, rows [][][]byte) *Result {
+	r := &Result{Description: Encode(&pgproto3.RowDescription{Fields: columns}), Count: len(rows), Complete: SelectComplete(len(rows))}
+	for _, row := range rows {
+		r.Rows = Append(r.Rows, &pgproto3.DataRow{Values: row})
+	}
+	return r
+}
+
+// Columns returns those of the description, or nil if there is none.
+func (r *Result) Columns() []pgproto3.FieldDescription {
+	var decoded pgproto3.RowDescription
+	if len(r.Description) == 0 || decoded.Decode(Body(r.Description)) != nil {
+		return nil
+	}
+	return decoded.Fields
+}
+
 // Size returns the number of bytes that r keeps alive.
 func (r *Result) Size() int {
 	const header = 128
