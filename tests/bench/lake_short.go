@@ -39,10 +39,6 @@ func shortBatch(ctx context.Context, r *rig) error {
 	if err != nil {
 		return err
 	}
-	contenders, err := l.shortBatches(ctx, func(batch runner) runner { return batch })
-	if err != nil {
-		return err
-	}
 	if err := r.addFront(ctx, l, relayed, "--mode", "off"); err != nil {
 		return err
 	}
@@ -54,16 +50,35 @@ func shortBatch(ctx context.Context, r *rig) error {
 	if _, err := floor(ctx); err != nil {
 		return err
 	}
-	return r.compare(ctx, &comparison{
-		title:      "The short batch",
-		on:         l.label,
-		method:     "A sink's batch without its extension, secret and file: it inserts one row and one marker. Figures are means.",
-		unit:       millis,
-		contenders: append(contenders, &contender{name: relayed, run: floor}),
-		targets:    []target{atMost(1.05, catproxy, relayed), ratio(catproxy, noReads), atMost(1.05, withCatalog, relayed), atMost(1.05, catproxy, baseline)},
-		turns:      r.size(24, 6),
-		byMean:     true,
-	})
+	for _, pace := range []struct {
+		title, method string
+		turn          func(batch runner) runner
+		turns         int
+	}{
+		{"The short batch", "A turn is one batch, so what catproxy knows has often outlived --max-staleness.",
+			func(batch runner) runner { return batch }, r.size(24, 6)},
+		{"Short batches without a pause", "A turn is batch after batch for 2 s.",
+			func(batch runner) runner { return batch.repeated(2 * time.Second) }, r.size(4, 1)},
+	} {
+		contenders, err := l.shortBatches(ctx, pace.turn)
+		if err != nil {
+			return err
+		}
+		err = r.compare(ctx, &comparison{
+			title:      pace.title,
+			on:         l.label,
+			method:     "A sink's batch without its extension, secret and file: it inserts one row and one marker. " + pace.method + " Figures are means.",
+			unit:       millis,
+			contenders: append(contenders, &contender{name: relayed, run: pace.turn(floor)}),
+			targets:    []target{atMost(1.05, catproxy, relayed), ratio(catproxy, noReads), atMost(1.05, withCatalog, relayed), atMost(1.05, catproxy, baseline)},
+			turns:      pace.turns,
+			byMean:     true,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func underDDL(ctx context.Context, r *rig) error {
