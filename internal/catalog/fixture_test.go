@@ -178,7 +178,7 @@ var (
 	knownRelease   = [][]string{
 		{"view", "memory", "main", "information_schema_tables_compat", "ffe160c6fe8d0b9322ffd69d07f99a3f"},
 		{"view", "memory", "main", "pg_tables", "173a127a2c011155489289bf0bd5f845"},
-		{"plan", "", "", "LOGICAL_COPY_DATABASE", ""},
+		{"plan", "", "", "TABLE_ENTRY", ""},
 		{"columns", "", "", builtInColumns, ""},
 	}
 )

@@ -52,15 +52,16 @@ UNION ALL SELECT system.main.hash(sequence_name) FROM duckdb_sequences() WHERE d
 
 	// SurveyQuery reads all that a connection's DuckDB instance holds beside the lake. It fetches no
 	// statistics, binds no view, and no name can make it fail. Temporary tables and views are left
-	// out: they end with their session.
+	// out: they end with their session. DuckDB 2.0's plans have a qualified_name in place of a schema.
 	SurveyQuery = `WITH plan AS (SELECT ` + memoryPlan + ` AS json FROM duckdb_databases() WHERE database_name = 'memory'),
 ` + userMacros + `
 SELECT kind, database_name, schema_name, object_name, md5(string_agg(detail, ' ' ORDER BY detail)) FROM (
 SELECT 'view' AS kind, database_name, schema_name, view_name AS object_name, "sql" AS detail FROM duckdb_views() WHERE database_name = 'memory'
-UNION ALL SELECT 'table', 'memory', json_extract_string(entry, '/schema'), json_extract_string(entry, '/table'), entry::text
+UNION ALL SELECT 'table', 'memory', coalesce(json_extract_string(entry, '/schema'), json_extract_string(entry, '$.qualified_name.path[#-2]')),
+	json_extract_string(entry, '/table'), entry::text
 	FROM (SELECT unnest(json_extract(json, '$.plans[0].info.entries[*]')) AS entry FROM plan) AS entries
 	WHERE json_extract_string(entry, '/type') = 'TABLE_ENTRY'
-UNION ALL SELECT 'plan', '', '', json_extract_string(json, '/plans/0/type'), '' FROM plan
+UNION ALL SELECT 'plan', '', '', json_extract_string(json, '/plans/0/info/entries/0/type'), '' FROM plan
 UNION ALL SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas() WHERE database_name = 'memory'
 UNION ALL SELECT CASE WHEN database_name <> 'memory' OR regexp_extract(macro_definition, '` + unknownToLight + `') <> '' THEN 'foreign macro' ELSE 'macro' END,
 	database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM user_macros
@@ -148,6 +149,9 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 		kind, database, schema, name, digest := row[0], row[1], row[2], row[3], row[4]
 		switch kind {
 		case "view", "table":
+			if schema == "" || name == "" { // The plan has a layout that is not known.
+				return nil, ErrNoSurvey
+			}
 			s.addRelation(MemoryRelation{schema, name, kind == "view"})
 			digests[schema+"."+name] = digest
 		case "foreign macro":
@@ -158,8 +162,8 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 			s.ShowsMetadata, s.Attached = s.ShowsMetadata || database == metadataCatalog, s.Attached || database != metadataCatalog
 		case "setting":
 			s.Collates = s.Collates || schema == "default_collation" && name != ""
-		case "plan":
-			listed = name == "LOGICAL_COPY_DATABASE"
+		case "plan": // Its first entry shows that the others can be found. duckgres's own views are among them.
+			listed = strings.HasSuffix(name, "_ENTRY")
 		case "columns":
 			s.AllowsLight, s.MoreColumns = compareColumns(name)
 		case "fingerprint":

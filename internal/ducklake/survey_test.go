@@ -15,7 +15,7 @@ func survey(t *testing.T, rows ...string) *Survey {
 		rows = append([]string{"view,memory,main," + view.name + "," + view.digests[0]}, rows...)
 	}
 	slices.Sort(rows[:len(knownViews)])
-	s, err := ParseSurvey(result(append(rows, "plan,,,LOGICAL_COPY_DATABASE,")...))
+	s, err := ParseSurvey(result(append(rows, "plan,,,TABLE_ENTRY,")...))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,6 +64,11 @@ func TestASurveySaysWhatMayBeImitated(t *testing.T) {
 }
 
 func TestAnInstanceThatCannotListItsTablesHasNoSurvey(t *testing.T) {
+	for _, table := range []string{"table,memory,,t,", "table,memory,main,,"} {
+		if _, err := ParseSurvey(result("plan,,,TABLE_ENTRY,", table)); !errors.Is(err, ErrNoSurvey) {
+			t.Errorf("with a plan that gives %s: got %v", table, err)
+		}
+	}
 	if _, err := ParseSurvey(result("plan,,,,")); !errors.Is(err, ErrNoSurvey) {
 		t.Errorf("got %v", err)
 	}
