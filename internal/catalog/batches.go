@@ -224,6 +224,9 @@ func (c *Conn) findBatchSafe(many *read, p *place) bool {
 		return false
 	}
 	// DuckDB may be unable to plan it. duckgres answers a Describe of such a statement without an error.
+	if p.survey == nil || p.survey.AnyErrorAborts {
+		return false
+	}
 	described := c.run.Run(runner.ForDescribe, 0, describing(many.withSQL("SELECT * FROM ("+many.Plan.SQL+") AS q LIMIT 0")))
 	return described.Err == nil && len(described.Result.Description) > 0
 }

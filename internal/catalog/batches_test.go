@@ -83,3 +83,13 @@ func TestAListingComesWithTheFourthTableOfOneGeneration(t *testing.T) {
 		t.Errorf("after a flush, the listing came at %q", got)
 	}
 }
+
+func TestATransactionGetsNoBatchIfAFailureToPlanOneWouldAbortIt(t *testing.T) {
+	for version, want := range map[string]int{"v1.5.5": 1, "v2.0.0": 0} {
+		c := newWorld(t, Options{}).duck(false, []string{"version", "", "", version, ""})
+		c.begin()
+		if _, batches := c.walk(0, 8); batches != want {
+			t.Errorf("on DuckDB %s: %d batches, want %d", version, batches, want)
+		}
+	}
+}

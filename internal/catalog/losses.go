@@ -20,6 +20,7 @@ const (
 	lostProbes          = "some catalog views are not probed, and take the light source instead"
 	lostLight           = "the light source is not used"
 	lostLightInside     = "transactions do not get the light source"
+	lostBatchesInside   = "transactions read the columns of one table at a time"
 	lostScopes          = "any DDL ends the answers about columns"
 	lostNames           = "names are not taken from the metadata tables"
 )
@@ -48,6 +49,9 @@ func (c *connection) noteLosses(s *ducklake.Survey) {
 	}
 	if !s.AllowsLight {
 		c.noteLoss(lostLight, "DuckDB's duckdb_tables() lacks a column that catproxy knows, or gives it another type")
+	}
+	if s.AnyErrorAborts {
+		c.noteLoss(lostBatchesInside, "this DuckDB would abort a transaction if it could not plan a read of many tables")
 	}
 	if s.HasLeftovers {
 		c.noteLoss(lostScopes, "sessions have left tables or views in a worker's memory catalog")

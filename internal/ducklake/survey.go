@@ -73,6 +73,7 @@ UNION ALL SELECT 'database', database_name, '', '', concat_ws(' ', "type", path)
 	WHERE database_name NOT IN ('memory', 'temp', 'system', '` + catalog + `')
 UNION ALL SELECT 'setting', '', "name", "value", '' FROM ` + instanceSettings + `
 UNION ALL SELECT 'columns', '', '', typeof((SELECT t FROM system.main.duckdb_tables() AS t WHERE false)), ''
+UNION ALL SELECT 'version', '', '', library_version, '' FROM system.main.pragma_version()
 UNION ALL SELECT 'fingerprint', '', '', ` + fullFingerprint + `, ''
 ) AS objects GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`
 
@@ -128,6 +129,8 @@ type Survey struct {
 	AllowsLight, MoreColumns bool
 	// Redefined is set if a macro takes the place of one of DuckDB's lists.
 	Redefined bool
+	// AnyErrorAborts is set from DuckDB 2.0 on. Until then a transaction outlives a statement that cannot be planned.
+	AnyErrorAborts bool
 
 	// macros are those that are not duckgres's own, or are not safe over the light source. They
 	// are in lower case.
@@ -166,6 +169,8 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 			listed = strings.HasSuffix(name, "_ENTRY")
 		case "columns":
 			s.AllowsLight, s.MoreColumns = compareColumns(name)
+		case "version":
+			s.AnyErrorAborts = !strings.HasPrefix(name, "v1.")
 		case "fingerprint":
 			s.Fingerprint = name
 		}
