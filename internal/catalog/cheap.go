@@ -16,8 +16,8 @@ const (
 	columnsAtOnce = 1000
 	// fileViewCost is that of binding a view that reads files.
 	fileViewCost = 8
-	// fingerprintCost is that of checking a worker.
-	fingerprintCost = 4
+	// workerProbeCost is what a probe takes on a control plane beyond the smallest scan, mostly to check the worker.
+	workerProbeCost = 8
 )
 
 func (can abilities) scanCost(lake ducklake.Extent) int {
@@ -54,14 +54,14 @@ func (l *lakeConn) isSmall(r *read, can abilities) bool {
 	return can.scanCost(size.mayBeAfter(l.service.Changes())) < can.avoidingCost(r, opts)
 }
 
-// avoidingCost returns what it costs to spare a read its scan. The probe of an existence check
-// takes no longer than the smallest scan, but for the worker's fingerprint.
+// avoidingCost returns what it costs to spare a read its scan. On standalone duckgres, the
+// probe of an existence check takes no longer than the smallest scan.
 func (can abilities) avoidingCost(r *read, opts *Options) int {
 	switch {
 	case !r.isExistenceCheck():
 		return opts.SmallLake
 	case can.workers:
-		return min(fingerprintCost, opts.SmallLake)
+		return min(workerProbeCost, opts.SmallLake)
 	}
 	return 0
 }

@@ -35,8 +35,8 @@ func TestWhenALakeIsReadDirectly(t *testing.T) {
 		{classes, 800, 19_000, true, false, true},
 		{classes, 100, 20_000, true, false, false},
 		{exists, 1, 20, true, false, false},
-		{exists, 3, 60, false, true, true},
-		{exists, 4, 80, false, true, false},
+		{exists, 7, 140, false, true, true},
+		{exists, 8, 160, false, true, false},
 	} {
 		w := lakeOf(t, test.tables)
 		w.columns, w.fork = test.columns, test.fork
