@@ -145,13 +145,16 @@ func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
 type repeatedRead struct {
 	sql    string
 	script Script // without its statement
-	plan   *planner.Plan
+	// statement is as it was made. Each use gets a copy, since that changes.
+	statement statement
 }
 
 // scriptOf returns the script of a whole text, with its plan if it mentions the catalog.
 func (m *Machine) scriptOf(sql []byte) Script {
-	if last := &m.repeated; last.plan != nil && last.sql == string(sql) {
-		return last.script.planned(last.plan, "", true)
+	if last := &m.repeated; last.statement.plan != nil && last.sql == string(sql) {
+		s := last.script
+		s.statement = new(last.statement)
+		return s
 	}
 	s := m.scanner.Scan(sql, nil)
 	if m.rules.followsTargets && s.effect.Has(rewrite.DDL) {
@@ -164,10 +167,11 @@ func (m *Machine) scriptOf(sql []byte) Script {
 	if !s.mentionsCatalog { // Its plan serves only to count its scan, or to take it apart.
 		refusal, wanted = cmp.Or(refusal, reason.Reason(planner.Unsupported)), false
 	}
+	planned := s.planned(plan, refusal, wanted)
 	if refusal == "" && s.statement == nil {
-		m.repeated = repeatedRead{string(sql), s, plan}
+		m.repeated = repeatedRead{string(sql), s, *planned.statement}
 	}
-	return s.planned(plan, refusal, wanted)
+	return planned
 }
 
 // needsPlan reports whether a text may be a catalog read, or may cause a scan.
