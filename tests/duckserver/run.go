@@ -77,7 +77,9 @@ func (s *session) runTwice(ctx context.Context, steps []string, args []any) (*la
 	return result, nil
 }
 
-func isAborted(err error) bool { return strings.Contains(err.Error(), "Current transaction is aborted") }
+func isAborted(err error) bool {
+	return strings.Contains(err.Error(), "Current transaction is aborted")
+}
 
 // forWorker returns steps and their arguments as a control plane passes them on.
 func (s *session) forWorker(steps []string, args []any) ([]string, []any) {
