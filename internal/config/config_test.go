@@ -194,6 +194,36 @@ func TestHelpAndVersionNeedNoValidSettings(t *testing.T) {
 	}
 }
 
+func TestASettingThatWouldBeIgnoredIsRefusedFromEverySource(t *testing.T) {
+	for dsn, want := range map[string]string{
+		"postgres://u:hunter2@db/lake\nsslmode=verify-full": "expected one DSN",
+		"host=db password=hunter2;sslmode=verify-full":      "expected one DSN",
+		"postgres://u:hunter2@db/lake\npostgres://other":    "expected one DSN",
+		"host=db password=hunter2\n# or\nhost=other":        "expected one DSN",
+		"postgres://u:hunter2@db/lake?sslmod=verify-full":   "not supported",
+		"host=db password=hunter2 sslcrl=revoked.pem":       "not supported",
+	} {
+		file := writeFile(t, dsn)
+		for _, flag := range []string{"upstream", "catalog-dsn"} {
+			for name, text := range map[string]string{flag: dsn, flag + "-file": file} {
+				e := env{}
+				if flag != "upstream" {
+					e["CATPROXY_UPSTREAM"] = "db"
+				}
+				_, fromFlag := Parse([]string{"--" + name, text}, e.get)
+				e[variable(name)] = text
+				_, fromVariable := Parse(nil, e.get)
+				for source, err := range map[string]error{"--" + name: fromFlag, variable(name): fromVariable} {
+					got := fmt.Sprint(err)
+					if !strings.HasPrefix(got, source) || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+						t.Errorf("%q from %s: got %q, want %q and no password", dsn, source, got, want)
+					}
+				}
+			}
+		}
+	}
+}
+
 func TestADSNFileIsReadAsPeopleSaveIt(t *testing.T) {
 	const text = "# the lake, see https://wiki/@team\r\n\r\npostgres://u:p#w@größe/db\r\n; old: postgres://other\r\n"
 	for _, saved := range []encoding.Encoding{

@@ -5,12 +5,19 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
 
 // pgconn.ParseConfig gives a DSN its meaning, but this file splits it first. pgconn does not tell which
 // certificate files a DSN names, which a relay has to load by itself, and its errors quote passwords.
+
+// errForm is the error for any text that is not one DSN. Such a text has many readings, so it names no single cause.
+var errForm = errors.New("expected one DSN and nothing else: " +
+	"a URL like postgres://user:password@host:5432/db?sslmode=verify-full&connect_timeout=5, " +
+	"with a space, /, ?, @, & or % in a value written as %20, %2F, %3F, %40, %26 or %25; " +
+	"or keywords like host=name port=5432 sslmode=verify-full, with single quotes around a value that has spaces")
 
 var (
 	// wrapper matches what JDBC and DuckLake's ATTACH put in front of a DSN.
@@ -23,6 +30,8 @@ var (
 	keywordPair  = regexp.MustCompile(`(?s)^(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|((?:[^\s'\\]|\\.)(?:[^\s\\]|\\.)*)|$)\s*`)
 	escaped      = regexp.MustCompile(`(?s)\\(.)`)
 	portOnly     = regexp.MustCompile(`^:?\d+$`)
+	// gap matches white space that is not next to a separator of a URL's query. The URL has ended there.
+	gap = regexp.MustCompile(`[^\s?&=]\s+[^\s?&=]`)
 )
 
 // Normalize rewrites a DSN as people type it into libpq's keyword form. It accepts URLs, keywords, host, host:port,
@@ -36,7 +45,7 @@ func Normalize(dsn string) (string, error) {
 	return opts.String(), nil
 }
 
-// parseOptions never quotes the DSN in an error: in one that does not parse, any part could be the password.
+// parseOptions never quotes a value in an error: in a DSN that does not parse, any part could be the password.
 func parseOptions(dsn string) (options, error) {
 	opts, err := split(wrapper.ReplaceAllString(unwrap(dsn), ""))
 	if err != nil {
@@ -45,8 +54,14 @@ func parseOptions(dsn string) (options, error) {
 	if len(opts) == 0 {
 		return nil, errors.New("the DSN is empty: write it like postgres://host:5432?sslmode=require")
 	}
+	if slices.ContainsFunc(opts, option.hidesSetting) {
+		return nil, errForm
+	}
 	opts = opts.splitSocketFile()
-	return opts, opts.check()
+	if err := opts.check(); err != nil {
+		return nil, err
+	}
+	return opts, opts.refuseUnknown(mayHoldPassword(dsn))
 }
 
 // unwrap removes what shells, editors and env files leave around a value.
@@ -59,7 +74,7 @@ func unwrap(s string) string {
 }
 
 func split(dsn string) (options, error) {
-	if _, err := netip.ParseAddr(dsn); err == nil || strings.HasPrefix(dsn, "/") {
+	if isIPOrSocket(dsn) {
 		return options{{"host", dsn}}, nil
 	}
 	if portOnly.MatchString(dsn) {
@@ -77,12 +92,18 @@ func split(dsn string) (options, error) {
 	return splitURL(dsn)
 }
 
+// splitKeywords lets a keyword override an earlier one, as libpq does, but only in a text of one line.
+// In several lines, a repeated keyword is the sign of a second DSN.
 func splitKeywords(s string) (options, error) {
+	severalLines := strings.ContainsAny(s, "\r\n")
 	var opts options
 	for s != "" {
 		m := keywordPair.FindStringSubmatch(s)
 		if m == nil {
-			return nil, errors.New("expected keyword=value pairs: put a value that has spaces in single quotes, and close them")
+			return nil, errForm
+		}
+		if severalLines && opts.get(m[1]) != "" {
+			return nil, errForm
 		}
 		opts = append(opts, option{m[1], escaped.ReplaceAllString(m[2]+m[3], "$1")})
 		s = s[len(m[0]):]
@@ -92,6 +113,9 @@ func splitKeywords(s string) (options, error) {
 
 // splitURL reads what follows the scheme. net/url cannot: it refuses a socket directory or a list as the host.
 func splitURL(s string) (options, error) {
+	if gap.MatchString(s) {
+		return nil, errForm
+	}
 	s, query, _ := strings.Cut(s, "?")
 	hosts, database, _ := strings.Cut(s, "/")
 	var user, password string
@@ -99,8 +123,8 @@ func splitURL(s string) (options, error) {
 		user, password, _ = strings.Cut(hosts[:at], ":")
 		hosts = hosts[at+1:]
 	}
-	if strings.Contains(database, "@") {
-		return nil, errors.New("the URL has an @ after a /: write / in a password as %2F, and @ in a database name as %40")
+	if strings.Contains(database, "@") || strings.Contains(hosts, "=") {
+		return nil, errForm
 	}
 	host, port, err := splitHosts(hosts)
 	if err != nil {
@@ -111,9 +135,12 @@ func splitURL(s string) (options, error) {
 	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
 		key, value, ok := strings.Cut(pair, "=")
 		if !ok {
-			return nil, errors.New("expected name=value pairs after the URL's ?: write ? in a password as %3F, and & as %26")
+			return nil, errForm
 		}
 		if pair == "ssl=true" { // JDBC's spelling, which libpq accepts too
+			if strings.HasPrefix(parts.get("sslmode"), "verify-") {
+				continue // It asks for TLS, and must not turn verification off.
+			}
 			key, value = "sslmode", "require"
 		}
 		parts = append(parts, option{strings.TrimSpace(key), value})
@@ -123,7 +150,7 @@ func splitURL(s string) (options, error) {
 	for _, part := range parts {
 		value, err := url.PathUnescape(strings.TrimSpace(part.value))
 		if err != nil {
-			return nil, errors.New("the URL has a % that starts no escape: write it as %25")
+			return nil, errForm
 		}
 		if value != "" {
 			opts = append(opts, option{part.key, value})
@@ -158,10 +185,15 @@ func mayHoldPassword(dsn string) bool {
 
 // isHost reports whether s could be a host name, an IP address, a socket directory, or empty for libpq's default.
 func isHost(s string) bool {
-	if _, err := netip.ParseAddr(s); err == nil || strings.HasPrefix(s, "/") {
+	if isIPOrSocket(s) {
 		return true
 	}
 	return !strings.ContainsFunc(s, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(".-_", r)
 	})
+}
+
+func isIPOrSocket(s string) bool {
+	_, err := netip.ParseAddr(s)
+	return err == nil || strings.HasPrefix(s, "/")
 }

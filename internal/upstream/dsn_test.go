@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -42,6 +43,13 @@ func TestNormalize(t *testing.T) {
 		{"host=/tmp/.s.PGSQL.5433 user=u", "host=/tmp port=5433 user=u"},
 		{"postgres://%2Ftmp:5433", "host=/tmp port=5433"},
 		{"postgres:///lake?host=/tmp", "dbname=lake host=/tmp"},
+		{"postgres://db/lake\n  ?sslmode = verify-full\n  &user=u", "host=db dbname=lake sslmode=verify-full user=u"},
+		{"postgres://db?sslmode=verify-full&ssl=true", "host=db sslmode=verify-full"},
+		{"postgres://db?sslmode=disable&ssl=true", "host=db sslmode=disable sslmode=require"},
+		{"postgres://u:c3NsbW9kZQ==@db/my%20lake", "host=db dbname='my lake' user=u password=c3NsbW9kZQ=="},
+		{"postgres://db?options=-c%20app.user=x", "host=db options='-c app.user=x'"},
+		{"host=db password=db/?Action=connect&DBUser=u", "host=db password=db/?Action=connect&DBUser=u"},
+		{"host=db sslmode=require sslmode=verify-full", "host=db sslmode=require sslmode=verify-full"},
 	} {
 		if got, err := Normalize(tc.dsn); got != tc.want || err != nil {
 			t.Errorf("Normalize(%q) = %q, %v; want %q", tc.dsn, got, err, tc.want)
@@ -62,9 +70,8 @@ func TestParseErrorsNameTheCauseButNoPassword(t *testing.T) {
 		{"postgres://u:hunter2%@db", "%25"},
 		{"postgres://u:hunter2@[::1", "closing ]"},
 		{"postgres://2001:db8::1", "brackets"},
-		{"postgres://db?a b=hunter2", "option's name"},
-		{"db password=hunter2", "host is not"},
-		{"host=db;password=hunter2", "host is not"},
+		{"postgres://db?a-b=hunter2", "option's name"},
+		{"host=db;hunter2", "host is not"},
 		{"host=db password=my hunter2", "single quotes"},
 		{"host=db password='hunter2", "single quotes"},
 		{"host=db password=my hunter2=x", "option after password"},
@@ -81,6 +88,82 @@ func TestParseErrorsNameTheCauseButNoPassword(t *testing.T) {
 		_, err := Parse(tc.dsn)
 		if err == nil || !strings.Contains(err.Error(), tc.want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("Parse(%q): %v; want an error with %q and no password", tc.dsn, err, tc.want)
+		}
+	}
+}
+
+// wantForm checks that the upstream's DSN and the catalog's are both refused with the expected form.
+func wantForm(t *testing.T, dsn string) {
+	t.Helper()
+	if _, err := Parse(dsn); !errors.Is(err, errForm) {
+		t.Errorf("Parse(%q): got %v, want the expected form", dsn, err)
+	}
+	if got, err := Normalize(dsn); !errors.Is(err, errForm) {
+		t.Errorf("Normalize(%q) = %q, %v; want the expected form", dsn, got, err)
+	}
+}
+
+func TestAnAppendedSSLModeCountsOrIsRefused(t *testing.T) {
+	for _, dsn := range []string{
+		"db", "db:5432", "::1", "fe80::1%eth0", "postgres://db", "postgres://db:5432/", "postgres://u:pw@db:5432/lake",
+		"postgres://db?user=u", "postgres://db?password=", "postgres://db?options=-cx=y", "postgres://db?sslmode=prefer",
+		"jdbc:postgresql://db/lake", "host=db", "host=db dbname=lake", "host=db user=u", "host=db password=pw",
+		"host=db password=", "host=db password='pw'", "host=db application_name=etl",
+	} {
+		for _, joint := range []string{
+			"", " ", "\t", "\n", "\r\n", "\r", "\u00a0", " \\\n", `\n`, "&", "&amp;", "?", "??", "%3F", ";", ",", ", ", "/", "#",
+		} {
+			for _, setting := range []string{"sslmode=verify-full", "SSLMODE = verify-full", "sslmode: verify-full"} {
+				text := dsn + joint + setting
+				opts, err := parseOptions(text)
+				if err == nil && opts.get("sslmode") != "verify-full" {
+					t.Errorf("%q is read as %q", text, opts)
+				}
+			}
+		}
+	}
+}
+
+func TestTextBesideADSNGetsTheExpectedForm(t *testing.T) {
+	for _, dsn := range []string{
+		"postgres://db:5432/lake\nsslmode=verify-full",
+		"postgres://db:5432/lake sslmode=verify-full",
+		"postgres://db:5432/lake&sslmode=verify-full",
+		"postgres://db:5432/lake&sslmod=verify-full",
+		"postgres://db:5432&sslmode=verify-full",
+		"postgres://db/lake%3Fsslmode%3Dverify-full",
+		"postgres://db?user=u;sslrootcert=root.pem",
+		"postgres://db?user=u?ssl=true",
+		"postgres://db?a b=hunter2",
+		"postgres://db?sslmode=require # production",
+		"postgres://db/lake -- production",
+		"postgres://db:5432 # ask ops@corp.example",
+		"db password=hunter2",
+		"db user=me@corp",
+		"/run/postgresql port=5433",
+		"host=db;password=hunter2",
+		"host=db user=u;password=hunter2",
+		"host=db password= sslmode=verify-full",
+		"host=db dbname='lake sslmode=verify-full'",
+		"host=db sslmode=require # production",
+		"export DSN=postgres://u:hunter2@db/lake",
+		"export DSN='host=db password=hunter2'",
+		"DSN=postgres://u:hunter2@db/lake",
+		"upstream: postgres://db",
+		"psql postgres://db",
+	} {
+		wantForm(t, dsn)
+	}
+}
+
+func TestTwoDSNsGetTheExpectedForm(t *testing.T) {
+	dsns := []string{
+		"db", "db:5432", "/tmp", "postgres://db", "postgres://u:pw@db/lake", "postgres://db?sslmode=require",
+		"'postgres://db/lake'", "host=db", "dbname=lake host=db sslmode=require",
+	}
+	for _, first := range dsns {
+		for _, second := range dsns {
+			wantForm(t, first+"\n"+second)
 		}
 	}
 }

@@ -22,12 +22,28 @@ var (
 	knownKeys = strings.Fields(`
 		host port connect_timeout service servicefile
 		sslmode sslrootcert sslcert sslkey sslcertmode sslnegotiation sslsni
-		dbname database user password passfile options application_name client_encoding
+		dbname database user password passfile options application_name client_encoding search_path
 		channel_binding require_auth target_session_attrs min_protocol_version max_protocol_version`)
+
+	// strayText matches, inside a value, a URL or a setting that was meant to stand on its own.
+	strayText = regexp.MustCompile(`(?i)postgres(ql)?://|sslmode[\s:=]|` +
+		`(^|[\s&;,?#])(ssl|sslrootcert|sslcert|sslkey|host|port|dbname|user|password)\s*=`)
 
 	word    = regexp.MustCompile(`^\w+$`)
 	quoting = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 )
+
+// hidesSetting reports whether the value has taken in text that was meant as another setting or another DSN.
+// That text would be ignored, and it could be the sslmode that protects every password.
+func (opt option) hidesSetting() bool {
+	switch opt.key {
+	case "host", "dbname", "database":
+		if strings.ContainsAny(opt.value, "=\r\n") {
+			return true
+		}
+	}
+	return strayText.MatchString(opt.value)
+}
 
 func (o options) get(key string) string {
 	for _, opt := range slices.Backward(o) {

@@ -28,9 +28,6 @@ func Parse(dsn string) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := opts.refuseUnknown(mayHoldPassword(dsn)); err != nil {
-		return nil, err
-	}
 	t := &Target{options: opts}
 	if err := t.Reload(); err != nil {
 		return nil, err
