@@ -1,4 +1,4 @@
-// Package certs holds the certificate that catproxy shows to its clients.
+// Package certs reads certificate, key and root files, and holds the certificate that catproxy shows to its clients.
 //
 // A Store always has a usable certificate: a reload that fails leaves the last good one in place.
 package certs
@@ -57,10 +57,10 @@ func (s *Store) Reload() error {
 	if s.certFile == "" {
 		return nil
 	}
-	certificate, err := tls.LoadX509KeyPair(s.certFile, s.keyFile)
+	certificate, err := ReadPair(s.certFile, s.keyFile)
 	if err != nil {
-		return fmt.Errorf("load TLS certificate %s with key %s: %w", s.certFile, s.keyFile, err)
+		return fmt.Errorf("load the TLS certificate and key: %w", err)
 	}
-	s.current.Store(&certificate)
+	s.current.Store(certificate)
 	return nil
 }

@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/catproxy/catproxy/internal/textfile"
 )
 
 type env map[string]string
@@ -147,7 +149,7 @@ func TestErrorsAreOneLineWithoutSecrets(t *testing.T) {
 		{"--upstream-file /missing", nil, `--upstream-file "/missing": no such file`},
 		{"", env{"CATPROXY_UPSTREAM_FILE": writeFile(t, "\n")}, "is empty"},
 		{"", env{"CATPROXY_UPSTREAM_FILE": writeFile(t, "d\x00b\x00")}, "UTF-16"},
-		{"", env{"CATPROXY_UPSTREAM_FILE": writeFile(t, strings.Repeat("x", maxSecretFile+1))}, "too large"},
+		{"", env{"CATPROXY_UPSTREAM_FILE": writeFile(t, strings.Repeat("x", textfile.MaxSize+1))}, "too large"},
 		{"", env{"CATPROXY_UPSTREAM_FILE": writeFile(t, "hunter2 !\n")}, "CATPROXY_UPSTREAM_FILE"},
 		{"--upstream db --upstream-file f", nil, "keep one"},
 		{"--listen " + dsn, nil, "--listen: use a port"},

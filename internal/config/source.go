@@ -3,18 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/catproxy/catproxy/internal/textfile"
 )
-
-// maxSecretFile is far above any DSN, and stops a wrong path from filling memory.
-const maxSecretFile = 64 << 10
 
 // A value is a setting's text, with the flag or variable that it came from.
 type value struct{ text, source string }
@@ -61,28 +54,21 @@ func readSecret(file value) (value, error) {
 	if !looksSecret(name) {
 		source = fmt.Sprintf("%s %q", source, name)
 	}
-	text, err := readSmallFile(name)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err // the path may be a DSN given to the wrong flag
-	}
+	text, err := readDSNFile(name)
 	if err != nil {
 		return value{}, fmt.Errorf("%s: %w: name a readable file that holds only the DSN", source, err)
 	}
 	return value{text, source}, nil
 }
 
-func readSmallFile(name string) (string, error) {
-	f, err := os.Open(name)
+// readDSNFile returns the text of a file without its comment lines.
+func readDSNFile(name string) (string, error) {
+	text, err := textfile.Read(name)
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxSecretFile+1))
-	switch text := commentLine.ReplaceAllString(string(data), ""); {
-	case err != nil:
-		return "", err
-	case len(data) > maxSecretFile:
-		return "", errors.New("the file is too large")
+	text = commentLine.ReplaceAllString(text, "")
+	switch {
 	case strings.Contains(text, "\x00"):
 		return "", errors.New("the file has NUL bytes, so it may be UTF-16 without a byte order mark")
 	case strings.TrimSpace(text) == "":

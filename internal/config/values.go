@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/catproxy/catproxy/internal/certs"
 	"github.com/catproxy/catproxy/internal/upstream"
 )
 
@@ -99,18 +100,13 @@ func identifier(s string) (string, error) {
 	return s, nil
 }
 
-// fileName keeps a key pasted in place of its path out of the error that opening it would give.
 func fileName(s string) (string, error) {
-	if strings.Contains(s, "-----BEGIN") {
-		return "", errors.New("give the path of a PEM file, not its contents")
-	}
-	return s, nil
+	return s, certs.CheckFileName(s)
 }
 
 func catalogDSN(s string) (string, error) {
-	dsn, err := upstream.Normalize(s)
-	if err != nil {
+	if _, err := upstream.CatalogConfig(s); err != nil {
 		return "", err
 	}
-	return dsn, upstream.Validate(dsn)
+	return upstream.Normalize(s)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // pgconn.ParseConfig gives a DSN its meaning, but this file splits it first. pgconn does not tell which
-// certificate files a DSN names, which a relay has to load by itself, and its errors quote passwords.
+// certificate files a DSN names, which catproxy reads by itself, and its errors quote passwords.
 
 // errForm is the error for any text that is not one DSN. Such a text has many readings, so it names no single cause.
 var errForm = errors.New("expected one DSN and nothing else: " +

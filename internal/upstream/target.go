@@ -6,10 +6,8 @@
 package upstream
 
 import (
-	"crypto/tls"
 	"errors"
-	"fmt"
-	"strings"
+	"slices"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -28,23 +26,19 @@ func Parse(dsn string) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Target{options: opts}
+	// Every client's connection presents the client certificate, so only the DSN can ask for one.
+	// These empty defaults hide PGSSLCERT, PGSSLKEY and the files in ~/.postgresql.
+	noCertificate := options{{"sslcert", ""}, {"sslkey", ""}}
+	t := &Target{options: slices.Concat(noCertificate, opts)}
 	if err := t.Reload(); err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
-// Validate reports whether pgconn can use dsn, a result of [Normalize]. Unlike [Parse] it allows several hosts and
-// run-time parameters, so it suits a DSN that goes to pgx as it is.
-func Validate(dsn string) error {
-	_, err := parseConfig(dsn)
-	return err
-}
-
 // Reload reads the certificate files again, for connections dialed from now on. On failure nothing changes.
 func (t *Target) Reload() error {
-	config, err := parseConfig(t.options.String())
+	config, err := t.options.config()
 	if err != nil {
 		return err
 	}
@@ -60,15 +54,6 @@ func (t *Target) Reload() error {
 	if config.TLSConfig == nil && len(config.Fallbacks) > 0 {
 		config.TLSConfig, config.Fallbacks[0].TLSConfig = config.Fallbacks[0].TLSConfig, nil
 	}
-	if config.TLSConfig != nil {
-		certificate, err := t.options.clientCertificate()
-		if err != nil {
-			return err
-		}
-		config.TLSConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			return certificate, nil
-		}
-	}
 	t.config.Store(config)
 	return nil
 }
@@ -83,27 +68,4 @@ func (t *Target) String() string {
 // Config returns a copy of the whole configuration, credentials included.
 func (t *Target) Config() *pgconn.Config {
 	return t.config.Load().Copy()
-}
-
-// parseConfig is pgconn.ParseConfig without the DSN in its errors, which pgconn redacts only as best it can.
-func parseConfig(dsn string) (*pgconn.Config, error) {
-	config, err := pgconn.ParseConfig(dsn)
-	if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
-		parseErr.ConnString = ""
-		return nil, errors.New(strings.TrimPrefix(parseErr.Error(), "cannot parse ``: "))
-	}
-	return config, err
-}
-
-// clientCertificate loads sslcert and sslkey, or returns the empty certificate, which crypto/tls takes as none.
-// Every client's connection presents it, so only the DSN can ask for one: ~/.postgresql and PGSSLCERT do not count.
-func (o options) clientCertificate() (*tls.Certificate, error) {
-	if o.get("sslcert") == "" || o.get("sslcertmode") == "disable" {
-		return new(tls.Certificate), nil
-	}
-	certificate, err := tls.LoadX509KeyPair(o.get("sslcert"), o.get("sslkey"))
-	if err != nil {
-		return nil, fmt.Errorf("sslcert and sslkey must name a PEM certificate and its unencrypted key: %w", err)
-	}
-	return &certificate, nil
 }
