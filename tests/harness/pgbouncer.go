@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/catproxy/catproxy/tests/harness/selfsigned"
 )
 
 // ErrNoPgBouncer reports that the program is missing.
@@ -25,7 +27,7 @@ type PgBouncer struct {
 }
 
 // StartPgBouncer starts one in front of upstream. Its configuration is written like deploy/pgbouncer.ini,
-// whose ports and file of users are replaced.
+// whose ports and files are replaced.
 func StartPgBouncer(ctx context.Context, upstream Endpoint, config string) (*PgBouncer, error) {
 	program, err := exec.LookPath("pgbouncer")
 	if err != nil {
@@ -44,12 +46,10 @@ func StartPgBouncer(ctx context.Context, upstream Endpoint, config string) (*PgB
 	b.TLS = false
 	_, port, _ := net.SplitHostPort(addr)
 	_, upstreamPort, _ := net.SplitHostPort(upstream.Addr)
-	ini, users := filepath.Join(b.dir, "pgbouncer.ini"), filepath.Join(b.dir, "userlist.txt")
-	config = strings.NewReplacer("6432", port, "6543", upstreamPort, "/etc/pgbouncer/userlist.txt", users).Replace(config)
-	err = errors.Join(os.WriteFile(ini, []byte(config), 0o600), os.WriteFile(users, fmt.Appendf(nil, "%q %q\n", b.User, b.Password), 0o600),
-		os.Chmod(ini, 0o644), os.Chmod(users, 0o644), os.Chmod(b.dir, 0o755))
+	config = strings.NewReplacer("6432", port, "6543", upstreamPort, "/etc/pgbouncer", b.dir).Replace(config)
+	err = b.writeFiles(config)
 
-	cmd := exec.Command(program, ini)
+	cmd := exec.Command(program, filepath.Join(b.dir, "pgbouncer.ini"))
 	if os.Geteuid() == 0 { // It refuses to run as root.
 		cmd.Args = append(cmd.Args, "--user", "nobody")
 	}
@@ -63,6 +63,24 @@ func StartPgBouncer(ctx context.Context, upstream Endpoint, config string) (*PgB
 		return nil, errors.Join(fmt.Errorf("start PgBouncer: %w\n%s", err, b.process.Log()), b.Close())
 	}
 	return b, nil
+}
+
+// writeFiles lets everyone read the files, because PgBouncer may run as another user.
+func (b *PgBouncer) writeFiles(config string) error {
+	certificate, err := selfsigned.New()
+	if err != nil {
+		return err
+	}
+	for name, content := range map[string][]byte{
+		"pgbouncer.ini": []byte(config),
+		"userlist.txt":  fmt.Appendf(nil, "%q %q\n", b.User, b.Password),
+		"tls.crt":       certificate.CertPEM,
+		"tls.key":       certificate.KeyPEM,
+	} {
+		path := filepath.Join(b.dir, name)
+		err = errors.Join(err, os.WriteFile(path, content, 0o600), os.Chmod(path, 0o644))
+	}
+	return errors.Join(err, os.Chmod(b.dir, 0o755))
 }
 
 func (b *PgBouncer) await(ctx context.Context) error {

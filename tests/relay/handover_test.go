@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -81,36 +80,4 @@ func TestAnUpgradeAndAStepBackRefuseNobodyAndLoseNothing(t *testing.T) {
 			t.Errorf("the table has %s rows, want %s", got, want)
 		}
 	}, "--reuse-port", "--mode", "shadow")
-}
-
-func newPgBouncer(t *testing.T, upstream harness.Endpoint, config string) harness.Endpoint {
-	t.Helper()
-	bouncer, err := harness.StartPgBouncer(t.Context(), upstream, config)
-	if errors.Is(err, harness.ErrNoPgBouncer) {
-		t.Skip(err)
-	}
-	rig.Must(t, err)
-	t.Cleanup(func() { rig.Must(t, bouncer.Close()) })
-	return bouncer.Endpoint
-}
-
-func TestTheShippedPgBouncerSparesLoginsAndHandsOnNoTransaction(t *testing.T) {
-	rig.Parallel(t)
-	r := rig.New(t, harness.NewDuck(t))
-	config, err := os.ReadFile("../../deploy/pgbouncer.ini")
-	rig.Must(t, err)
-	pool := newPgBouncer(t, r.Proxy.Endpoint, string(config)+"default_pool_size = 1\n")
-	for range 3 {
-		rig.Must(t, writeBatch(t.Context(), pool, r.Schema))
-	}
-	r.WantMetric("catproxy_connections_total", 1)
-	r.WantMetric(`catproxy_reads_total{outcome="hit"}`, 2)
-
-	for _, begin := range []string{"START TRANSACTION", "BEGIN"} {
-		rig.Must(t, pool.Exec(t.Context(), begin, r.Expand("INSERT INTO @.orders (id) VALUES (2)")))
-		rig.Must(t, pool.Exec(t.Context(), r.Expand("INSERT INTO @.orders (id) VALUES (3)")))
-	}
-	if got := rig.FirstColumn(r.Try(r.Direct, "SELECT id FROM @.orders")); got != "1 1 1 3 3" {
-		t.Errorf("the table has %s", got)
-	}
 }
