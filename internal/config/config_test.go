@@ -217,7 +217,8 @@ func TestASettingThatWouldBeIgnoredIsRefusedFromEverySource(t *testing.T) {
 				_, fromVariable := Parse(nil, e.get)
 				for source, err := range map[string]error{"--" + name: fromFlag, variable(name): fromVariable} {
 					got := fmt.Sprint(err)
-					if !strings.HasPrefix(got, source) || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+					namesCause := strings.HasPrefix(got, source) && strings.Contains(got, want)
+					if !namesCause || strings.Contains(got, "hunter2") {
 						t.Errorf("%q from %s: got %q, want %q and no password", dsn, source, got, want)
 					}
 				}

@@ -106,12 +106,14 @@ func wantForm(t *testing.T, dsn string) {
 func TestAnAppendedSSLModeCountsOrIsRefused(t *testing.T) {
 	for _, dsn := range []string{
 		"db", "db:5432", "::1", "fe80::1%eth0", "postgres://db", "postgres://db:5432/", "postgres://u:pw@db:5432/lake",
-		"postgres://db?user=u", "postgres://db?password=", "postgres://db?options=-cx=y", "postgres://db?sslmode=prefer",
-		"jdbc:postgresql://db/lake", "host=db", "host=db dbname=lake", "host=db user=u", "host=db password=pw",
+		"postgres://db?user=u", "postgres://db?password=", "postgres://db?options=-cx=y",
+		"postgres://db?sslmode=prefer", "jdbc:postgresql://db/lake",
+		"host=db", "host=db dbname=lake", "host=db user=u", "host=db password=pw",
 		"host=db password=", "host=db password='pw'", "host=db application_name=etl",
 	} {
 		for _, joint := range []string{
-			"", " ", "\t", "\n", "\r\n", "\r", "\u00a0", " \\\n", `\n`, "&", "&amp;", "?", "??", "%3F", ";", ",", ", ", "/", "#",
+			"", " ", "\t", "\n", "\r\n", "\r", "\u00a0", " \\\n", `\n`,
+			"&", "&amp;", "?", "??", "%3F", ";", ",", ", ", "/", "#",
 		} {
 			for _, setting := range []string{"sslmode=verify-full", "SSLMODE = verify-full", "sslmode: verify-full"} {
 				text := dsn + joint + setting
