@@ -69,10 +69,7 @@ func NewServer(config Config) (*Server, error) {
 		conns: map[*conn]struct{}{}, byKey: map[string]cancelTarget{},
 	}
 	if config.CatalogDSN != "" && config.Mode != ModeOff {
-		dsn, err := upstream.Normalize(config.CatalogDSN)
-		if err == nil {
-			s.watcher, err = ducklake.NewWatcher(dsn, config.CatalogSchema, s.guard, config.Log)
-		}
+		s.watcher, err = ducklake.NewWatcher(config.CatalogDSN, config.CatalogSchema, s.guard, config.Log)
 		if err != nil {
 			return nil, fmt.Errorf("proxy.Config.CatalogDSN: %w", err)
 		}
@@ -90,9 +87,14 @@ func NewServer(config Config) (*Server, error) {
 	return s, nil
 }
 
-// ReloadUpstream reads the certificate files that Config.Upstream names again, for the
-// connections that are made from now on. On an error nothing changes.
-func (s *Server) ReloadUpstream() error { return s.upstream.Reload() }
+// ReloadUpstream reads the certificate files of Config.Upstream and Config.CatalogDSN again, for the
+// connections that are made from now on. A DSN with a bad file keeps its old certificates.
+func (s *Server) ReloadUpstream() error {
+	if s.watcher == nil {
+		return s.upstream.Reload()
+	}
+	return errors.Join(s.upstream.Reload(), s.watcher.Reload())
+}
 
 // Serve accepts clients until the listener is closed, by the caller or by Shutdown.
 // Their connections go on until Shutdown. It may be called for several listeners.

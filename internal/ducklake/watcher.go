@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/catproxy/catproxy/internal/loginguard"
 	"github.com/catproxy/catproxy/internal/upstream"
@@ -38,8 +37,9 @@ var errDown = errors.New("the metadata database is down")
 // The DSN may lead to duckgres's metadata endpoint, where failed logins count towards
 // a ban. So only Check logs in, one connection at a time, and through the guard.
 type Watcher struct {
-	config *pgconn.Config
-	schema string // empty if it has to be found
+	dsn    string
+	config atomic.Pointer[pgconn.Config] // replaced whole by Reload
+	schema string                        // empty if it has to be found
 	guard  *loginguard.Guard
 	log    *slog.Logger
 
@@ -56,13 +56,22 @@ type Watcher struct {
 // an empty schema it finds the one that holds DuckLake's tables. guard should be the
 // one that the clients' logins pass.
 func NewWatcher(dsn, schema string, guard *loginguard.Guard, log *slog.Logger) (*Watcher, error) {
-	parsed, err := pgxpool.ParseConfig(dsn) // pgconn would send pgx's own settings to the server
-	if err != nil {
-		return nil, errors.New("the catalog DSN is not valid") // pgx's message may quote it
+	w := &Watcher{dsn: dsn, schema: schema, guard: guard, log: log}
+	if err := w.Reload(); err != nil {
+		return nil, err
 	}
-	config := &parsed.ConnConfig.Config
+	return w, nil
+}
+
+// Reload reads the DSN's certificate files again, for later logins. On failure nothing changes.
+func (w *Watcher) Reload() error {
+	config, err := upstream.CatalogConfig(w.dsn)
+	if err != nil {
+		return err
+	}
 	config.RuntimeParams["application_name"] = "catproxy" // PgBouncer refuses nearly every other parameter
-	return &Watcher{config: config, schema: schema, guard: guard, log: log}, nil
+	w.config.Store(config)
+	return nil
 }
 
 // Uptime returns the current uptime, or nil while the database is down.
@@ -119,7 +128,7 @@ func (w *Watcher) connect(ctx context.Context, u *Uptime) error {
 func (w *Watcher) join(ctx context.Context, u *Uptime) error {
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
-	conn, err := upstream.Login(ctx, w.config, w.guard)
+	conn, err := upstream.Login(ctx, w.config.Load(), w.guard)
 	if err != nil {
 		return err
 	}

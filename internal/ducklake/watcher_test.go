@@ -26,7 +26,7 @@ func watchForAnHour(t *testing.T, verdict []byte) (passwords []time.Duration, lo
 			t.Fatal(err)
 		}
 		start, came := time.Now(), make(chan time.Duration, 3600)
-		w.config.DialFunc = func(context.Context, string, string) (net.Conn, error) {
+		w.config.Load().DialFunc = func(context.Context, string, string) (net.Conn, error) {
 			client, server := net.Pipe()
 			go func() {
 				defer func() { _ = server.Close() }()

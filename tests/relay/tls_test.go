@@ -61,6 +61,24 @@ func TestVerifyFullUpstreamWithAnAuthorityThatIsReloaded(t *testing.T) {
 	harness.NewSession(t, named).Run("SELECT 1")
 }
 
+func TestTheCatalogsAuthorityMayHaveAByteOrderMarkAndIsReloaded(t *testing.T) {
+	rig.Parallel(t)
+	db, dir := harness.NewPostgresServer(t, harness.PostgresOptions{TLS: true}), t.TempDir()
+	addSnapshots(t, db.Endpoint, "public", 1)
+	trust := func(authority []byte) string {
+		return writeFile(t, dir, "root.pem", append([]byte("\uFEFF"), authority...))
+	}
+	dsn := db.DSN() + "&sslmode=verify-full&sslrootcert=" + trust(newCertificate(t).CertPEM)
+	proxy := rig.NewProxy(t, db.Endpoint, "--catalog-dsn", dsn)
+	_, err := proxy.WaitForLog(t.Context(), "unknown authority")
+	rig.Must(t, err)
+
+	authority, err := os.ReadFile(db.Postgres.CertFile)
+	rig.Must(t, err)
+	trust(authority)
+	hangUp(t, proxy, "metadata database is up")
+}
+
 func TestCertificateIsReloadedOnSIGHUP(t *testing.T) {
 	rig.Parallel(t)
 	dir, old, renewed := t.TempDir(), newCertificate(t), newCertificate(t)
