@@ -1,26 +1,24 @@
 package catalog
 
 import (
-	"bytes"
 	"errors"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/walk"
 	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/snapshotcache"
 )
 
-// This file serves a connection that sends any statement about one table after another. From the
+// This file serves a connection that sends one statement about one table after another. From the
 // fourth table on, a miss reads a batch: that table, and those that the client may ask about next.
 // Each of their answers is kept by itself, until the client's own read finds it.
 
 // A keptAhead is an answer that a batch has read before anyone has asked for it.
 type keptAhead struct {
+	// The result is nil for a table that is read by itself. Later batches then leave it out.
 	keptResult
 	span
 	readAt time.Time
@@ -28,18 +26,10 @@ type keptAhead struct {
 	needsDescription bool
 }
 
-// A control is an earlier answer of the walk. Every batch asks for it again, and is used only if it
-// agrees. So a statement that duckgres translates otherwise inside a batch is read table by table.
-type control struct {
-	values []string
-	place  place
-	// scanned is set if the last read by itself has not been spared its scan.
-	scanned bool
-}
-
 // valuesOf returns those of a read's variables, if a batch can answer it.
 func (c *Conn) valuesOf(r *read, p *place) ([]string, bool) {
-	if !c.upstream.limits().namesOnly || c.isForListings(r) || r.isOwn || p.unshared != "" || !p.gen.Valid() || !p.slot.gen.Valid() || p.collates {
+	isShared := p.unshared == "" && p.gen.Valid() && p.slot.gen.Valid()
+	if !c.upstream.limits().namesOnly || c.isForListings(r) || r.isOwn || !isShared || p.collates {
 		return nil, false
 	}
 	// In binary, a value's encoding can depend on its column's name, which a batch keeps only if it is unique.
@@ -49,42 +39,70 @@ func (c *Conn) valuesOf(r *read, p *place) ([]string, bool) {
 	return r.variables()
 }
 
+// countTowardsBatch counts a hit towards its walk, until that is past the single questions.
+func (c *Conn) countTowardsBatch(r *read, p *place) {
+	if r.Plan.Template == nil || !r.isWellFormed() || c.walks.Find(r.walkID()).PastSingles() {
+		return
+	}
+	if values, ok := c.valuesOf(r, p); ok {
+		c.walks.Ask(r.walkID(), values, c.now())
+	}
+}
+
+// aheadFor returns what a batch has found for some values, where that is kept, and whether it holds in a place.
+func (c *Conn) aheadFor(key string, values []string, p *place) (kept keptAhead, at slot, holds bool) {
+	at = slot{c.homeOf(p), aheadKey(key, values)}
+	kept, found := c.store.get(at).(keptAhead)
+	return kept, at, found && c.serves(kept.span, p)
+}
+
 // fromBatch counts a read towards its walk, and returns its answer if a batch has read it.
 func (c *Conn) fromBatch(r *read, p *place) answer {
 	values, ok := c.valuesOf(r, p)
 	if !ok {
 		return answer{}
 	}
-	w := c.walks.Ask(r.Plan.Template.Shape, values, c.now())
-	at := slot{c.homeOf(p), aheadKey(c.store.batchKey(r, p), values)}
-	kept, found := c.store.get(at).(keptAhead)
-	if !found || !c.serves(kept.span, p) {
+	c.walks.Ask(r.walkID(), values, c.now())
+	kept, at, holds := c.aheadFor(c.store.batchKey(r, p), values, p)
+	if !holds || kept.Result == nil {
 		return answer{}
 	}
-	result := kept.Result
 	if kept.needsDescription {
 		described := c.describer.describe(r, p)
 		if described == nil {
 			return answer{}
 		}
-		result = &wire.Result{Description: described.Description, Rows: result.Rows, Count: result.Count, Complete: result.Complete}
+		kept.Result = new(*kept.Result)
+		kept.Description = described.Description
 	}
 	// From now on it is a hit, so that the walk counts only tables that are new. It lives no longer for that.
 	if left := at.gen.Lifetime() - c.now().Sub(kept.readAt); left > 0 {
-		c.store.put(slot{p.slot.gen.Within(left), p.slot.key}, keptResult{result})
+		c.store.put(slot{p.slot.gen.Within(left), p.slot.key}, kept.keptResult)
 	}
-	w.Extra.values, w.Extra.place = values, *p
-	return answer{result: result, outcome: Listed, source: at}
+	return answer{result: kept.Result, outcome: Listed, source: at, hasOneOrder: kept.hasOneOrder}
 }
 
-// noteSingle takes a miss that was read by itself, and whose answer has been kept.
-func (c *Conn) noteSingle(r *read, p *place, outcome Outcome) {
-	if values, ok := c.valuesOf(r, p); ok {
-		if w := c.walks.Find(r.Plan.Template.Shape); w != nil {
-			w.NoteSingle(c.now().Sub(r.began))
-			w.Extra = control{values: values, place: *p, scanned: outcome.Forwards()}
-		}
+// changedTables counts a walk's questions about tables that DDL has touched since they were last read.
+type changedTables struct {
+	gen   snapshotcache.Generation
+	count int
+}
+
+// in returns the count for one generation.
+func (t changedTables) in(gen snapshotcache.Generation) int {
+	if !t.gen.Same(gen) {
+		return 0
 	}
+	return t.count
+}
+
+// A batchRead is a batch that is about to be read for a client's read.
+type batchRead struct {
+	key     string
+	walk    *walk.Walk[changedTables]
+	control *control
+	// keys has the values for each of its tables: the control's, the read's own, and those that are foreseen.
+	keys [][]string
 }
 
 // readBatch reads a batch for a read that is past the single questions, and returns its answer.
@@ -93,30 +111,38 @@ func (c *Conn) readBatch(r *read, p *place) answer {
 	if !ok {
 		return answer{}
 	}
-	w, key := c.walks.Find(r.Plan.Template.Shape), c.store.batchKey(r, p)
-	if w == nil || !w.PastSingles() || !w.IsTimed() || c.isPaused(key) {
+	b := batchRead{key: c.store.batchKey(r, p), walk: c.walks.Find(r.walkID())}
+	if !b.walk.PastSingles() || c.isPaused(b.key) {
 		return answer{}
 	}
-	earlier, found := c.store.get(w.Extra.place.slot).(keptResult)
-	if was := &w.Extra.place; !found || was.visibility != p.visibility || !c.serves(span{from: p.gen, to: p.gen}, was) {
-		return answer{} // This read by itself will be the next control.
+	b.control = c.controlFor(b.key, p)
+	if b.control == nil {
+		return answer{} // This read by itself will be the control.
 	}
-	claim, waited := c.store.claim(r, slot{p.gen, key + readingSuffix})
+	claim, _ := c.store.claim(r, slot{p.gen, b.key + readingSuffix})
 	defer claim.release()
-	if waited {
-		if found := c.fromBatch(r, p); found.result != nil {
-			return found
+	kept, _, holds := c.aheadFor(b.key, values, p)
+	if holds {
+		return c.fromBatch(r, p)
+	}
+	// DDL seldom touches more than a few tables, and the answers about the others still hold.
+	if wasRead := kept.from.Valid(); wasRead && p.scope.Narrow() {
+		b.walk.Extra = changedTables{gen: p.gen, count: b.walk.Extra.in(p.gen) + 1}
+		if b.walk.Extra.count <= walk.Singles {
+			return answer{}
 		}
 	}
 
-	keys := c.chooseKeys(r, p, w, key, values)
-	if len(keys) <= 2 { // That is only the control and the read itself.
+	b.walk.NoteSingle(b.control.took)
+	foreseen := c.foreseeKeys(r, p, b, values)
+	if len(foreseen) == 0 {
 		return answer{}
 	}
-	if err := c.runBatch(r, p, w, key, keys, earlier.Result); err != nil {
+	b.keys = append([][]string{b.control.values, values}, foreseen...)
+	if err := c.runBatch(r, p, b); err != nil {
 		c.log.Debug("a batch has failed", "sqlstate", wire.SQLState(err), "disagrees", errors.Is(err, errDisagrees))
-		c.pause(r, key, c.pauseAfter(err))
-		c.walks.End(r.Plan.Template.Shape)
+		c.pause(r, b.key, c.pauseAfter(err))
+		c.walks.End(r.walkID()) // So it is tried again, but not for every table.
 		return answer{}
 	}
 	return c.fromBatch(r, p)
@@ -125,60 +151,66 @@ func (c *Conn) readBatch(r *read, p *place) answer {
 // The statements that list the tables, as a client would learn them.
 const (
 	tableNames = "SELECT table_schema, table_name, '' AS oid FROM information_schema.tables"
-	tableOIDs  = "SELECT n.nspname, c.relname, c.oid FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
+	tableOIDs  = "SELECT n.nspname, c.relname, c.oid FROM pg_catalog.pg_class c " +
+		"JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
 )
 
-// chooseKeys returns the values for each of a batch's tables: the control's, the read's own, and those that are foreseen.
-func (c *Conn) chooseKeys(r *read, p *place, w *walk.Walk[control], key string, own []string) [][]string {
-	variables, sql := r.Plan.Template.Variables, tableNames
-	if slices.ContainsFunc(variables, func(v planner.Key) bool { return v.Role == planner.OIDKey }) && r.Plan.UsesOIDs {
+// listTables returns the tables that a walk may come to, with their OIDs if it goes by those.
+func (c *Conn) listTables(r *read) (tables []walk.Table) {
+	sql := tableNames
+	isOID := func(v planner.Key) bool { return v.Role == planner.OIDKey }
+	if r.Plan.UsesOIDs && slices.ContainsFunc(r.Plan.Template.Variables, isOID) {
 		sql = tableOIDs
 	}
-	var tables []walk.Table
-	if listed := c.fetch(c.ownRead(r, c.plan(sql), nil)); listed != nil {
-		for _, row := range listed.Text() {
-			if len(row) == 3 {
-				tables = append(tables, walk.Table{Schema: row[0], Name: row[1], OID: row[2]})
-			}
-		}
-	}
-	ambiguous := walk.Ambiguous(tables)
-	fails := func(values []string) bool {
-		for i, v := range variables {
-			if v.Role == planner.RelationKey && ambiguous[values[i]] {
-				return true
-			}
-		}
-		return false
-	}
-	if fails(own) {
+	listed := c.fetch(c.ownRead(r, c.plan(sql), nil))
+	if listed == nil {
 		return nil
 	}
-
-	keys, size, home := [][]string{w.Extra.values, own}, w.NextSize(c.listingLimit()), c.homeOf(p)
-	chosen := map[string]bool{}
-	for _, values := range w.Recent() {
-		chosen[aheadKey(key, values)] = true
+	for _, row := range listed.Text() {
+		if len(row) == 3 {
+			tables = append(tables, walk.Table{Schema: row[0], Name: row[1], OID: row[2]})
+		}
 	}
-	for values := range walk.Foresee(variables, w.Recent(), tables) {
-		at := slot{home, aheadKey(key, values)}
+	return tables
+}
+
+// foreseeKeys returns the values that the client may send after its own, and that no batch has answered yet.
+func (c *Conn) foreseeKeys(r *read, p *place, b batchRead, own []string) (keys [][]string) {
+	variables, tables := r.Plan.Template.Variables, c.listTables(r)
+	isAmbiguous := walk.Ambiguous(variables, tables)
+	if isAmbiguous(own) {
+		return nil
+	}
+	chosen := map[string]bool{aheadKey(b.key, b.control.values): true}
+	for _, values := range b.walk.Recent() {
+		chosen[aheadKey(b.key, values)] = true
+	}
+	olderAnswersHold := p.scope.Narrow() && b.walk.Extra.in(p.gen) <= walk.Singles
+	size, home := b.walk.NextSize(c.listingLimit()), c.homeOf(p)
+	for values := range walk.Foresee(variables, b.walk.Recent(), tables) {
+		at := slot{home, aheadKey(b.key, values)}
 		kept, found := c.store.get(at).(keptAhead)
-		// An earlier generation's answer is still good if it has a scope, and the table has not changed.
-		if chosen[at.key] || found && (kept.to.Same(p.gen) || p.scope.Narrow()) || fails(values) {
+		isAnswered := found && (kept.to.Same(p.gen) || olderAnswersHold)
+		if chosen[at.key] || isAnswered || isAmbiguous(values) {
 			continue
 		}
-		if chosen[at.key], keys = true, append(keys, values); len(keys) > size {
+		chosen[at.key] = true
+		keys = append(keys, values)
+		if len(keys)+1 >= size {
 			break
 		}
 	}
 	return keys
 }
 
-var errDisagrees = errors.Join(planner.ErrNoBatch, errors.New("its answer differs inside a batch"))
+var (
+	errDisagrees = errors.Join(planner.ErrNoBatch, errors.New("its answer differs inside a batch"))
+	errUnsafe    = errors.New("the batch might fail the client's transaction")
+)
 
-// runBatch reads and keeps the answers for some rows of keys. The first row is that of the earlier answer.
-func (c *Conn) runBatch(r *read, p *place, w *walk.Walk[control], key string, keys [][]string, earlier *wire.Result) error {
-	varying, rows := walk.Varying(keys)
+// runBatch reads a batch, and keeps its answers.
+func (c *Conn) runBatch(r *read, p *place, b batchRead) error {
+	varying, rows := walk.Varying(b.keys)
 	batch, err := r.Plan.Batch(varying)
 	if err != nil {
 		return err
@@ -186,32 +218,42 @@ func (c *Conn) runBatch(r *read, p *place, w *walk.Walk[control], key string, ke
 	many := c.ownRead(r, batch.For(rows), batch.Params)
 	many.ResultFormats = withTextColumns(r.ResultFormats, batch.Extra)
 	if r.inTransaction() && !c.findBatchSafe(many, p) {
-		return planner.ErrNoBatch
+		return errUnsafe
 	}
 
 	began := c.now()
-	result, span, err := c.readMany(r, p, many, w.Extra.scanned)
+	result, span, err := c.readMany(r, p, many, b.control.scanned)
 	if err != nil {
 		return err
 	}
-	answers, err := walk.Split(result.Rows, len(keys), batch.Extra)
-	if err != nil {
+	took := c.now().Sub(began)
+	answers, err := walk.Split(result.Rows, len(b.keys), batch.Layout)
+	switch {
+	case err != nil:
 		return err
-	}
-	if !sameAnswer(earlier, answers[0]) {
-		if !c.serves(span, &w.Extra.place) {
-			return errOvertaken
-		}
+	case !c.serves(span, &b.control.place):
+		return errOvertaken
+	case answers[0] == nil: // The control has a tie, so it shows nothing. Another table may have none.
+		c.cache.Remove(c.homeOf(p), b.key+controlSuffix)
+		c.pause(r, b.key, restAfter*took)
+		return nil
+	case !b.control.agreesWith(answers[0], batch.AnyOrder):
 		return errDisagrees
 	}
-	if took := c.now().Sub(began); !w.NoteBatch(len(keys)-1, len(result.Rows), took) {
-		c.pause(r, key, restAfter*took)
+	if !b.walk.NoteBatch(len(b.keys)-1, len(result.Rows), took) {
+		c.pause(r, b.key, restAfter*took)
 	}
 
-	kept := keptAhead{span: span, readAt: began, needsDescription: namesValue(earlier, rows[0])}
+	kept := keptAhead{span: span, readAt: began, needsDescription: b.control.namesAColumnAfterValues()}
 	for i, answer := range answers {
-		answer.Description, kept.Result = earlier.Description, answer
-		c.store.put(slot{c.homeOf(p), aheadKey(key, keys[i])}, kept)
+		if answer != nil {
+			if !b.control.vouchesFor(answer) {
+				continue
+			}
+			answer.Description = b.control.Description
+		}
+		kept.keptResult = keptResult{Result: answer, hasOneOrder: !batch.AnyOrder}
+		c.store.put(slot{c.homeOf(p), aheadKey(b.key, b.keys[i])}, kept)
 	}
 	return nil
 }
@@ -219,24 +261,15 @@ func (c *Conn) runBatch(r *read, p *place, w *walk.Walk[control], key string, ke
 // findBatchSafe reports whether a batch cannot fail the client's transaction.
 func (c *Conn) findBatchSafe(many *read, p *place) bool {
 	// Only the light source makes sure of the names that a statement takes for keys.
-	reach := &many.Plan.Reach
-	if !isSteady(many) || (reach.NamesAreKeys || len(many.uniqueNames()) > 0) && (p.small || refusesLight(many, p) != "") {
+	needsLight := many.Plan.Reach.NamesAreKeys || len(many.uniqueNames()) > 0
+	if !isSteady(many) || needsLight && (p.small || refusesLight(many, p) != "") {
 		return false
 	}
 	// DuckDB may be unable to plan it. duckgres answers a Describe of such a statement without an error.
 	if p.survey == nil || p.survey.AnyErrorAborts {
 		return false
 	}
-	described := c.run.Run(runner.ForDescribe, 0, describing(many.withSQL("SELECT * FROM ("+many.Plan.SQL+") AS q LIMIT 0")))
+	withoutRows := many.withSQL("SELECT * FROM (" + many.Plan.SQL + ") AS q LIMIT 0")
+	described := c.run.Run(runner.ForDescribe, 0, describing(withoutRows))
 	return described.Err == nil && len(described.Result.Description) > 0
-}
-
-// namesValue reports whether a column may be named after one of the values, as duckgres names an expression after its SQL.
-func namesValue(result *wire.Result, values []string) bool {
-	return slices.ContainsFunc(result.Columns(), func(column pgproto3.FieldDescription) bool {
-		isExpression := bytes.ContainsRune(column.Name, '(')
-		return isExpression && slices.ContainsFunc(values, func(value string) bool {
-			return bytes.Contains(column.Name, []byte(strings.ReplaceAll(value, "'", "''")))
-		})
-	})
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/wire"
 )
@@ -55,6 +56,32 @@ func TestABatchThatDisagreesWithAnEarlierAnswerIsNotUsed(t *testing.T) {
 	}
 }
 
+func TestAnEmptyControlVouchesOnlyForEmptyAnswers(t *testing.T) {
+	empty, full := &control{keptResult: keptResult{Result: rows()}}, &control{keptResult: keptResult{Result: rows([]string{"a"})}}
+	if empty.vouchesFor(full.Result) || !empty.vouchesFor(empty.Result) || !full.vouchesFor(empty.Result) {
+		t.Error("got another verdict")
+	}
+}
+
+func TestALostOrderIsNoticed(t *testing.T) {
+	const sql = "select column_name, data_type from information_schema.columns"
+	ab, ba := rows([]string{"a", "int"}, []string{"b", "int"}), rows([]string{"b", "int"}, []string{"a", "int"})
+	for order, want := range map[string]Verdict{
+		"": Agree, " order by data_type": Agree, " order by 2, column_name": Mismatch, " order by ordinal_position": NotCompared,
+	} {
+		plan := planner.Parse(sql + order)
+		if got := compareResults(plan, &answer{result: ab}, ba); got != want {
+			t.Errorf("%q: got %s, want %s", order, got, want)
+		}
+		if got := compareResults(plan, &answer{result: ab, hasOneOrder: true}, ba); got != Mismatch {
+			t.Errorf("%q, from a batch: got %s", order, got)
+		}
+	}
+	if k := (control{keptResult: keptResult{Result: ab}}); k.agreesWith(ba, false) || !k.agreesWith(ba, true) {
+		t.Error("the control has not noticed it")
+	}
+}
+
 func TestABatchIsGivenUpOnlyIfItWouldFailAgain(t *testing.T) {
 	for err, want := range map[error]int{outage: 2, wire.ErrTooLarge: 1, serverError("42000", inResult+"Conversion Error: no"): 1} {
 		c := newWorld(t, Options{}).duck(false)
@@ -62,6 +89,22 @@ func TestABatchIsGivenUpOnlyIfItWouldFailAgain(t *testing.T) {
 		if singles, batches := c.walk(0, 8); singles != 8 || batches != want {
 			t.Errorf("%v: %d single reads and %d batches, want 8 and %d", err, singles, batches, want)
 		}
+	}
+}
+
+func TestACanceledDescribeDoesNotStopLaterBatches(t *testing.T) {
+	w := newWorld(t, Options{})
+	canceled := w.duck(false)
+	canceled.begin()
+	canceled.failures["catproxy_keys"] = serverError("57014", "canceling statement due to user request")
+	canceled.walk(0, 3)
+	canceled.read(columns, "app", walked(3))
+	if !canceled.run.Stopped() {
+		t.Fatalf("nothing was canceled: %q", canceled.purposes)
+	}
+	delete(canceled.failures, "catproxy_keys")
+	if singles, batches := w.duck(false).walk(0, 8); singles != 0 || batches != 1 {
+		t.Errorf("another connection took %d single reads and %d batches", singles, batches)
 	}
 }
 

@@ -87,7 +87,7 @@ func (l *lakeConn) noteRepeat(r *read) bool {
 	}
 	l.store.put(at, mark{})
 	values, ok := r.variables()
-	return ok && l.cheapWalks.Ask(r.Plan.Template.Shape, values, l.service.now()).PastSingles()
+	return ok && l.cheapWalks.Ask(r.walkID(), values, l.service.now()).PastSingles()
 }
 
 // bindingPays reports whether it costs less to bind the lake's views than to scan. audit may be nil.

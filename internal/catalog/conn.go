@@ -65,7 +65,7 @@ type Conn struct {
 	// questions and walks follow the tables that it asks about, towards a listing and towards batches.
 	questions walk.Walks[window]
 	lastHit   slot
-	walks     walk.Walks[control]
+	walks     walk.Walks[changedTables]
 
 	// These spare each statement an allocation.
 	normalized []byte

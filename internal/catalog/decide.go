@@ -19,6 +19,8 @@ type answer struct {
 	outcome Outcome
 	// source is where the listing or the batch's answer is kept, for a result that comes from one.
 	source slot
+	// hasOneOrder is set if the statement is known to allow its rows in no other order.
+	hasOneOrder bool
 }
 
 // An attempt is what has come of trying to answer a read.
@@ -38,7 +40,10 @@ type attempt struct {
 }
 
 // A keptResult is a result in the cache.
-type keptResult struct{ *wire.Result }
+type keptResult struct {
+	*wire.Result
+	hasOneOrder bool // as for an answer
+}
 
 // Size adds what tiny answers were measured to cost beyond their bytes, when
 // each new one evicts another.
@@ -141,7 +146,7 @@ func (c *Conn) lookUp(r *read, p *place) answer {
 	}
 	if kept, found := c.store.get(p.slot).(keptResult); found {
 		c.noteHit(r, p)
-		return answer{result: kept.Result, outcome: Hit}
+		return answer{result: kept.Result, outcome: Hit, hasOneOrder: kept.hasOneOrder}
 	}
 	if c.isForListings(r) {
 		return c.fromListing(r, p)
@@ -197,8 +202,8 @@ func (c *Conn) verifyAndKeep(r *read, p *place, a attempt) {
 		a.state = new(c.upstream.recheck(r, p))
 	}
 	if c.upstream.holds(p, *a.state) {
-		c.store.put(p.slot, keptResult{a.result})
-		c.noteSingle(r, p, a.outcome)
+		c.store.put(p.slot, keptResult{Result: a.result})
+		c.offerControl(r, p, a.answer)
 	}
 }
 

@@ -148,12 +148,18 @@ func rowDescription(names ...string) []byte {
 	return wire.Encode(&description)
 }
 
+const null = "<NULL>"
+
 func rows(all ...[]string) *wire.Result {
 	result := &wire.Result{Description: rowDescription("column"), Count: len(all), Complete: wire.SelectComplete(len(all))}
 	for _, row := range all {
 		var values [][]byte
 		for _, value := range row {
-			values = append(values, []byte(value))
+			if value == null {
+				values = append(values, nil)
+			} else {
+				values = append(values, []byte(value))
+			}
 		}
 		result.Rows = wire.Append(result.Rows, &pgproto3.DataRow{Values: values})
 	}
@@ -249,7 +255,7 @@ func (c *client) run(purpose runner.Purpose, call wire.Call) *wire.Result {
 	case purpose == runner.ForListing:
 		var answers [][]string // A listing has no keys, and so no rows.
 		for _, key := range batchKeys.FindAllStringSubmatch(call.SQL, -1) {
-			answers = append(answers, []string{cmp.Or(c.inBatch, "upstream"), key[1]})
+			answers = append(answers, []string{cmp.Or(c.inBatch, "upstream"), null, key[1]})
 		}
 		return rows(answers...)
 	}

@@ -131,7 +131,7 @@ func (l *lakeConn) reportOn(r *read, p *place, costs wayCosts, result *wire.Resu
 			report.Outcome = Hit
 			return report
 		}
-		if values, ok := r.variables(); ok && l.foreseenWalks.Ask(r.Plan.Template.Shape, values, l.service.now()).PastSingles() {
+		if values, ok := r.variables(); ok && l.foreseenWalks.Ask(r.walkID(), values, l.service.now()).PastSingles() {
 			report.Outcome = Listed
 			return report
 		}

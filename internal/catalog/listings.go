@@ -37,10 +37,10 @@ type window struct {
 }
 
 // noteQuestion counts a question that a listing in gen would answer.
-func (c *Conn) noteQuestion(q *planner.TableQuestion, names []string, gen snapshotcache.Generation) {
-	now := c.now()
-	if w := c.questions.Find(q.Shape); w != nil && (!w.Extra.gen.Same(gen) || !now.Before(w.Extra.ends)) {
-		c.questions.End(q.Shape)
+func (c *Conn) noteQuestion(r *read, names []string, gen snapshotcache.Generation) {
+	q, id, now := r.Plan.TableQuestion, r.questionID(), c.now()
+	if w := c.questions.Find(id); w != nil && (!w.Extra.gen.Same(gen) || !now.Before(w.Extra.ends)) {
+		c.questions.End(id)
 	}
 	var table []string
 	for i, key := range q.Keys {
@@ -48,7 +48,7 @@ func (c *Conn) noteQuestion(q *planner.TableQuestion, names []string, gen snapsh
 			table = append(table, names[i])
 		}
 	}
-	if w := c.questions.Ask(q.Shape, table, now); !w.Extra.gen.Valid() {
+	if w := c.questions.Ask(id, table, now); !w.Extra.gen.Valid() {
 		w.Extra = window{gen, now.Add(gen.Lifetime())}
 	}
 }
@@ -76,7 +76,7 @@ func (c *Conn) listingSlot(r *read, p *place) slot {
 	return slot{home, c.store.listingKey(r, p)}
 }
 
-// noteHit counts a cached answer towards a listing, so that connections which walk
+// noteHit counts a cached answer towards a listing or a batch, so that connections which walk
 // side by side reach their fourth table together.
 func (c *Conn) noteHit(r *read, p *place) {
 	if c.lastHit.key == p.slot.key && c.lastHit.gen.Same(p.gen) {
@@ -84,8 +84,9 @@ func (c *Conn) noteHit(r *read, p *place) {
 	}
 	c.lastHit = slot{p.gen, p.slot.key}
 	if names, ok := c.listedNames(r, p); ok {
-		c.noteQuestion(r.Plan.TableQuestion, names, c.listingSlot(r, p).gen)
+		c.noteQuestion(r, names, c.listingSlot(r, p).gen)
 	}
+	c.countTowardsBatch(r, p)
 }
 
 // fromListing counts a read towards a listing, and returns its answer if one in the cache has it.
@@ -95,21 +96,30 @@ func (c *Conn) fromListing(r *read, p *place) answer {
 		return answer{}
 	}
 	at := c.listingSlot(r, p)
-	c.noteQuestion(r.Plan.TableQuestion, names, at.gen)
+	c.noteQuestion(r, names, at.gen)
 	return c.cut(at, r, p, names)
+}
+
+// hasListing reports whether the listing in a slot serves a place.
+func (c *Conn) hasListing(at slot, p *place) (keptListing, bool) {
+	kept, found := c.store.get(at).(keptListing)
+	return kept, found && c.serves(kept.span, p)
 }
 
 // cut returns the read's answer if the listing in a slot has it.
 func (c *Conn) cut(at slot, r *read, p *place, names []string) answer {
-	kept, found := c.store.get(at).(keptListing)
-	if !found || !c.serves(kept.span, p) {
+	kept, found := c.hasListing(at, p)
+	if !found {
+		return answer{}
+	}
+	result := kept.Cut(r.Plan.TableQuestion, names, r.ResultFormats)
+	if result == nil {
 		return answer{}
 	}
 	described := c.describer.describe(r, p)
 	if described == nil {
 		return answer{}
 	}
-	result := kept.Cut(r.Plan.TableQuestion, names, r.ResultFormats)
 	result.Description = described.Description
 	return answer{result: result, outcome: Listed, source: at}
 }
@@ -117,7 +127,7 @@ func (c *Conn) cut(at slot, r *read, p *place, names []string) answer {
 // readListing reads the listing for a read that is past the single questions, and returns its answer.
 func (c *Conn) readListing(r *read, p *place) answer {
 	names, ok := c.listedNames(r, p)
-	if !ok || !p.slot.gen.Valid() || !c.questions.Find(r.Plan.TableQuestion.Shape).PastSingles() {
+	if !ok || !p.slot.gen.Valid() || !c.questions.Find(r.questionID()).PastSingles() {
 		return answer{}
 	}
 	at := c.listingSlot(r, p)
@@ -126,15 +136,15 @@ func (c *Conn) readListing(r *read, p *place) answer {
 	}
 	claim, _ := c.store.claim(r, slot{p.gen, at.key + readingSuffix})
 	defer claim.release()
-	if found := c.cut(at, r, p, names); found.result != nil || !c.mayList(at, r, p) {
-		return found
+	if _, found := c.hasListing(at, p); found || !c.mayList(at, r, p) {
+		return c.cut(at, r, p, names)
 	}
 
 	began := c.now()
 	kept, err := c.list(r, p)
 	if err != nil {
 		c.pause(r, at.key, c.pauseAfter(err))
-		c.questions.End(r.Plan.TableQuestion.Shape) // So it is tried again, but not for every table.
+		c.questions.End(r.questionID()) // So it is tried again, but not for every table.
 		return answer{}
 	}
 	if took := c.now().Sub(began); took > at.gen.Lifetime()/2 {
@@ -174,7 +184,7 @@ func (c *Conn) list(r *read, p *place) (kept keptListing, err error) {
 		return kept, err
 	}
 	kept.span = span
-	if kept.Listing, err = listing.New(q, result.Rows); err == nil && kept.Size() > c.listingLimit() {
+	if kept.Listing, err = listing.New(r.Plan, result.Rows); err == nil && kept.Size() > c.listingLimit() {
 		err = wire.ErrTooLarge
 	}
 	return kept, err

@@ -118,5 +118,5 @@ func (c *Conn) isPaused(key string) bool {
 	return c.store.get(slot{c.cache.Constant(), key + pausedSuffix}) != nil
 }
 
-// These end the keys that belong to a shape's. The second is only claimed, for the wait.
-const pausedSuffix, readingSuffix = "\x00paused", "\x00reading"
+// These end the keys that belong to a shape's. The last is only claimed, for the wait.
+const pausedSuffix, controlSuffix, readingSuffix = "\x00paused", "\x00control", "\x00reading"

@@ -15,6 +15,7 @@ import (
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/walk"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -190,6 +191,16 @@ func (r *read) variables() (values []string, ok bool) {
 		values = append(values, value)
 	}
 	return values, true
+}
+
+// walkID is equal for reads that differ only in their variables. The read must have those.
+func (r *read) walkID() walk.ID {
+	return walk.IDOf(r.Plan.Template.Shape, r.Params, r.Plan.Template.Others)
+}
+
+// questionID is equal for reads that differ only in their names. The read must have those.
+func (r *read) questionID() walk.ID {
+	return walk.IDOf(r.Plan.TableQuestion.Shape, r.Params, r.Plan.TableQuestion.Others)
 }
 
 // uniqueNames returns the names that no two relations may share, or the read could fail.

@@ -4,10 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash/maphash"
-	"slices"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
@@ -147,10 +145,8 @@ func (s *store) batchKey(r *read, p *place) string {
 	t := r.Plan.Template
 	key := append(s.startKey(keyBatch, p.visibility, r, t.Shape), flag(r.Simple), flag(r.Described))
 	key = appendNumbers(appendNumbers(key, r.ResultFormats), r.ParamFormats)
-	for i, value := range r.Params {
-		if !slices.ContainsFunc(t.Variables, func(v planner.Key) bool { return v.Param == i+1 }) {
-			key = appendValue(key, value)
-		}
+	for _, param := range t.Others {
+		key = appendValue(key, r.Params[param-1])
 	}
 	s.buffer = key
 	digest := sha256.Sum256(key)

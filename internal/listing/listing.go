@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/catproxy/catproxy/internal/planner"
+	"github.com/catproxy/catproxy/internal/walk"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -24,12 +25,15 @@ type Listing struct {
 type group struct {
 	rows  []byte // without their key columns
 	count int
+	// isCut is set if a LIMIT has left rows out, and hasTie if the order of some rows is left open.
+	// With both, the upstream might choose other rows.
+	isCut, hasTie bool
 }
 
-// New makes a Listing of rows that end in the question's keys, and keeps their order.
-func New(q *planner.TableQuestion, rows []byte) (*Listing, error) {
+// New makes a Listing of rows that end in the keys of the plan's question, and keeps their order.
+func New(plan *planner.Plan, rows []byte) (*Listing, error) {
 	l := &Listing{groups: map[string]*group{}}
-	if err := l.add(q, rows); err != nil {
+	if err := l.add(plan, rows); err != nil {
 		return nil, err
 	}
 	const perGroup = 128 // its share of the map
@@ -39,14 +43,14 @@ func New(q *planner.TableQuestion, rows []byte) (*Listing, error) {
 	return l, nil
 }
 
-func (l *Listing) add(q *planner.TableQuestion, rows []byte) error {
-	var (
-		values [][]byte
-		key    []byte
-		ok     bool
-	)
+func (l *Listing) add(plan *planner.Plan, rows []byte) error {
+	q := plan.TableQuestion
+	sortKeys, _ := plan.ShownSortColumns()
+	previous := map[*group][][]byte{}
+	var key []byte
 	for row := range wire.Messages(rows) {
-		if values, ok = wire.Values(values[:0], row); !ok || len(values) < len(q.Keys) {
+		values, ok := wire.Values(nil, row)
+		if !ok || len(values) < len(q.Keys) {
 			return fmt.Errorf("a row of the listing does not end in its %d keys", len(q.Keys))
 		}
 		own := len(values) - len(q.Keys)
@@ -59,10 +63,16 @@ func (l *Listing) add(q *planner.TableQuestion, rows []byte) error {
 			g = &group{}
 			l.groups[string(key)] = g
 		}
-		if q.Limit > 0 && g.count == q.Limit {
-			continue
+		if q.Limit > 0 {
+			g.hasTie = g.hasTie || g.count > 0 && walk.Tied(previous[g], values, len(q.Keys), sortKeys)
+			previous[g] = values
+			if g.count == q.Limit {
+				g.isCut = true
+				continue
+			}
 		}
-		if g.count++; q.Fold == planner.Rows {
+		g.count++
+		if q.Fold == planner.Rows {
 			g.rows = wire.Append(g.rows, &pgproto3.DataRow{Values: values[:own]})
 		}
 	}
@@ -80,11 +90,14 @@ func appendNames[Text string | []byte](key []byte, names []Text) []byte {
 func (l *Listing) Size() int { return l.size }
 
 // Cut returns the answer for the given value of each key, without a description. formats are the
-// result formats that the listing was read in.
+// result formats that the listing was read in. It returns nil if a LIMIT chooses among tied rows.
 func (l *Listing) Cut(q *planner.TableQuestion, names []string, formats []int16) *wire.Result {
 	var g group
 	if found := l.groups[string(appendNames(nil, names))]; found != nil {
 		g = *found
+	}
+	if g.isCut && g.hasTie {
+		return nil
 	}
 	if q.Fold != planner.Rows {
 		value := foldValue(q.Fold, g.count, wire.Format(formats, 0) == pgproto3.BinaryFormat)

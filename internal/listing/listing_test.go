@@ -27,23 +27,30 @@ func rows(words string) (encoded []byte) {
 	return encoded
 }
 
-func cut(l *Listing, q *planner.TableQuestion, table string) string {
-	return fmt.Sprint(l.Cut(q, []string{table}, nil).Text())
+func cut(l *Listing, plan *planner.Plan, table string) string {
+	answer := l.Cut(plan.TableQuestion, []string{table}, nil)
+	if answer == nil {
+		return "none"
+	}
+	return fmt.Sprint(answer.Text())
 }
 
 func TestEachTableGetsItsOwnAnswer(t *testing.T) {
 	for sql, want := range map[string]string{
-		"select column_name" + ofTable:              "[[i] [k]] []",
-		"select column_name" + ofTable + " limit 1": "[[i]] []",
-		"select count(*)" + ofTable:                 "[[2]] [[0]]",
-		"select exists (select 1" + ofTable + ")":   "[[t]] [[f]]",
+		"select column_name" + ofTable:                                 "[[i] [k]] [[j]] []",
+		"select column_name" + ofTable + " order by 1 limit 1":         "[[i]] [[j]] []",
+		"select column_name" + ofTable + " limit 2":                    "[[i] [k]] [[j]] []",
+		"select column_name" + ofTable + " limit 1":                    "none [[j]] []",
+		"select column_name" + ofTable + " order by data_type limit 1": "none [[j]] []",
+		"select count(*)" + ofTable:                                    "[[2]] [[1]] [[0]]",
+		"select exists (select 1" + ofTable + ")":                      "[[t]] [[t]] [[f]]",
 	} {
-		q := planner.Parse(sql).TableQuestion
-		l, err := New(q, rows("i,a j,b k,a l,-"))
+		plan := planner.Parse(sql)
+		l, err := New(plan, rows("i,a j,b k,a l,-"))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := cut(l, q, "a") + " " + cut(l, q, ""); got != want {
+		if got := cut(l, plan, "a") + " " + cut(l, plan, "b") + " " + cut(l, plan, ""); got != want {
 			t.Errorf("%s: got %s, want %s", sql, got, want)
 		}
 	}

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,16 +14,31 @@ import (
 // A Batch is a statement that gives the answers to a [Template] for many values at once. It has
 // DuckDB run the client's own query for each row of keys:
 //
-//	SELECT q.*, k.i FROM (VALUES (0, 'app', 'orders'), ...) AS k (i, v0, v1), LATERAL (<the query>) AS q
+//	SELECT q.*, k.i FROM (VALUES (0, 'app', 'orders'), ...) AS k (i, v0, v1), LATERAL (<the query>) AS q ORDER BY ...
+//
+// The query's ORDER BY moves to the outside. Its LIMIT and OFFSET are left to whoever cuts the rows
+// into answers, who also has to see that their order is not left to chance.
 type Batch struct {
 	// Params are the statement's parameters that it keeps: its parameter i+1 is their Params[i].
 	Params []int
-	// Extra is how many columns follow the statement's own. The last is the index of the row of keys, as text.
-	Extra int
+	Layout
 
 	plan     Plan
 	varying  []Key
 	afterKey string
+}
+
+// A Layout says how to cut the rows of a [Batch] into answers.
+type Layout struct {
+	// Extra is how many columns follow the statement's own. The last is the index of the row of keys, as
+	// text. The one before it is NULL unless a value in the row depends on how DuckDB has broken a tie.
+	Extra int
+	// SortKeys are the columns by which the rows are sorted. A negative one counts from the end of the row.
+	SortKeys []int
+	// AnyOrder is set if the statement's rows come in another order each time that it runs directly.
+	AnyOrder bool
+	// An answer leaves out the first Offset of its rows, and then has at most Limit.
+	Offset, Limit int
 }
 
 // ErrNoBatch reports a statement whose answers cannot be had from a batch.
@@ -38,12 +52,7 @@ func (p *Plan) Batch(varying []int) (*Batch, error) {
 	if plan.Template == nil || inner.Refusal != "" {
 		return nil, ErrNoBatch
 	}
-	visible := len(t.stmt.TargetList)
-	order, ok := orderOutside(t.stmt)
-	if !ok {
-		return nil, ErrNoBatch
-	}
-	b := &Batch{Extra: len(t.stmt.TargetList) - visible + 1, plan: Plan{Label: p.Label, Reach: inner.Reach, UsesOIDs: p.UsesOIDs}}
+	b := &Batch{plan: Plan{Label: p.Label, Reach: inner.Reach, UsesOIDs: p.UsesOIDs}}
 	for column, i := range varying {
 		key := plan.Template.Variables[i]
 		b.varying = append(b.varying, key)
@@ -51,24 +60,31 @@ func (p *Plan) Batch(varying []int) (*Batch, error) {
 			node.Node = keyColumn(column, key.Role).Node
 		}
 	}
+	var orderBy string
+	b.Layout, orderBy = moveOrderOutside(t.stmt, t.facts, plan.SortColumns)
 	query, err := deparse(t.stmt)
 	if err != nil {
 		return nil, err
 	}
 	query, b.Params = renumber(query)
-	b.afterKey = ") AS catproxy_keys, LATERAL (" + query + ") AS catproxy_answers" + order
-	renumbered := func(params []int) (kept []int) {
-		for i, old := range b.Params {
-			if slices.Contains(params, old) {
-				kept = append(kept, i+1)
-			}
-		}
-		return kept
-	}
+	b.afterKey = ") AS catproxy_keys, LATERAL (" + query + ") AS catproxy_answers" + orderBy
+
 	reach := &b.plan.Reach
 	b.plan.Params = len(b.Params)
-	reach.Numbers, reach.Regexps, reach.UniqueParams = renumbered(reach.Numbers), renumbered(reach.Regexps), renumbered(reach.UniqueParams)
+	reach.Numbers = b.renumbered(reach.Numbers)
+	reach.Regexps = b.renumbered(reach.Regexps)
+	reach.UniqueParams = b.renumbered(reach.UniqueParams)
 	return b, nil
+}
+
+// renumbered returns the numbers that some of the statement's parameters have in the batch, if it keeps them.
+func (b *Batch) renumbered(params []int) (kept []int) {
+	for i, old := range b.Params {
+		if slices.Contains(params, old) {
+			kept = append(kept, i+1)
+		}
+	}
+	return kept
 }
 
 func keyColumn(column int, role Role) *pg.Node {
@@ -102,62 +118,6 @@ func (b *Batch) For(keys [][]string) *Plan {
 	plan.SQL = "SELECT catproxy_answers.*, catproxy_index FROM (SELECT " + columns +
 		" FROM (VALUES (" + strings.Join(rows, "), (") + ")) AS v (" + names + ")" + b.afterKey
 	return &plan
-}
-
-// orderOutside returns the ORDER BY clause that restores the query's order outside it, where a
-// subquery's own counts for nothing. It adds a column to the query for each key that is not one.
-func orderOutside(stmt *pg.SelectStmt) (clause string, ok bool) {
-	var keys []string
-	for _, item := range stmt.SortClause {
-		sort := item.GetSortBy()
-		key, isOutput := outputFor(stmt, sort.Node)
-		if !isOutput {
-			if uncase(sort.Node).GetColumnRef() == nil || len(stmt.TargetList) == 0 || len(stmt.DistinctClause) > 0 {
-				return "", false
-			}
-			key = fmt.Sprint("catproxy_order", len(keys))
-			stmt.TargetList = append(stmt.TargetList, pg.MakeResTargetNodeWithNameAndVal(key, sort.Node, 0))
-		}
-		if key == "" {
-			return "", false
-		}
-		keys = append(keys, key+directions[sort.SortbyDir]+nullOrders[sort.SortbyNulls])
-	}
-	if keys == nil {
-		return "", true
-	}
-	return " ORDER BY " + strings.Join(keys, ", "), true
-}
-
-var (
-	directions = map[pg.SortByDir]string{pg.SortByDir_SORTBY_ASC: " ASC", pg.SortByDir_SORTBY_DESC: " DESC"}
-	nullOrders = map[pg.SortByNulls]string{pg.SortByNulls_SORTBY_NULLS_FIRST: " NULLS FIRST", pg.SortByNulls_SORTBY_NULLS_LAST: " NULLS LAST"}
-)
-
-// outputFor reports whether a sort key is one of the query's columns, and returns its position. That
-// is empty if it is in doubt: a star stands for other columns on each server.
-func outputFor(stmt *pg.SelectStmt, key *pg.Node) (position string, isOutput bool) {
-	if n, isNumber := integer(key); isNumber {
-		return fmt.Sprint(n), true
-	}
-	for stmt.Larg != nil {
-		stmt = stmt.Larg
-	}
-	fields, afterStar := key.GetColumnRef().GetFields(), false
-	for i, item := range stmt.TargetList {
-		target := item.GetResTarget()
-		ref := target.Val.GetColumnRef()
-		afterStar = afterStar || isStar(ref)
-		isNamed := len(fields) == 1 && nameIn(fields[0]) == cmp.Or(strings.ToLower(target.Name), lastName(ref.GetFields()))
-		isSame := len(fields) > 1 && slices.EqualFunc(fields, ref.GetFields(), func(a, b *pg.Node) bool { return nameIn(a) == nameIn(b) })
-		switch {
-		case isNamed && (afterStar || isOutput):
-			return "", true
-		case isNamed, isSame && !afterStar:
-			position, isOutput = fmt.Sprint(i+1), true
-		}
-	}
-	return position, isOutput
 }
 
 func deparse(stmt *pg.SelectStmt) (string, error) {

@@ -53,8 +53,43 @@ func TestABatchRestoresTheOrderOutsideTheQuery(t *testing.T) {
 			t.Errorf("%s: got %s with the parameters %v", order, sql, batch.Params)
 		}
 	}
-	if batch, err := Parse(ofColumns + "table_name = $1 order by length(column_name)").Batch([]int{0}); err == nil {
-		t.Errorf("got %+v for an order that it cannot restore", batch)
+}
+
+func TestOnlyWhatIsKnownToBeExactIsBatched(t *testing.T) {
+	const from, plain = " from duckdb_columns() where table_name = $1", "select column_name as a from duckdb_columns() where table_name = $1"
+	for sql, want := range map[string]bool{
+		"select count(*), max(data_type)" + from:                                            true,
+		"select distinct data_type" + from:                                                  true,
+		"select data_type, string_agg(comment, '' order by comment)" + from + " group by 1": true,
+		"select * from (select row_number() over (order by comment) as n" + from + ") x":    true,
+		"select exists (" + plain + " limit 1)":                                             true,
+		"select 1 from pg_tables where tablename not in (" + plain + ")":                    true,
+		"select 1 from (" + plain + ") x left join pg_tables on tablename = a":              true,
+		plain + " order by data_type limit 2 offset 1":                                      true,
+
+		plain + " union all " + plain:                                                         false,
+		"select distinct max(data_type)" + from:                                               false,
+		"select count(*)" + from + " having count(*) = 0":                                     false,
+		"select * from (select count(*) as n" + from + ") x":                                  false,
+		"select (select count(*)" + from + ")":                                                false,
+		"select 1 from pg_tables left join (" + plain + ") x on tablename = a":                false,
+		"select 1 from (" + plain + ") x full join pg_tables on tablename = a":                false,
+		"with x as (" + plain + ") select * from x":                                           false,
+		"select string_agg(column_name, ',')" + from:                                          false,
+		"select array(" + plain + ")":                                                         false,
+		"select distinct on (data_type) column_name" + from:                                   false,
+		"select count(*) over (order by comment rows 1 preceding)" + from:                     false,
+		"select max(n) from (select row_number() over (order by comment) as n" + from + ") x": false,
+		"select * from (" + plain + " order by column_name limit 1) x":                        false,
+		"select (select tablename from pg_tables limit 1)" + from:                             false,
+		plain + " order by length(column_name)":                                               false,
+		plain + " limit $2":                                                                   false,
+		plain + " and column_name::int > 0":                                                   false,
+		"select column_name collate nocase as a" + from + " order by a":                       false,
+	} {
+		if got := Parse(sql).Template != nil; got != want {
+			t.Errorf("%s: got %t", sql, got)
+		}
 	}
 }
 

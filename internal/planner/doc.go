@@ -7,6 +7,8 @@
 //	sources.go   whether a probe can stand in for the relations
 //	question.go  whether it asks about one table, and the listing that asks about all
 //	template.go  which of its values name a table, and the batch that varies them (batch.go)
+//	exact.go     the allow-list of what a batch answers exactly
+//	order.go     what decides the order of its rows
 //	subject.go   which tables its answer depends on
 //	reach.go     what it needs of DuckDB's list of tables
 //	unparsed.go  the same for DuckDB's own syntax, by its words alone

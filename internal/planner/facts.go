@@ -22,6 +22,8 @@ type facts struct {
 	// reference may call a column, resolved or not.
 	columns map[*pg.ColumnRef]columnOf
 	names   map[string]bool
+	// queries has every SELECT, each before those inside it.
+	queries []*pg.SelectStmt
 	// aggregated has the queries with an aggregate or a window function.
 	aggregated map[*pg.SelectStmt]bool
 	// scalars are the subqueries that fail if they have several rows.
@@ -56,8 +58,6 @@ type findings struct {
 	fallible, unsteady, converts bool
 	// failsOnRows is set if it is some row that may.
 	failsOnRows bool
-	// ordersInside is set if an aggregate or the result may depend on the order of a subquery's rows.
-	ordersInside bool
 	// unusualOutput is set if its description cannot be learnt through a subquery.
 	unusualOutput bool
 }

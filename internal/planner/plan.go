@@ -70,9 +70,12 @@ type Plan struct {
 	KeysOnly bool
 	// Describable is set if the statement has the same columns as a subquery.
 	Describable bool
+	// SortColumns has an entry for each key of the statement's ORDER BY: the index of the result's
+	// column that holds it, or NotAColumn.
+	SortColumns []int
 	// TableQuestion is set if the statement asks about one table by name.
 	TableQuestion *TableQuestion
-	// Template is set if DuckDB may be able to run the statement for many tables at once.
+	// Template is set if the statement is of a form that a [Batch] answers exactly.
 	Template *Template
 	// Subjects are all that the answer depends on in a lake, given that a view's columns
 	// depend on everything. Without any, the answer does too.
@@ -92,6 +95,7 @@ func Parse(sql string) *Plan {
 // A tree is a statement as it was parsed, with the parts that its plan's TableQuestion and Template stand for.
 type tree struct {
 	stmt      *pg.SelectStmt
+	facts     *facts
 	question  *questionTree
 	variables [][]*pg.Node
 }
@@ -161,11 +165,13 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *tree) {
 		return p, nil
 	}
 	use := sourceUseOf(f)
-	if p.NamesOnly, p.Describable = use.namesOnly, !f.unusualOutput; p.Reach.Steady {
+	t := &tree{stmt: stmt.GetSelectStmt(), facts: f}
+	p.NamesOnly, p.Describable, p.SortColumns = use.namesOnly, !f.unusualOutput, sortColumnsOf(t.stmt, budget)
+	if p.Reach.Steady {
 		p.Subjects = subjectsOf(f, equations, budget)
+		p.Template, t.variables = templateOf(sql, words, t.stmt, f)
 	}
-	t := &tree{stmt: stmt.GetSelectStmt()}
-	if p.Template, t.variables = templateOf(sql, words, f); !p.Describable {
+	if !p.Describable {
 		return p, t
 	}
 	t.question = questionIn(t.stmt, f, equations)
@@ -218,7 +224,7 @@ func wordAt(words sqltext.Words, location int32) int {
 func (p *Plan) Size() int {
 	const fixed, perSource, perKey, perNumber = 896, 80, 48, 8
 	size := fixed + p.Culprits.size() + len(p.SQL) + 2*len(p.Label) + perSource*cap(p.sources)
-	size += 2 * perNumber * p.Reach.paramCount()
+	size += 2 * perNumber * (p.Reach.paramCount() + len(p.SortColumns))
 	for _, name := range slices.Concat(p.Reach.Hideable, p.Reach.Calls, p.Reach.Others) {
 		size += perKey + len(name)
 	}
@@ -230,7 +236,7 @@ func (p *Plan) Size() int {
 		size += 2*len(q.Shape) + len(p.SQL) + perKey*cap(q.Keys) + perNumber*cap(q.Others)
 	}
 	if t := p.Template; t != nil {
-		size += 2*len(t.Shape) + len(p.SQL) + perKey*cap(t.Variables)
+		size += 2*len(t.Shape) + len(p.SQL) + perKey*cap(t.Variables) + perNumber*cap(t.Others)
 	}
 	return size + size/4 // the allocator rounds up
 }

@@ -16,6 +16,8 @@ type Template struct {
 	Shape string
 	// Variables are the values that a batch can vary. One of them at least names a table.
 	Variables []Key
+	// Others are the parameters that are not among the Variables.
+	Others []int
 }
 
 // A variable is a constant or a parameter in the tree that a column of a batch's keys can stand for.
@@ -57,28 +59,25 @@ func withoutNumberCasts(n *pg.Node) *pg.Node {
 	return n
 }
 
-// noteVariable notes n if it is a constant or a parameter, at a site where DuckDB can take a value
-// from outside the query.
+// noteVariable notes n if it is a constant or a parameter.
 func (w walker) noteVariable(n *pg.Node, role Role, at site) {
 	_, isNumber := integer(n)
 	_, isText := literal(n)
-	if at.inCondition && !at.fixed && !at.unmapped && (isText || n.GetParamRef() != nil || isNumber && role == OIDKey) {
+	if !at.unmapped && (isText || n.GetParamRef() != nil || isNumber && role == OIDKey) {
 		w.variables = append(w.variables, variable{n, role})
 	}
 }
 
 // templateOf returns the statement's Template, or nil, and the nodes of each of its Variables.
-func templateOf(sql string, words sqltext.Words, f *facts) (*Template, [][]*pg.Node) {
-	if f.ordersInside {
-		return nil, nil
-	}
+func templateOf(sql string, words sqltext.Words, stmt *pg.SelectStmt, f *facts) (*Template, [][]*pg.Node) {
+	variables := exactVariables(stmt, f)
 	var (
 		t     Template
 		nodes [][]*pg.Node
 		edits []sqltext.Edit
 	)
-	fixed := paramsUsedOtherwise(f)
-	for _, v := range f.variables {
+	fixed := paramsUsedOtherwise(variables, f)
+	for _, v := range variables {
 		key := Key{Role: v.role, Param: int(v.node.GetParamRef().GetNumber())}
 		if key.Param == 0 {
 			at := wordAt(words, v.node.GetAConst().Location)
@@ -104,6 +103,12 @@ func templateOf(sql string, words sqltext.Words, f *facts) (*Template, [][]*pg.N
 	if len(t.Variables) > maxVariables || !slices.ContainsFunc(t.Variables, func(key Key) bool { return key.Role != SchemaKey }) {
 		return nil, nil
 	}
+	for param, isFixed := range fixed {
+		if isFixed {
+			t.Others = append(t.Others, param)
+		}
+	}
+	slices.Sort(t.Others)
 	slices.SortFunc(edits, func(a, b sqltext.Edit) int { return a.Start - b.Start })
 	t.Shape = sqltext.Splice(sql, edits)
 	return &t, nodes
@@ -112,9 +117,9 @@ func templateOf(sql string, words sqltext.Words, f *facts) (*Template, [][]*pg.N
 const maxVariables = 16
 
 // paramsUsedOtherwise returns the parameters that are not a variable, in one role, wherever they stand.
-func paramsUsedOtherwise(f *facts) map[int]bool {
+func paramsUsedOtherwise(variables []variable, f *facts) map[int]bool {
 	roles := map[*pg.ParamRef]Role{}
-	for _, v := range f.variables {
+	for _, v := range variables {
 		roles[v.node.GetParamRef()] = v.role
 	}
 	fixed, first := map[int]bool{}, map[int]Role{}

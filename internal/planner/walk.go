@@ -26,14 +26,6 @@ type site struct {
 	onResultRows bool
 	// inExists is set anywhere inside an EXISTS, from where no column reaches the client.
 	inExists bool
-	// inCondition is set in a WHERE or ON clause of the innermost query. fixed is set anywhere inside
-	// a part of the statement that DuckDB cannot, or might not, run for each row of an outer query.
-	inCondition, fixed bool
-}
-
-func (at site) whereFixed() site {
-	at.fixed = true
-	return at
 }
 
 func (at site) whereUnmapped() site {
@@ -123,11 +115,11 @@ func (w walker) query(stmt *pg.SelectStmt, u use, at site) []column {
 		u == asProof && (comparesRows || len(stmt.GroupClause)+len(stmt.SortClause) > 0) {
 		u = asInput
 	}
-	w.ordersInside = w.ordersInside || at.stmt != nil && len(stmt.SortClause) > 0 && !takesOneRow(stmt)
-	at.scope, at.onResultRows, at.inCondition = &scope{outer: at.scope, stmt: stmt}, false, false
+	w.queries = append(w.queries, stmt)
+	at.scope, at.onResultRows = &scope{outer: at.scope, stmt: stmt}, false
 	onRows := at
 	onRows.onResultRows = u == asResult
-	w.with(stmt.WithClause, at.whereFixed())
+	w.with(stmt.WithClause, at)
 
 	var out []column
 	switch {
@@ -142,7 +134,7 @@ func (w walker) query(stmt *pg.SelectStmt, u use, at site) []column {
 		where := condition{stmt: stmt, discards: span{0, len(w.instances)}, inWhere: true}
 		out = w.targets(stmt.TargetList, u, onRows)
 		w.filter(stmt.WhereClause, where, at)
-		w.boolean(stmt.HavingClause, at.whereFixed())
+		w.boolean(stmt.HavingClause, at)
 		for _, n := range stmt.WindowClause {
 			w.window(n.GetWindowDef(), at)
 		}
@@ -242,8 +234,9 @@ func (w walker) filter(n *pg.Node, like condition, at site) {
 		for _, term := range and.Args {
 			w.filter(term, like, at)
 		}
-	} else if like.node = n; n != nil {
-		w.conditions, at.inCondition = append(w.conditions, like), true
+	} else if n != nil {
+		like.node = n
+		w.conditions = append(w.conditions, like)
 		w.boolean(n, at)
 	}
 }

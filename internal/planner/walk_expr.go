@@ -180,9 +180,8 @@ func (w walker) subLink(node *pg.Node, at site) kind {
 		w.statement(l.Subselect, asProof, at)
 		return kindOther
 	}
-	k, inner := kindNull, at
-	inner.fixed = at.fixed || l.Testexpr.GetRowExpr() != nil
-	for _, c := range w.statement(l.Subselect, asInput, inner) {
+	k := kindNull
+	for _, c := range w.statement(l.Subselect, asInput, at) {
 		k = w.unify(k, c.kind, at)
 	}
 	switch l.SubLinkType {

@@ -102,11 +102,8 @@ func (w walker) join(j *pg.JoinExpr, at site) {
 	if hidesColumns || j.JoinUsingAlias != nil {
 		w.refuse(Unsupported)
 	}
-	outer := j.Jointype != pg.JoinType_JOIN_INNER
-	at.fixed = at.fixed || outer && j.Jointype != pg.JoinType_JOIN_LEFT
 	firstItem, left := len(at.items), len(w.instances)
 	w.from(j.Larg, at)
-	at.fixed = at.fixed || outer
 	middleItem, right := len(at.items), len(w.instances)
 	w.from(j.Rarg, at)
 	for i := left; hidesColumns && i < len(w.instances); i++ {

@@ -145,12 +145,20 @@ func nearest(tables []Table, previous, current Table) (near []Table) {
 	return near
 }
 
-// Ambiguous returns the names that several tables have. A cast of one to regclass fails on duckgres.
-func Ambiguous(tables []Table) map[string]bool {
-	ambiguous := make(map[string]bool, len(tables))
+// Ambiguous returns a function that reports whether a variable's values may name several tables. On
+// duckgres a cast of such a name to regclass fails, and to_regclass takes whichever table comes first.
+func Ambiguous(variables []planner.Key, tables []Table) func(values []string) bool {
+	count := make(map[string]int, len(tables))
 	for _, table := range tables {
-		_, seen := ambiguous[table.Name]
-		ambiguous[table.Name] = seen
+		count[table.Name]++
 	}
-	return ambiguous
+	return func(values []string) bool {
+		for i, value := range values {
+			afterSchema := value[strings.LastIndexByte(value, '.')+1:] // to_regclass ignores the schema.
+			if variables[i].Role == planner.RelationKey && (count[value] > 1 || count[afterSchema] > 1) {
+				return true
+			}
+		}
+		return false
+	}
 }

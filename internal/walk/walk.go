@@ -8,6 +8,7 @@ package walk
 
 import (
 	"hash/maphash"
+	"maps"
 	"slices"
 	"time"
 )
@@ -17,16 +18,30 @@ const (
 	Singles = 3
 
 	firstBatch, growth, largestBatch = 8, 4, 4096
-	// maxWalks bounds the shapes that are followed for one connection, and maxValues the bytes of one question.
+	// maxWalks bounds the walks that are followed for one connection, and maxValues the bytes of one question.
 	maxWalks, maxValues = 32, 4 << 10
 	// A walk ends once it has met no new table for this long.
 	idleAfter = time.Minute
 )
 
 // Walks has those of one connection. The zero value is ready for use. A caller keeps a T with each.
-type Walks[T any] struct{ byShape map[uint64]*Walk[T] }
+type Walks[T any] struct{ byID map[ID]*Walk[T] }
 
-// A Walk is the questions of one shape that the cache has not had.
+// An ID is equal for the questions of one walk. It is a hash, since their length is up to the client.
+type ID uint64
+
+var seed = maphash.MakeSeed()
+
+// IDOf returns that of the questions which have one shape, and equal arguments where they name no table.
+func IDOf(shape string, arguments [][]byte, otherParams []int) ID {
+	id := maphash.String(seed, shape)
+	for _, n := range otherParams {
+		id = maphash.Comparable(seed, [2]uint64{id, maphash.Bytes(seed, arguments[n-1])})
+	}
+	return ID(id)
+}
+
+// A Walk is the questions of one ID.
 type Walk[T any] struct {
 	Extra T
 
@@ -43,18 +58,11 @@ type Walk[T any] struct {
 	bytesPerTable int
 }
 
-// seed serves to keep shapes as hashes, for their length is up to the client.
-var seed = maphash.MakeSeed()
-
 // Ask counts a question with the given values, and returns its walk.
-func (ws *Walks[T]) Ask(shape string, values []string, now time.Time) *Walk[T] {
-	w := ws.Find(shape)
+func (ws *Walks[T]) Ask(id ID, values []string, now time.Time) *Walk[T] {
+	w := ws.Find(id)
 	if w == nil || now.Sub(w.last) >= max(idleAfter, growth*w.single) {
-		if ws.byShape == nil || len(ws.byShape) >= maxWalks {
-			ws.byShape = map[uint64]*Walk[T]{}
-		}
-		w = &Walk[T]{}
-		ws.byShape[maphash.String(seed, shape)] = w
+		w = ws.begin(id)
 	}
 	size := 0
 	for _, value := range values {
@@ -67,17 +75,31 @@ func (ws *Walks[T]) Ask(shape string, values []string, now time.Time) *Walk[T] {
 	return w
 }
 
-// Find returns the walk of a shape, or nil.
-func (ws *Walks[T]) Find(shape string) *Walk[T] { return ws.byShape[maphash.String(seed, shape)] }
+// begin returns a new walk. If there are too many, it takes the place of the one that has been idle longest.
+func (ws *Walks[T]) begin(id ID) *Walk[T] {
+	if ws.byID == nil {
+		ws.byID = map[ID]*Walk[T]{}
+	}
+	ws.End(id)
+	if len(ws.byID) >= maxWalks {
+		byLastQuestion := func(a, b ID) int { return ws.byID[a].last.Compare(ws.byID[b].last) }
+		ws.End(slices.MinFunc(slices.Collect(maps.Keys(ws.byID)), byLastQuestion))
+	}
+	ws.byID[id] = &Walk[T]{}
+	return ws.byID[id]
+}
 
-// End makes the next questions of a shape single ones again.
-func (ws *Walks[T]) End(shape string) { delete(ws.byShape, maphash.String(seed, shape)) }
+// Find returns a walk, or nil.
+func (ws *Walks[T]) Find(id ID) *Walk[T] { return ws.byID[id] }
+
+// End makes the next questions of a walk single ones again.
+func (ws *Walks[T]) End(id ID) { delete(ws.byID, id) }
 
 // PastSingles reports whether the walk has met more than Singles tables. w may be nil.
 func (w *Walk[T]) PastSingles() bool { return w != nil && w.asked > Singles }
 
-// IsTimed reports whether one of its questions has been read by itself.
-func (w *Walk[T]) IsTimed() bool { return w.single > 0 }
+// HasMoved reports whether the walk has met more than one table. w may be nil.
+func (w *Walk[T]) HasMoved() bool { return w != nil && w.asked > 1 }
 
 // Recent returns the values of the last few questions, the newest last.
 func (w *Walk[T]) Recent() [][]string { return w.recent }

@@ -18,7 +18,7 @@ func TestAWalkCountsOnlyNewTablesAndEndsWhenIdle(t *testing.T) {
 	now := time.Unix(1, 0)
 	past := func(shape, tables string) (got string) {
 		for table := range strings.FieldsSeq(tables) {
-			if walks.Ask(shape, []string{table}, now).PastSingles() {
+			if walks.Ask(IDOf(shape, nil, nil), []string{table}, now).PastSingles() {
 				got += table
 			}
 		}
@@ -29,6 +29,20 @@ func TestAWalkCountsOnlyNewTablesAndEndsWhenIdle(t *testing.T) {
 	}
 	if now = now.Add(idleAfter); past("one", "f g h i") != "i" {
 		t.Error("a walk has outlived its pause")
+	}
+}
+
+func TestManyShortWalksDoNotEndALongOne(t *testing.T) {
+	var walks Walks[struct{}]
+	for i := range 3 * maxWalks {
+		table, now := []string{fmt.Sprint(i)}, time.Unix(int64(i), 0)
+		column := [][]byte{fmt.Append(nil, "column", i)}
+		if walks.Ask(IDOf("check", column, []int{1}), table, now).HasMoved() {
+			t.Fatal("questions with different arguments are in one walk")
+		}
+		if long := walks.Ask(IDOf("long", nil, nil), table, now); long.PastSingles() != (i >= Singles) {
+			t.Fatalf("the long walk has begun again at table %d", i)
+		}
 	}
 }
 
@@ -45,7 +59,7 @@ func TestBatchesNeverCostMuchMoreThanSingleReads(t *testing.T) {
 		var walks Walks[struct{}]
 		total, ahead, pays := time.Duration(0), 0, true
 		for i := range 1000 {
-			w := walks.Ask("", []string{fmt.Sprint(i)}, time.Unix(1, 0))
+			w := walks.Ask(0, []string{fmt.Sprint(i)}, time.Unix(1, 0))
 			switch {
 			case ahead > 0:
 				ahead--
@@ -99,28 +113,61 @@ func TestTheNextTablesAreForeseenAsTheClientWritesThem(t *testing.T) {
 	}
 }
 
-func TestSplitGivesEachKeyItsRowsInOrder(t *testing.T) {
-	encode := func(rows ...string) (all []byte) {
-		for _, row := range rows {
-			var values [][]byte
-			for value := range strings.FieldsSeq(row) {
-				values = append(values, []byte(value))
+func TestNamesThatSeveralTablesHaveAreAmbiguous(t *testing.T) {
+	isAmbiguous := Ambiguous([]planner.Key{{Role: planner.RelationKey}}, []Table{{"a", "t", ""}, {"b", "t", ""}, {"a", "u", ""}})
+	for name, want := range map[string]bool{"t": true, "a.t": true, "u": false, "t.u": false} {
+		if got := isAmbiguous([]string{name}); got != want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+// encode takes rows such as "value key - 0". A - is NULL.
+func encode(rows ...string) (all []byte) {
+	for _, row := range rows {
+		var values [][]byte
+		for value := range strings.FieldsSeq(row) {
+			values = append(values, []byte(value))
+			if value == "-" {
+				values[len(values)-1] = nil
 			}
-			all = wire.Append(all, &pgproto3.DataRow{Values: values})
 		}
-		return all
+		all = wire.Append(all, &pgproto3.DataRow{Values: values})
 	}
-	answers, err := Split(encode("z key 2", "y key 0", "x key 2"), 3, 2)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for i, want := range [][]string{{"y"}, {}, {"z", "x"}} {
-		if got := answers[i]; !slices.Equal(got.Rows, encode(want...)) || !slices.Equal(got.Complete, wire.SelectComplete(len(want))) {
-			t.Errorf("key %d: got %q", i, got.Text())
+	return all
+}
+
+func TestSplitGivesEachKeyItsRowsUnlessTheyAreTied(t *testing.T) {
+	// The keys 0 to 5 have: rows in order, none, a tie, equal rows with equal keys, a reported tie, one row.
+	rows := encode("z 1 - 0", "a 1 - 2", "b 1 - 2", "c 1 - 3", "c 1 - 3", "x 2 - 0", "d 1 1 4", "y 3 - 0", "e 1 - 5")
+	for want, layout := range map[string]planner.Layout{
+		"[[z] [x] [y]] [] none [[c] [c]] none [[e]]":      {SortKeys: []int{-3}, Limit: 9},
+		"[[x]] [] none [[c]] none []":                     {SortKeys: []int{-3}, Offset: 1, Limit: 1},
+		"[[z] [x] [y]] [] [[a] [b]] [[c] [c]] none [[e]]": {AnyOrder: true, Limit: 9},
+		"none [] none [[c] [c]] none [[e]]":               {Limit: 9},
+	} {
+		layout.Extra = 3
+		answers, err := Split(rows, 6, layout)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, answer := range answers {
+			if answer == nil {
+				got = append(got, "none")
+				continue
+			}
+			got = append(got, fmt.Sprint(answer.Text()))
+			if !slices.Equal(answer.Complete, wire.SelectComplete(len(answer.Text()))) {
+				t.Errorf("%+v: got the tag %q for %q", layout, answer.Complete, answer.Text())
+			}
+		}
+		if got := strings.Join(got, " "); got != want {
+			t.Errorf("%+v: got %s, want %s", layout, got, want)
 		}
 	}
-	for _, row := range []string{"x key 3", "x key -1", "x key none", "key 0"} {
-		if _, err := Split(encode(row), 3, 2); err == nil {
+	for _, row := range []string{"x - 3", "x - -1", "x - none", "- 0"} {
+		if _, err := Split(encode(row), 3, planner.Layout{Extra: 2}); err == nil {
 			t.Errorf("%s: no error", row)
 		}
 	}

@@ -73,6 +73,9 @@ func Values(dst [][]byte, row []byte) (values [][]byte, ok bool) {
 	return dst, len(body) == 0
 }
 
+// SameValue reports whether two values of a row are equal. NULL equals only NULL.
+func SameValue(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
+
 // IsFatal reports whether msg, or its start, is an error that ends the connection.
 func IsFatal(msg []byte) bool {
 	if msg[0] != ErrorResponse {

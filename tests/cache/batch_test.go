@@ -57,11 +57,11 @@ func TestEveryToolsWalkIsReadInBatches(t *testing.T) {
 			if r.Flush(); inTransaction {
 				w.session.Run("BEGIN")
 			}
-			before := r.Metric(`catproxy_reads_total{outcome="listed"}`)
+			before := r.Metric(listedReads)
 			for table := range tables {
 				w.ask(fmt.Sprint("t", table))
 			}
-			if listed := r.Metric(`catproxy_reads_total{outcome="listed"}`) - before; listed != tables-3 {
+			if listed := r.Metric(listedReads) - before; listed != tables-3 {
 				t.Errorf("%s (%s, in a transaction: %t): %v of %d answers came from a batch", shape.ID, w.way.name, inTransaction, listed, tables)
 			}
 			r.Must(w.session.Close())
@@ -115,7 +115,7 @@ func TestWalksAgreeWithBypassWhateverTheNamesAndTheDDL(t *testing.T) {
 		w.session.Try("COMMIT")
 		r.Must(w.session.Close())
 	}
-	if r.Metric(`catproxy_reads_total{outcome="listed"}`) == 0 {
+	if r.Metric(listedReads) == 0 {
 		t.Error("no answer came from a batch")
 	}
 }

@@ -149,6 +149,23 @@ func TestViewsFollowTablesAndMacrosInOtherSchemas(t *testing.T) {
 	})
 }
 
+func TestAWalkAfterDDLOnAllItsTablesIsReadInBatchesAgain(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t))
+	r.CreateTables(walkTables)
+	s := r.Connect()
+	walk(r, s, extended, rig.ColumnsSQL)
+	r.Run(s, "BEGIN")
+	for i := range walkTables {
+		r.Run(s, fmt.Sprintf("ALTER TABLE @.t%d ADD COLUMN added int", i))
+	}
+	r.Run(s, "COMMIT")
+	r.Tap.Reset()
+	r.Equal("the walk", walk(r, s, extended, rig.ColumnsSQL), walk(r, r.Direct, extended, rig.ColumnsSQL))
+	r.WantSent(4, "single questions", question) // The first finds no earlier answer, and three find one that has ended.
+	r.WantSent(1, "batches", rig.Batch)
+}
+
 func TestAWalkAfterDDLReadsOnlyTheTablesThatItHasTouched(t *testing.T) {
 	rig.Parallel(t)
 	eachOrigin(t, func(t *testing.T, r *rig.Rig, reader, writer *harness.Session) {
@@ -172,7 +189,10 @@ func TestAWalkAfterDDLReadsOnlyTheTablesThatItHasTouched(t *testing.T) {
 				want := walk(r, r.Direct, extended, sql)
 				r.Tap.Reset()
 				r.Equal(c.sql+": "+sql, walk(r, reader, extended, sql), want)
-				if got := r.Tap.Count(readOfTables) - r.Tap.Count(tablesToForesee); got > c.touched {
+				if sql == rig.ColumnsSQL { // The names alone are looked up all at once, which costs what a few do.
+					r.WantSent(0, c.sql+": reads of many tables", rig.Listing)
+				}
+				if got := r.Tap.Count(readOfTables); got > c.touched {
 					t.Errorf("%s: %d reads for %s, want at most %d", c.sql, got, sql, c.touched)
 				}
 			}

@@ -92,12 +92,12 @@ func TestThirtyTwoConnectionsShareTheirReads(t *testing.T) {
 				r.Must(err)
 				r.Equal(sql, got, want)
 			}
-			if sql == rig.ExistsSQL || !up.IsDuck() {
-				r.WantSent(3, "single questions", question)
-				r.WantSent(1, "listings", rig.Listing)
-			} else if reads := r.Tap.Count(question) + r.Tap.Count(rig.Listing); reads > walkTables+1 { // Each has to time a single one.
-				t.Errorf("%d reads for %d tables", reads, walkTables+1)
+			singles := 3
+			if sql == rig.ColumnsSQL && up.IsDuck() {
+				singles++ // A batch cannot foresee the absent table.
 			}
+			r.WantSent(singles, "single questions", question)
+			r.WantSent(1, "listings", rig.Listing)
 		}
 	})
 }

@@ -4,6 +4,10 @@ import (
 	"flag"
 	"maps"
 	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,12 +28,28 @@ func (r *Rig) Must(err error) {
 	Must(r.T, err)
 }
 
-// Sample returns all of items, or with -short one in every n. Which those are depends on
-// turn, and on the mode of the duck upstream, so that the runs in both modes cover more.
+// TurnEnv names the environment variable that overrides [Turn].
+const TurnEnv = "CATPROXY_TEST_TURN"
+
+// Turn returns a number that grows by one with each commit, so that the tests which take a sample
+// come to every case in time. Outside a git checkout it is 0.
+var Turn = sync.OnceValue(func() int {
+	text := os.Getenv(TurnEnv)
+	if text == "" {
+		commits, _ := exec.Command("git", "rev-list", "--count", "HEAD").Output()
+		text = strings.TrimSpace(string(commits))
+	}
+	turn, _ := strconv.Atoi(text)
+	return max(turn, 0)
+})
+
+// Sample returns all of items, or with -short one in every n. Which those are depends on turn, on
+// the commit, and on the mode of the duck upstream, so that the runs in both modes cover more.
 func Sample[T any](items []T, n, turn int) []T {
 	if !testing.Short() {
 		return items
 	}
+	turn += Turn()
 	if os.Getenv(harness.ModeEnv) != "" {
 		turn++
 	}
