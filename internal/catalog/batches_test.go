@@ -98,9 +98,8 @@ func TestACanceledDescribeDoesNotStopLaterBatches(t *testing.T) {
 	canceled.begin()
 	canceled.failures["catproxy_keys"] = serverError("57014", "canceling statement due to user request")
 	canceled.walk(0, 3)
-	canceled.read(columns, "app", walked(3))
-	if !canceled.run.Stopped() {
-		t.Fatalf("nothing was canceled: %q", canceled.purposes)
+	if d := canceled.ask(columns, "app", walked(3)); d.Action != Fail {
+		t.Fatalf("got %+v", d)
 	}
 	delete(canceled.failures, "catproxy_keys")
 	if singles, batches := w.duck(false).walk(0, 8); singles != 0 || batches != 1 {
