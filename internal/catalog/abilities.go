@@ -141,10 +141,10 @@ func (l *lakeConn) checkMetadata(can abilities, seen int64) (abilities, error) {
 	can.kind = withoutMetadata
 	able := can
 	able.kind, able.metadata = withMetadata, ducklake.Metadata{Schema: l.service.opts.MetadataSchema, InPostgres: true}
-	result, err := l.run.Query(runner.ForAbilities, able.metadata.Inventory())
+	result, err := l.metadata.query(able, runner.ForAbilities, able.metadata.Inventory())
 	if ducklake.NotInPostgres(err) {
 		able.metadata.InPostgres = false
-		result, err = l.run.Query(runner.ForAbilities, able.metadata.Inventory())
+		result, err = l.metadata.query(able, runner.ForAbilities, able.metadata.Inventory())
 	}
 	if err != nil {
 		return can, l.loseIfRefused(lostMetadata, err)

@@ -13,17 +13,6 @@ import (
 
 // This file reads what a login has to know once about each version of the lake: what has changed, and its audit.
 
-// maxMetadataResult bounds the results that say so. They have a row for every view.
-const maxMetadataResult = 16 << 20
-
-func (s *snapshots) readMetadata(can abilities, purpose runner.Purpose, sql string) (*wire.Result, error) {
-	if err := s.liftIdleTimeout(can); err != nil {
-		return nil, err
-	}
-	reply := s.run.Run(purpose, maxMetadataResult, wire.Call{SQL: sql})
-	return reply.Result, reply.Err
-}
-
 // findSince returns the first generation that is known to give the same answers of a scope as g does.
 func (s *snapshots) findSince(r *read, can abilities, g snapshotcache.Generation, readScope scope.Read) snapshotcache.Generation {
 	if !readScope.Narrow() || !isVersioned(g) {
@@ -56,7 +45,7 @@ func (s *snapshots) follow(r *read, can abilities, g snapshotcache.Generation, r
 		last = first
 	}
 	step, err := can.metadata.Step(first, last, func(sql string) (*wire.Result, error) {
-		return s.readMetadata(can, runner.ForChanges, sql)
+		return s.metadata.query(can, runner.ForChanges, sql)
 	})
 	switch {
 	case errors.Is(err, wire.ErrTooLarge):
@@ -74,7 +63,7 @@ func (s *snapshots) findAudit(r *read, can abilities, g snapshotcache.Generation
 		return nil
 	}
 	return shared(s.store, r, slot{g, keyAudit}, func() *ducklake.Audit {
-		result, err := s.readMetadata(can, runner.ForAudit, can.metadata.Audit(snapshot))
+		result, err := s.metadata.query(can, runner.ForAudit, can.metadata.Audit(snapshot))
 		if errors.Is(err, wire.ErrTooLarge) {
 			s.noteLoss(lostNames, "the lake's views are too large to audit")
 			return &ducklake.Audit{Clashes: true, FileViews: 1, Extent: ducklake.Extent{Tables: math.MaxInt}, Incomplete: true}

@@ -18,8 +18,8 @@ func TestACheapReadCostsNothingUntilTheLoginRepeatsIt(t *testing.T) {
 		w := lakeOf(t, 3000)
 		first, second := w.duck(true), w.duck(true)
 		first.want(first.read(sql), Passed, "")
-		second.want(second.read(sql), Miss, "generation survey generation")
-		first.want(first.read(sql), Hit, "generation")
+		second.want(second.read(sql), Miss, "survey survey generation")
+		first.want(first.read(sql), Hit, "survey")
 	}
 }
 

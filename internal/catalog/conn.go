@@ -22,6 +22,9 @@ type Identity struct {
 // Login returns a text that is equal for connections of one tenant, database and user.
 func (id Identity) Login() string { return string(appendTexts(nil, id.Tenant, id.Database, id.User)) }
 
+// lake returns a text that is equal for connections of one tenant and database, whoever their user is.
+func (id Identity) lake() string { return string(appendTexts(nil, id.Tenant, id.Database)) }
+
 // An upstream is what differs between duckgres and PostgreSQL, for one connection. Each method
 // but wantsPreparation, mayRunAnything, limits and foresee may run statements.
 type upstream interface {
@@ -79,7 +82,7 @@ func (s *Service) NewConn(id Identity, traits *dialect.Traits, link runner.Link,
 	c := &Conn{Service: s, traits: traits, log: log, run: run, store: store, changes: &login.changes}
 	c.describer = describer{run: run, store: store, mayRunToDescribe: traits.Lake}
 	if traits.Lake {
-		c.upstream = newLakeConn(c, login)
+		c.upstream = newLakeConn(c, login, id.lake())
 	} else {
 		c.upstream = &postgresConn{service: s, run: run, store: store}
 	}

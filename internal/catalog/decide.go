@@ -51,8 +51,10 @@ func (k keptResult) Size() int {
 func (c *Conn) Decide(q session.Question) Decision {
 	c.read = read{Question: q, scans: scans(q.Plan, c.traits), limit: maxAnswer, began: c.now()}
 	r := &c.read
-	// On PostgreSQL a Query would drop the client's unnamed statement.
-	c.run.Start(runner.Turn{Transaction: transactionOf(&q.Status), Watching: c.opts.Shadow, Duckgres: c.traits.Lake, Simple: q.Simple && c.traits.Lake})
+	c.run.Start(runner.Turn{
+		Transaction: transactionOf(&q.Status), Watching: c.opts.Shadow, Duckgres: c.traits.Lake, HasCursor: q.HasCursor,
+		Simple: q.Simple && c.traits.Lake, // On PostgreSQL a Query would drop the client's unnamed statement.
+	})
 
 	var d Decision
 	switch q.Topic {

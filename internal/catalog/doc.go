@@ -15,14 +15,16 @@
 //	store    keep the answer there
 //
 // What differs between the kinds of upstream is behind the upstream interface, in lake.go and
-// postgres.go. On duckgres a connection's state has three owners: snapshots.go knows which
-// version of the lake it sees, worker.go what its DuckDB instance holds beside the lake, and
-// Conn which tables it has asked about.
+// postgres.go. On duckgres a connection's state has four owners: snapshots.go knows which
+// version of the lake it sees, worker.go what its DuckDB instance holds beside the lake,
+// metadata.go whether it holds a second metadata connection, and Conn which tables it has asked about.
 //
 // Invariants:
 //
 //   - Every statement goes through the connection's [runner.Runner], which alone decides whether
 //     an error reaches the client. Here any trouble only means the next way, and finally Forward.
+//   - A statement that reads the metadata tables goes through metadata.go, which may decline to run it.
+//   - A duckgres transaction waits only briefly for another connection.
 //   - An answer is stored only under the state in which it is known to have been read.
 //   - A step returns what it has found. Neither a read nor a place is changed once it is made.
 //   - A function that is named like a question runs no statement.

@@ -38,7 +38,7 @@ func (l *lakeConn) timeWays(status session.Status) {
 	costs := wayCosts{timedAt: l.service.now()}
 	l.login.update(func(known *knowledge) { known.costs.timedAt = costs.timedAt })
 	rehearse := func(sql string) Rehearsal {
-		if l.run.Stopped() {
+		if l.run.Stopped() || l.metadata.gaveUp() {
 			return Rehearsal{}
 		}
 		return l.rehearse(sql, status)
@@ -48,6 +48,10 @@ func (l *lakeConn) timeWays(status session.Status) {
 	listing := rehearse(TableListing)
 	costs.light, costs.lightRefused = cmp.Or(listing.Took, costs.probe), listing.NotLight == reason.LightUnavailable
 	costs.overColumns = cmp.Or(rehearse(columnListing).Took, costs.light)
+	if l.metadata.gaveUp() { // These are not the usual costs, so the next BEGIN times them again.
+		l.login.update(func(known *knowledge) { known.costs.timedAt = time.Time{} })
+		return
+	}
 	if l.run.Stopped() {
 		return
 	}

@@ -29,6 +29,7 @@ type connection struct {
 type lakeConn struct {
 	*connection
 	describer describer
+	metadata  *metadataReader
 	snapshots snapshots
 	worker    worker
 
@@ -40,11 +41,14 @@ type lakeConn struct {
 	foreseenIn runner.TransactionID
 }
 
-func newLakeConn(c *Conn, login *login) *lakeConn {
+func newLakeConn(c *Conn, login *login, lake string) *lakeConn {
 	shared := &connection{service: c.Service, login: login, log: c.log, run: c.run, store: c.store}
+	metadata := &metadataReader{connection: shared, lake: lake}
 	return &lakeConn{
-		connection: shared, describer: c.describer, worker: worker{connection: shared},
-		snapshots: snapshots{connection: shared, proof: proof{connection: shared, watcher: c.opts.Watcher}},
+		connection: shared, describer: c.describer, metadata: metadata, worker: worker{connection: shared},
+		snapshots: snapshots{
+			connection: shared, metadata: metadata, proof: proof{connection: shared, watcher: c.opts.Watcher},
+		},
 	}
 }
 
@@ -228,7 +232,14 @@ func (*lakeConn) limits() listingLimits {
 }
 
 func (l *lakeConn) runAsIs(r *read) wire.Reply {
-	return l.run.Run(r.mainPurpose(runner.ForProbe), r.limit, r.asWritten())
+	statement := func() wire.Reply { return l.run.Run(r.mainPurpose(runner.ForProbe), r.limit, r.asWritten()) }
+	switch can := l.login.load().can; {
+	case r.scans && l.metadata.gaveUp(): // Later reads will be spared the scan, so it would not pay.
+		return wire.Reply{Err: errMetadataBusy}
+	case r.scans && can.fetchesAtOnce: // That build lists the metadata tables, so its scan reads them too.
+		return l.metadata.read(can, statement)
+	}
+	return statement()
 }
 
 // leave spares standalone duckgres a scan. That reads duckdb_tables() after a disconnect, to see

@@ -142,7 +142,18 @@ func (l *lakeConn) overLightInTransaction(r *read, p *place) attempt {
 	if r.inTransaction() {
 		source.Began = p.pin.Began
 	}
-	if why := l.findObstacle(r, p, source); why != "" {
+	why := l.findObstacle(r, p, source)
+	if l.metadata.gaveUp() && r.forMany { // The wait would count against reading many tables at once.
+		return attempt{whyScanned: reason.MetadataBusy, err: errMetadataBusy}
+	}
+	if l.metadata.gaveUp() && !source.RealOIDs { // The catalog that the instance has loaded may do instead.
+		source.RealOIDs = true
+		why = l.findObstacle(r, p, source)
+	}
+	switch {
+	case why != "" && l.metadata.gaveUp():
+		return attempt{whyScanned: reason.MetadataBusy}
+	case why != "":
 		return attempt{whyScanned: why}
 	}
 
@@ -171,6 +182,7 @@ func (l *lakeConn) findRow(r *read, call wire.Call) bool {
 }
 
 // findObstacle asks the upstream what a refusal cannot know, and says why the source cannot serve.
+// If the source reads the metadata tables, reachPin gets the transaction its connection to them.
 func (l *lakeConn) findObstacle(r *read, p *place, source ducklake.Light) reason.Reason {
 	facts := source.RowCounts || source.Comments
 	switch {
@@ -186,7 +198,7 @@ func (l *lakeConn) findObstacle(r *read, p *place, source ducklake.Light) reason
 		return reason.InexactColumn
 	case !r.inTransaction():
 		return ""
-	case source.RowCounts && l.findRow(r, wire.Call{SQL: source.Version.RowCountsInDoubt()}),
+	case source.RowCounts && l.findRowCountsInDoubt(r, p),
 		!l.checkViews(r, p.survey), source.Comments && p.seesOwnDDL && l.findTouchedComment(r, p):
 		return reason.InexactColumn
 	case r.Plan.Reach.NamesAreKeys && l.findRow(r, wire.Call{SQL: ducklake.SchemasOfOneName}):
@@ -195,9 +207,15 @@ func (l *lakeConn) findObstacle(r *read, p *place, source ducklake.Light) reason
 	return ""
 }
 
+// findRowCountsInDoubt reports whether the metadata tables may have other row counts than the snapshot.
+func (l *lakeConn) findRowCountsInDoubt(r *read, p *place) bool {
+	doubts, err := l.metadata.query(p.can, r.purpose(runner.ForLight), p.version().RowCountsInDoubt())
+	return err != nil || doubts.Count > 0
+}
+
 // findTouchedComment reports whether the transaction's DDL may have touched a table that has a comment.
 func (l *lakeConn) findTouchedComment(r *read, p *place) bool {
-	tables, err := l.snapshots.readMetadata(p.can, runner.ForComments, p.version().CommentedTables())
+	tables, err := l.metadata.query(p.can, runner.ForComments, p.version().CommentedTables())
 	return err != nil || slices.ContainsFunc(tables.Text(), func(name []string) bool {
 		return len(name) != 2 || r.Targets.TouchesTable(name[0], name[1])
 	})

@@ -122,7 +122,15 @@ func (l *lakeConn) overStandIn(r *read, p *place, standIn ducklake.StandIn) atte
 			return attempt{}
 		}
 	}
-	reply := l.run.Run(r.mainPurpose(runner.ForProbe), r.limit, r.withSQL(r.Plan.Substitute(standIn.Query)))
+	statement := func() wire.Reply {
+		return l.run.Run(r.mainPurpose(runner.ForProbe), r.limit, r.withSQL(r.Plan.Substitute(standIn.Query)))
+	}
+	var reply wire.Reply
+	if standIn.Names.FromMetadata() {
+		reply = l.metadata.read(p.can, statement)
+	} else {
+		reply = statement()
+	}
 	switch {
 	case reply.Err != nil && r.isOwn:
 		return attempt{err: reply.Err}

@@ -8,6 +8,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/gate"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
@@ -63,6 +64,7 @@ type Service struct {
 	logins  *lru.Cache[string, *login]
 	conns   atomic.Uint64 // numbers them
 	pending scope.Pending
+	gates   *gate.Gates
 	// workerChanges counts the events after which a worker has to be surveyed again.
 	workerChanges atomic.Uint64
 
@@ -79,6 +81,7 @@ func NewService(opts Options) *Service {
 	s := &Service{
 		opts:  opts,
 		cache: snapshotcache.New(opts.Cache),
+		gates: gate.New(opts.Cache.Now),
 		plans: sizedlru.New[string, func() *planner.Plan](planCacheBytes),
 	}
 	s.logins, _ = lru.New[string, *login](maxLogins) // the only error is for a size below 1

@@ -6,6 +6,7 @@ import (
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
@@ -13,7 +14,8 @@ import (
 // workerCheck lets that ride with its statement, if it runs one.
 type snapshots struct {
 	*connection
-	proof proof
+	metadata *metadataReader
+	proof    proof
 
 	// nextProof is the earliest time for a statement whose only use is the proof.
 	nextProof   time.Time
@@ -30,9 +32,9 @@ type transactionSnapshot struct {
 	asked time.Time
 	pin   ducklake.Pin
 	gen   snapshotcache.Generation
-	// timeoutLifted is set once it may read the metadata tables, and inMetadata once those are
-	// known to have its snapshot. They are pinned apart from the lake, and may be older.
-	timeoutLifted, inMetadata bool
+	// inMetadata is set once the metadata tables are known to have its snapshot. They are pinned
+	// apart from the lake, and may be older.
+	inMetadata bool
 }
 
 // A loadedCatalog is a catalog that the connection's DuckDB instance has loaded, and whose generation
@@ -57,6 +59,11 @@ type confirmation struct {
 func (s *snapshots) findNewest(r *read, can abilities, readScope scope.Read, afresh bool, check *workerCheck) (g snapshotcache.Generation) {
 	if g, ok := s.untouched(s.pinnedLast, readScope); ok && !afresh && !s.proof.wanted() {
 		return g
+	}
+	// The full fingerprint reads the lake, so a read of the metadata tables with it would need the gate.
+	// But it is a connection's first statement, which can wait minutes for a worker.
+	if check != nil && check.full {
+		check = nil
 	}
 	switch {
 	case can.kind < scoped:
@@ -136,13 +143,14 @@ func (s *snapshots) confirm(can abilities, check *workerCheck) snapshotcache.Gen
 // history reads snapshots over the connection itself.
 func (s *snapshots) history(can abilities, purpose runner.Purpose, check *workerCheck) snapshotcache.History {
 	return func(from, to int64) (first, last snapshotcache.Snapshot, err error) {
-		if err := s.liftIdleTimeout(can); err != nil {
-			return first, last, err
+		reply := s.metadata.readAlone(can, func() wire.Reply {
+			result, err := check.rideWith(s.run, purpose, can.metadata.History(from, to))
+			return wire.Reply{Result: result, Err: err}
+		})
+		if reply.Err != nil {
+			return first, last, reply.Err
 		}
-		result, err := check.rideWith(s.run, purpose, can.metadata.History(from, to))
-		if err == nil {
-			first, last, err = ducklake.ParseHistory(result)
-		}
+		first, last, err = ducklake.ParseHistory(reply.Result)
 		if err != nil {
 			return first, last, err
 		}
@@ -154,16 +162,6 @@ func (s *snapshots) history(can abilities, purpose runner.Purpose, check *worker
 		}
 		return first, last, nil
 	}
-}
-
-// liftIdleTimeout has to come before each read of the metadata tables. A transaction must have been pinned.
-func (s *snapshots) liftIdleTimeout(can abilities) error {
-	if !s.run.InClientsTransaction() || !can.metadata.InPostgres || s.transaction.timeoutLifted {
-		return nil
-	}
-	_, err := s.run.Query(runner.ForGeneration, ducklake.LiftIdleTimeout)
-	s.transaction.timeoutLifted = err == nil
-	return err
 }
 
 // reachPin makes sure that a transaction finds its snapshot in the metadata tables, and reports whether
@@ -227,9 +225,13 @@ func (s *snapshots) findPinned(r *read, can abilities, escalated bool, check *wo
 		}
 		if !same || pin != t.pin {
 			*t = transactionSnapshot{id: s.run.Transaction(), pin: pin}
+			s.metadata.forgetTransaction()
 		}
-		if t.asked = now; !t.gen.Valid() {
+		if !t.gen.Valid() {
 			t.gen = s.findGeneration(can, pin, escalated)
+		}
+		if !s.metadata.gaveUp() { // Otherwise the next read asks again.
+			t.asked = now
 		}
 		if r.inTransaction() {
 			s.pinnedLast = confirmation{gen: t.gen, began: r.Before.Time, ended: r.Before.Ended}

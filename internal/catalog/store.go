@@ -60,8 +60,11 @@ func (s *store) claim(r *read, at slot) (c claim, waited bool) {
 		return release, false
 	}
 	patience := maxWait
-	if r.Topic == session.Preparation { // The other may be waiting for a worker, and a BEGIN should not.
+	switch {
+	case r.Topic == session.Preparation: // The other may be waiting for a worker, and a BEGIN should not.
 		patience = time.Second
+	case s.run.InLakeTransaction():
+		patience = pinnedPatience
 	}
 	// There is only one wait. Behind a read that fails, a queue would go one by one.
 	s.run.Wait(loaded, patience)

@@ -18,9 +18,9 @@ var leftTable = []string{"table", "memory", "main", "left", "digest"}
 func TestConnectionsShareAnswersOnlyIfTheirWorkersLookAlike(t *testing.T) {
 	w := newWorld(t, Options{})
 	clean, alike, used := w.duck(true), w.duck(true), w.duck(true, leftTable)
-	clean.want(clean.read(columns, "public", "left"), Miss, "generation survey changes generation")
-	alike.want(alike.read(columns, "public", "left"), Hit, "generation")
-	used.want(used.read(columns, "public", "left"), Miss, "generation survey audit generation")
+	clean.want(clean.read(columns, "public", "left"), Miss, "survey survey changes generation")
+	alike.want(alike.read(columns, "public", "left"), Hit, "survey")
+	used.want(used.read(columns, "public", "left"), Miss, "survey survey audit generation")
 	if used.read(exists, "public", "left"); !strings.Contains(used.sql[1], "'main', 'left', false") {
 		t.Errorf("the lookup lacks the worker's table: %s", used.sql[1])
 	}
@@ -44,7 +44,7 @@ func TestAnAnswerFromAWorkerThatHasChangedDoesNotSpread(t *testing.T) {
 		if d.Forwarded(wire.Reply{Result: rows([]string{"i"})}); inTransaction && len(changed.sql) > before {
 			t.Error("a statement ran in the transaction after the client's")
 		}
-		other.want(other.read(columns, "public", "left"), Miss, "generation survey changes generation")
+		other.want(other.read(columns, "public", "left"), Miss, "survey survey changes generation")
 	}
 }
 
@@ -91,7 +91,7 @@ func TestAWorkerThatHoldsTooMuchIsSurveyedOnceAndSharesNothing(t *testing.T) {
 	other, c := w.duck(true), w.duck(true, leftTable)
 	other.read(columns, "app", "a")
 	c.failures["TABLE_ENTRY"] = wire.ErrTooLarge
-	c.want(c.read(columns, "app", "a"), Miss, "generation survey audit generation")
+	c.want(c.read(columns, "app", "a"), Miss, "survey survey audit generation")
 	c.want(c.read(columns, "app", "a"), Hit, "")
 	c.now = c.now.Add(time.Minute)
 	c.want(c.read(columns, "app", "a"), Miss, "generation generation")
@@ -165,7 +165,7 @@ func TestADescriptionThatAMacroCouldChangeIsKeptNoLongerThanItsAnswer(t *testing
 func TestAWorkersSurveyIsSharedOnlyWithTheSameTemporaryMacros(t *testing.T) {
 	w := newWorld(t, Options{})
 	w.duck(true).read(exists, "app", "a")
-	for temporaries, purposes := range map[string]string{"": "generation", "left behind": "generation survey"} {
+	for temporaries, purposes := range map[string]string{"": "survey", "left behind": "survey survey"} {
 		c := w.duck(true)
 		c.temporaries = temporaries
 		c.want(c.read(exists, "app", "a"), Hit, purposes)

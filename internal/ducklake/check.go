@@ -78,7 +78,7 @@ type Inventory struct {
 }
 
 // Inventory returns the statement whose result [ParseInventory] reads. It fails unless the login
-// can run what catproxy asks of the metadata tables.
+// can run what catproxy asks of the metadata tables. It looks up nothing in the lake.
 func (m Metadata) Inventory() string {
 	v := Version{Metadata: m}
 	queries := []string{
@@ -87,7 +87,9 @@ func (m Metadata) Inventory() string {
 	if m.InPostgres {
 		queries = append(queries, LiftIdleTimeout)
 	}
-	return "SELECT tables, with_statistics, (SELECT count(*) FROM duckdb_databases() WHERE database_name = '" + metadataCatalog + "') AS shown, " +
+	shown := "SELECT system.main.count(database_name) FROM system.main.duckdb_databases() " +
+		"WHERE database_name = '" + metadataCatalog + "'"
+	return "SELECT tables, with_statistics, (" + shown + ") AS shown, " +
 		"(" + rehearsal(queries...) + ") AS rehearsed FROM (" +
 		m.query("SELECT count(*) AS tables, "+m.countColumns()+" AS with_statistics FROM "+m.prefix()+"ducklake_table WHERE end_snapshot IS NULL") + ") AS inventory"
 }

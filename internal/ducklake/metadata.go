@@ -153,7 +153,7 @@ func (v Version) Names(only string) Names {
 	tables := "SELECT schema_name, table_name AS relation_name, false AS is_view FROM " + v.tables() + named("table_name")
 	views := "SELECT schema_name, view_name, true FROM " + v.live("ducklake_view") + " AS v JOIN " +
 		v.live("ducklake_schema") + " AS s ON s.schema_id = v.schema_id" + named("view_name")
-	return Names{all: v.query(tables + " UNION ALL " + views), tables: v.query(tables)}
+	return Names{all: v.query(tables + " UNION ALL " + views), tables: v.query(tables), fromMetadata: true}
 }
 
 // comments returns a subquery with each object's comment. DuckLake skips a tag without a value.

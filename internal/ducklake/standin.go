@@ -13,8 +13,12 @@ import (
 // duckgres is slow to read can be built.
 type Names struct {
 	// Queries with the columns schema_name, relation_name and is_view.
-	all, tables string
+	all, tables  string
+	fromMetadata bool
 }
+
+// FromMetadata reports whether the names are read from the metadata tables.
+func (n Names) FromMetadata() bool { return n.fromMetadata }
 
 // ListedNames are those that information_schema.columns and .views show between them,
 // which any login may read. They fetch no statistics, but bind every view. They include the memory

@@ -41,6 +41,7 @@ const (
 	UnboundViews     Reason = "unbound_views"
 	OpenCursor       Reason = "open_cursor"
 	LightFailed      Reason = "light_failed"
+	MetadataBusy     Reason = "metadata_busy"
 	InCursor         Reason = "in_cursor"
 	Prepared         Reason = "prepared"
 )
@@ -83,6 +84,7 @@ var explanations = map[Reason]string{
 	UnboundViews:     "Avoiding the scan would make DuckDB work out the columns of the lake's views.",
 	OpenCursor:       "The light source would close the connection's open cursor or portal.",
 	LightFailed:      "It failed over the light source, so the upstream ran it as the client wrote it.",
+	MetadataBusy:     "It needed the metadata tables while another connection was kept waiting for them.",
 	InCursor:         "It is a cursor's query, and catproxy could not put its rows into the cursor.",
 	Prepared:         "It runs by EXECUTE. DuckDB has planned it at PREPARE, where the light source cannot reach.",
 }

@@ -36,6 +36,8 @@ type Turn struct {
 	Duckgres bool
 	// Simple sends [Runner.Query] in the simple protocol, in which alone duckgres heeds a cancel.
 	Simple bool
+	// HasCursor is set if the client has a cursor or a suspended portal.
+	HasCursor bool
 }
 
 // A Runner serves one connection, one turn at a time. It is not safe for concurrent use.
@@ -79,6 +81,13 @@ func (r *Runner) InTransaction() bool { return r.Transaction() != TransactionID{
 
 // InClientsTransaction reports whether that is the client's.
 func (r *Runner) InClientsTransaction() bool { return r.turn.Transaction != 0 }
+
+// InLakeTransaction reports whether a transaction is open on duckgres. Once that has read the lake,
+// it holds a connection to the metadata database.
+func (r *Runner) InLakeTransaction() bool { return r.turn.Duckgres && r.InTransaction() }
+
+// MayHang reports whether a statement may never return, as can happen behind a cursor.
+func (r *Runner) MayHang() bool { return r.turn.HasCursor }
 
 // HasBegun reports whether the connection has ever had a transaction of catproxy's own.
 func (r *Runner) HasBegun() bool { return r.begun > 0 }
