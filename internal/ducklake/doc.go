@@ -28,10 +28,19 @@
 // they are used only if the survey finds those views' digests to be known. Expiry deletes rows that
 // only old snapshots see, so a lookup counts only if the generation is the same afterwards.
 //
-// # Metadata in a client's transaction
+// # The second metadata connection
 //
-// Reading it there holds a second connection to the metadata database until the transaction ends.
-// Its idle_in_transaction_session_timeout is set to 0 first, since that would fail the client's COMMIT.
+// DuckLake holds one connection to the metadata database for a statement or transaction that uses the
+// lake. A read of the metadata tables takes another, for just as long. In a client's transaction, its
+// idle_in_transaction_session_timeout is set to 0 first, since that would fail the client's COMMIT.
+//
+// Package gate lets one connection of a lake at a time wait for that second one. So a pool needs one
+// spare connection for each catproxy process. Outside a transaction, a statement that reads only the
+// metadata tables takes a single connection, provided that it calls every function as system.main.f.
+//
+// A build that does not hide the metadata catalog also takes the second connection for duckdb_tables().
+// DuckDB's other lists, which the pin and the survey read, then only check that connection's health.
+// The client's own read would do the same, and duckgres turns the check off if it knows of a pooler.
 package ducklake
 
 // catalog is the name under which duckgres attaches the lake.

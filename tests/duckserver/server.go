@@ -112,6 +112,10 @@ type Config struct {
 	// MetadataSchema is the schema of the metadata tables; public by default. With main, the
 	// metadata is taken to be in DuckDB and not in PostgreSQL.
 	MetadataSchema string
+	// MetadataPool bounds each lake's connections to its metadata database, as a pooler in transaction
+	// mode does; no limit by default. The lake takes one and a read of the metadata tables another, until
+	// the statement or its transaction ends. A statement that has waited 20 seconds for one fails.
+	MetadataPool int
 	// Users are the logins by name; postgres with password postgres by default.
 	Users map[string]User
 	// Tenants are the TLS server names that each get a lake of their own.
@@ -203,7 +207,7 @@ func (s *Server) open(ctx context.Context) (err error) {
 		}
 		opts := lake.Options{
 			Dir: filepath.Join(s.dir, strconv.Itoa(i)), Logger: s.config.Logger, MetaSchema: s.config.MetadataSchema,
-			KeepWorkers: s.config.ControlPlane, MaxWorkers: s.config.Workers,
+			KeepWorkers: s.config.ControlPlane, MaxWorkers: s.config.Workers, MetadataPool: s.config.MetadataPool,
 			Views: s.config.Views, ExtraColumn: s.config.ExtraColumn, UnboundViews: s.config.UnboundViews, Fork: s.config.Fork,
 		}
 		if !s.config.OtherDigests {

@@ -55,6 +55,7 @@ type Options struct {
 	Logger       *slog.Logger
 
 	MetaSchema   string            // holds the metadata tables
+	MetadataPool int               // bounds the connections to the metadata database; 0 for no limit
 	KeepWorkers  bool              // Workers outlive their sessions.
 	MaxWorkers   int               // of those, in each tier; 0 for no limit
 	Digests      map[string]string // what md5 gives for the text of a compatibility view, by its name
@@ -69,6 +70,7 @@ type Lake struct {
 	connector  *duckdb.Connector
 	metaSchema string
 	pool       pool
+	pooler     pooler // nil without one
 	scans      scanCounter
 
 	// ddl keeps catalog changes outside transactions from conflicting.
@@ -101,6 +103,9 @@ func Open(ctx context.Context, opts Options) (*Lake, error) {
 	l := &Lake{
 		connector: connector, metaSchema: opts.MetaSchema, head: Snapshot{ID: -1, SchemaVersion: -1},
 		pool: pool{keep: opts.KeepWorkers, limit: opts.MaxWorkers, sessions: map[*Session]bool{}},
+	}
+	if opts.MetadataPool > 0 {
+		l.pooler = make(pooler, opts.MetadataPool)
 	}
 	if l.keeper, err = connect(ctx, connector); err != nil {
 		return nil, errors.Join(err, connector.Close())

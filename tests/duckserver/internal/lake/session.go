@@ -29,6 +29,7 @@ type Session struct {
 	busy          sync.Mutex // keeps Reap away from the fields below
 	conn          conn
 	tx            *transaction // nil outside one
+	holds         metadataConns
 	lastUsed      time.Time
 	oidOffset     int64 // the value of the connection's variable oid_offset
 	madeTemporary bool  // It may have made a temporary object.
@@ -104,6 +105,7 @@ func (s *Session) Close() error {
 	// Closing alone rolls back only once nothing refers to the connection any more.
 	_ = s.conn.exec(ctx, "ROLLBACK") // it fails if there is no transaction
 	s.tx = nil
+	s.returnConns()
 	if !l.pool.keep {
 		return errors.Join(l.pool.release(s, &s.conn), l.dropPrivate(ctx, s.worker))
 	}
@@ -120,6 +122,10 @@ func (s *Session) Run(ctx context.Context, sql string, args []any, wantRows bool
 	s.busy.Lock()
 	defer s.busy.Unlock()
 	defer func() { s.lastUsed = time.Now() }()
+	defer s.returnConns()
+	if err := s.takeConns(ctx, sql); err != nil {
+		return nil, err
+	}
 	sql, err := s.inlineSQL(ctx, sql)
 	if err != nil {
 		return nil, err

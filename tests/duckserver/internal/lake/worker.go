@@ -148,6 +148,7 @@ func (l *Lake) Reap(idleSince time.Time) int {
 		}
 		if s.tx != nil && !s.lastUsed.After(idleSince) && s.conn.exec(context.Background(), "ROLLBACK") == nil {
 			s.tx = nil
+			s.returnConns()
 			reaped++
 		}
 		s.busy.Unlock()
