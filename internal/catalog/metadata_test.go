@@ -66,9 +66,10 @@ func TestOnlyTheLookupNeedsTheGateOutsideATransaction(t *testing.T) {
 	w.shutGate()
 	c := w.connect(dialect.Duckgres)
 	c.workers = true
-	c.want(c.read(columns, "app", "a"), Miss, "capability capability capability capability survey survey changes generation")
+	check := strings.Repeat("capability ", 4)
+	c.want(c.read(columns, "app", "a"), Miss, check+"survey survey changes generation")
 	c.want(c.read(exists, "app", "a"), Miss, "audit describe generation wait generation")
-	if i := slices.Index(c.sql, ducklake.PinQuery); i < 0 {
+	if !slices.Contains(c.sql, ducklake.PinQuery) {
 		t.Error("it has not loaded the catalog before its wait")
 	}
 }
