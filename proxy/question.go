@@ -25,7 +25,7 @@ func (r *sessionRelay) answer(q session.Question) error {
 	began := time.Now()
 	d := r.catalog.Decide(q)
 	defer d.Release()
-	timing := timing{decision: time.Since(began)}
+	timing := timing{decision: time.Since(began) - d.Direct, forward: d.Direct}
 	if q.Topic == session.Preparation || q.Topic == session.Description {
 		r.figures.Overhead(timing.decision - d.OnlyInShadow)
 	}
@@ -63,7 +63,7 @@ func (r *sessionRelay) answer(q session.Question) error {
 		timing.followUp = time.Since(began) - timing.decision - timing.forward
 		r.out.Client = append(r.out.Client, messages)
 	}
-	if q.Topic == session.Read {
+	if q.Topic == session.Read || q.Topic == session.Opening {
 		r.count(q.Plan, d.Report, timing)
 	}
 	return nil

@@ -50,8 +50,8 @@ type Statement struct {
 	PlainRead bool
 	// Attaches is set for ATTACH.
 	Attaches bool
-	// Declares is set for DECLARE, which opens a cursor.
-	Declares bool
+	// NamesCursor is set for DECLARE, FETCH, MOVE and CLOSE.
+	NamesCursor bool
 	// ListsTables is set if it names a relation for which DuckDB goes through all tables, whatever
 	// kind of statement it is. Defers is set instead if it only keeps that query for later, as DECLARE does.
 	ListsTables, Defers bool

@@ -103,7 +103,7 @@ func (s *Scanner) statement() {
 	case "insert", "update", "delete", "merge", "summarize", "pivot", "unpivot":
 		s.query(0)
 	case "declare":
-		s.found.Declares = true
+		s.found.NamesCursor = true
 		s.query(0)
 		s.found.Defers, s.found.ListsTables = s.found.ListsTables, false
 	case "describe", "desc":
@@ -151,8 +151,10 @@ func (s *Scanner) statement() {
 		s.found.Resumes = true
 		s.definition(false)
 	case "fetch", "move":
-		s.found.Resumes = true
-	case "close", "listen", "unlisten", "notify", "lock", "install", "load":
+		s.found.NamesCursor, s.found.Resumes = true, true
+	case "close":
+		s.found.NamesCursor = true
+	case "listen", "unlisten", "notify", "lock", "install", "load":
 	case "attach":
 		s.attach()
 	case "detach", "import":

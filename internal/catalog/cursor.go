@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/reason"
@@ -9,39 +10,84 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
+// This file decides the message that opens a cursor over the catalog. The light source cannot stand
+// around that, since duckgres runs nothing else while a cursor has rows left. So the query is answered
+// like any read, and the cursor is declared again over a query that spells those rows out.
+// The message is always forwarded, and all that follows is the upstream's own.
+
 // maxCursor bounds the bytes of the rows that are written back into a cursor.
 const maxCursor = 8 << 20
 
-// fillCursor decides the first FETCH from a cursor over the catalog. The light source cannot stand
-// around that, since duckgres runs nothing else while a cursor has rows left. So the query is answered
-// like any read, and the cursor is declared again over a query that spells those rows out.
-// The FETCH is always forwarded, and all that follows is the upstream's own.
-func (c *Conn) fillCursor(r *read) Decision {
-	if c.opts.Shadow {
+// openCursor fills a cursor if it can, and otherwise leaves it as the client has declared it.
+//
+// A query that may fail is left to the upstream. In a cursor, its error has another code, may come
+// at a later message, and may leave the transaction in another state.
+func (c *Conn) openCursor(r *read) Decision {
+	switch {
+	case c.opts.Shadow:
 		return Decision{Action: Forward, Report: untried(r)}
+	case r.Plan.FailsOnRows:
+		return unfilled(r.scans, reason.InCursor)
+	case r.inTransaction() && !c.binds(r):
+		return Decision{Action: Forward, Report: Report{Reason: reason.NotAResult}}
 	}
-	unfilled := Decision{Action: Forward, Report: Report{Reason: reason.InCursor, Scans: r.scans, BuiltIn: reason.InCursor}}
-	d := c.resolve(r)
-	defer d.Release()
-	rows := d.Result
-	if d.Action == Forward {
-		if d.pending == nil || d.pending.own == nil {
-			unfilled.Scans, unfilled.BuiltIn = d.Scans, d.BuiltIn
-			return unfilled
-		}
-		rows = d.pending.own.result // It was to be verified.
+	d, filled := c.fillCursor(r)
+	if !filled && !r.inTransaction() && c.run.HasBegun() { // A ROLLBACK of catproxy's may have closed it.
+		c.run.Restore(wire.Call{Manner: wire.Simple, SQL: r.Declaration.Head + r.Declaration.Query})
+	}
+	return d
+}
+
+func unfilled(scans bool, whyScanned reason.Reason) Decision {
+	return Decision{Action: Forward, Report: Report{Reason: reason.InCursor, Scans: scans, BuiltIn: whyScanned}}
+}
+
+// binds has a query described, and reports whether the upstream accepts it. That cannot fail a transaction.
+func (c *Conn) binds(r *read) bool {
+	described := c.describer.learn(r, wire.Call{SQL: r.Plan.SQL})
+	return described != nil && described.Columns() != nil
+}
+
+func (c *Conn) fillCursor(r *read) (d Decision, filled bool) {
+	found := c.resolve(r)
+	defer found.Release()
+	d = Decision{Action: Forward, Report: found.Report}
+	rows := found.Result
+	switch {
+	case found.Action == Serve:
+	case found.pending == nil || found.pending.own == nil:
+		return unfilled(found.Scans, found.BuiltIn), false
+	default: // The answer is to be verified, and the client gets the upstream's.
+		began := time.Now()
+		direct := c.run.Run(runner.ForCursor, maxCursor, r.asWritten())
+		d.Direct = time.Since(began)
+		d.Report = found.Forwarded(direct)
+		rows = direct.Result
+	}
+	if rows == nil || !c.declareOver(r, rows) {
+		passed := unfilled(r.scans, reason.InCursor)
+		passed.Verdict = d.Verdict
+		return passed, false
+	}
+	return d, true
+}
+
+// declareOver declares the read's cursor again over the rows, and reports whether it could.
+func (c *Conn) declareOver(r *read, rows *wire.Result) bool {
+	if len(rows.Rows) > maxCursor {
+		return false
 	}
 	query, ok := ducklake.SpellOut(rows)
-	if !ok || len(rows.Rows) > maxCursor {
-		return unfilled
+	if !ok {
+		return false
 	}
 	// Whether duckgres sends just those bytes for it is found by trying.
 	again := c.run.Run(runner.ForCursor, maxCursor, wire.Call{Manner: wire.Simple, SQL: query})
-	if again.Err != nil || !bytes.Equal(again.Result.Description, rows.Description) || !bytes.Equal(again.Result.Rows, rows.Rows) {
-		return unfilled
+	if again.Err != nil || !bytes.Equal(again.Result.Description, rows.Description) {
+		return false
 	}
-	if c.run.Run(runner.ForCursor, 0, wire.Call{Manner: wire.Simple, SQL: r.Declaration + query}).Err != nil {
-		return unfilled
+	if !bytes.Equal(again.Result.Rows, rows.Rows) {
+		return false
 	}
-	return Decision{Action: Forward, Report: d.Report}
+	return c.run.Run(runner.ForCursor, 0, wire.Call{Manner: wire.Simple, SQL: r.Declaration.Head + query}).Err == nil
 }

@@ -67,7 +67,7 @@ func (c *Conn) Decide(q session.Question) Decision {
 		d = c.resolve(r)
 	case session.Opening:
 		r.Topic = session.Read
-		d = c.fillCursor(r)
+		d = c.openCursor(r)
 	}
 	if c.run.Stopped() {
 		d.Release()

@@ -112,7 +112,7 @@ func TestALookupThatAChangeHasOvertakenIsNotServed(t *testing.T) {
 func TestNobodyWaitsForAConnectionWithASuspendedPortal(t *testing.T) {
 	w := newWorld(t, Options{})
 	suspended, other := w.duck(false), w.duck(false)
-	suspended.status.HasCursor = true
+	suspended.status.HasRowsPending = true
 	defer suspended.ask(columns, "app", "a").Release()
 	if other.read(columns, "app", "a"); slices.Contains(other.purposes, "wait") {
 		t.Errorf("it ran %q", other.purposes)

@@ -35,6 +35,8 @@ type Decision struct {
 	FoundChange bool
 	// OnlyInShadow is the part of a Preparation's time that mode on would not have spent.
 	OnlyInShadow time.Duration
+	// Direct is the part of an Opening's time that the upstream has taken for the client's own query.
+	Direct time.Duration
 	// Report is final unless RecordLimit is set.
 	Report
 

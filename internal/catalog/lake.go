@@ -237,7 +237,7 @@ func (l *lakeConn) runAsIs(r *read) wire.Reply {
 func (l *lakeConn) leave(status session.Status) bool {
 	can, opts := l.login.load().can, &l.service.opts
 	spares := l.used && opts.Light && !opts.Shadow && can.kind >= withoutMetadata && !can.workers &&
-		status.Transaction != session.Unclear && !status.HasCursor
+		status.Transaction != session.Unclear && !status.HasRowsPending
 	if spares {
 		l.run.LeaveWith(ducklake.NoTables.Create)
 	}

@@ -80,7 +80,7 @@ func (s *snapshots) findRecent(r *read, can abilities, readScope scope.Read) sna
 	if g, ok := s.untouched(s.login.load().confirmed, readScope); ok {
 		return g
 	}
-	if r.HasCursor { // Its statement can hang, so nobody may wait for it.
+	if r.HasRowsPending { // Its statement can hang, so nobody may wait for it.
 		return s.confirm(can, nil)
 	}
 	s.run.Deliver()

@@ -51,7 +51,7 @@ func (c claim) release() {
 // claim waits for any other connection that is filling a slot. If there was none, it returns
 // a claim, which the caller releases when it has read the value.
 func (s *store) claim(r *read, at slot) (c claim, waited bool) {
-	if r.HasCursor || !at.gen.Valid() { // Behind a suspended portal, any statement can hang.
+	if r.HasRowsPending || !at.gen.Valid() { // Behind pending rows, any statement can hang.
 		return nil, false
 	}
 	s.run.Deliver()

@@ -79,8 +79,8 @@ type Plan struct {
 	Subjects []Subject
 
 	sources []sourceRef
-	// failsOnRows is set, whatever the Refusal, if some row may make the statement fail.
-	failsOnRows bool
+	// FailsOnRows is set, whatever the Refusal, if some row may make the statement fail.
+	FailsOnRows bool
 }
 
 // Parse returns the plan for one statement, which has neither comments nor a final semicolon.
@@ -149,7 +149,7 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *tree) {
 
 	p := &Plan{Refusal: found.refusal, Reach: reachOf(stmt, f, linksOf(f, equations)), Culprits: culpritsOf(f, stmt, words[0].Name)}
 	p.Reach.Steady, p.Reach.NamesAreKeys = !found.unsteady && !f.unsupported, namesAreKeys
-	p.Reach.Bracketed, p.failsOnRows = p.Reach.Bracketed && !isCopy, found.failsOnRows
+	p.Reach.Bracketed, p.FailsOnRows = p.Reach.Bracketed && !isCopy, found.failsOnRows
 	if p.Refusal != "" {
 		return p, nil
 	}

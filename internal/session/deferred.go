@@ -2,6 +2,7 @@ package session
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
@@ -9,67 +10,103 @@ import (
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// This file follows the catalog reads that duckgres runs later than it is given them: a cursor's
-// at its first FETCH, and a statement that PREPARE has named at each EXECUTE.
+// This file plans the catalog reads that duckgres runs later than it is given them: a cursor's when
+// it is opened, and a statement that PREPARE has named at each EXECUTE.
 
 // A deferredRead is one of those.
 type deferredRead struct {
-	name     string
-	isCursor bool
-	// opening is its statement up to the query.
-	opening string
-	plan    *planner.Plan
-	refusal reason.Reason
-	wanted  bool
+	// name is set for a PREPARE, and declaration for a cursor.
+	name        string
+	declaration *Declaration
+	plan        *planner.Plan
+	refusal     reason.Reason
+	wanted      bool
 }
 
-// deferredReads are a connection's. Only justDeclared is ever acted on. The others are for the figures.
+// A Declaration is the client's DECLARE of a cursor, in two parts.
+type Declaration struct {
+	// Head is all that comes before the query.
+	Head, Query string
+}
+
+// deferredReads are what a connection keeps in order to count such reads.
 type deferredReads struct {
 	// expected is set once the client has sent a statement that makes one.
 	expected bool
-	all      []*deferredRead
-	// justDeclared is set while the last statement has been the DECLARE of a cursor, which is then surely unread.
-	justDeclared *deferredRead
-	// resumed is the last one that a statement has run, until it has been counted.
+	prepared []*deferredRead
+	// resumed is the last one that a message has run, until it has been counted.
 	resumed *deferredRead
 }
 
-// maxDeferred bounds their number. Each keeps a plan of at most a few hundred kilobytes.
-const maxDeferred = 8
+// followPrepared applies one of the client's statements, if it is a PREPARE or an EXECUTE.
+func (m *Machine) followPrepared(st step, o outcome) {
+	if st.namesCursor || !st.defers && !st.resumes {
+		return
+	}
+	words := sqltext.Split(st.text)
+	if len(words) < 2 {
+		return
+	}
+	d, name := &m.deferred, nameOf(words[1], st.text)
+	if st.resumes {
+		d.resume(name)
+		return
+	}
+	_, query := cutAfter(st.text, "as")
+	if query == "" || o.err != nil || o.unsure {
+		return
+	}
+	read := m.planDeferred(query)
+	read.name = name
+	d.prepared = append(d.prepared[max(len(d.prepared)+1-maxDeferred, 0):], read)
+}
 
-// followDeferred applies one of the client's statements.
-func (m *Machine) followDeferred(st step, o outcome) {
-	d := &m.deferred
-	d.justDeclared = nil
-	switch {
-	case st.resumes:
-		if read := d.find(st.text); read != nil {
-			if d.resumed = read; read.isCursor {
-				d.forget(read)
-			}
-		}
-	case st.defers && o.err == nil && !o.unsure:
-		if read := m.deferredIn(st.text); read != nil {
-			d.all = append(d.all[max(len(d.all)+1-maxDeferred, 0):], read)
-			if read.isCursor {
-				d.justDeclared = read
-			}
+func (d *deferredReads) resume(name string) {
+	for _, read := range slices.Backward(d.prepared) {
+		if read.name == name {
+			d.resumed = read
+			return
 		}
 	}
 }
 
-// deferredIn returns the read that a DECLARE or PREPARE keeps, or nil.
-func (m *Machine) deferredIn(sql string) *deferredRead {
-	words := sqltext.Split(sql)
-	isCursor := len(words) > 0 && words[0].Is("declare")
-	before := slices.IndexFunc(words, func(w sqltext.Word) bool { return isCursor && w.Is("for") || !isCursor && w.Is("as") })
-	if before < 2 || before+1 == len(words) {
-		return nil
-	}
-	start := words[before+1].Start
-	read, query := &deferredRead{name: nameOf(words[1], sql), isCursor: isCursor, opening: sql[:start]}, []byte(sql[start:])
-	read.plan, read.refusal, read.wanted = m.config.Catalog.PlanOf(query, new(rewrite.Scanner).Scan(query, nil))
+// cursorReadIn returns the read that a DECLARE keeps.
+func (m *Machine) cursorReadIn(declare string) *deferredRead {
+	head, query := cutAfter(declare, "for")
+	read := m.planDeferred(foldCase(query))
+	read.declaration = &Declaration{Head: head, Query: query}
+	// duckgres drops the arguments of a DECLARE, so a query with parameters can only fail.
+	isParameter := func(word sqltext.Word) bool { return word.Kind == sqltext.Param }
+	read.wanted = read.wanted && !slices.ContainsFunc(sqltext.Split(query), isParameter)
 	return read
+}
+
+func (m *Machine) planDeferred(query string) *deferredRead {
+	read, sql := &deferredRead{}, []byte(query)
+	read.plan, read.refusal, read.wanted = m.config.Catalog.PlanOf(sql, new(rewrite.Scanner).Scan(sql, nil))
+	return read
+}
+
+// cutAfter splits a statement after the first occurrence of a keyword. Without one, the rest is empty.
+func cutAfter(sql, keyword string) (head, rest string) {
+	for _, word := range sqltext.Split(sql) {
+		if word.Is(keyword) {
+			return sql[:word.End] + " ", strings.TrimSpace(sql[word.End:])
+		}
+	}
+	return sql, ""
+}
+
+// foldCase puts unquoted names in lower case. duckgres does so in every cursor's query, which decides
+// the names of its columns. It leaves their case in a plain query that needs no translation.
+func foldCase(sql string) string {
+	folded := []byte(sql)
+	for _, word := range sqltext.Split(sql) {
+		if word.Kind == sqltext.Bare {
+			copy(folded[word.Start:word.End], word.Name)
+		}
+	}
+	return string(folded)
 }
 
 func nameOf(word sqltext.Word, sql string) string {
@@ -77,35 +114,4 @@ func nameOf(word sqltext.Word, sql string) string {
 		return word.Spelling(sql)
 	}
 	return word.Name
-}
-
-func (d *deferredReads) forget(read *deferredRead) {
-	d.all = slices.DeleteFunc(d.all, func(other *deferredRead) bool { return other == read })
-}
-
-// find returns the read that a FETCH, MOVE or EXECUTE runs, or nil.
-func (d *deferredReads) find(sql string) *deferredRead {
-	words := sqltext.Split(sql)
-	if len(d.all) == 0 || len(words) < 2 {
-		return nil
-	}
-	isCursor, word := !words[0].Is("execute"), words[1]
-	if isCursor {
-		word = words[len(words)-1]
-	}
-	for _, read := range slices.Backward(d.all) {
-		if read.isCursor == isCursor && read.name == nameOf(word, sql) {
-			return read
-		}
-	}
-	return nil
-}
-
-// opens returns the cursor that a Query is about to open, if the catalog may still put other rows in it.
-func (d *deferredReads) opens(s Script) *deferredRead {
-	read := d.justDeclared
-	if read == nil || !read.wanted || read.plan.Params > 0 || !s.resumes || s.effect != 0 || d.find(s.step(0).text) != read {
-		return nil
-	}
-	return read
 }

@@ -9,6 +9,7 @@
 //	queue.go        the requests that await their replies
 //	replies.go      what each reply changes
 //	transaction.go  what each statement does to the transaction
+//	cursors.go      which cursors exist, and which have rows left
 //	exchange.go     a catalog read, held back until the catalog has decided
 //	local.go        the replies to one that is answered here
 //

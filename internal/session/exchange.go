@@ -25,8 +25,8 @@ const (
 	// Preparation is the catalog's chance to run statements before the client's
 	// transaction begins. It cannot be served.
 	Preparation
-	// Opening is a Read whose rows go into a cursor that the client is about to fetch from. It cannot be
-	// served, but the cursor may be declared again.
+	// Opening is a Read whose rows go into a cursor that the client's message is about to open. It cannot
+	// be served, but the cursor may be declared again. HasCursor is about the connection's other cursors.
 	Opening
 )
 
@@ -42,8 +42,9 @@ type Question struct {
 	Refusal reason.Reason
 	// Call holds the arguments, until the next message is offered. Its SQL is not used.
 	wire.Call
-	// Declaration is the cursor's, up to its query, for an Opening.
-	Declaration string
+	// Declaration and cursor are set for an Opening.
+	Declaration *Declaration
+	cursor      *cursor
 	// Bound is set if Call has the arguments of a Bind.
 	Bound bool
 	// Simple is set for a Query message.
@@ -175,9 +176,9 @@ func boundQuestion(st *statement, msg []byte) (q Question, wellFormed bool) {
 // a say in it. The message uses def, from the slot used unless it is a Query.
 func (m *Machine) questionAbout(msg []byte, used *slot, def definition) (q Question, raised bool) {
 	st, kind := def.statement, msg[0]
-	switch cursor := m.deferred.opens(def.Script); {
-	case kind == wire.Query && cursor != nil:
-		return Question{Topic: Opening, Plan: cursor.plan, Refusal: cursor.refusal, Declaration: cursor.opening, Simple: true, Described: true}, true
+	switch toFill := m.cursorToFill(msg, def); {
+	case toFill != nil:
+		return toFill.opening(), true
 	case (kind == wire.Query || kind == wire.Execute) && def.effect.Has(rewrite.Begins):
 		return Question{Topic: Preparation}, m.config.Catalog.WantsPreparation()
 	case !st.asks(), kind == wire.Describe && !m.rules.describeRuns:
@@ -202,6 +203,10 @@ func (m *Machine) questionAbout(msg []byte, used *slot, def definition) (q Quest
 
 // askAbout makes an exchange of a single message, if it raises a Question.
 func (m *Machine) askAbout(msg []byte, used *slot, def definition, out *Output) (next Next, asking bool) {
+	mayAwaitDeclare := m.queue.defers > 0 && m.commandRunBy(msg, def) != nil
+	if mayAwaitDeclare && m.waitForAll(out) {
+		return Wait, true
+	}
 	q, raised := m.questionAbout(msg, used, def)
 	if !raised {
 		return Done, false
@@ -209,9 +214,10 @@ func (m *Machine) askAbout(msg []byte, used *slot, def definition, out *Output) 
 	if m.waitForAll(out) {
 		return Wait, true
 	}
-	if q.Status = m.status(); !m.quiet() {
+	if !m.quiet() {
 		return Done, false
 	}
+	q.Status = m.statusFor(q.Topic)
 	m.exchange.begin(def.Script, msg)
 	m.exchange.question = q
 	return Ask, true
@@ -256,7 +262,7 @@ func (m *Machine) Forward(done func(Run), out *Output) {
 	case Preparation: // The text may have more than its BEGIN.
 		done = m.reportPassed(m.exchange.script)
 	case Opening: // It is for done to count the cursor's read.
-		m.deferred.forget(m.deferred.justDeclared)
+		m.exchange.question.cursor.read = nil
 	}
 	m.release(false, done, out)
 }
@@ -278,7 +284,8 @@ func (m *Machine) release(recorded bool, done func(Run), out *Output) {
 		} else {
 			r = m.relay(msg, out)
 		}
-		if r.recorded = recorded; r.runs() {
+		r.recorded = recorded
+		if r.runs() || r.opens != nil {
 			r.stopwatch = m.startTiming(done)
 		}
 		m.send(&r, msg, out)

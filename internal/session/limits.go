@@ -17,6 +17,12 @@ const (
 	// upstream's are forgotten, so only half of it may be filled with local ones.
 	maxPortals = 1024
 
+	// maxCursors bounds the cursors that are followed by name.
+	maxCursors = 1024
+	// maxDeferred bounds the catalog reads that are kept for cursors, and those for PREPARE. Each
+	// has a plan of at most a few hundred kilobytes.
+	maxDeferred = 8
+
 	// maxSteps bounds the statements of one text that are followed one by one.
 	maxSteps = 64
 

@@ -105,6 +105,7 @@ type Machine struct {
 
 	transaction transaction
 	history     history
+	cursors     cursors
 	deferred    deferredReads
 	// parts is set while a Query is being taken apart.
 	parts *parts

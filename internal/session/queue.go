@@ -30,6 +30,8 @@ type request struct {
 	def definition
 	// slot is the name that a Parse, Bind or Close changes, or that an Execute runs.
 	slot *slot
+	// opens is set for a Describe that opens a cursor, if the cursor exists and its query runs.
+	opens *cursorCommand
 
 	ddl       bool // it may change the catalog
 	announced bool // it may commit a change, and the catalog has been told
@@ -65,9 +67,9 @@ type queue struct {
 
 	replied partialReply
 
-	bytes                           int // of the statements that the requests refer to
-	ddls, endings, copies, prepares int // requests with those effects
-	stopwatches                     int
+	bytes                                   int // of the statements that the requests refer to
+	ddls, endings, copies, prepares, defers int // requests with those effects
+	stopwatches                             int
 }
 
 // A partialReply is what has come so far of the reply to the oldest request.
@@ -137,6 +139,9 @@ func (q *queue) count(r *request, delta int) {
 	}
 	if r.def.effect.Has(rewrite.Prepares) {
 		q.prepares += delta
+	}
+	if r.def.defers {
+		q.defers += delta
 	}
 }
 
@@ -218,7 +223,7 @@ func (m *Machine) dequeue() {
 	if r.endsCall {
 		m.recording.endCall()
 	}
-	if m.queue.stopwatches > 0 && r.runs() {
+	if r.stopwatch != nil || m.queue.stopwatches > 0 && r.runs() {
 		m.stopTiming(r)
 	}
 	if m.queue.pop(); m.queue.len() < m.wakeBelow {

@@ -103,13 +103,16 @@ func (m *Machine) replied(msg []byte) {
 	case wire.RowDescription:
 		if r.kind == wire.Describe {
 			r.def.markDescribed()
+			if r.opens != nil {
+				m.cursorOpened(r.opens.name)
+			}
 			m.finish(r, 0)
 		}
 	case wire.PortalSuspended, wire.ParseComplete, wire.BindComplete, wire.CloseComplete, wire.NoData, wire.EmptyQueryResponse:
 		if msg[0] == wire.PortalSuspended && r.slot != nil && r.origin != local {
 			r.slot.suspendedUpstream = m.rules.portalsRerun
 		}
-		if msg[0] == wire.NoData && r.def.plainRead {
+		if msg[0] == wire.NoData && (r.def.plainRead || r.opens != nil) {
 			m.mayHaveFailedSilently()
 		}
 		if !r.endsBatch() {
@@ -129,6 +132,9 @@ func (def definition) markDescribed() {
 
 // completed takes the tag of one statement.
 func (m *Machine) completed(r *request, msg []byte) {
+	if m.rules.lazyCursors && r.origin == relayed {
+		m.followCursors(r, wire.Body(msg))
+	}
 	switch replied := &m.queue.replied; r.kind {
 	case wire.Execute:
 		if r.origin == relayed {

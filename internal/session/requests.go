@@ -123,8 +123,11 @@ func (m *Machine) wholeRequest(msg []byte, out *Output) Next {
 		return next
 	}
 	r := m.relay(msg, out)
-	if r.kind == wire.Execute {
+	switch {
+	case r.kind == wire.Execute:
 		r.stopwatch = m.startTiming(m.reportPassed(r.def.Script))
+	case r.opens != nil && m.deferred.expected:
+		r.stopwatch = m.startTiming(m.reportResumed)
 	}
 	m.send(&r, msg, out)
 	return Done
@@ -176,6 +179,8 @@ func (m *Machine) requestFor(msg []byte, used *slot) request {
 		if r.slot = m.findOrAdd(&m.portals, name); r.def.mentionsCatalog {
 			r.def.portal = &portal{}
 		}
+	case wire.Describe:
+		r.opens = m.commandRunBy(msg, r.def)
 	case wire.Execute:
 		r.slot = used
 	case wire.Close:
@@ -204,9 +209,6 @@ func (m *Machine) query(msg []byte, out *Output) Next {
 }
 
 func (m *Machine) wholeQuery(msg []byte, script Script, out *Output) Next {
-	if script.resumes && m.deferred.expected && m.waitForAll(out) { // Its DECLARE may still be under way.
-		return Wait
-	}
 	if next, asking := m.askAbout(msg, nil, definition{Script: script}, out); asking {
 		return next
 	}

@@ -44,11 +44,15 @@ type rules struct {
 	// again on Execute, a resumed one's tag counts all its rows, and a suspended
 	// one makes every other statement hang.
 	portalsRerun bool
+	// lazyCursors is set if a cursor's query runs only when the cursor is first used, and the
+	// cursor is then in the way of other statements as a suspended portal is.
+	lazyCursors bool
 }
 
 var (
 	duckgresRules = rules{
 		followsTargets: true, runsTextsWhole: true, swallowsErrors: true, describeRuns: true, volunteersDescription: true, portalsRerun: true,
+		lazyCursors: true,
 	}
 	postgresRules = rules{
 		atomicBatches: true, reportsTransactions: true, reportsSettings: true,

@@ -14,19 +14,6 @@ func TestACommitIsAnnouncedWithItsTransactionsTargets(t *testing.T) {
 	}
 }
 
-func TestWhenARollbackWouldCloseSomething(t *testing.T) {
-	for events, want := range map[string]bool{
-		">Q DECLARE c CURSOR FOR SELECT 1, <C, <Z I":                      true,
-		">Q DECLARE c CURSOR FOR SELECT 1, <C, <Z I, >Q COMMIT, <C, <Z I": false,
-		">P  SELECT 1, >B p, >E p 1, >S, <1, <2, <s, <Z I":                true,
-		">P  SELECT 1, >B p, >E p, >S, <1, <2, <C, <Z I":                  false,
-	} {
-		if got := newDriver(duckgres).play(events).status().HasCursor; got != want {
-			t.Errorf("%s: got %t, want %t", events, got, want)
-		}
-	}
-}
-
 func TestAPortalThatTheUpstreamHasBoundCanStillBeServed(t *testing.T) {
 	d := newDriver(duckgres).play(">P s @, >B p s, >S, <1, <2, <Z I, >E p 2, serve, >E p, >S")
 	d.wantWritten(t, "PBS", "12ZTDDsDCZ")

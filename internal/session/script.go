@@ -16,8 +16,8 @@ type Script struct {
 	effect    rewrite.Effect // of all its statements together
 	plainRead bool           // all its statements are
 	// These are set if one of them does.
-	attaches, declares, mentionsCatalog, listsTables, defers, resumes bool
-	statement                                                         *statement // set if there is more to know
+	attaches, namesCursor, mentionsCatalog, listsTables, defers, resumes bool
+	statement                                                            *statement // set if there is more to know
 }
 
 // A statement is the part of a Script that takes memory.
@@ -46,9 +46,10 @@ const perStatement, perStep = 144, 32
 
 // A step is one statement of a text.
 type step struct {
-	effect          rewrite.Effect
-	text            string // kept only for the effects in needsText, and if it defers or resumes
-	defers, resumes bool   // as in a [rewrite.Statement]
+	effect rewrite.Effect
+	text   string // kept only for the effects in needsText, and if a field below is set
+	// These are as in a [rewrite.Statement].
+	namesCursor, defers, resumes bool
 }
 
 const needsText = rewrite.Sets | rewrite.Prepares
@@ -78,6 +79,14 @@ func (s Script) step(i int) step {
 	return s.statement.steps[i]
 }
 
+// singleStep is step, but returns the zero value unless step i exists and stands for one statement.
+func (s Script) singleStep(i int) step {
+	if i >= s.stepCount() || s.step(i).effect.Has(rewrite.Several) {
+		return step{}
+	}
+	return s.step(i)
+}
+
 func (s Script) size() int {
 	if s.statement == nil {
 		return 0
@@ -105,7 +114,9 @@ func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
 	s, count := Script{plainRead: true}, 0
 	sc.found = sc.found[:0]
 	s.effect = sc.lexical.ScanEach(sql, more, func(st rewrite.Statement) {
-		s.plainRead, s.attaches, s.declares = s.plainRead && st.PlainRead, s.attaches || st.Attaches, s.declares || st.Declares
+		s.plainRead = s.plainRead && st.PlainRead
+		s.attaches = s.attaches || st.Attaches
+		s.namesCursor = s.namesCursor || st.NamesCursor
 		s.mentionsCatalog = s.mentionsCatalog || st.Effect.Has(rewrite.MentionsCatalog)
 		s.listsTables, s.defers, s.resumes = s.listsTables || st.ListsTables, s.defers || st.Defers, s.resumes || st.Resumes
 		if count++; count <= maxSteps {
@@ -113,7 +124,8 @@ func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
 		}
 	})
 	// A list would say nothing new of statements that have no effect.
-	if !s.effect.Has(needsText) && !s.defers && !s.resumes && (count < 2 || s.effect == rewrite.Several) {
+	keepsText := s.effect.Has(needsText) || s.namesCursor || s.defers || s.resumes
+	if !keepsText && (count < 2 || s.effect == rewrite.Several) {
 		return s
 	}
 
@@ -132,8 +144,8 @@ func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
 				st.Effect = st.Effect&^rewrite.Begins | rewrite.Steers
 			}
 		}
-		s.statement.steps[i] = step{effect: st.Effect, defers: st.Defers, resumes: st.Resumes}
-		if st.Effect.Has(needsText) || st.Defers || st.Resumes {
+		s.statement.steps[i] = step{effect: st.Effect, namesCursor: st.NamesCursor, defers: st.Defers, resumes: st.Resumes}
+		if st.Effect.Has(needsText) || st.NamesCursor || st.Defers || st.Resumes {
 			s.statement.steps[i].text = text(st.Start, st.End)
 		}
 	}

@@ -38,8 +38,12 @@ type Status struct {
 	MayHaveWritten bool
 	// RanWideDDL is set once it has run DDL whose targets are not known.
 	RanWideDDL bool
-	// HasCursor is set if a cursor or an upstream portal may be open, which a ROLLBACK would close.
+	// HasCursor is set if a cursor or a suspended portal may exist upstream. A COMMIT or ROLLBACK of
+	// catproxy's would close it. Other statements are harmless, unless HasRowsPending is set too.
 	HasCursor bool
+	// HasRowsPending is set if one of those may have been started, and not read to its end. Any
+	// statement may then hang on standalone duckgres, and be turned down by a control plane's worker.
+	HasRowsPending bool
 
 	// The fields below are for PostgreSQL, which is asked. They say when to ask again.
 
@@ -65,14 +69,24 @@ type history struct {
 }
 
 func (m *Machine) status() Status {
-	h := &m.history
+	h, suspended := &m.history, m.hasSuspendedPortal()
 	return Status{
 		Transaction: m.transactionState(), TransactionNumber: m.transaction.number,
 		SettingsKey: h.settings.key, Private: h.private, HasObjects: h.hasObjects, Collates: h.settings.collates,
 		Escalated: h.escalated, Before: m.transaction.before, MayHaveWritten: m.transaction.mayHaveWritten,
-		Targets: m.transaction.targets, RanWideDDL: h.ranWideDDL, HasCursor: m.transaction.declared || m.hasSuspendedPortal(),
+		Targets: m.transaction.targets, RanWideDDL: h.ranWideDDL,
+		HasCursor: suspended || m.cursors.count() > 0, HasRowsPending: suspended || m.cursors.haveRowsLeft(),
 		SettingChanges: h.settingChanges, Statements: h.statements, RanInTransaction: h.ranInTransaction,
 	}
+}
+
+// statusFor returns the Status for a Question. That of an Opening leaves out the cursor in question.
+func (m *Machine) statusFor(topic Topic) Status {
+	status := m.status()
+	if topic == Opening {
+		status.HasCursor = m.hasSuspendedPortal() || m.cursors.count() > 1
+	}
+	return status
 }
 
 // ran applies one of the client's statements, which is part of script.
@@ -92,9 +106,12 @@ func (m *Machine) ran(script Script, st step, o outcome) {
 	}
 	m.followTransaction(st.effect, o)
 	t, reads := &m.transaction, script.plainRead || st.effect.Has(rewrite.Begins|rewrite.Sets) || st.defers
-	t.declared, t.mayHaveWritten = t.declared || script.declares, t.phase != outside && (t.mayHaveWritten || !reads)
+	t.mayHaveWritten = t.phase != outside && (t.mayHaveWritten || !reads)
+	if o.err != nil || o.unsure {
+		m.followCursorsAfterFailure(st, o.err)
+	}
 	if m.deferred.expected {
-		m.followDeferred(st, o)
+		m.followPrepared(st, o)
 	}
 }
 

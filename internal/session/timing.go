@@ -54,19 +54,29 @@ func (m *Machine) stopTiming(r *request) {
 // to do with the catalog.
 func (m *Machine) reportPassed(s Script) func(Run) {
 	st := s.statement
-	isRead := st != nil && (st.plan != nil || st.refusal != "")
-	if !isRead && (!s.resumes || !m.deferred.expected) {
-		return nil
-	}
-	return func(run Run) {
-		resumed := m.deferred.resumed
-		switch m.deferred.resumed = nil; {
-		case isRead:
-			m.config.Passed(Passed{Plan: st.plan, Reason: cmp.Or(st.refusal, reason.MessageOrder), ListsTables: s.listsTables, Run: run})
-		case resumed != nil && resumed.isCursor:
-			m.config.Passed(Passed{Plan: resumed.plan, Reason: reason.InCursor, Run: run})
-		case resumed != nil:
-			m.config.Passed(Passed{Plan: resumed.plan, Reason: reason.Prepared, Run: run})
+	switch {
+	case st != nil && (st.plan != nil || st.refusal != ""):
+		return func(run Run) {
+			m.deferred.resumed = nil
+			why := cmp.Or(st.refusal, reason.MessageOrder)
+			m.config.Passed(Passed{Plan: st.plan, Reason: why, ListsTables: s.listsTables, Run: run})
 		}
+	case s.resumes && m.deferred.expected:
+		return m.reportResumed
 	}
+	return nil
+}
+
+// reportResumed reports the read that a request has run for a cursor or an EXECUTE, if there is one.
+func (m *Machine) reportResumed(run Run) {
+	read := m.deferred.resumed
+	if read == nil {
+		return
+	}
+	m.deferred.resumed = nil
+	why := reason.Prepared
+	if read.declaration != nil {
+		why = reason.InCursor
+	}
+	m.config.Passed(Passed{Plan: read.plan, Reason: why, Run: run})
 }

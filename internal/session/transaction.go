@@ -41,8 +41,6 @@ type transaction struct {
 	changed bool
 	// targets is the scope of that DDL.
 	targets *scope.Change
-	// declared is set from a DECLARE until the next COMMIT or ROLLBACK.
-	declared bool
 	// mayHaveWritten is the value for [Status.MayHaveWritten].
 	mayHaveWritten bool
 	// number moves with all transaction control, and whenever the transaction may have
@@ -92,7 +90,7 @@ func (m *Machine) followTransaction(effect rewrite.Effect, o outcome) {
 		t.phase = unknown // until the ReadyForQuery
 		m.history.mayHaveEnded()
 	case ends:
-		t.phase, t.changed, t.declared = outside, false, false
+		t.phase, t.changed = outside, false
 	case !succeeded:
 		// DuckDB may have aborted the transaction, which the catalog then finds when it confirms the snapshot.
 		if t.number++; effect.Has(control) && (t.phase == inside || o.unsure) {
