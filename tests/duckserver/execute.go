@@ -17,8 +17,8 @@ func (s *session) execute(ctx context.Context, p *portal, maxRows uint32) error 
 	switch {
 	case p.suspended != nil:
 		return s.noteFailure(s.sendRows(p, maxRows))
-	case isCursorCommand(p.statement.sql):
-		return s.runCursorCommand(ctx, p.statement.sql)
+	case plan.Cursor != nil:
+		return s.runCursorCommand(ctx, p)
 	case plan.Command == "":
 		s.send(&pgproto3.EmptyQueryResponse{})
 		return nil
@@ -82,9 +82,9 @@ func (s *session) noteCommand(command string) {
 	}
 }
 
-// errWouldBlock stands for a hang: in standalone duckgres a suspended portal
-// holds the session's only DuckDB connection.
-var errWouldBlock = dialect.Errorf("55006", "duckgres would block for ever here, because a portal is suspended")
+// errWouldBlock stands for a hang: in standalone duckgres a suspended portal or an
+// opened cursor holds the session's only DuckDB connection.
+var errWouldBlock = dialect.Errorf("55006", "duckgres would block for ever here, because a result has rows left")
 
 // reachWorker returns nil if sql can run now.
 func (s *session) reachWorker(ctx context.Context, sql string) error {
@@ -103,14 +103,12 @@ func (s *session) hasSuspended() bool {
 			return true
 		}
 	}
-	return false
+	return s.hasCursorWithRowsLeft()
 }
 
 // closeSuspended also closes the cursors.
 func (s *session) closeSuspended() {
-	for name := range s.cursors {
-		s.closeCursor(name)
-	}
+	s.closeCursors()
 	for name, p := range s.portals {
 		if p.suspended != nil {
 			s.closePortal(name)

@@ -91,6 +91,9 @@ func (s *session) parse(ctx context.Context, m *pgproto3.Parse) error {
 	if err != nil {
 		return err
 	}
+	if plan.Cursor != nil && (plan.Cursor.Scrolls || plan.Cursor.Count < 0) {
+		return errOnlyForward
+	}
 	if err := s.check(ctx, m.Query, plan); err != nil {
 		return dialect.Errorf("42601", "syntax error: %v", s.fromWorker(dialect.AtUpdate, err))
 	}
@@ -127,6 +130,10 @@ func (s *session) describeStatement(ctx context.Context, name string) error {
 }
 
 func (s *session) describePortal(ctx context.Context, name string) error {
+	if s.portals[name] == nil && s.cursors[name] != nil {
+		s.describeCursor(ctx, name, nil)
+		return nil
+	}
 	p, err := s.portal(name)
 	if err != nil {
 		return err
@@ -140,6 +147,12 @@ func (s *session) describePortal(ctx context.Context, name string) error {
 
 // describe learns the columns by running the query. A failure is sent as NoData.
 func (s *session) describe(ctx context.Context, p *portal, args []any) error {
+	if command := p.statement.plan.Cursor; command != nil && command.Verb == "FETCH" {
+		if s.describeCursor(ctx, command.Name, p.bind.ResultFormatCodes) {
+			p.described, p.statement.described = true, true
+		}
+		return nil
+	}
 	steps, err := p.statement.plan.DescribeSteps()
 	if err != nil {
 		return err

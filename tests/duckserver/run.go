@@ -105,10 +105,15 @@ func (s *session) update(ctx context.Context, steps []string, args []any) (*lake
 // and its control plane.
 const rowsInFlight = 10_000
 
-// isStreaming reports whether the worker is still busy with a suspended portal.
+// isStreaming reports whether the worker is still busy with a suspended portal or a cursor.
 func (s *session) isStreaming() bool {
 	for _, p := range s.portals {
 		if p.suspended != nil && p.suspended.Exceeds(rowsInFlight) {
+			return true
+		}
+	}
+	for _, c := range s.cursors {
+		if c.result != nil && c.result.Exceeds(rowsInFlight) {
 			return true
 		}
 	}

@@ -53,9 +53,6 @@ func TestNoticesAndParameterChangesKeepTheirPlace(t *testing.T) {
 func TestCursors(t *testing.T) {
 	rig.Parallel(t)
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
-		if r.Upstream.Kind == harness.TestServer {
-			t.Skip("the test server has no cursors")
-		}
 		read := query(columnsSQL(r.Schema, "orders"))
 		replies := newPair(t, r).compare(t, join(read, query("BEGIN"), query("DECLARE c CURSOR FOR "+columnsSQL(r.Schema, "orders")),
 			query("FETCH 1 FROM c"), unsynced("FETCH 5 FROM c"), syncMessage, query("CLOSE c"), read, query("COMMIT")))

@@ -30,6 +30,8 @@ type Plan struct {
 	Rows bool
 	// Params is the highest parameter number.
 	Params int
+	// Cursor is set for a statement about a cursor, which has no Steps.
+	Cursor *CursorCommand
 }
 
 // Tag returns the command tag after n rows were sent or changed.
@@ -82,6 +84,9 @@ func Translate(sql string) (*Plan, error) {
 func plan(sql string) (*Plan, error) {
 	sql = strings.TrimSpace(sql)
 	tokens := sqltext.Scan(sql)
+	if cursor := cursorCommandIn(sql, tokens); cursor != nil {
+		return &Plan{Cursor: cursor}, nil
+	}
 	p := &Plan{Steps: sqltext.Split(sql)}
 	if len(p.Steps) == 0 {
 		return p, nil
