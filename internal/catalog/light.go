@@ -164,6 +164,8 @@ func (l *lakeConn) with(r *read, macro ducklake.Macro, do func()) {
 	l.run.With(r.purpose(runner.ForLight), macro.Create, macro.Drop, do)
 }
 
+var findsNothing = wire.Call{SQL: "SELECT 1 WHERE false"}
+
 // findRow runs a query, and reports whether it has a row or fails.
 func (l *lakeConn) findRow(r *read, call wire.Call) bool {
 	reply := l.run.Run(r.purpose(runner.ForLight), runner.SmallResult, call)
@@ -176,6 +178,8 @@ func (l *lakeConn) findObstacle(r *read, p *place, source ducklake.Light) reason
 	switch {
 	case p.pin.Began == 0:
 		return reason.SnapshotUnknown
+	case r.HasRowsPending && l.findRow(r, findsNothing): // A busy worker would turn down the macro's DROP too.
+		return reason.OpenCursor
 	case facts && !p.trustsMetadata():
 		return reason.InexactColumn
 	case source.RealOIDs && !mayBindViews(r, p) && l.findRow(r, wire.Call{SQL: ducklake.UnboundViews}):

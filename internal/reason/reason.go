@@ -81,7 +81,7 @@ var explanations = map[Reason]string{
 	MayFail:          "Over the light source it could fail, and abort the transaction.",
 	MayWrite:         "Some part of it is not known to only read.",
 	UnboundViews:     "Avoiding the scan would make DuckDB work out the columns of the lake's views.",
-	OpenCursor:       "The light source would close the connection's open cursor or portal.",
+	OpenCursor:       "The light source would close the connection's cursor or portal, or cannot run beside it.",
 	LightFailed:      "It failed over the light source, so the upstream ran it as the client wrote it.",
 	InCursor:         "It is a cursor's query, and catproxy could not put its rows into the cursor.",
 	Prepared:         "It runs by EXECUTE. DuckDB has planned it at PREPARE, where the light source cannot reach.",
