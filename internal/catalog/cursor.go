@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgproto3"
+
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
@@ -28,7 +30,7 @@ func (c *Conn) openCursor(r *read) Decision {
 		return Decision{Action: Forward, Report: untried(r)}
 	case r.Plan.FailsOnRows:
 		return unfilled(r.scans, reason.InCursor)
-	case r.inTransaction() && !c.binds(r):
+	case r.inTransaction() && c.columnsOf(r, r.Plan.SQL) == nil:
 		return Decision{Action: Forward, Report: Report{Reason: reason.NotAResult}}
 	}
 	d, filled := c.fillCursor(r)
@@ -42,10 +44,13 @@ func unfilled(scans bool, whyScanned reason.Reason) Decision {
 	return Decision{Action: Forward, Report: Report{Reason: reason.InCursor, Scans: scans, BuiltIn: whyScanned}}
 }
 
-// binds has a query described, and reports whether the upstream accepts it. That cannot fail a transaction.
-func (c *Conn) binds(r *read) bool {
-	described := c.describer.learn(r, wire.Call{SQL: r.Plan.SQL})
-	return described != nil && described.Columns() != nil
+// columnsOf has a query described, which cannot fail a transaction. It returns nil if the upstream rejects the query.
+func (c *Conn) columnsOf(r *read, query string) []pgproto3.FieldDescription {
+	described := c.describer.learn(r, wire.Call{SQL: query})
+	if described == nil {
+		return nil
+	}
+	return described.Columns()
 }
 
 func (c *Conn) fillCursor(r *read) (d Decision, filled bool) {
@@ -77,7 +82,8 @@ func (c *Conn) declareOver(r *read, rows *wire.Result) bool {
 	if len(rows.Rows) > maxCursor {
 		return false
 	}
-	query, ok := ducklake.SpellOut(rows)
+	types := c.columnsOf(r, ducklake.WithPlainNames(r.Plan.SQL, len(rows.Columns())))
+	query, ok := ducklake.SpellOut(rows, types)
 	if !ok {
 		return false
 	}

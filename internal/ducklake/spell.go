@@ -4,9 +4,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/catproxy/catproxy/internal/sqltext"
@@ -32,11 +34,27 @@ var (
 	}
 )
 
+// WithPlainNames returns a query whose columns duckgres describes with the types in which it encodes
+// their values. For a column with a name such as relname, it announces PostgreSQL's type instead.
+func WithPlainNames(query string, columns int) string {
+	names := make([]string, columns)
+	for i := range names {
+		names[i] = fmt.Sprint("v", i)
+	}
+	return fmt.Sprintf("SELECT * FROM (%s) AS renamed (%s)", query, strings.Join(names, ", "))
+}
+
+func cannotBeSpelled(column pgproto3.FieldDescription) bool {
+	_, isTyped := spelledTypes[column.DataTypeOID]
+	return !isTyped && column.DataTypeOID != pgtype.VarcharOID
+}
+
 // SpellOut returns a query that cannot fail, and that may have the same columns and rows as a result
-// in text format. Any column that is neither a number nor a boolean becomes text.
-func SpellOut(result *wire.Result) (query string, ok bool) {
+// in text format. types describes those columns as under [WithPlainNames]. Each has to be a text, a
+// number or a boolean.
+func SpellOut(result *wire.Result, types []pgproto3.FieldDescription) (query string, ok bool) {
 	fields := result.Columns()
-	if fields == nil {
+	if fields == nil || len(types) != len(fields) || slices.ContainsFunc(types, cannotBeSpelled) {
 		return "", false
 	}
 	const null = "n" // That is no hexadecimal digit.
@@ -47,7 +65,7 @@ func SpellOut(result *wire.Result) (query string, ok bool) {
 			return "", false
 		}
 		for i, value := range values {
-			converts := spelledTypes[fields[i].DataTypeOID].converts
+			converts := spelledTypes[types[i].DataTypeOID].converts
 			switch {
 			case value == nil:
 				lists[i] = append(lists[i], null)
@@ -68,7 +86,7 @@ func SpellOut(result *wire.Result) (query string, ok bool) {
 			return "", false
 		}
 		value := sqltext.FromHex(fmt.Sprintf("nullif(v%d, '%s')", i, null))
-		if to, isTyped := spelledTypes[field.DataTypeOID]; isTyped {
+		if to, isTyped := spelledTypes[types[i].DataTypeOID]; isTyped {
 			value += "::" + to.name
 		}
 		columns = append(columns, value+" AS "+sqltext.QuoteName(string(field.Name)))
