@@ -39,7 +39,7 @@ var advice = map[Reason]string{
 	MayFail:          "Run it outside the transaction.",
 	UnboundViews:     "Read the catalog before the transaction's DDL, and by way of pg_class or information_schema.",
 	MayWrite:         "Send the catalog read by itself, without that.",
-	InCursor:         "Fetch by a simple query right after the DECLARE, in a transaction, and select only texts, numbers and booleans.",
+	InCursor:         "Select only texts, numbers and booleans, without casts, and send the first FETCH by itself.",
 	Prepared:         "Send the query itself, or prepare it through the driver.",
 	LightFailed:      "If it succeeds directly, look for a cast that fails on some row, and filter those rows out first.",
 }

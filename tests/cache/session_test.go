@@ -135,7 +135,7 @@ func TestEveryScanIsCountedWithItsReason(t *testing.T) {
 	base := newSessionRig(t)
 	const read = "select relname from pg_class"
 	for want, statements := range map[string][]string{
-		"in_cursor:1":   {"begin", "declare c cursor for " + read, "select 1", "fetch all from c", "fetch all from c"},
+		"in_cursor:1":   {"begin", "declare c cursor for " + read, "move 1 in c; fetch 1 from c", "fetch all from c"},
 		"prepared:2":    {"prepare p as " + read, "execute p", "EXECUTE P"},
 		"may_write:1":   {"create table @.copied as " + read},
 		"may_write:2":   {"pragma show_tables", "begin; " + read + "; insert into @.orders values (3, '')"},

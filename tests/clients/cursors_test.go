@@ -21,6 +21,20 @@ func TestPsqlODBCWithUseDeclareFetch(t *testing.T) {
 	})
 }
 
+func TestPsycopg3NamedCursors(t *testing.T) {
+	rig.Parallel(t)
+	eachUpstream(t, func(t *testing.T, u *harness.Upstream) {
+		output, counted := compare(t, u, command(python, "psycopg3_cursor_job.py"))
+		const readsBeforeTheDrop = 4
+		if got := strings.Count(output, "'orders'"); got != readsBeforeTheDrop {
+			t.Errorf("%d cursors had the table orders, want %d:\n%s", got, readsBeforeTheDrop, output)
+		}
+		if scans := scansPaid(counted); len(scans) > 0 {
+			t.Errorf("catproxy has counted scans: %v", scans)
+		}
+	})
+}
+
 // foreignServer returns a session of a new PostgreSQL database in which the target is the server lake.
 func foreignServer(t testing.TB, on target) *harness.Session {
 	t.Helper()
