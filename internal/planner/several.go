@@ -24,7 +24,8 @@ func planSeveral(budget *budget, sql string, words sqltext.Words) *Plan {
 		c, its := &p.Culprits, one.Culprits
 		c.Write, c.Failure, c.Inexact = cmp.Or(c.Write, its.Write), cmp.Or(c.Failure, its.Failure), cmp.Or(c.Inexact, its.Inexact)
 		// Among others, duckgres can hide the error of a read and go on with the next statement.
-		isSession, isRead := words[0].Kind == sqltext.Bare && sessionVerbs[words[0].Name], one.Reach.ReadOnly && (!one.FailsOnRows || i == len(all)-1)
+		isSession := words[0].Kind == sqltext.Bare && sessionVerbs[words[0].Name]
+		isRead := one.Reach.ReadOnly && (!one.FailsOnRows || i == len(all)-1)
 		separable, hasSession = separable && (isSession || isRead) && !words[0].Is("copy"), hasSession || isSession
 	}
 	for _, w := range words { // duckgres answers for these by itself, also if they are only a part of a text.

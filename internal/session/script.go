@@ -144,7 +144,9 @@ func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
 				st.Effect = st.Effect&^rewrite.Begins | rewrite.Steers
 			}
 		}
-		s.statement.steps[i] = step{effect: st.Effect, namesCursor: st.NamesCursor, defers: st.Defers, resumes: st.Resumes}
+		s.statement.steps[i] = step{
+			effect: st.Effect, namesCursor: st.NamesCursor, defers: st.Defers, resumes: st.Resumes,
+		}
 		if st.Effect.Has(needsText) || st.NamesCursor || st.Defers || st.Resumes {
 			s.statement.steps[i].text = text(st.Start, st.End)
 		}

@@ -193,7 +193,7 @@ func TestARefusedFetchLeavesTheCursorUnread(t *testing.T) {
 	r := newSessionRig(t)
 	s := r.Connect()
 	r.Run(s, "declare c cursor with hold for "+tableNames)
-	for _, refused := range []string{"fetch backward 1 from c", "fetch prior c", "move absolute 1 in c", "fetch first c"} {
+	for _, refused := range []string{"fetch backward 1 c", "fetch prior c", "move absolute 1 in c", "fetch first c"} {
 		if code := s.Try(refused).Code(); code != "0A000" {
 			t.Errorf("%s: got SQLSTATE %q", refused, code)
 		}
