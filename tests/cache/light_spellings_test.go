@@ -34,13 +34,14 @@ func TestOtherSpellingsNeedNoScanBesideTemporaryAndMemoryTables(t *testing.T) {
 		"CREATE SCHEMA memory.@", "CREATE TABLE memory.@.orders (id bigint)", "CREATE TABLE memory.@.keyed (i int PRIMARY KEY)",
 		"INSERT INTO memory.@.orders VALUES (1), (2)")
 	defer r.Run(s, "DROP SCHEMA memory.@ CASCADE") // A worker would keep it.
-	respelled := tally{halved: *lightTurn < 0}
-	eachShape(1, func(i int, shape testdata.Shape, w way) {
+	// other6 reads all comments, and the metadata tables lack those of the tables outside the lake.
+	respelled := tally{when: "respelled", knownToScan: []string{"other6"}}
+	eachShape(2, 1, func(i int, shape testdata.Shape, w way) {
 		if !strings.HasPrefix(shape.ID, "other") {
-			shape.SQL = respellings[i/3%len(respellings)](shape.SQL)
+			shape.SQL = respellings[(i/3+wayTurn(2))%len(respellings)](shape.SQL)
 		}
 		got := watchScan(r, s, w, shape.SQL, shape.Params...)
 		respelled.compare(r, shape, w, got, watchScan(r, s, w, bypass+shape.SQL, shape.Params...))
 	})
-	respelled.wantSpared(r, "respelled", 97)
+	respelled.wantSomeCompared(r)
 }

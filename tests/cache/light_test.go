@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"flag"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,9 +14,9 @@ import (
 	"github.com/catproxy/catproxy/tests/testdata"
 )
 
-var lightTurn = flag.Int("light.turn", -1, "runs every shape in every test of the light source; 0 to 5 together send each in every way")
-
 const bypass = "/* catproxy:bypass */ "
+
+const amongOthers = "among other statements"
 
 // lightWays are the ways of running a statement that the light source must serve.
 var lightWays = []way{
@@ -35,7 +34,7 @@ var lightWays = []way{
 			&pgproto3.Execute{Portal: "p"}, &pgproto3.Sync{}, &pgproto3.Close{ObjectType: 'P', Name: "p"}, &pgproto3.Sync{},
 		}
 	}},
-	{"among other statements", func(sql string, params []string) []harness.Message {
+	{amongOthers, func(sql string, params []string) []harness.Message {
 		sql = strings.TrimRight(inline(sql, params), "; \n")
 		return []harness.Message{harness.Query("select 1; " + sql + "; select 2")}
 	}},
@@ -85,12 +84,7 @@ func newAwkwardLake(t *testing.T, flags ...string) *rig.Rig {
 }
 
 // scans returns how often the built-in duckdb_tables() has run. Only the test server can tell.
-func scans(r *rig.Rig) int {
-	if r.Upstream.Server == nil {
-		return 0
-	}
-	return r.Upstream.Server.Scans()
-}
+func scans(r *rig.Rig) int { return r.Upstream.Scans() }
 
 // A lightOutcome is the replies to a statement, and whether it made the upstream scan.
 type lightOutcome struct {
@@ -134,44 +128,48 @@ func wantLight(r *rig.Rig, s *harness.Session, sql string, params ...string) har
 	return got.replies
 }
 
-// A tally counts the statements that scan directly, and lists those that still do through the proxy.
+// failAsTheyRun names the shapes whose error duckgres may not report when they are among other statements.
+var failAsTheyRun = []string{"se06", "ts22"}
+
+// A tally checks that, of the shapes which scan directly, exactly the known ones still do through the proxy.
 type tally struct {
-	halved bool // It has seen every other shape, so it may have all the failures that the whole is allowed.
-	direct int
-	still  []string
+	when        string
+	knownToScan []string // the shapes' IDs
+	direct      int      // how many statements have scanned directly
 }
 
 func (c *tally) compare(r *rig.Rig, shape testdata.Shape, w way, got, want lightOutcome) {
 	r.T.Helper()
-	wantAsBypassed(r, fmt.Sprintf("%s (%s): %s %q", shape.ID, w.name, shape.SQL, shape.Params), got.replies, want.replies)
-	if want.scanned && want.replies.Err() == nil && shape.ID != "se06" { // which fails too, though a batch can hide that
-		if c.direct++; got.scanned {
-			c.still = append(c.still, shape.ID+" ("+w.name+")")
-		}
-	}
-}
-
-func (c *tally) wantSpared(r *rig.Rig, when string, percent int) {
-	r.T.Helper()
-	if r.Upstream.Server == nil {
+	what := fmt.Sprintf("%s, %s (%s): %s %q", c.when, shape.ID, w.name, shape.SQL, shape.Params)
+	wantAsBypassed(r, what, got.replies, want.replies)
+	fails := want.replies.Err() != nil || slices.Contains(failAsTheyRun, shape.ID)
+	if fails || !want.scanned {
 		return
 	}
-	report := fmt.Sprintf("%s: of %d statements that scan directly, %d still do: %q", when, c.direct, len(c.still), c.still)
-	whole := c.direct
-	if c.halved {
-		whole *= 2
-	}
-	if r.T.Log(report); c.direct == 0 || 100*(whole-len(c.still)) < percent*whole {
-		r.T.Errorf("%s: fewer than %d%% are spared the scan", when, percent)
+	c.direct++
+	known := slices.Contains(c.knownToScan, shape.ID)
+	if got.scanned != known {
+		r.T.Errorf("scanned: %t, want %t: %s", got.scanned, known, what)
 	}
 }
 
-// eachShape gives each shape one of the ways, by a turn that differs from test to test.
-// To save time, all tests but that of turn 0 take every other shape, unless -light.turn is given.
-func eachShape(turn int, visit func(i int, shape testdata.Shape, w way)) {
+// wantSomeCompared guards against a test server that has stopped counting its scans.
+func (c *tally) wantSomeCompared(r *rig.Rig) {
+	r.T.Helper()
+	if r.Upstream.Server != nil && c.direct == 0 {
+		r.T.Errorf("%s: no statement scanned directly", c.when)
+	}
+}
+
+// wayTurn goes round the ways, by one step in every n commits.
+func wayTurn(n int) int { return rig.Turn() / n % len(lightWays) }
+
+// eachShape visits the shapes, or with -short one in every n, each in one of the ways. Both the sample and
+// the ways change with turn and with the commit, so that 6n commits in a row send each shape in every way.
+func eachShape(n, turn int, visit func(i int, shape testdata.Shape, w way)) {
 	for i, shape := range lightShapes() {
-		if turn == 0 || *lightTurn >= 0 || (i+turn)%2 == 0 {
-			visit(i, shape, lightWays[(i/2+turn+max(0, *lightTurn))%len(lightWays)])
+		if rig.InSample(i, n, turn) {
+			visit(i, shape, lightWays[(i/2+turn+wayTurn(n))%len(lightWays)])
 		}
 	}
 }
@@ -180,14 +178,14 @@ func TestShapesNeedNoScanColdOrRepeated(t *testing.T) {
 	rig.Parallel(t)
 	r := newAwkwardLake(t)
 	s := r.Connect()
-	var cold, repeated tally
-	eachShape(0, func(_ int, shape testdata.Shape, w way) {
+	cold, repeated := tally{when: "cold"}, tally{when: "repeated"}
+	eachShape(1, 0, func(_ int, shape testdata.Shape, w way) {
 		r.Flush()
 		first, second := watchScan(r, s, w, shape.SQL, shape.Params...), watchScan(r, s, w, shape.SQL, shape.Params...)
 		want := watchScan(r, s, w, bypass+shape.SQL, shape.Params...)
 		cold.compare(r, shape, w, first, want)
 		repeated.compare(r, shape, w, second, want)
 	})
-	cold.wantSpared(r, "cold", 97)
-	repeated.wantSpared(r, "repeated", 97)
+	cold.wantSomeCompared(r)
+	repeated.wantSomeCompared(r)
 }

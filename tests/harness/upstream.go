@@ -151,6 +151,15 @@ type Upstream struct {
 // IsDuck reports whether the upstream speaks duckgres' dialect.
 func (u *Upstream) IsDuck() bool { return u.Kind != PostgreSQL }
 
+// Scans returns how often the built-in duckdb_tables() has run. Only the test server can tell:
+// for any other upstream it is 0.
+func (u *Upstream) Scans() int {
+	if u.Server == nil {
+		return 0
+	}
+	return u.Server.Scans()
+}
+
 // Close stops a test server or drops a PostgreSQL database. It leaves a real
 // duckgres alone.
 func (u *Upstream) Close() error {

@@ -43,19 +43,21 @@ var Turn = sync.OnceValue(func() int {
 	return max(turn, 0)
 })
 
-// Sample returns all of items, or with -short one in every n. Which those are depends on turn, on
-// the commit, and on the mode of the duck upstream, so that the runs in both modes cover more.
-func Sample[T any](items []T, n, turn int) []T {
-	if !testing.Short() {
-		return items
-	}
+// InSample reports whether the ith case is to run. All are, or with -short one in every n. Which those are
+// depends on turn, on the commit, and on the mode of the duck upstream, so that the runs in both modes cover more.
+func InSample(i, n, turn int) bool {
 	turn += Turn()
 	if os.Getenv(harness.ModeEnv) != "" {
 		turn++
 	}
+	return !testing.Short() || (i+turn)%n == 0
+}
+
+// Sample returns the items that [InSample] chooses.
+func Sample[T any](items []T, n, turn int) []T {
 	var sample []T
 	for i, item := range items {
-		if (i+turn)%n == 0 {
+		if InSample(i, n, turn) {
 			sample = append(sample, item)
 		}
 	}
