@@ -111,7 +111,7 @@ func (m *model) replaceAndExpire(t *rapid.T) {
 // End ends a transaction while the others read.
 func (m *model) End(t *rapid.T) {
 	c := m.pick(t, func(c *client) bool { return c.inTx })
-	sql := rapid.SampledFrom([]string{"COMMIT", "ROLLBACK", "END", "ABORT"}).Draw(t, "end")
+	sql := rapid.SampledFrom(m.endings).Draw(t, "end")
 	m.look(t, c.table, c)
 	hold := m.Tap.HoldStatement(func(s harness.Statement) bool { return s.SQL == sql })
 	finish := m.Start(c.Session, sql)

@@ -30,6 +30,9 @@ type world struct {
 	rounds int  // of reading, for each change
 	plots  []*plot
 
+	// mayScan lets the actors expire snapshots. A transaction whose snapshot has expired may have to scan.
+	mayScan bool
+
 	// quiet is held shared during each step of an actor, and alone for a restore,
 	// which no lake undergoes while it is in use.
 	quiet sync.RWMutex
@@ -67,25 +70,40 @@ func TestConcurrentChangesKeepThePromisesOfScopedReads(t *testing.T) {
 	for _, c := range []struct {
 		staleness      string
 		quick, percent int
-	}{{"1h", 1200, 90}, {"0", 900, 10}} {
+	}{{"1h", 1200, 60}, {"0", 900, 10}, {defaultFlags, 600, 30}} {
 		t.Run("staleness "+c.staleness, func(t *testing.T) {
-			r := rig.NewLake(t, harness.NewDuck(t))
-			r.Proxy = rig.NewProxy(t, r.Upstream.Endpoint, "--max-staleness", c.staleness) // a tap would keep every statement
-			w, operations := &world{Rig: r, strict: c.staleness == "0", rounds: 1, changes: map[string]int{}}, c.quick
+			w := newWorld(t, c.staleness)
+			operations := c.quick
 			if *modelOperations > 0 {
 				w.rounds, operations = *modelRounds, *modelOperations*c.percent/100
 			}
 			began := time.Now()
-			if w.run(operations); t.Failed() {
+			if w.mayScan {
+				w.run(operations)
+			} else {
+				rig.WantNoScan(t, w.Upstream, w.Proxy, func() { w.run(operations) })
+			}
+			if t.Failed() {
 				return
 			}
 			t.Logf("%d operations at %.0f a second; changes: %v; reads: %v",
-				operations, float64(operations)/time.Since(began).Seconds(), w.changes, rig.Scrape(t, r.Proxy).Reads())
-			if rig.Hits(t, r.Proxy) == 0 {
-				t.Error("nothing was answered from the cache")
-			}
+				operations, float64(operations)/time.Since(began).Seconds(), w.changes, rig.Scrape(t, w.Proxy).Reads())
+			wantSomeHits(w.Rig)
 		})
 	}
+}
+
+// newWorld returns a world without a tap, which would keep every statement.
+func newWorld(t *testing.T, staleness string) *world {
+	w := &world{Rig: rig.NewLake(t, harness.NewDuck(t)), strict: staleness == "0", rounds: 1, changes: map[string]int{}}
+	if staleness == defaultFlags {
+		rig.Enlarge(t, w.Upstream)
+		w.Proxy = rig.NewDefaultProxy(t, w.Upstream.Endpoint)
+	} else {
+		w.Proxy = rig.NewProxy(t, w.Upstream.Endpoint, "--max-staleness", staleness)
+		w.mayScan = true
+	}
+	return w
 }
 
 func (w *world) run(operations int) {
@@ -188,7 +206,7 @@ func (a *actor) maintain() {
 	var err error
 	switch turn := a.rand.IntN(25); {
 	case server == nil:
-	case turn == 0:
+	case turn == 0 && a.mayScan:
 		a.count("expire")
 		a.note("expire")
 		a.step(func() { err = server.ExpireSnapshots(ctx, server.Snapshot().ID-a.rand.Int64N(3)) })

@@ -37,6 +37,7 @@ type model struct {
 	strict   bool // --max-staleness is 0
 	clients  []*client
 	stranger *harness.Session // a login that may see nothing; nil if there is none
+	endings  []string         // the statements with which the clients may end a transaction
 
 	history []state
 	floors  map[string]int // for each table, the oldest state that promises 2 and 3 allow outside a snapshot
@@ -61,32 +62,68 @@ func TestRandomHistoriesKeepThePromises(t *testing.T) {
 		name      string
 		upstream  func(*testing.T) *harness.Upstream
 		staleness string
-		checks    int
+		checks    int // for each seed; with -short rapid runs a fifth of them, rounded down
 	}{
-		{"postgres", postgres, "1h", 40},
-		{"postgres", postgres, "0", 6},
-		{"duck", duck, "1h", 10},
-		{"duck", duck, "0", 6},
+		{"postgres", postgres, "1h", 20},
+		{"postgres", postgres, "0", 5},
+		{"postgres", postgres, defaultFlags, 5},
+		{"duck", duck, "1h", 5},
+		{"duck", duck, "0", 5},
+		{"duck", duck, defaultFlags, 5},
 	} {
-		t.Run(c.name+"/staleness "+c.staleness, func(t *testing.T) {
-			if testing.Short() {
-				c.checks /= 2
-			}
-			rig.RapidDefaults(t, map[string]string{"checks": strconv.Itoa(c.checks), "steps": "20", "shrinktime": "5s"})
-			m := newModel(rig.New(t, c.upstream(t), "--max-staleness", c.staleness), c.staleness == "0")
-			rapid.Check(t, func(t *rapid.T) {
-				m.reset()
-				t.Repeat(m.actions())
+		for _, seed := range rig.Sample([]string{"1", "1000", "2000", "3000"}, 4, 0) {
+			t.Run(c.name+"/staleness "+c.staleness+"/seed "+seed, func(t *testing.T) {
+				rig.RapidDefaults(t, map[string]string{
+					"seed": seed, "checks": strconv.Itoa(c.checks), "steps": "20", "shrinktime": "5s",
+				})
+				if c.staleness == defaultFlags {
+					checkRandomHistoriesWithDefaultFlags(t, c.upstream(t))
+				} else {
+					checkRandomHistories(t, c.upstream(t), c.staleness)
+				}
 			})
-			if !m.strict && rig.Hits(t, m.Proxy) == 0 {
-				t.Error("nothing was answered from the cache")
-			}
-		})
+		}
+	}
+}
+
+// defaultFlags stands in the place of a staleness for a run with the flags that users get, on a large lake.
+const defaultFlags = "default"
+
+func checkRandomHistories(t *testing.T, up *harness.Upstream, staleness string) {
+	m := newModel(rig.New(t, up, "--max-staleness", staleness), staleness == "0")
+	m.tryHistories(m.actions())
+	if !m.strict {
+		wantSomeHits(m.Rig)
+	}
+}
+
+func checkRandomHistoriesWithDefaultFlags(t *testing.T, up *harness.Upstream) {
+	m := newModel(rig.NewWithDefaults(t, up), false)
+	m.endings = []string{"COMMIT", "ROLLBACK"} // After END or ABORT on duckgres, reads pass through and scan.
+	actions := m.actions()
+	delete(actions, "ReplaceAndExpire") // A transaction whose snapshot has expired may have to scan.
+	rig.WantNoScan(t, up, m.Proxy, func() { m.tryHistories(actions) })
+	if up.IsDuck() { // PostgreSQL's answers last only a second, so a slow machine may have no hit.
+		wantSomeHits(m.Rig)
+	}
+}
+
+func (m *model) tryHistories(actions map[string]func(*rapid.T)) {
+	rapid.Check(m.T, func(t *rapid.T) {
+		m.reset()
+		t.Repeat(actions)
+	})
+}
+
+func wantSomeHits(r *rig.Rig) {
+	r.T.Helper()
+	if rig.Hits(r.T, r.Proxy) == 0 {
+		r.T.Error("nothing was answered from the cache")
 	}
 }
 
 func newModel(r *rig.Rig, strict bool) *model {
-	m := &model{Rig: r, strict: strict}
+	m := &model{Rig: r, strict: strict, endings: []string{"COMMIT", "ROLLBACK", "END", "ABORT"}}
 	for _, table := range modelTables[:3] {
 		m.clients = append(m.clients, newClient(r.Connect(), table))
 	}

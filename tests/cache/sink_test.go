@@ -25,10 +25,9 @@ func sinkBatch(r *rig.Rig, s *harness.Session, table, columns, newColumn string)
 
 func TestSinkNeverScansAndReadsColumnsOncePerChangeOfTheirTable(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.NewLake(t, harness.NewDuck(t))
+	r := rig.NewWithDefaults(t, harness.NewDuck(t))
 	r.CreateTables(2)
 	r.Outside("CREATE TABLE @.marks (batch bigint)")
-	r = r.WithProxy(t, "--max-staleness", "1s")
 
 	var s *harness.Session
 	columns := []string{"c0 id", "c1 id"}
@@ -48,6 +47,9 @@ func TestSinkNeverScansAndReadsColumnsOncePerChangeOfTheirTable(t *testing.T) {
 	}
 
 	r.WantSent(0, "scans", rig.Scan)
+	if got := scans(r); got > 0 {
+		t.Errorf("the upstream scanned %d times", got)
+	}
 	r.WantSent(3, "column reads for 2 tables, one of which was altered", rig.ColumnRead)
 	r.WantSent(3, "probes", func(s harness.Statement) bool { return rig.LookupProbe(s) && len(s.Params) > 0 })
 	if got := r.Direct.Value(r.Expand("SELECT (SELECT count(*) FROM @.t0) + (SELECT count(*) FROM @.t1)")); got != "200" {

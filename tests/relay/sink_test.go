@@ -153,57 +153,68 @@ func (s *sink) survive(t *testing.T) error {
 
 func TestSinksSurvive200Faults(t *testing.T) {
 	rig.Parallel(t)
-	const sinks, faultsEach = 2, 100
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
-		goroutines, descriptors := r.Metric("go_goroutines"), r.Metric("process_open_fds")
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) { runSinks(r, 100) })
+}
 
-		var all []*sink
-		for i := range uint64(sinks) {
-			s := &sink{Rig: r, table: fmt.Sprint("sink", i), random: rand.New(rand.NewPCG(i, 0)), columns: 2}
-			r.Outside("CREATE TABLE @." + s.table + " (id bigint, c1 integer)")
-			all = append(all, s)
-		}
-		var running sync.WaitGroup
-		for _, s := range all {
-			running.Go(func() {
-				for range faultsEach {
-					if err := s.survive(t); err != nil {
-						t.Errorf("%s, batch %d: %v", s.table, s.batches, err)
-						return
-					}
-				}
-			})
-		}
-		running.Wait()
+func TestSinksSurviveFaultsWithDefaultFlags(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.NewWithDefaults(t, harness.NewDuck(t))
+	rig.WantNoScan(t, r.Upstream, r.Proxy, func() { runSinks(r, 30) })
+}
 
-		r.AwaitConnections(0)
-		direct := r.DialDirect(t) // only now, since a control plane closes idle connections
-		for _, s := range all {
-			stored := map[string]bool{}
-			for _, row := range direct.Run(r.Expand("SELECT id FROM @." + s.table)).Rows() {
-				if stored[row[0]] {
-					t.Errorf("%s: batch %s is stored twice", s.table, row[0])
+// runSinks has two sinks survive so many faults each, and checks what they have stored.
+func runSinks(r *rig.Rig, faultsEach int) {
+	const sinks = 2
+	t := r.T
+	goroutines, descriptors := r.Metric("go_goroutines"), r.Metric("process_open_fds")
+
+	var all []*sink
+	for i := range uint64(sinks) {
+		s := &sink{Rig: r, table: fmt.Sprint("sink", i), random: rand.New(rand.NewPCG(i, 0)), columns: 2}
+		r.Outside("CREATE TABLE @." + s.table + " (id bigint, c1 integer)")
+		all = append(all, s)
+	}
+	var running sync.WaitGroup
+	for _, s := range all {
+		running.Go(func() {
+			for range faultsEach {
+				if err := s.survive(t); err != nil {
+					t.Errorf("%s, batch %d: %v", s.table, s.batches, err)
+					return
 				}
-				stored[row[0]] = true
 			}
-			for _, id := range s.acknowledged {
-				if !stored[id] {
-					t.Errorf("%s: batch %s was acknowledged and is lost", s.table, id)
-				}
+		})
+	}
+	running.Wait()
+
+	r.AwaitConnections(0)
+	direct := r.DialDirect(t) // only now, since a control plane closes idle connections
+	for _, s := range all {
+		stored := map[string]bool{}
+		for _, row := range direct.Run(r.Expand("SELECT id FROM @." + s.table)).Rows() {
+			if stored[row[0]] {
+				t.Errorf("%s: batch %s is stored twice", s.table, row[0])
 			}
-			if t.Logf("%s: %d batches, %d acknowledged, %d stored", s.table, s.batches, len(s.acknowledged), len(stored)); len(s.acknowledged) < faultsEach/2 {
-				t.Error("too few batches got through to prove anything")
+			stored[row[0]] = true
+		}
+		for _, id := range s.acknowledged {
+			if !stored[id] {
+				t.Errorf("%s: batch %s was acknowledged and is lost", s.table, id)
 			}
-			c := r.Dial(t)
-			wantSame(t, c.Run(columnsSQL(r.Schema, s.table)), direct.Run(columnsSQL(r.Schema, s.table)))
-			rig.Must(t, c.Close())
 		}
-		if rig.Hits(t, r.Proxy) == 0 {
-			t.Error("nothing was answered from the cache")
+		t.Logf("%s: %d batches, %d acknowledged, %d stored", s.table, s.batches, len(s.acknowledged), len(stored))
+		if len(s.acknowledged) < faultsEach/2 {
+			t.Error("too few batches got through to prove anything")
 		}
-		rig.Eventually(t, "no goroutine is left", func() bool { return r.Metric("go_goroutines") <= goroutines })
-		if runtime.GOOS == "linux" {
-			rig.Eventually(t, "no descriptor is left", func() bool { return r.Metric("process_open_fds") <= descriptors })
-		}
-	})
+		c := r.Dial(t)
+		wantSame(t, c.Run(columnsSQL(r.Schema, s.table)), direct.Run(columnsSQL(r.Schema, s.table)))
+		rig.Must(t, c.Close())
+	}
+	if rig.Hits(t, r.Proxy) == 0 {
+		t.Error("nothing was answered from the cache")
+	}
+	rig.Eventually(t, "no goroutine is left", func() bool { return r.Metric("go_goroutines") <= goroutines })
+	if runtime.GOOS == "linux" {
+		rig.Eventually(t, "no descriptor is left", func() bool { return r.Metric("process_open_fds") <= descriptors })
+	}
 }

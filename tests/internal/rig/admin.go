@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"testing"
@@ -14,7 +15,8 @@ var adminClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: tru
 // Request sends a request to the proxy's admin port.
 func Request(t testing.TB, p *harness.Proxy, method, path string) (status int, body string) {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, "http://"+p.AdminAddr+path, nil)
+	ctx := context.WithoutCancel(t.Context()) // A test's cleanup may send one too.
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+p.AdminAddr+path, nil)
 	Must(t, err)
 	response, err := adminClient.Do(request)
 	Must(t, err)

@@ -84,6 +84,17 @@ func (m Metrics) Reads() map[string]int {
 	return counts
 }
 
+// ScansPaid returns how many statistics scans catproxy did not avoid, by reason.
+func (m Metrics) ScansPaid() map[string]int {
+	scans := map[string]int{}
+	for _, sample := range m {
+		if sample.Metric[model.MetricNameLabel] == "catproxy_scans_paid_total" && sample.Value > 0 {
+			scans[string(sample.Metric["reason"])] += int(sample.Value)
+		}
+	}
+	return scans
+}
+
 // Hits returns the number of reads that were answered from the cache.
 func (m Metrics) Hits(t testing.TB) int {
 	t.Helper()
