@@ -61,7 +61,7 @@ func TestPostgresFDW(t *testing.T) {
 			return output.String()
 		})
 		requireCatalogStory(t, output)
-		if scans := scansPaid(counted); len(scans) > 0 {
+		if scans := counted.ScansPaid(); len(scans) > 0 {
 			t.Errorf("catproxy has counted scans: %v", scans)
 		}
 	})

@@ -4,6 +4,7 @@ package clients
 
 import (
 	"context"
+	"flag"
 	"net"
 	"os"
 	"os/exec"
@@ -31,6 +32,9 @@ type target struct {
 // newTarget returns u with a schema name that nothing else uses.
 func newTarget(t testing.TB, u *harness.Upstream) target {
 	on := target{Endpoint: u.Endpoint, schema: rig.SchemaName(), duck: u.IsDuck(), rounds: 2, limit: 3 * harness.Timeout}
+	if u.Kind == harness.Duckgres {
+		on.limit = time.Hour // On a large lake a direct run scans again and again.
+	}
 	t.Cleanup(func() {
 		if t.Failed() && u.Kind == harness.Duckgres {
 			on.dropSchemas(t)
@@ -102,43 +106,41 @@ func (on target) environment(t testing.TB) []string {
 		"LC_ALL=C.UTF-8", "PYTHONDONTWRITEBYTECODE=1", "PYTHONUNBUFFERED=1")
 }
 
-// compare runs a job directly and then through a new catproxy, and requires the
-// same output and, on the test server, no statistics scan behind catproxy. It
-// returns that output and what catproxy counted.
+var directAddr = flag.String("direct", "",
+	"host:port of another duckgres for the direct runs, with the same lake, mode and login as the one under test")
+
+// compare runs a job directly, then through a catproxy in which nothing expires, and then through
+// one with default flags. It requires the same output and, on the test server, no statistics scan
+// behind catproxy. It returns that output and what the first catproxy counted, which does not
+// depend on the machine's speed.
 func compare(t *testing.T, u *harness.Upstream, run job) (string, rig.Metrics) {
 	t.Helper()
+	rig.Enlarge(t, u)
 	on := newTarget(t, u)
-	direct := run(t, on)
-
-	proxy := rig.NewProxy(t, u.Endpoint)
-	scansSoFar := countedScans(u)
-	requireSame(t, direct, run(t, on.at(proxy.Endpoint)))
-	if scans := countedScans(u) - scansSoFar; scans > 0 {
-		t.Errorf("the upstream scanned %d times behind catproxy", scans)
+	runWithDefaults := run
+	if u.Kind == harness.Duckgres {
+		runWithDefaults = besideWriter(u, newWrittenTable(t, u), run)
 	}
+	direct := run(t, on.at(directEndpoint(u)))
 
-	counted := rig.Scrape(t, proxy)
-	t.Log("reads:", counted.Reads(), "scans:", scansPaid(counted))
+	through := func(name string, proxy *harness.Proxy, run job) rig.Metrics {
+		t.Log("through catproxy with", name)
+		rig.WantNoScan(t, u, proxy, func() { requireSame(t, direct, run(t, on.at(proxy.Endpoint))) })
+		counted := rig.Scrape(t, proxy)
+		t.Log("reads:", counted.Reads(), "scans:", counted.ScansPaid())
+		return counted
+	}
+	counted := through("nothing expiring", rig.NewProxy(t, u.Endpoint), run)
+	through("default flags", rig.NewDefaultProxy(t, u.Endpoint), runWithDefaults)
 	return direct, counted
 }
 
-// countedScans returns the upstream's own count of scans, which only the test server keeps.
-func countedScans(u *harness.Upstream) int {
-	if u.Server == nil {
-		return 0
+// directEndpoint returns where the direct run goes: to u, unless -direct names another duckgres.
+func directEndpoint(u *harness.Upstream) harness.Endpoint {
+	if u.Kind != harness.Duckgres || *directAddr == "" {
+		return u.Endpoint
 	}
-	return u.Server.Scans()
-}
-
-// scansPaid returns how many statistics scans catproxy did not avoid, by reason.
-func scansPaid(counted rig.Metrics) map[string]int {
-	scans := map[string]int{}
-	for _, sample := range counted {
-		if sample.Metric["__name__"] == "catproxy_scans_paid_total" && sample.Value > 0 {
-			scans[string(sample.Metric["reason"])] += int(sample.Value)
-		}
-	}
-	return scans
+	return u.At(*directAddr)
 }
 
 // requireHits checks that at least n reads were answered from the cache.

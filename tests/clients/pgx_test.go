@@ -47,7 +47,7 @@ type pgxJob struct {
 }
 
 func runPgx(t testing.TB, on target, mode string) string {
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Timeout)
+	ctx, cancel := context.WithTimeout(t.Context(), on.limit)
 	defer cancel()
 	j := &pgxJob{t: t, ctx: ctx, schema: on.schema}
 	var err error

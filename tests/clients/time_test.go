@@ -3,8 +3,6 @@
 package clients
 
 import (
-	"cmp"
-	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -93,8 +91,7 @@ func BenchmarkCatalogTime(b *testing.B) {
 	u := harness.NewDuck(b)
 	tables := harness.NewSession(b, u.Endpoint).Value(
 		"SELECT count(*) FROM (SELECT DISTINCT table_schema, table_name FROM information_schema.columns) AS relations")
-	written := harness.NewSchema(b, u) + ".written"
-	rig.Must(b, u.Exec(b.Context(), "CREATE TABLE "+written+" (n bigint)"))
+	written := newWrittenTable(b, u)
 
 	var results []result
 	for _, w := range chosen {
@@ -145,48 +142,8 @@ func measure(b *testing.B, u *harness.Upstream, w workload, written string) resu
 	cold, coldTime := timed("cold", proxy.Endpoint)
 	warm, warmTime := timed("warm", proxy.Endpoint)
 	counted := rig.Scrape(b, proxy)
-	fmt.Printf("%s, both runs through catproxy: reads %v, scans %v\n", w.name, counted.Reads(), scansPaid(counted))
+	fmt.Printf("%s, both runs through catproxy: reads %v, scans %v\n", w.name, counted.Reads(), counted.ScansPaid())
 	requireSame(b, direct, cold)
 	requireSame(b, direct, warm)
 	return result{workload: w, direct: directTime, cold: coldTime, warm: warmTime}
-}
-
-const writeEvery = 500 * time.Millisecond
-
-// startWriter inserts into a table now, and then until stop is called. It skips
-// its turn if the tool has had no reply since the last one, or a slow commit of
-// the tool's could lose every race against it.
-func startWriter(t testing.TB, u *harness.Upstream, table string, watch *harness.Stopwatch) (stop func()) {
-	conn, err := u.Connect(t.Context())
-	rig.Must(t, err)
-	// This many rows make a data file, and any new data file discards all tables' statistics.
-	insert := func() error {
-		return conn.PgConn().Exec(t.Context(), "INSERT INTO "+table+" SELECT * FROM generate_series(1, 1000)").Close()
-	}
-	rig.Must(t, insert())
-
-	stopped, failed := make(chan struct{}), make(chan error, 1)
-	go func() {
-		defer close(failed)
-		for tick, seen := time.Tick(writeEvery), 0; ; {
-			select {
-			case <-stopped:
-				return
-			case <-tick:
-			}
-			if replies := len(watch.Waits()); replies > seen {
-				seen = replies
-				if err := insert(); err != nil {
-					failed <- err
-					return
-				}
-			}
-		}
-	}()
-	return func() {
-		close(stopped)
-		if err := cmp.Or(<-failed, conn.Close(context.Background())); err != nil {
-			t.Errorf("the writer: %v", err)
-		}
-	}
 }
