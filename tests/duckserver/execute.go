@@ -13,6 +13,9 @@ import (
 
 // execute runs a portal, again if it has finished before, or resumes it.
 func (s *session) execute(ctx context.Context, p *portal, maxRows uint32) error {
+	if err := s.needWorkerForCursor(ctx, p.statement.sql); err != nil {
+		return err
+	}
 	plan := p.statement.plan
 	switch {
 	case p.suspended != nil:

@@ -7,7 +7,8 @@
 // control-plane mode with process workers. There a cancel request inside TLS is
 // a failed login, errors come wrapped, parameters are written into the SQL, a
 // query runs once for its columns and once for its rows, and workers outlive
-// their sessions.
+// their sessions. A control plane also follows the exploratory tier of duckgres'
+// Kubernetes backend: see [Server.Placements] and Config.LazyWorkers.
 //
 // Known differences from duckgres:
 //   - Listing tables is not slow. [Server.Scans] tells when it would have been.
@@ -45,8 +46,10 @@
 //     limited to the types built into DuckDB, such as http.
 //   - Only common PostgreSQL functions and settings are translated. There is no
 //     MOVE, no ON CONFLICT and no writable CTE; pg_stat_activity is empty. A cursor with rows left blocks nothing.
-//   - The exploratory tier, the rollback of idle transactions and project-scoped
-//     logins follow duckgres' source; there are no recordings of them.
+//   - The rollback of idle transactions and project-scoped logins follow duckgres'
+//     source; there are no recordings of them.
+//   - A read of pg_stat_activity or pg_cursors, and a Describe of EXPLAIN, take a
+//     worker. No read runs out of memory, which would move its session.
 //   - UUID and BLOB values have PostgreSQL's text forms, COPY TO quotes CSV, and
 //     there is no binary COPY TO.
 //   - Messages that do not come from DuckDB are worded differently.
@@ -86,10 +89,11 @@ type Config struct {
 	// memory catalog and OIDs. Temporary macros and variables pass from a session
 	// that has ended to the worker's next one.
 	Workers int
-	// LazyWorkers gives a control plane the exploratory tier. A session has no
-	// worker until a statement or a Describe needs one, and leaves an exploratory
-	// worker for a standard one at its first statement that is not a plain read.
-	// Workers then limits each tier.
+	// LazyWorkers gives each tier workers of its own, and Workers then limits each tier.
+	// A session has no worker until a statement or a Describe needs one, and leaves a
+	// small worker for a standard one at its first statement that is not a plain read.
+	// Without it a session keeps the worker that it got at its login. The tiers are
+	// recorded all the same, but a move only changes the session's OIDs.
 	LazyWorkers bool
 	// BindsArguments has a control plane pass them to its workers as such, as a later release might.
 	BindsArguments bool
@@ -136,6 +140,8 @@ type User struct {
 	// Schemas, if any, make the login project-scoped: it sees and uses only
 	// these, and is refused the metadata tables and DuckDB-only syntax.
 	Schemas []string
+	// SmallQuota leaves room only for a small worker. A control plane ends a session that needs a standard one.
+	SmallQuota bool
 }
 
 // Snapshot identifies a state of a lake.
@@ -157,6 +163,8 @@ type Server struct {
 	fault    atomic.Pointer[fault]
 	acquired atomic.Int64
 	close    func() error
+
+	placements placementBook
 }
 
 // Start starts a server with empty lakes. ctx bounds only the start.

@@ -34,8 +34,8 @@ type session struct {
 
 	searchPath string // from the startup message, for a control plane
 
-	db          *lake.Session // on the session's worker; nil while it has none
-	exploratory bool          // That worker is for plain reads only.
+	db    *lake.Session // on the session's worker; nil while it has none
+	index int           // of the session's placement
 
 	// status follows command tags, as in duckgres, so it can disagree with db.
 	status     byte
@@ -51,6 +51,7 @@ func newSession(server *Server, w *wire, l *lake.Lake, user User) *session {
 	return &session{
 		wire: w, server: server, lake: l, user: user, codec: pgvalue.NewCodec(), frames: make(chan frame, readAhead),
 		status: idle, statements: map[string]*statement{}, portals: map[string]*portal{}, cursors: map[string]*cursor{},
+		index: server.placements.add(),
 	}
 }
 
@@ -61,7 +62,7 @@ func (s *session) run(ctx context.Context) error {
 	go s.receive(connected, gone)
 	s.ready()
 	for f := range s.frames {
-		if f.kind == 'X' || s.err != nil {
+		if f.kind == 'X' {
 			break
 		}
 		// Neither a cancel request nor a hang-up stops a statement in the extended protocol.
@@ -72,6 +73,9 @@ func (s *session) run(ctx context.Context) error {
 		s.interrupt.Store(&interrupt)
 		err := s.handle(messageCtx, f)
 		interrupt()
+		if s.err != nil {
+			break
+		}
 		if err != nil && connected.Err() != nil {
 			break // A COMMIT may wait behind the statement that the hang-up cancelled.
 		}

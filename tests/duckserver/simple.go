@@ -50,10 +50,10 @@ func (s *session) simpleStatement(ctx context.Context, sql string, inBatch bool)
 
 // check has DuckDB vet SQL that PostgreSQL's grammar rejected.
 func (s *session) check(ctx context.Context, sql string, plan *dialect.Plan) error {
-	if len(plan.Check) == 0 {
+	if !plan.Rejected {
 		return nil
 	}
-	if err := s.needWorker(ctx, sql); err != nil {
+	if err := s.needAnyWorker(ctx, sql); err != nil {
 		return err
 	}
 	_, err := s.runSteps(ctx, plan.Check, nil, false)

@@ -28,7 +28,7 @@ func parseFlags() duckserver.Config {
 	flag.StringVar(&config.Listen, "listen", "127.0.0.1:0", "`address` to listen on")
 	flag.BoolVar(&config.ControlPlane, "control-plane", false, "imitate duckgres in control-plane mode")
 	flag.IntVar(&config.Workers, "workers", 0, "most workers of a control plane; 0 for no limit")
-	flag.BoolVar(&config.LazyWorkers, "lazy-workers", false, "imitate a control plane's exploratory tier")
+	flag.BoolVar(&config.LazyWorkers, "lazy-workers", false, "give each tier of a control plane workers of its own")
 	flag.BoolVar(&config.Fork, "fork", false, "have the manner of PostHog's DuckLake v1.0")
 	flag.StringVar(&config.MetadataSchema, "metadata-schema", "public", "`schema` of the metadata tables")
 	flag.IntVar(&config.MaxFailedLogins, "max-failed-logins", 5, "failed logins that ban an address; negative for no ban")

@@ -1,14 +1,11 @@
 package dialect
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strconv"
 	"time"
-
-	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
 )
@@ -83,27 +80,4 @@ func literal(arg any) string {
 		return sqltext.QuoteString(arg.UTC().Format("2006-01-02 15:04:05.999999"))
 	}
 	return fmt.Sprint(arg)
-}
-
-// IsPlainRead reports whether sql may run on an exploratory worker: it is
-// PostgreSQL's syntax, and only queries that write nothing, SHOW, or EXPLAIN of those.
-func IsPlainRead(sql string) bool {
-	for _, statement := range sqltext.Split(sql) {
-		t, _ := parse(statement)
-		if t == nil {
-			return false
-		}
-		root := cmp.Or(t.root().GetExplainStmt().GetQuery(), t.root())
-		reads := root.GetSelectStmt() != nil || root.GetVariableShowStmt() != nil
-		walk(root, func(m any) {
-			switch m.(type) {
-			case *pg.IntoClause, *pg.InsertStmt, *pg.UpdateStmt, *pg.DeleteStmt, *pg.MergeStmt:
-				reads = false
-			}
-		})
-		if !reads {
-			return false
-		}
-	}
-	return true
 }

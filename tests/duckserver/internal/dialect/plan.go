@@ -22,6 +22,8 @@ type Plan struct {
 	// Steps are the statements for DuckDB. The last one takes the parameters
 	// and gives the result. With none, the command is acknowledged and ignored.
 	Steps []string
+	// Rejected is set if the SQL may need translating, but PostgreSQL's grammar rejects it.
+	Rejected bool
 	// Check, if any, runs when the SQL is first received.
 	Check []string
 	// Command is the tag without its row count; empty for an empty query.
@@ -102,6 +104,7 @@ func plan(sql string) (*Plan, error) {
 	for i, statement := range statements {
 		var ok bool
 		if trees[i], ok = parse(statement); !ok {
+			p.Rejected = true
 			if p.Params == 0 && !isUtility(tokens) {
 				// Only the first statement is explained; the others really run.
 				p.Check = append([]string{"EXPLAIN " + first}, p.Steps[1:]...)

@@ -31,6 +31,7 @@ type Session struct {
 	tx            *transaction // nil outside one
 	lastUsed      time.Time
 	oidOffset     int64 // the value of the connection's variable oid_offset
+	oidShift      int64 // what Renumber has added to it
 	madeTemporary bool  // It may have made a temporary object.
 }
 
@@ -245,7 +246,7 @@ func (s *Session) execute(ctx context.Context, st statement, args []any, wantRow
 
 // loadCatalog gives the session the OIDs that its worker has for a snapshot.
 func (s *Session) loadCatalog(ctx context.Context, snapshot Snapshot) error {
-	offset := s.worker.oidOffset(snapshot.SchemaVersion)
+	offset := s.worker.oidOffset(snapshot.SchemaVersion) + s.oidShift
 	if offset == s.oidOffset {
 		return nil
 	}

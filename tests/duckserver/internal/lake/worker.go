@@ -119,15 +119,15 @@ func (c conn) dropTemporary(ctx context.Context) error {
 	return c.exec(ctx, sql)
 }
 
+// stride is more than twice the OIDs that a test uses up.
+const stride = 1_000_000
+
 // oidOffset returns what the worker adds to the OIDs in the lake at a schema
 // version. DuckLake numbers a catalog anew each time that an instance loads
 // one, so the numbers depend on the instance's past. Adding the version makes
 // a number mean different things to workers that started at different ones.
 func (w *worker) oidOffset(version int64) int64 {
-	const (
-		stride = 1_000_000 // more than the OIDs that a test uses up
-		laps   = 2000      // keeps OIDs within 31 bits
-	)
+	const laps = 2000 // keeps OIDs within 31 bits
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	n, ok := w.loads[version]
@@ -136,6 +136,13 @@ func (w *worker) oidOffset(version int64) int64 {
 		w.loads[version] = n
 	}
 	return (n%laps+1)*stride + version
+}
+
+// Renumber gives the lake's objects OIDs that the session has not seen, as a move to another worker does.
+func (s *Session) Renumber() {
+	s.busy.Lock()
+	defer s.busy.Unlock()
+	s.oidShift = stride / 2
 }
 
 // Reap rolls back each transaction whose session has run no statement since
