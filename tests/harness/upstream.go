@@ -199,7 +199,7 @@ func StartTestServer(ctx context.Context, config duckserver.Config) (*Upstream, 
 }
 
 // StartDuck returns the real duckgres that DuckgresEnv names, or else starts
-// the test server.
+// the test server. A host name in that DSN is also the TLS server name, which selects a tenant.
 func StartDuck(ctx context.Context) (*Upstream, error) {
 	dsn := os.Getenv(DuckgresEnv)
 	if dsn == "" {
@@ -213,11 +213,15 @@ func StartDuck(ctx context.Context) (*Upstream, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", DuckgresEnv, err)
 	}
+	serverName := config.Host
+	if net.ParseIP(serverName) != nil {
+		serverName = ""
+	}
 	return &Upstream{
 		Endpoint: Endpoint{
 			Addr: net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))),
 			User: config.User, Password: config.Password, Database: cmp.Or(config.Database, "ducklake"),
-			TLS: true, PlainCancel: controlPlane,
+			TLS: true, ServerName: serverName, PlainCancel: controlPlane,
 		},
 		Kind: Duckgres, ControlPlane: controlPlane, CatalogDSN: os.Getenv(CatalogEnv),
 	}, nil
