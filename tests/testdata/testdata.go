@@ -82,6 +82,9 @@ type Exchange struct {
 // Shapes returns the statements. The last two write.
 func Shapes() []Shape { return decodeLines[Shape](shapes) }
 
+// UndoShapes drops the tables that the two writing Shapes make.
+const UndoShapes = "DROP TABLE IF EXISTS app.table_list; DROP TABLE IF EXISTS app.missing"
+
 // ToolShapes returns more statements, after those of dbt, JDBC, BI tools and
 // ORMs. They have no Family and no recorded Answer.
 func ToolShapes() []Shape { return decodeLines[Shape](toolShapes) }
