@@ -113,6 +113,7 @@ var Workloads = []Workload{
 	{"changes", "finding what one DDL changed, on the lake", findingChanges},
 	{"shapes", "which of real tools' statements still scan, on a real lake", toolShapes},
 	{"tools", "tools' statements directly, cold and repeated, on a real lake of any size; only if named", toolTimes},
+	{"tier", "the workers that tools' statements get, on a real exploratory tier; only if named", sameWorkers},
 	// These come last, since they leave the lake with more connections, open or closing.
 	{"fresh", "a cheap catalog read on a new connection, on the lake", freshRead},
 	{"reconnect", "a sink's batch on a new connection, on the lake", sinkReconnecting},
@@ -132,8 +133,10 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		r.report.note("Something else was using the lake when the run began.")
 	}
 	for _, w := range Workloads {
-		// Where the scan is slow, tools would take hours.
-		if wanted := slices.Contains(opts.Only, w.Name) || len(opts.Only) == 0 && w.Name != "tools"; !wanted || ctx.Err() != nil {
+		// Where the scan is slow, these two would take hours.
+		byDefault := w.Name != "tools" && w.Name != "tier"
+		wanted := slices.Contains(opts.Only, w.Name) || len(opts.Only) == 0 && byDefault
+		if !wanted || ctx.Err() != nil {
 			continue
 		}
 		r.workload = w.Name

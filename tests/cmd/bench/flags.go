@@ -84,6 +84,7 @@ Environment:
   %-27s a real lake, filled by tests/cmd/fill; else the DuckDB test server is used
   %-27s its metadata database, for --catalog-dsn and for shapes
   %-27s the lake's mode: standalone, the default, or control-plane
+  %-27s its control plane's log, for tier
   %-27s a catproxy binary to use instead of building one
-`, harness.DuckgresEnv, harness.CatalogEnv, harness.ModeEnv, harness.BinaryEnv)
+`, harness.DuckgresEnv, harness.CatalogEnv, harness.ModeEnv, harness.LogEnv, harness.BinaryEnv)
 }
