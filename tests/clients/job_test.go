@@ -108,9 +108,10 @@ func (on target) environment(t testing.TB) []string {
 func compare(t *testing.T, u *harness.Upstream, run job) (string, rig.Metrics) {
 	t.Helper()
 	on := newTarget(t, u)
+	run = withWorkers(u, run)
 	direct := run(t, on)
 
-	proxy := rig.NewProxy(t, u.Endpoint)
+	proxy := rig.NewProxy(t, u.Endpoint, tenantFlags(u)...)
 	scansSoFar := countedScans(u)
 	requireSame(t, direct, run(t, on.at(proxy.Endpoint)))
 	if scans := countedScans(u) - scansSoFar; scans > 0 {
