@@ -29,7 +29,7 @@ func TestPsycopg3NamedCursors(t *testing.T) {
 		if got := strings.Count(output, "'orders'"); got != readsBeforeTheDrop {
 			t.Errorf("%d cursors had the table orders, want %d:\n%s", got, readsBeforeTheDrop, output)
 		}
-		if scans := scansPaid(counted); len(scans) > 0 {
+		if scans := counted.ScansPaid(); len(scans) > 0 {
 			t.Errorf("catproxy has counted scans: %v", scans)
 		}
 	})

@@ -121,17 +121,19 @@ func compare(t *testing.T, u *harness.Upstream, run job) (string, rig.Metrics) {
 	if u.Kind == harness.Duckgres {
 		runWithDefaults = besideWriter(u, newWrittenTable(t, u), run)
 	}
-	direct := run(t, on.at(directEndpoint(u)))
+	run = withWorkers(u, run)
+	directWithWorkers := run(t, on.at(directEndpoint(u)))
+	direct, _, _ := strings.Cut(directWithWorkers, workersHeading) // A writer would add its own workers.
 
-	through := func(name string, proxy *harness.Proxy, run job) rig.Metrics {
+	through := func(name string, proxy *harness.Proxy, run job, want string) rig.Metrics {
 		t.Log("through catproxy with", name)
-		rig.WantNoScan(t, u, proxy, func() { requireSame(t, direct, run(t, on.at(proxy.Endpoint))) })
+		rig.WantNoScan(t, u, proxy, func() { requireSame(t, want, run(t, on.at(proxy.Endpoint))) })
 		counted := rig.Scrape(t, proxy)
 		t.Log("reads:", counted.Reads(), "scans:", counted.ScansPaid())
 		return counted
 	}
-	counted := through("nothing expiring", rig.NewProxy(t, u.Endpoint), run)
-	through("default flags", rig.NewDefaultProxy(t, u.Endpoint), runWithDefaults)
+	counted := through("nothing expiring", rig.NewProxy(t, u.Endpoint, tenantFlags(u)...), run, directWithWorkers)
+	through("default flags", rig.NewDefaultProxy(t, u.Endpoint, tenantFlags(u)...), runWithDefaults, direct)
 	return direct, counted
 }
 

@@ -67,9 +67,9 @@ func NewWithDefaults(t *testing.T, up *harness.Upstream) *Rig {
 
 // NewDefaultProxy starts a catproxy with the flags that users get. The test fails if that
 // catproxy has taken the lake for a small one by the test's end: call [Enlarge] first.
-func NewDefaultProxy(t testing.TB, upstream harness.Endpoint) *harness.Proxy {
+func NewDefaultProxy(t testing.TB, upstream harness.Endpoint, tenantFlags ...string) *harness.Proxy {
 	t.Helper()
-	proxy := harness.NewProxy(t, upstream)
+	proxy := harness.NewProxy(t, upstream, tenantFlags...)
 	t.Cleanup(func() {
 		counted := Scrape(t, proxy)
 		reads, scans := counted.Reads(), counted.ScansPaid()
