@@ -48,6 +48,9 @@ type Statement struct {
 	Start, End int
 	// PlainRead is set for SHOW, and for a query that holds no DML or DDL.
 	PlainRead bool
+	// Moves is set for the common statements for which duckgres is sure to move a session off its
+	// exploratory worker. Any other that is no PlainRead may do so too, unless duckgres ignores it.
+	Moves bool
 	// Attaches is set for ATTACH.
 	Attaches bool
 	// NamesCursor is set for DECLARE, FETCH, MOVE and CLOSE.

@@ -1,8 +1,6 @@
 package rewrite
 
 import (
-	"bytes"
-
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
@@ -91,11 +89,21 @@ func (s *Scanner) skipStatement() {
 
 var beginsQuery = map[string]bool{"select": true, "with": true, "from": true, "values": true}
 
+// duckgres runs each statement that begins with one of movingVerbs, or creates one of movingKinds.
+var (
+	movingVerbs = map[string]bool{
+		"begin": true, "insert": true, "update": true, "delete": true, "merge": true, "copy": true,
+		"declare": true, "install": true, "attach": true,
+	}
+	movingKinds = map[string]bool{"table": true, "schema": true, "view": true, "macro": true, "secret": true}
+)
+
 // statement reads one statement, up to its semicolon.
 func (s *Scanner) statement() {
 	for s.tok.Symbol == '(' {
 		s.advance()
 	}
+	s.found.Moves = movingVerbs[string(s.keyword())]
 	switch string(s.keyword()) {
 	case "select", "with", "table", "values", "from":
 		s.found.PlainRead = true
@@ -132,9 +140,7 @@ func (s *Scanner) statement() {
 	case "set", "reset", "use":
 		s.effect |= Sets
 	case "pragma":
-		s.effect |= Sets | DDL
-		s.advance()
-		s.found.ListsTables = bytes.HasPrefix(s.keyword(), []byte("show_tables"))
+		s.pragma()
 	case "discard":
 		s.effect |= Sets | DDL | Prepares
 	case "deallocate":
@@ -165,6 +171,18 @@ func (s *Scanner) statement() {
 		s.definition(false)
 	}
 	s.skipStatement()
+}
+
+// pragma reads a PRAGMA. Only those that list the tables are known to change nothing.
+func (s *Scanner) pragma() {
+	s.advance()
+	name := string(s.keyword())
+	s.found.ListsTables = name == "show_tables" || name == "show_tables_expanded"
+	if s.found.ListsTables {
+		s.effect |= MentionsCatalog
+	} else {
+		s.effect |= Sets | DDL
+	}
 }
 
 func (s *Scanner) beginning() {

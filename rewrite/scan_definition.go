@@ -10,6 +10,7 @@ func (s *Scanner) createOrDrop() {
 	creates := string(s.keyword()) == "create"
 	temporary := s.prefixes()
 	kind := string(s.keyword())
+	s.found.Moves = creates && movingKinds[kind]
 	if kind == "secret" {
 		return
 	}

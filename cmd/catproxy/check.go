@@ -192,7 +192,7 @@ func describeLight(cfg *config.Config, can catalog.Abilities) string {
 	return "on"
 }
 
-// describeViews says whether duckgres's catalog views are those that the probes imitate.
+// describeViews says whether catproxy can put the light source into duckgres's catalog views.
 func describeViews(can catalog.Abilities) string {
 	if can.Survey == nil {
 		text := "this login may not read their definitions, so only reads of a table's name and type are probed"
@@ -202,11 +202,11 @@ func describeViews(can catalog.Abilities) string {
 		return text
 	}
 	var unknown []string
-	for _, source := range can.Survey.Unknown() {
+	for _, source := range can.Survey.Views.Unknown() {
 		unknown = append(unknown, string(source))
 	}
 	if len(unknown) == 0 {
-		return "as in a known release of duckgres"
+		return "read from the upstream, and understood"
 	}
-	return "unknown definition of " + strings.Join(unknown, ", ") + "; such reads are not probed"
+	return "unknown definition of " + strings.Join(unknown, ", ") + "; outside transactions such reads may scan"
 }

@@ -52,13 +52,13 @@ func TestCheckReportsWhatALoginGets(t *testing.T) {
 		Views: map[string]string{"pg_tables": "SELECT * FROM @ WHERE schemaname <> 'system'"}, ControlPlane: true, MetadataSchema: "main",
 	})
 	wantRun(t, []string{"check", "--upstream", older.DSN(), "--small-lake", "0"}, "", 0,
-		"control-plane", "like DuckLake's own", "probe:      lookup", "light:      on", "unknown definition of pg_catalog.pg_tables;")
-	wantRun(t, []string{"check", "--upstream", older.DSN()}, "", 0, "with 1 table the lake is read directly", "unknown definition")
-	newer := harness.NewTestServer(t, duckserver.Config{OtherDigests: true, Views: map[string]string{
+		"control-plane", "like DuckLake's own", "probe:      lookup", "light:      on", "read from the upstream, and understood")
+	wantRun(t, []string{"check", "--upstream", older.DSN()}, "", 0, "with 1 table the lake is read directly", "and understood")
+	newer := harness.NewTestServer(t, duckserver.Config{Views: map[string]string{
 		"information_schema_tables_compat": "SELECT *, 1 AS added FROM @", "pg_class_full": "SELECT * REPLACE (reltuples::INTEGER AS relpages) FROM @",
 	}})
 	wantRun(t, []string{"check", "--upstream", newer.DSN(), "--small-lake", "0"}, "", 0,
-		"existence checks take the light source", "light:      on", "transactions do not get the light source: a view of duckgres's")
+		"probe:      lookup", "light:      on", "transactions do not get the light source: a view of duckgres's")
 	wantRun(t, []string{"check", "--upstream", older.DSN(), "--catalog-schema", "public"}, "", 0, "limit0", "leave out --catalog-schema")
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-dsn", duck.CatalogDSN}, "", 0, "the metadata database")
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-schema", "elsewhere"}, "", 0, "limit0", "--catalog-schema")

@@ -27,8 +27,8 @@ func TestEachKindOfLogin(t *testing.T) {
 		{map[string]error{"duckdb_": denied}, scoped, Probed, "probe probe describe probe"},
 		{map[string]error{inMetadata: absent("Table")}, withoutMetadata, Probed, "survey probe probe describe probe"},
 		{map[string]error{"ducklake_macro": absent("Table")}, withoutMetadata, Probed, "survey probe probe describe probe"},
-		{map[string]error{"postgres_query": absent("Table Function with name postgres_query")}, withMetadata, Probed, "survey generation audit describe probe generation"},
-		{nil, withMetadata, Probed, "survey generation audit describe probe generation"},
+		{map[string]error{"postgres_query": absent("Table Function with name postgres_query")}, withMetadata, Probed, "survey generation audit probe generation"},
+		{nil, withMetadata, Probed, "survey generation audit probe generation"},
 	} {
 		c := newWorld(t, Options{}).connect(dialect.Duckgres)
 		c.failures = test.failures
@@ -95,16 +95,10 @@ func TestAnAbsentTableIsAbsentInAnyWrapper(t *testing.T) {
 	}
 }
 
-func TestOnlyKnownViewsAreImitated(t *testing.T) {
-	const pgTables = "select 1 from pg_tables where schemaname = $1 and tablename = $2"
-	changed := []string{"view", "memory", "main", "pg_tables", "another release's digest"}
-	for _, probe := range []string{ProbeLookup, ProbeLimit0} {
-		c := newWorld(t, Options{Probe: probe}).duck(false, changed)
-		if got := c.read(exists, "app", "a"); got.Outcome != Probed {
-			t.Errorf("%s, a known view: got %+v", probe, got)
-		}
-		c.want(c.read(pgTables, "app", "a"), Miss, "generation")
-	}
+func TestOnlyViewsThatAreUnderstoodTakeTheLookup(t *testing.T) {
+	unusual := []string{"text of view", "memory", "main", "pg_any", "CREATE VIEW pg_any (a) AS FROM duckdb_tables();"}
+	other := newWorld(t, Options{}).duck(false, unusual)
+	other.want(other.read(exists, "app", "a"), Miss, "survey audit generation")
 
 	c := newWorld(t, Options{}).duck(false, []string{"foreign macro", "temp", "main", "duckdb_tables", "digest"})
 	c.want(c.read(exists, "app", "a"), Passed, "survey audit")

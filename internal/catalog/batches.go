@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/catproxy/catproxy/internal/planner"
-	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/walk"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/snapshotcache"
@@ -118,6 +117,9 @@ func (c *Conn) readBatch(r *read, p *place) answer {
 	b.control = c.controlFor(b.key, p)
 	if b.control == nil {
 		return answer{} // This read by itself will be the control.
+	}
+	if !walk.MayBeBatched(r.Plan.Template, b.control.Result) {
+		return answer{}
 	}
 	claim, _ := c.store.claim(r, slot{p.gen, b.key + readingSuffix})
 	defer claim.release()
@@ -265,11 +267,6 @@ func (c *Conn) findBatchSafe(many *read, p *place) bool {
 	if !isSteady(many) || needsLight && (p.small || refusesLight(many, p) != "") {
 		return false
 	}
-	// DuckDB may be unable to plan it. duckgres answers a Describe of such a statement without an error.
-	if p.survey == nil || p.survey.AnyErrorAborts {
-		return false
-	}
-	withoutRows := many.withSQL("SELECT * FROM (" + many.Plan.SQL + ") AS q LIMIT 0")
-	described := c.run.Run(runner.ForDescribe, 0, describing(withoutRows))
-	return described.Err == nil && len(described.Result.Description) > 0
+	// DuckDB may be unable to plan it.
+	return p.survey != nil && !p.survey.AnyErrorAborts && c.describer.findAccepted(many)
 }

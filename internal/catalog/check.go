@@ -55,8 +55,7 @@ func (c *Conn) Check() (Abilities, error) {
 	found.Existence, found.Listing = l.rehearse(ExistenceCheck, session.Status{}), l.rehearse(TableListing, session.Status{})
 	found.Survey = l.observe(l.beginRehearsal(TableListing, session.Status{}), place{opts: &c.opts, can: can}, false).survey // On a small lake neither has taken one.
 	if found.Listing.Route == OverLight {
-		r := l.beginRehearsal(TableListing, session.Status{})
-		c.run.InOwnTransaction(runner.ForSurvey, func() { l.checkViews(r, found.Survey) })
+		l.findUnexpectedViews(l.beginRehearsal(TableListing, session.Status{}), found.Survey)
 	}
 	found.SameLake, found.Lost = l.login.load().trust.agreed, l.login.load().lost
 	return found, c.run.Failure()

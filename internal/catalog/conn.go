@@ -22,11 +22,8 @@ type Identity struct {
 // Login returns a text that is equal for connections of one tenant, database and user.
 func (id Identity) Login() string { return string(appendTexts(nil, id.Tenant, id.Database, id.User)) }
 
-// lake returns a text that is equal for connections of one tenant and database, whoever their user is.
-func (id Identity) lake() string { return string(appendTexts(nil, id.Tenant, id.Database)) }
-
 // An upstream is what differs between duckgres and PostgreSQL, for one connection. Each method
-// but wantsPreparation, mayRunAnything, limits and foresee may run statements.
+// but wantsPreparation, mayRunAnything, moveFor, limits and foresee may run statements.
 type upstream interface {
 	// wantsPreparation reports whether prepare has anything to do before the client's transaction begins.
 	wantsPreparation() bool
@@ -34,6 +31,8 @@ type upstream interface {
 	prepare(*read) (onlyInShadow time.Duration)
 	// mayRunAnything reports whether the login is known to have no access policy, which judges a text as a whole.
 	mayRunAnything() bool
+	// moveFor says how the client's statement may move the session to a standard worker.
+	moveFor(*read) runner.Move
 	// locate returns the place of a read. It runs no more than a hit needs.
 	locate(*read) place
 	// examine completes the place of a read that the cache has missed.
@@ -82,7 +81,7 @@ func (s *Service) NewConn(id Identity, traits *dialect.Traits, link runner.Link,
 	c := &Conn{Service: s, traits: traits, log: log, run: run, store: store, changes: &login.changes}
 	c.describer = describer{run: run, store: store, mayRunToDescribe: traits.Lake}
 	if traits.Lake {
-		c.upstream = newLakeConn(c, login, id.lake())
+		c.upstream = newLakeConn(c, login, id.Tenant) // Several names of databases lead to a tenant's one lake.
 	} else {
 		c.upstream = &postgresConn{service: s, run: run, store: store}
 	}

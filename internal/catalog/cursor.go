@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgproto3"
-
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
@@ -30,38 +28,25 @@ func (c *Conn) openCursor(r *read) Decision {
 		return Decision{Action: Forward, Report: untried(r)}
 	case r.Plan.FailsOnRows:
 		return unfilled(r.scans, reason.InCursor)
-	case r.inTransaction() && c.columnsOf(r, r.Plan.SQL) == nil:
+	case r.inTransaction() && !c.describer.findAccepted(r):
 		return Decision{Action: Forward, Report: Report{Reason: reason.NotAResult}}
 	}
-	d, filled := c.fillCursor(r)
-	if !filled && !r.inTransaction() && c.run.HasBegun() { // A ROLLBACK of catproxy's may have closed it.
-		c.run.Restore(wire.Call{Manner: wire.Simple, SQL: r.Declaration.Head + r.Declaration.Query})
-	}
-	return d
+	return c.fillCursor(r)
 }
 
 func unfilled(scans bool, whyScanned reason.Reason) Decision {
 	return Decision{Action: Forward, Report: Report{Reason: reason.InCursor, Scans: scans, BuiltIn: whyScanned}}
 }
 
-// columnsOf has a query described, which cannot fail a transaction. It returns nil if the upstream rejects the query.
-func (c *Conn) columnsOf(r *read, query string) []pgproto3.FieldDescription {
-	described := c.describer.learn(r, wire.Call{SQL: query})
-	if described == nil {
-		return nil
-	}
-	return described.Columns()
-}
-
-func (c *Conn) fillCursor(r *read) (d Decision, filled bool) {
+func (c *Conn) fillCursor(r *read) Decision {
 	found := c.resolve(r)
 	defer found.Release()
-	d = Decision{Action: Forward, Report: found.Report}
+	d := Decision{Action: Forward, Report: found.Report}
 	rows := found.Result
 	switch {
 	case found.Action == Serve:
 	case found.pending == nil || found.pending.own == nil:
-		return unfilled(found.Scans, found.BuiltIn), false
+		return unfilled(found.Scans, found.BuiltIn)
 	default: // The answer is to be verified, and the client gets the upstream's.
 		began := time.Now()
 		direct := c.run.Run(runner.ForCursor, maxCursor, r.asWritten())
@@ -72,9 +57,9 @@ func (c *Conn) fillCursor(r *read) (d Decision, filled bool) {
 	if rows == nil || !c.declareOver(r, rows) {
 		passed := unfilled(r.scans, reason.InCursor)
 		passed.Verdict = d.Verdict
-		return passed, false
+		return passed
 	}
-	return d, true
+	return d
 }
 
 // declareOver declares the read's cursor again over the rows, and reports whether it could.
@@ -82,8 +67,11 @@ func (c *Conn) declareOver(r *read, rows *wire.Result) bool {
 	if len(rows.Rows) > maxCursor {
 		return false
 	}
-	types := c.columnsOf(r, ducklake.WithPlainNames(r.Plan.SQL, len(rows.Columns())))
-	query, ok := ducklake.SpellOut(rows, types)
+	plain := c.describer.learn(r, wire.Call{SQL: ducklake.WithPlainNames(r.Plan.SQL, len(rows.Columns()))})
+	if plain == nil {
+		return false
+	}
+	query, ok := ducklake.SpellOut(rows, plain.Columns())
 	if !ok {
 		return false
 	}
@@ -95,5 +83,5 @@ func (c *Conn) declareOver(r *read, rows *wire.Result) bool {
 	if !bytes.Equal(again.Result.Rows, rows.Rows) {
 		return false
 	}
-	return c.run.Run(runner.ForCursor, 0, wire.Call{Manner: wire.Simple, SQL: r.Declaration.Head + query}).Err == nil
+	return c.run.Run(runner.ForCursor, 0, wire.Call{Manner: wire.Simple, SQL: r.Declaration + query}).Err == nil
 }

@@ -31,6 +31,8 @@ type attempt struct {
 	// state is set if the result is known to have been read in it.
 	state *state
 
+	// overtaken is set if a result was given up, since the lake has changed while it was read.
+	overtaken bool
 	// Without a result, whyScanned says why the read has not taken the light source, and err what
 	// the upstream has last said to the read.
 	whyScanned reason.Reason
@@ -58,6 +60,7 @@ func (c *Conn) Decide(q session.Question) Decision {
 	r := &c.read
 	c.run.Start(runner.Turn{
 		Transaction: transactionOf(&q.Status), Watching: c.opts.Shadow, Duckgres: c.traits.Lake, HasCursor: q.HasCursor,
+		Move:   c.upstream.moveFor(r),
 		Simple: q.Simple && c.traits.Lake, // On PostgreSQL a Query would drop the client's unnamed statement.
 	})
 
@@ -75,6 +78,9 @@ func (c *Conn) Decide(q session.Question) Decision {
 	case session.Opening:
 		r.Topic = session.Read
 		d = c.openCursor(r)
+	}
+	if d.Action == Serve {
+		c.run.MoveAhead()
 	}
 	if c.run.Stopped() {
 		d.Release()
@@ -132,7 +138,8 @@ func (c *Conn) resolveMiss(r *read, p place) Decision {
 	why := cmp.Or(c.run.Halted(), p.unshared)
 	d := Decision{Action: Forward, Result: a.described, Partial: a.partial, Report: Report{Reason: why}}
 	d.FoundChange = p.unshared == reason.ChangedInTransaction && r.Transaction != session.Changed
-	if d.Scans = r.scans && !duckerr.Refused(a.err); d.Scans { // The upstream refuses a statement before it scans.
+	if r.scans {
+		d.Scans = true
 		d.BuiltIn = cmp.Or(c.run.Halted(), a.whyScanned, why)
 	}
 	if p.slot.gen.Valid() {

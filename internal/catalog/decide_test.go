@@ -24,11 +24,11 @@ var outage = serverError("42000", inResult+"IO Error: Unable to connect to Postg
 
 func TestEachWayToAnAnswer(t *testing.T) {
 	c := newWorld(t, Options{}).duck(false)
-	c.want(c.read(exists, "app", "a"), Probed, "survey audit describe probe generation")
+	c.want(c.read(exists, "app", "a"), Probed, "survey audit probe generation")
 	c.want(c.read(exists, "app", "a"), Hit, "")
 	c.want(c.read(exists, "app", "b"), Probed, "probe generation")
 	c.want(c.read(exists, "app", "c"), Probed, "probe generation")
-	c.want(c.read(exists, "app", "d"), Listed, "listing generation")
+	c.want(c.read(exists, "app", "d"), Listed, "describe listing generation")
 	c.want(c.read(exists, "app", "e"), Listed, "")
 	c.want(c.read(columns, "app", "a"), Miss, "changes generation")
 	if got := c.read(columns, "app", "a"); got.Outcome != Hit {
@@ -84,7 +84,7 @@ func TestEqualMissesShareOneRead(t *testing.T) {
 }
 
 func TestAFailedProbeIsForwardedOrFailsTheTransactionAndIsThenForgotten(t *testing.T) {
-	const probe = "AS table_catalog"
+	const probe = "catproxy_listed"
 	for inTransaction, want := range map[bool]Action{false: Forward, true: Fail} {
 		c := newWorld(t, Options{}).duck(false)
 		if c.failures[probe] = outage; inTransaction {
@@ -100,11 +100,14 @@ func TestAFailedProbeIsForwardedOrFailsTheTransactionAndIsThenForgotten(t *testi
 	}
 }
 
-func TestALookupThatAChangeHasOvertakenIsNotServed(t *testing.T) {
+func TestALookupThatAChangeHasOvertakenIsMadeAgainButNotForEver(t *testing.T) {
 	c := newWorld(t, Options{}).duck(false)
 	c.read(exists, "app", "a")
 	c.oldest, c.newest = 2, 2
-	if d := c.ask(exists, "app", "b"); d.Action != Forward {
+	c.want(c.read(exists, "app", "b"), Probed, "probe generation generation audit probe generation")
+
+	c.onInlined = func() { c.oldest, c.newest = c.newest+1, c.newest+1 }
+	if d := c.ask(exists, "app", "c"); d.Action != Forward || strings.Count(strings.Join(c.purposes, " "), "probe") != maxTries {
 		t.Errorf("got %+v after %q", d, c.purposes)
 	}
 }

@@ -63,6 +63,9 @@ func (d describer) describe(r *read, p *place) *wire.Result {
 		return nil
 	}
 	call, values := shapeOf(r, p.can.inlinesArguments)
+	if r.Refusal != "" { // It may read a user's table.
+		return inResultFormats(r, d.learn(r, call), values)
+	}
 	// The columns of the catalog's relations never change.
 	at := slot{d.store.service.cache.Constant(), d.store.descriptionKey(r, p, call)}
 	if r.usesHideableNames() { // A user's table or macro can come to stand for one.
@@ -80,6 +83,33 @@ func (d describer) learn(r *read, call wire.Call) *wire.Result {
 	}
 	return d.run.Run(runner.ForDescribe, 0, describing(call)).Result
 }
+
+// findAccepted reports whether duckgres can plan a query. It answers a Describe of one that it cannot
+// without an error, so this fails no transaction, unless [ducklake.Survey.AnyErrorAborts] says so.
+func (d describer) findAccepted(r *read) bool {
+	withoutRows := r.withSQL("SELECT * FROM (" + r.Plan.SQL + ") AS q LIMIT 0")
+	reply := d.run.Run(runner.ForDescribe, 0, describing(withoutRows))
+	return reply.Err == nil && len(reply.Result.Description) > 0
+}
+
+// findAcceptedBefore is findAccepted, but asks only until duckgres has accepted a statement of the same shape.
+func (d describer) findAcceptedBefore(r *read, p *place) bool {
+	shape := r.Plan.SQL
+	if r.Plan.Template != nil {
+		shape = r.Plan.Template.Shape
+	}
+	at := slot{d.store.service.cache.Constant(), d.store.descriptionKey(r, p, wire.Call{SQL: shape}) + acceptedSuffix}
+	if d.store.get(at) != nil {
+		return true
+	}
+	if !d.findAccepted(r) {
+		return false
+	}
+	d.store.put(at, mark{})
+	return true
+}
+
+const acceptedSuffix = "\x00accepted"
 
 // inResultFormats completes a description, which may be nil. values is as shapeOf returns it.
 func inResultFormats(r *read, learnt *wire.Result, values []string) *wire.Result {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/sqltext"
@@ -84,6 +85,10 @@ type client struct {
 	failures map[string]error
 	canceled bool
 	onWait   func()
+	// onInlined is called for each statement that has a light source in it.
+	onInlined func()
+	// namesAfterSQL is set if such a statement has a column that is named after its text.
+	namesAfterSQL bool
 
 	purposes []string // of the statements since the last question began
 	sql      []string
@@ -182,12 +187,18 @@ var (
 	snapshotBounds = regexp.MustCompile(`snapshot_id >= (\d+)(?: AND snapshot_id <= (\d+))?`)
 	batchKeys      = regexp.MustCompile(`\((\d+), '[[:xdigit:]]+'`)
 	knownRelease   = [][]string{
-		{"view", "memory", "main", "information_schema_tables_compat", "ffe160c6fe8d0b9322ffd69d07f99a3f"},
-		{"view", "memory", "main", "pg_tables", "173a127a2c011155489289bf0bd5f845"},
+		{"text of view", "memory", "main", "pg_any", "CREATE VIEW pg_any AS SELECT * FROM duckdb_tables();"},
+		{"text of translations", "", "", "", translations()},
 		{"plan", "", "", "TABLE_ENTRY", ""},
 		{"columns", "", "", builtInColumns, ""},
 	}
 )
+
+// translations has every catalog relation translated into one view.
+func translations() string {
+	relations, lookups := planner.Spellings()
+	return strings.Repeat("(SELECT 1 FROM memory.main.pg_any) AS catproxy_spelling, ", len(relations)+len(lookups))
+}
 
 func (c *client) Run(purpose runner.Purpose, _ int, calls ...wire.Call) []wire.Reply {
 	c.purposes = append(c.purposes, string(purpose))
@@ -207,6 +218,9 @@ func (c *client) run(purpose runner.Purpose, call wire.Call) *wire.Result {
 	if strings.Contains(call.SQL, "duckdb_sequences") {
 		fingerprint += "/" + c.temporaries
 	}
+	if c.onInlined != nil && strings.Contains(call.SQL, "catproxy_listed") {
+		c.onInlined()
+	}
 	numbers := func(n ...any) *wire.Result { return rows(strings.Fields(fmt.Sprintln(append(n, fingerprint)...))) }
 	switch bounds := snapshotBounds.FindStringSubmatch(call.SQL); {
 	case call.Manner == wire.Described:
@@ -225,7 +239,8 @@ func (c *client) run(purpose runner.Purpose, call wire.Call) *wire.Result {
 		return numbers(c.newest+c.aheadOfMetadata, 1000+c.newest, 5)
 	case strings.Contains(call.SQL, ducklake.SnapshotQuery):
 		return numbers(c.newest+c.aheadOfMetadata, 0, 0)
-	case call.SQL == ducklake.UnusualTables && c.usualTables, call.SQL == ducklake.UnboundViews, call.SQL == ducklake.UnexpectedViews:
+	case call.SQL == ducklake.UnusualTables && c.usualTables, call.SQL == ducklake.UnboundViews,
+		strings.Contains(call.SQL, "AS plans WHERE"):
 		return rows()
 	case purpose == runner.ForAudit:
 		return rows(append(c.audit, []string{"snapshot", fmt.Sprint(c.tables)}, []string{"columns", fmt.Sprint(c.columns)})...)
@@ -259,7 +274,11 @@ func (c *client) run(purpose runner.Purpose, call wire.Call) *wire.Result {
 		}
 		return rows(answers...)
 	}
-	return rows([]string{"probe"})
+	result := rows([]string{"probe"})
+	if c.namesAfterSQL {
+		result.Description = rowDescription("EXISTS(SELECT 1 FROM catproxy_view0)")
+	}
+	return result
 }
 
 // walked returns the name of one of the lake's tables.

@@ -48,7 +48,7 @@ type Forecast struct {
 	// DependsOn has all that DDL must touch to end the answer, or nil if any DDL ends it.
 	// An empty part stands for any name, and $n for a parameter's value.
 	DependsOn []scope.Target
-	// The statements that may run in its place. Lookup reads snapshot 0 here, and
+	// The statements that may run in its place. Lookup is how a lookup reads the names, at snapshot 0, and
 	// Limit0 has $n for a name that is a parameter. Batch is for no table at all.
 	Lookup, Limit0, Listing, Batch string
 }
@@ -79,7 +79,7 @@ func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast
 		f.Private, f.DependsOn = plan.UsesOIDs, r.dependencies()
 	}
 	if f.Outside.Route == ByLookup {
-		f.Lookup = plan.Substitute(lookupStandIn(r, &usualPlace).Query)
+		f.Lookup = lookupSource(r, &usualPlace).LakeTables()
 		if relation, ok := onlyRelation(r); ok {
 			f.Limit0 = relation.Probe()
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/internal/walk"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -135,7 +136,9 @@ func (l *lakeConn) reportOn(r *read, p *place, costs wayCosts, result *wire.Resu
 			report.Outcome = Hit
 			return report
 		}
-		if values, ok := r.variables(); ok && l.foreseenWalks.Ask(r.walkID(), values, l.service.now()).PastSingles() {
+		values, ok := r.variables()
+		isWalking := ok && l.foreseenWalks.Ask(r.walkID(), values, l.service.now()).PastSingles()
+		if isWalking && walk.MayBeBatched(r.Plan.Template, result) {
 			report.Outcome = Listed
 			return report
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"regexp"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/planner"
@@ -50,6 +51,24 @@ func newLakeConn(c *Conn, login *login, lake string) *lakeConn {
 			connection: shared, metadata: metadata, proof: proof{connection: shared, watcher: c.opts.Watcher},
 		},
 	}
+}
+
+var neverAQuery = regexp.MustCompile(`(?i)^(copy|pragma)\b`)
+
+func (l *lakeConn) moveFor(r *read) runner.Move {
+	isPreparation := r.Topic == session.Preparation
+	if r.Worker == session.LastWorker || r.inTransaction() || !isPreparation && !r.Plan.Reach.Moves {
+		return runner.Move{}
+	}
+	switch can := l.login.load().can; {
+	case can.kind != unchecked && !can.workers:
+		return runner.Move{}
+	case isPreparation:
+		return runner.MoveAsBegin
+	case neverAQuery.MatchString(r.Plan.SQL):
+		return runner.MoveAlways
+	}
+	return runner.MoveAsQuery(r.Plan.SQL)
 }
 
 func (l *lakeConn) locate(r *read) place {
@@ -103,10 +122,10 @@ func (l *lakeConn) observe(r *read, p place, afresh bool) place {
 	switch {
 	case err != nil:
 	case l.run.InTransaction():
-		p.pin, p.gen = l.snapshots.findPinned(r, p.can, l.worker.escalated(r, p.can), check)
+		p.pin, p.gen = l.snapshots.findPinned(r, p.can, l.worker.instance(r, p.can), check)
 	case r.Topic == session.Description && !r.usesHideableNames():
 	case r.Topic == session.Read && r.Plan.UsesOIDs && r.Refusal == "":
-		p.pin, p.gen = l.snapshots.findLoaded(p.can, l.worker.escalated(r, p.can), check)
+		p.pin, p.gen = l.snapshots.findLoaded(p.can, l.worker.instance(r, p.can), check)
 	default:
 		p.gen = l.snapshots.findNewest(r, p.can, readScope, afresh, check)
 		p.pin.Snapshot, _ = p.gen.Snapshot()
@@ -150,7 +169,7 @@ func (l *lakeConn) withVisibility(r *read, p place) place {
 	reach, shortLived := &r.Plan.Reach, true
 	switch {
 	case p.can.workers && p.survey == nil: // Nothing says what its worker holds, or which rules its views apply.
-		p.worker = fmt.Sprint(l.store.conn, l.service.Changes(), l.worker.escalated(r, p.can))
+		p.worker = fmt.Sprint(l.store.conn, l.service.Changes(), l.worker.instance(r, p.can))
 	case p.survey != nil && p.survey.Attached && reach.Catalogs == planner.AllCatalogs: // Any DDL may be in that database.
 		p.owner = fmt.Sprint(l.store.conn, l.service.Changes())
 	case p.can.kind < withMetadata && reach.Columns: // Nothing says whether a view reads files.
@@ -171,7 +190,7 @@ func (l *lakeConn) withVisibility(r *read, p place) place {
 		if p.survey != nil && !p.survey.HasLeftovers && !p.survey.Attached { // Otherwise DDL may change OIDs outside the lake.
 			changes.Ended = 0
 		}
-		p.owner = fmt.Sprint(l.store.conn, l.worker.escalated(r, p.can), changes, p.pin.Catalog)
+		p.owner = fmt.Sprint(l.store.conn, l.worker.instance(r, p.can), changes, p.pin.Catalog)
 	}
 	return p
 }

@@ -1,11 +1,8 @@
 package catalog
 
 import (
-	"errors"
 	"slices"
-	"strings"
 
-	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
@@ -14,16 +11,8 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// This file runs a statement over the light source. Outside a transaction that is
-//
-//	BEGIN, the pin, CREATE MACRO, the statement, ROLLBACK
-//
-// and inside the client's it is
-//
-//	CREATE MACRO, the statement, DROP MACRO
-//
-// Either way the macro is never committed. If the connection ends in between, the upstream
-// rolls it back.
+// This file chooses a statement's light source, and how that gets to it. Outside a transaction it goes
+// into the statement's own text (inline.go). Otherwise it is a temporary macro (macro.go).
 
 // refusesLight says why no statement of that reach takes the light source, on any connection.
 func (o *Options) refusesLight(reach *planner.Reach) reason.Reason {
@@ -53,12 +42,15 @@ func refusesLight(r *read, p *place) reason.Reason {
 	case (reach.RowCounts || reach.Comments) && p.can.kind < withMetadata,
 		reach.RowCounts && (r.MayHaveWritten || r.Transaction == session.Changed), // The built-in then has none for some tables.
 		reach.Comments && mayHaveOtherComments(r, p),
-		p.survey.MoreColumns && r.inTransaction() && reach.Catalogs == planner.AllCatalogs: // checkViews sees only duckgres's views.
+		p.survey.MoreColumns && r.inTransaction() && reach.Catalogs == planner.AllCatalogs: // findUnexpectedViews sees only duckgres's views.
 		return reason.InexactColumn
-	case !r.inTransaction() && r.HasCursor:
-		return reason.OpenCursor
 	case r.inTransaction() && (!isSteady(r) || reach.NamesAreKeys && p.collates):
 		return reason.MayFail
+	case r.inTransaction() || mayInline(r, p):
+	case workerOf(r, p.can) != session.LastWorker: // The macro needs a transaction of catproxy's own.
+		return reason.WouldMove
+	case r.HasCursor:
+		return reason.OpenCursor
 	}
 	return ""
 }
@@ -82,7 +74,10 @@ func mayHaveOtherComments(r *read, p *place) bool {
 func needsColumns(r *read, p *place) bool {
 	reach := &r.Plan.Reach
 	otherCatalogs := p.survey.Attached || p.survey.ShowsMetadata || r.HasObjects || r.Private
-	return reach.NeedsOIDs || !p.trustsMetadata() || p.seesOwnDDL || reach.Catalogs == planner.AllCatalogs && (otherCatalogs || reach.Widths)
+	beyondLake := reach.Catalogs == planner.AllCatalogs && (otherCatalogs || reach.Widths)
+	// The columns are of the same snapshot as the rest of the statement, so no change can overtake them.
+	outrunsChanges := p.isContended && mayBindViews(r, p)
+	return reach.NeedsOIDs || !p.trustsMetadata() || p.seesOwnDDL || beyondLake || outrunsChanges
 }
 
 // mayBindViews reports whether the light source may do so. It may if the statement does anyway.
@@ -96,86 +91,49 @@ func mayBindViews(r *read, p *place) bool {
 	case r.Transaction == session.Changed:
 		return p.audit != nil && !p.audit.ReachesViews(r.Targets)
 	}
-	return r.Plan.Reach.NeedsOIDs
+	return r.Plan.Reach.NeedsOIDs || p.isContended && !r.Plan.Reach.Widths // Binding gives a view its width.
 }
 
 func (l *lakeConn) overLight(r *read, p *place) attempt {
-	if r.inTransaction() {
-		return l.overLightInTransaction(r, p)
+	switch {
+	case r.inTransaction():
+		return l.overMacroInClientsTransaction(r, p)
+	case !mayInline(r, p):
+		return l.overMacroInOwnTransaction(r, p)
+	case r.Topic == session.Description:
+		return l.describeInlined(r, p)
 	}
-	a := attempt{whyScanned: reason.LightFailed}
-	l.run.InOwnTransaction(r.purpose(runner.ForLight), func() {
-		// The transaction has a snapshot of its own, and its BEGIN may have moved the connection to another worker.
-		inner := l.addAudit(r, l.observe(r, *p, p.slot.gen.Valid() || r.isOwn))
-		if a.whyScanned = refusesLight(r, &inner); a.whyScanned != "" {
-			return
-		}
-		if a = l.overLightInTransaction(r, &inner); !isVersioned(p.gen) {
-			inner.gen = p.gen
-		}
-		a.state = &inner.state
-	})
-	if wouldFailAlike(r, p, a.err) {
-		l.run.Fail(a.err)
+	source, failed := l.findSource(r, p)
+	if failed.whyScanned != "" {
+		return failed
 	}
-	return a
+	return l.runInlined(r, p, source, runner.ForLight, Light)
 }
 
-// wouldFailAlike reports whether the built-in would give the read the same error, after its scan.
-func wouldFailAlike(r *read, p *place, err error) bool {
-	several := r.Refusal == reason.Reason(planner.NotCatalog)
-	return r.Topic == session.Read && !r.isOwn && !p.opts.Shadow && isSteady(r) && !several &&
-		duckerr.BadValue(err) && strings.HasPrefix(duckerr.Message(err), "Conversion Error:")
-}
-
-// overLightInTransaction serves both kinds of transaction. In the client's, the statement fails
-// over the light source only if it would fail without it, and the client then gets that error.
-func (l *lakeConn) overLightInTransaction(r *read, p *place) attempt {
+// findSource returns the light source for a read, or else an attempt that says why there is none.
+func (l *lakeConn) findSource(r *read, p *place) (source ducklake.Light, failed attempt) {
 	reach := &r.Plan.Reach
-	source := ducklake.Light{
-		RealOIDs: needsColumns(r, p), Version: p.version(), RowCounts: reach.RowCounts, Comments: reach.Comments, Widths: reach.Widths,
-		UncountedIsNull: p.survey.ShowsMetadata,
+	source = ducklake.Light{
+		RealOIDs: needsColumns(r, p), Version: p.version(),
+		RowCounts: reach.RowCounts, Comments: reach.Comments, Widths: reach.Widths,
+		UncountedIsNull: p.survey.ShowsMetadata, MustNotFail: r.inTransaction(),
 	}
 	if reach.Catalogs > planner.Lake {
 		source.InMemory = p.survey.InMemory
 	}
-	if r.inTransaction() {
-		source.Began = p.pin.Began
-	}
 	why := l.findObstacle(r, p, source)
 	if l.metadata.gaveUp() && r.forMany { // The wait would count against reading many tables at once.
-		return attempt{whyScanned: reason.MetadataBusy, err: errMetadataBusy}
+		return source, attempt{whyScanned: reason.MetadataBusy, err: errMetadataBusy}
 	}
 	if l.metadata.gaveUp() && !source.RealOIDs { // The catalog that the instance has loaded may do instead.
 		source.RealOIDs = true
 		why = l.findObstacle(r, p, source)
 	}
-	switch {
-	case why != "" && l.metadata.gaveUp():
-		return attempt{whyScanned: reason.MetadataBusy}
-	case why != "":
-		return attempt{whyScanned: why}
+	if l.metadata.gaveUp() && (why != "" || source.ReadsMetadata()) {
+		why = reason.MetadataBusy
 	}
-
-	a := attempt{whyScanned: reason.LightFailed}
-	l.with(r, source.Macro(), func() {
-		switch unique := r.uniqueNames(); {
-		case r.inTransaction() && len(unique) > 0 && l.findRow(r, ducklake.RelationsOfOneName(unique)):
-			a.whyScanned = reason.MayFail
-		case reach.Functions:
-			l.with(r, ducklake.HideMacros, func() { a = l.runAsWritten(r, p) })
-		default:
-			a = l.runAsWritten(r, p)
-		}
-	})
-	return a
+	return source, attempt{whyScanned: why}
 }
-
-func (l *lakeConn) with(r *read, macro ducklake.Macro, do func()) {
-	l.run.With(r.purpose(runner.ForLight), macro.Create, macro.Drop, do)
-}
-
-var findsNothing = wire.Call{SQL: "SELECT 1 WHERE false"}
 
 // findRow runs a query, and reports whether it has a row or fails.
 func (l *lakeConn) findRow(r *read, call wire.Call) bool {
@@ -188,22 +146,18 @@ func (l *lakeConn) findRow(r *read, call wire.Call) bool {
 func (l *lakeConn) findObstacle(r *read, p *place, source ducklake.Light) reason.Reason {
 	facts := source.RowCounts || source.Comments
 	switch {
-	case p.pin.Began == 0:
-		return reason.SnapshotUnknown
-	case r.HasRowsPending && l.findRow(r, findsNothing): // A busy worker would turn down the macro's DROP too.
-		return reason.OpenCursor
 	case facts && !p.trustsMetadata():
 		return reason.InexactColumn
 	case source.RealOIDs && !mayBindViews(r, p) && l.findRow(r, wire.Call{SQL: ducklake.UnboundViews}):
 		return reason.UnboundViews
-	case (facts || !source.RealOIDs) && !l.snapshots.reachPin(p.can):
+	case source.ReadsMetadata() && !l.snapshots.reachPin(p.can):
 		return reason.SnapshotUnknown
 	case source.RowCounts && source.UncountedIsNull && !l.findUncountedNull(r, p):
 		return reason.InexactColumn
 	case !r.inTransaction():
 		return ""
 	case source.RowCounts && l.findRowCountsInDoubt(r, p),
-		!l.checkViews(r, p.survey), source.Comments && p.seesOwnDDL && l.findTouchedComment(r, p):
+		!l.findUnexpectedViews(r, p.survey).areNone(), source.Comments && p.seesOwnDDL && l.findTouchedComment(r, p):
 		return reason.InexactColumn
 	case r.Plan.Reach.NamesAreKeys && l.findRow(r, wire.Call{SQL: ducklake.SchemasOfOneName}):
 		return reason.MayFail
@@ -223,37 +177,4 @@ func (l *lakeConn) findTouchedComment(r *read, p *place) bool {
 	return err != nil || slices.ContainsFunc(tables.Text(), func(name []string) bool {
 		return len(name) != 2 || r.Targets.TouchesTable(name[0], name[1])
 	})
-}
-
-// runAsWritten runs the read's own text.
-func (l *lakeConn) runAsWritten(r *read, p *place) attempt {
-	purpose, call := r.purpose(runner.ForLight), r.asWritten()
-	if r.Topic == session.Description {
-		call = describing(call)
-	}
-	// A worker learns a query's columns by running it, in full unless it can add LIMIT 0. An
-	// error would quote the changed text, so this is only for a statement that has none.
-	if r.Topic == session.Read && p.can.workers && r.Plan.Reach.Bracketed && r.Refusal == "" && r.Plan.CannotFail && r.isPlain() {
-		call.SQL, call.Verbatim = "WITH catproxy_once AS (SELECT 1) "+call.SQL, false
-	}
-
-	a := attempt{whyScanned: reason.LightFailed}
-	// The client expects a description before an error that comes as the statement runs.
-	if r.Described && !r.Simple && !r.Plan.CannotFail && r.Plan.Reach.Steady && !runsToBeDescribed(r.Plan) {
-		a.described = inResultFormats(r, l.run.Run(purpose, r.limit, describing(call)).Result, nil)
-	}
-	reply := l.run.Run(r.mainPurpose(runner.ForLight), r.limit, call)
-	if reply.Err == nil && call.Manner != wire.Extended && !r.inTransaction() {
-		// duckgres may not have reported an error, but that has then aborted the transaction.
-		if l.run.Run(purpose, runner.SmallResult, wire.Call{SQL: "SELECT 1"}).Err != nil {
-			return a
-		}
-	}
-	if reply.Err == nil {
-		return attempt{answer: answer{result: reply.Result, outcome: Light}}
-	}
-	if a.err, a.partial = reply.Err, reply.Partial; errors.Is(reply.Err, wire.ErrTooLarge) {
-		a.whyScanned = reason.TooLarge
-	}
-	return a
 }

@@ -36,16 +36,35 @@ func (c *client) wantVerbs(want string) {
 	}
 }
 
-func TestTheLightSourceIsNeverCommitted(t *testing.T) {
+func TestAPlainReadTakesTheLightSourceIntoItsText(t *testing.T) {
 	c := lit(t)
-	c.want(c.read(classes), Light, "survey audit light generation generation light light cleanup")
-	c.wantVerbs("WITH SELECT BEGIN SELECT SELECT CREATE select ROLLBACK")
+	c.want(c.read(classes), Light, "survey audit light generation")
+	c.wantVerbs("WITH SELECT WITH SELECT")
 	c.want(c.read(classes), Hit, "")
+}
+
+func TestTheMacroIsNeverCommitted(t *testing.T) {
+	c := lit(t)
+	c.want(c.read("copy ("+classes+") to stdout"), Light, "survey audit light generation generation light light cleanup")
+	c.wantVerbs("WITH SELECT BEGIN SELECT SELECT CREATE copy ROLLBACK")
 
 	c.begin()
 	c.read(classes + " where relkind = 'v'") // The first also checks duckgres's views.
-	c.want(c.read(classes+" where relkind = 'r'"), Light, "light light cleanup")
-	c.wantVerbs("CREATE select DROP")
+	c.want(c.read(classes+" where relkind = 'r'"), Light, "describe light light cleanup")
+	c.wantVerbs("SELECT CREATE select DROP")
+}
+
+func TestAReadThatKeepsBeingOvertakenTakesItsTablesFromTheColumns(t *testing.T) {
+	c := lit(t)
+	c.onInlined = func() { c.newest++ }
+	c.want(c.read(classes), Light, "survey audit light generation audit light generation")
+}
+
+func TestAReadThatTheUpstreamRefusesIsTriedOnce(t *testing.T) {
+	c := lit(t)
+	c.read(exists, "app", "a")
+	c.failures["catproxy_listed"] = serverError("42703", "Binder Error: Referenced column not found")
+	c.want(c.ask(exists, "app", "b").Report, Passed, "probe")
 }
 
 func TestACommentIsKnownUnlessTheTransactionMayHaveChangedIt(t *testing.T) {
@@ -63,7 +82,9 @@ func TestACommentIsKnownUnlessTheTransactionMayHaveChangedIt(t *testing.T) {
 
 func TestAnErrorThatNoPlanAvoidsIsNotWorthAScan(t *testing.T) {
 	conversion := serverError("22P02", "Conversion Error: Could not convert string 'a' to INT32")
-	for sql, want := range map[string]Action{"select relname::int from pg_class": Fail, "select 1 from pg_class where relname::int = 1": Forward} {
+	for sql, want := range map[string]Action{
+		"copy (select relname::int from pg_class) to stdout": Fail, "copy (select 1 from pg_class where relname::int = 1) to stdout": Forward,
+	} {
 		c := lit(t)
 		c.failures[sql] = conversion
 		if d := c.ask(sql); d.Action != want || c.sql[len(c.sql)-1] != "ROLLBACK" {

@@ -17,8 +17,8 @@ const (
 	lostConstantColumns = "only reads of a table's name and type are probed"
 	lostMetadata        = "this login gets neither the lookup nor the lake's version"
 	lostWorker          = "a DuckDB instance cannot be surveyed, so its connections get neither the lookup nor the light source"
-	lostProbes          = "some catalog views are not probed, and take the light source instead"
-	lostLight           = "the light source is not used"
+	lostInlining        = "some catalog views get the light source only in transactions"
+	lostLight           = "neither the lookup nor the light source is used"
 	lostLightInside     = "transactions do not get the light source"
 	lostBatchesInside   = "transactions read the columns of one table at a time"
 	lostScopes          = "any DDL ends the answers about columns"
@@ -44,8 +44,8 @@ func (c *connection) noteLosses(s *ducklake.Survey) {
 		c.noteLoss(lostWorker, "a session has defined a macro whose name begins with duckdb_")
 		return
 	}
-	if unknown := s.Unknown(); len(unknown) > 0 {
-		c.noteLoss(lostProbes, fmt.Sprintf("duckgres defines %v otherwise than the releases that catproxy knows", unknown))
+	if unknown := s.Views.Unknown(); len(unknown) > 0 {
+		c.noteLoss(lostInlining, fmt.Sprintf("catproxy does not understand how duckgres defines %v", unknown))
 	}
 	if !s.AllowsLight {
 		c.noteLoss(lostLight, "DuckDB's duckdb_tables() lacks a column that catproxy knows, or gives it another type")

@@ -12,7 +12,7 @@ import (
 
 // shutGate stands for a connection of another login that is waiting for the pool.
 func (w *world) shutGate() (open func()) {
-	open, _ = w.gates.Enter(Identity{User: "another"}.lake(), pinnedPatience, nil)
+	open, _ = w.gates.Enter("", pinnedPatience, nil)
 	return open
 }
 
@@ -30,11 +30,11 @@ func TestTransactionThatGivesUpUsesItsLoadedCatalogAndTriesAgainLater(t *testing
 	w.newest++
 	open := w.shutGate()
 	c.begin()
-	c.want(c.read(exists, "app", "b"), Light, "generation wait light light survey cleanup light light cleanup")
+	c.want(c.read(exists, "app", "b"), Light, "generation wait describe light survey light light cleanup")
 	c.wantNoMetadataRead()
 
 	open()
-	c.want(c.read(exists, "app", "b"), Probed, "generation generation generation changes audit probe")
+	c.want(c.read(exists, "app", "b"), Probed, "generation generation generation changes audit describe probe")
 }
 
 func TestTransactionThatHasItsSecondConnectionNeedsNoGate(t *testing.T) {
@@ -68,7 +68,7 @@ func TestOnlyTheLookupNeedsTheGateOutsideATransaction(t *testing.T) {
 	c.workers = true
 	check := strings.Repeat("capability ", 4)
 	c.want(c.read(columns, "app", "a"), Miss, check+"survey survey changes generation")
-	c.want(c.read(exists, "app", "a"), Miss, "audit describe generation wait generation")
+	c.want(c.read(exists, "app", "a"), Miss, "audit generation wait generation")
 	if !slices.Contains(c.sql, ducklake.PinQuery) {
 		t.Error("it has not loaded the catalog before its wait")
 	}

@@ -61,6 +61,8 @@ type place struct {
 	small bool
 	// hidden is set if a name in the statement may mean a user's object.
 	hidden bool
+	// isContended is set once a change of the lake has overtaken an attempt to answer the read.
+	isContended bool
 }
 
 // unkept returns p without a slot. The reason is why, unless there is one already.

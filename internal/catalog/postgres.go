@@ -136,6 +136,7 @@ func (*postgresConn) holds(*place, state) bool        { return true }
 
 func (*postgresConn) wantsPreparation() bool         { return false }
 func (*postgresConn) mayRunAnything() bool           { return false }
+func (*postgresConn) moveFor(*read) runner.Move      { return runner.Move{} }
 func (*postgresConn) prepare(*read) time.Duration    { return 0 }
 func (*postgresConn) examine(_ *read, p place) place { return p }
 func (*postgresConn) try(*read, *place) attempt      { return attempt{} }

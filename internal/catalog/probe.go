@@ -11,8 +11,9 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// A probe answers a read without the relations that fetch statistics. It finds the names in
-// another way, and has the upstream run the client's statement over stand-ins that are made of them.
+// A probe answers a read of the tables' names without the scan. It finds those names in another way.
+// Then the client's statement runs over a light source that has them, or, for a login that cannot
+// have one, over stand-ins for duckgres's views.
 
 func refusalUnless(open bool) reason.Reason {
 	if open {
@@ -24,42 +25,58 @@ func refusalUnless(open bool) reason.Reason {
 // mayProbe has the conditions that all probes share. Outside a transaction one may fail, and the
 // client's statement then says why.
 func mayProbe(r *read, p *place) bool {
-	return r.Topic == session.Read && r.Refusal == "" && r.hasStableTypes() && !r.Private && !p.hidden && imitates(r.Plan, p) &&
+	sources := r.Plan.Sources()
+	readsNames := len(sources) > 0 && !slices.ContainsFunc(sources, lacksStandIn)
+	return readsNames && r.Topic == session.Read && r.Refusal == "" && r.hasStableTypes() && !r.Private && !p.hidden &&
 		r.isWellFormed() && (!r.inTransaction() || r.Plan.CannotFail && r.isPlain())
 }
 
-// imitates reports whether the stand-ins give what the upstream's own views would give
-// to plan. If the definitions cannot be read, that is assumed only of the names and
-// kinds of tables, which the upstream's other views confirm, and of columns that have been checked.
-func imitates(plan *planner.Plan, p *place) bool {
-	sources := plan.Sources()
-	return len(sources) > 0 && !slices.ContainsFunc(sources, func(source planner.Source) bool {
-		if p.survey != nil {
-			return !p.survey.Knows(source)
-		}
-		return !plan.KeysOnly && (!p.can.usualTables || source != planner.Tables)
-	})
+func lacksStandIn(source planner.Source) bool { return !ducklake.HasStandIn(source) }
+
+// trustsStandIns reports whether they give a plan what the upstream's own views would. That is assumed
+// only of the names and kinds of tables, which the upstream's other views confirm, and of columns that
+// have been checked.
+func trustsStandIns(plan *planner.Plan, p *place) bool {
+	return plan.KeysOnly || p.can.usualTables && !slices.Contains(plan.Sources(), planner.PGTables)
 }
 
 // refusesLookup judges the probe that reads the names from the metadata tables.
 func refusesLookup(r *read, p *place) reason.Reason {
-	return refusalUnless(p.opts.allows(ProbeLookup) && p.trustsMetadata() && p.survey != nil && !p.seesOwnDDL && mayProbe(r, p))
+	return refusalUnless(p.opts.allows(ProbeLookup) && p.trustsMetadata() && !p.seesOwnDDL && mayProbe(r, p) && mayInline(r, p))
 }
 
 func (l *lakeConn) byLookup(r *read, p *place) attempt {
 	if !l.snapshots.reachPin(p.can) {
 		return attempt{}
 	}
-	return l.verifyProbe(r, p, l.overStandIn(r, p, lookupStandIn(r, p)))
+	return l.probeOver(r, p, lookupSource(r, p))
 }
 
-func lookupStandIn(r *read, p *place) ducklake.StandIn {
-	var only string
-	names, ok := r.names()
-	if ok = ok && r.isExistenceCheck() && !p.collates; ok {
-		only, _ = named(r.Plan.TableQuestion, names, planner.TableKey)
+// lookupSource returns the light source of a lookup. For an existence check it has just one table.
+func lookupSource(r *read, p *place) ducklake.Light {
+	source := ducklake.Light{Version: p.version(), InMemory: p.survey.InMemory, MustNotFail: r.inTransaction()}
+	if names, ok := r.names(); ok && r.isExistenceCheck() && !p.collates {
+		source.Only, _ = named(r.Plan.TableQuestion, names, planner.TableKey)
 	}
-	return ducklake.StandIn{Names: p.version().Names(only), InMemory: p.survey.InMemory, Ordinary: ok && !ducklake.Special(only)}
+	return source
+}
+
+// probeOver runs a read of names with a light source in its text.
+func (l *lakeConn) probeOver(r *read, p *place, source ducklake.Light) attempt {
+	if r.inTransaction() && !l.findInliningSafe(r, p) {
+		return attempt{}
+	}
+	return l.runInlined(r, p, source, runner.ForProbe, Probed)
+}
+
+// findInliningSafe reports whether a read that cannot fail once it binds is sure to bind with a light source in it.
+func (l *lakeConn) findInliningSafe(r *read, p *place) bool {
+	if !r.isOwn && l.describer.describe(r, p) == nil {
+		return false
+	}
+	inlining, _ := p.survey.Views.Inline(r.Plan.Outline)
+	unexpected := l.findUnexpectedViews(r, p.survey)
+	return unexpected != nil && !inlining.Reads(unexpected.names)
 }
 
 // mayListColumns has the conditions of the two probes that go by information_schema.columns. That
@@ -77,7 +94,7 @@ func refusesLimit0(r *read, p *place) reason.Reason {
 		return notProbeable
 	}
 	relation, ok := onlyRelation(r)
-	return refusalUnless(ok && (p.survey == nil || !p.survey.MayHold(relation)))
+	return refusalUnless(ok && trustsStandIns(r.Plan, p) && (p.survey == nil || !p.survey.MayHold(relation)))
 }
 
 func (l *lakeConn) byLimit0(r *read, p *place) attempt {
@@ -90,7 +107,7 @@ func (l *lakeConn) byLimit0(r *read, p *place) attempt {
 	if err != nil {
 		return attempt{}
 	}
-	return l.verifyProbe(r, p, l.overStandIn(r, p, ducklake.StandIn{Names: names, Ordinary: true}))
+	return l.verify(r, p, l.overStandIn(r, p, ducklake.StandIn{Names: names, Ordinary: true}))
 }
 
 func onlyRelation(r *read) (ducklake.Relation, bool) {
@@ -107,10 +124,14 @@ func onlyRelation(r *read) (ducklake.Relation, bool) {
 
 // refusesListedNames judges the probe that takes all names from the lake's columns and views.
 func refusesListedNames(r *read, p *place) reason.Reason {
-	return refusalUnless(p.opts.Probe == ProbeAuto && p.can.kind < withMetadata && mayListColumns(r, p))
+	isChosen := p.opts.Probe == ProbeAuto && p.can.kind < withMetadata && mayListColumns(r, p)
+	return refusalUnless(isChosen && (mayInline(r, p) || p.survey == nil && trustsStandIns(r.Plan, p)))
 }
 
 func (l *lakeConn) overListedNames(r *read, p *place) attempt {
+	if mayInline(r, p) {
+		return l.probeOver(r, p, ducklake.Light{RealOIDs: true, MustNotFail: r.inTransaction()})
+	}
 	return l.overStandIn(r, p, ducklake.StandIn{Names: ducklake.ListedNames})
 }
 
@@ -122,15 +143,7 @@ func (l *lakeConn) overStandIn(r *read, p *place, standIn ducklake.StandIn) atte
 			return attempt{}
 		}
 	}
-	statement := func() wire.Reply {
-		return l.run.Run(r.mainPurpose(runner.ForProbe), r.limit, r.withSQL(r.Plan.Substitute(standIn.Query)))
-	}
-	var reply wire.Reply
-	if standIn.Names.FromMetadata() {
-		reply = l.metadata.read(p.can, statement)
-	} else {
-		reply = statement()
-	}
+	reply := l.run.Run(r.mainPurpose(runner.ForProbe), r.limit, r.withSQL(r.Plan.Substitute(standIn.Query)))
 	switch {
 	case reply.Err != nil && r.isOwn:
 		return attempt{err: reply.Err}
@@ -140,17 +153,4 @@ func (l *lakeConn) overStandIn(r *read, p *place, standIn ducklake.StandIn) atte
 		reply.Result.Description = described.Description
 	}
 	return attempt{answer: answer{result: reply.Result, outcome: Probed}}
-}
-
-// verifyProbe returns an attempt only if nothing has changed since the read was located. It is for a
-// probe that reads one thing after another, or rows that expiry may delete. Across a change, its
-// result may be true of neither side.
-func (l *lakeConn) verifyProbe(r *read, p *place, a attempt) attempt {
-	if a.result == nil {
-		return a
-	}
-	if a.state = new(l.recheck(r, p)); !l.holds(p, *a.state) {
-		return attempt{}
-	}
-	return a
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
@@ -41,9 +42,9 @@ type transactionSnapshot struct {
 // is known. A transaction that finds the same one does not have to read the metadata tables.
 type loadedCatalog struct {
 	oid int64 // as in a Pin
-	// escalated says on which instance it was. Another could give the same OID to another catalog.
-	escalated bool
-	gen       snapshotcache.Generation
+	// instance says where it was. Another instance could give the same OID to another catalog.
+	instance session.Worker
+	gen      snapshotcache.Generation
 }
 
 // A confirmation is a read of a login's newest generation.
@@ -195,12 +196,12 @@ func (s *snapshots) askPin(can abilities, check *workerCheck) (pin ducklake.Pin,
 
 // findLoaded returns the catalog that the connection sees outside a transaction, and its generation
 // if that can be had. Both are zero on a fault.
-func (s *snapshots) findLoaded(can abilities, escalated bool, check *workerCheck) (pin ducklake.Pin, g snapshotcache.Generation) {
+func (s *snapshots) findLoaded(can abilities, instance session.Worker, check *workerCheck) (pin ducklake.Pin, g snapshotcache.Generation) {
 	if can.kind < withoutMetadata {
 		return pin, g
 	}
 	if pin, ok := s.askPin(can, check); ok {
-		return pin, s.findGeneration(can, pin, escalated)
+		return pin, s.findGeneration(can, pin, instance)
 	}
 	return pin, g
 }
@@ -211,7 +212,7 @@ func (s *snapshots) findLoaded(can abilities, escalated bool, check *workerCheck
 const repinAfter = 5 * time.Second
 
 // findPinned returns the open transaction's pin and its generation. Both are zero on a fault.
-func (s *snapshots) findPinned(r *read, can abilities, escalated bool, check *workerCheck) (ducklake.Pin, snapshotcache.Generation) {
+func (s *snapshots) findPinned(r *read, can abilities, instance session.Worker, check *workerCheck) (ducklake.Pin, snapshotcache.Generation) {
 	t, now := &s.transaction, s.service.now()
 	same := t.id == s.run.Transaction()
 	if !same || now.Sub(t.asked) >= repinAfter {
@@ -228,7 +229,7 @@ func (s *snapshots) findPinned(r *read, can abilities, escalated bool, check *wo
 			s.metadata.forgetTransaction()
 		}
 		if !t.gen.Valid() {
-			t.gen = s.findGeneration(can, pin, escalated)
+			t.gen = s.findGeneration(can, pin, instance)
 		}
 		if !s.metadata.gaveUp() { // Otherwise the next read asks again.
 			t.asked = now
@@ -242,8 +243,8 @@ func (s *snapshots) findPinned(r *read, can abilities, escalated bool, check *wo
 
 // findGeneration returns the generation of a pin, or the zero one. It reads the metadata tables only
 // if neither the connection, nor its login, nor the watcher knows.
-func (s *snapshots) findGeneration(can abilities, pin ducklake.Pin, escalated bool) snapshotcache.Generation {
-	if pin.Catalog != 0 && pin.Catalog == s.catalog.oid && escalated == s.catalog.escalated {
+func (s *snapshots) findGeneration(can abilities, pin ducklake.Pin, instance session.Worker) snapshotcache.Generation {
+	if pin.Catalog != 0 && pin.Catalog == s.catalog.oid && instance == s.catalog.instance {
 		return s.service.cache.Renew(s.catalog.gen)
 	}
 	g, _ := s.login.lake.Pinned(pin.Snapshot, func(from, to int64) (first, last snapshotcache.Snapshot, err error) {
@@ -256,7 +257,7 @@ func (s *snapshots) findGeneration(can abilities, pin ducklake.Pin, escalated bo
 		return first, last, err
 	})
 	if g.Valid() {
-		s.catalog = loadedCatalog{pin.Catalog, escalated, g}
+		s.catalog = loadedCatalog{pin.Catalog, instance, g}
 	}
 	return g
 }

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 
+	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/reason"
 )
 
@@ -35,13 +36,29 @@ func firstOpenWay(r *read, p *place) Path {
 	return Path{Route: ByScan, NotLight: refusesLight(r, p)}
 }
 
-func (l *lakeConn) try(r *read, p *place) (last attempt) {
+// maxTries bounds how often the ways are tried for a read that changes of the lake keep overtaking.
+const maxTries = 3
+
+func (l *lakeConn) try(r *read, p *place) attempt {
 	switch {
 	case r.scans && p.small:
 		return attempt{whyScanned: reason.SmallLake}
 	case !r.scans || p.can.kind <= noLake:
-		return last
+		return attempt{}
 	}
+	a := l.tryWays(r, p)
+	for tries := 1; a.overtaken && tries < maxTries; tries++ {
+		next := l.addAudit(r, l.observe(r, *p, false)) // The attempt has just confirmed the generation.
+		next.isContended = true
+		a = l.tryWays(r, &next)
+		if a.result != nil && a.state == nil {
+			a.state = new(l.recheck(r, &next))
+		}
+	}
+	return a
+}
+
+func (l *lakeConn) tryWays(r *read, p *place) (last attempt) {
 	for _, w := range ways {
 		if why := w.refuses(r, p); why != "" {
 			if why != notProbeable {
@@ -50,7 +67,9 @@ func (l *lakeConn) try(r *read, p *place) (last attempt) {
 			continue
 		}
 		a := w.try(l, r, p)
-		if a.route = w.route; a.result != nil || l.run.Stopped() {
+		a.route = w.route
+		// What the upstream refuses in one way, it refuses in all.
+		if a.result != nil || a.overtaken || duckerr.Refused(a.err) || l.run.Stopped() {
 			return a
 		}
 		last.whyScanned, last.err = cmp.Or(a.whyScanned, last.whyScanned), cmp.Or(a.err, last.err)

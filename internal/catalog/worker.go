@@ -31,7 +31,7 @@ type worker struct {
 
 // A lastCheck says when a survey was last found to hold.
 type lastCheck struct {
-	escalated   bool
+	instance    session.Worker
 	transaction runner.TransactionID
 	turn        uint64
 	// afterDDL is set if it has seen DDL of its transaction's, which may yet be rolled back.
@@ -61,16 +61,26 @@ func (c *workerCheck) rideWith(run *runner.Runner, purpose runner.Purpose, query
 	return result, err
 }
 
-// escalated reports whether the connection is sure to stay on its instance. With the exploratory
-// tier, a control plane moves it at the first statement that is not a plain read.
-func (w *worker) escalated(r *read, can abilities) bool {
-	return !can.workers || r.Escalated || w.run.HasBegun()
+// instance differs whenever the read may run on another DuckDB instance than the last.
+func (w *worker) instance(r *read, can abilities) session.Worker {
+	if w.run.HasMoved() {
+		return session.LastWorker
+	}
+	return workerOf(r, can)
+}
+
+// workerOf returns the worker on which the client's statement would run.
+func workerOf(r *read, can abilities) session.Worker {
+	if !can.workers || r.inTransaction() || r.Plan != nil && r.Plan.Reach.Moves {
+		return session.LastWorker
+	}
+	return r.Worker
 }
 
 // checkNow returns the lastCheck of one that begins now.
 func (w *worker) checkNow(r *read, can abilities) lastCheck {
 	now := session.Moment{Time: w.service.now(), Changes: w.service.Changes()}
-	c := lastCheck{escalated: w.escalated(r, can), transaction: w.run.Transaction(), turn: w.run.Turns(), seen: now, included: now}
+	c := lastCheck{instance: w.instance(r, can), transaction: w.run.Transaction(), turn: w.run.Turns(), seen: now, included: now}
 	c.afterDDL = r.Transaction == session.Changed
 	if r.inTransaction() {
 		c.included = r.Before
@@ -90,7 +100,7 @@ func (w *worker) holdsAt(next lastCheck, maxAge time.Duration) bool {
 	}
 	// A name without a catalog reaches what sessions have left, so if there is any such thing, any DDL can.
 	leftovers := w.survey != nil && w.survey.HasLeftovers
-	return last.escalated == next.escalated && since.InWorkers == now.InWorkers && (since.Ended == now.Ended || !leftovers) &&
+	return last.instance == next.instance && since.InWorkers == now.InWorkers && (since.Ended == now.Ended || !leftovers) &&
 		now.Time.Sub(since.Time) < maxAge
 }
 
@@ -110,7 +120,7 @@ func (w *worker) begin(r *read, can abilities, afresh bool) (*workerCheck, error
 }
 
 func (w *worker) check(r *read, next lastCheck) *workerCheck {
-	return &workerCheck{began: next, full: w.fingerprint == "" || w.checked.escalated != next.escalated || r.Private}
+	return &workerCheck{began: next, full: w.fingerprint == "" || w.checked.instance != next.instance || r.Private}
 }
 
 // finish finds another survey if the check finds the last one out of date.

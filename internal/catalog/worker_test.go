@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"encoding/hex"
 	"slices"
 	"strings"
 	"testing"
@@ -21,8 +22,8 @@ func TestConnectionsShareAnswersOnlyIfTheirWorkersLookAlike(t *testing.T) {
 	clean.want(clean.read(columns, "public", "left"), Miss, "survey survey changes generation")
 	alike.want(alike.read(columns, "public", "left"), Hit, "survey")
 	used.want(used.read(columns, "public", "left"), Miss, "survey survey audit generation")
-	if used.read(exists, "public", "left"); !strings.Contains(used.sql[1], "'main', 'left', false") {
-		t.Errorf("the lookup lacks the worker's table: %s", used.sql[1])
+	if used.read(exists, "public", "left"); !strings.Contains(used.sql[0], hex.EncodeToString([]byte(sqltext.Hex("left")))) {
+		t.Errorf("the lookup lacks the worker's table: %s", used.sql[0])
 	}
 
 	w = newWorld(t, Options{})
@@ -52,7 +53,7 @@ func TestWhenAWorkersFingerprintIsReadAgain(t *testing.T) {
 	for name, event := range map[string]func(*client){
 		"a change through the proxy": func(c *client) { c.WorkerChanged() },
 		"the end of --max-staleness": func(c *client) { c.now = c.now.Add(time.Minute) },
-		"a move to another worker":   func(c *client) { c.status.Escalated = true },
+		"a move to another worker":   func(c *client) { c.status.Worker++ },
 		"a change that a transaction may have missed": func(c *client) {
 			c.begin()
 			c.WorkerChanged()
@@ -99,6 +100,7 @@ func TestAWorkerThatHoldsTooMuchIsSurveyedOnceAndSharesNothing(t *testing.T) {
 
 func TestAColumnNamedAfterItsArgumentsGetsTheirValues(t *testing.T) {
 	c := newWorld(t, Options{}).duck(true)
+	c.namesAfterSQL = true
 	for i, table := range []string{"a", "it's", parameterPrefix + "0"} {
 		d := c.ask(exists, "app", table)
 		if got, want := string(d.Result.Columns()[0].Name), "column 'app' "+sqltext.Quote(table); got != want {
@@ -108,7 +110,7 @@ func TestAColumnNamedAfterItsArgumentsGetsTheirValues(t *testing.T) {
 			t.Errorf("%s: it ran %q", table, c.purposes)
 		}
 	}
-	if c.ask(exists, "app", `\`); c.purposes[0] != string(runner.ForDescribe) {
+	if c.ask(exists, "app", `\`); !slices.Contains(c.purposes, string(runner.ForDescribe)) {
 		t.Errorf("an unusual value is not left to the upstream: it ran %q", c.purposes)
 	}
 }
@@ -129,7 +131,7 @@ func TestAnyDDLMayChangeADatabaseThatIsAttachedToAWorker(t *testing.T) {
 func TestASurveyAfterUncommittedDDLDoesNotOutliveItsTransaction(t *testing.T) {
 	w := newWorld(t, Options{Light: true})
 	clean, c := w.duck(true), w.duck(true)
-	clean.status.Escalated, c.status.Escalated = true, true
+	clean.status.Worker, c.status.Worker = session.LastWorker, session.LastWorker
 	clean.read(columns, "public", "left")
 	c.begin()
 	c.status.Transaction = session.Changed // It has dropped the table.

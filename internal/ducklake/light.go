@@ -2,6 +2,7 @@ package ducklake
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,10 +10,8 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// The light source is a temporary macro that takes the place of the built-in duckdb_tables()
-// on one connection, also inside DuckDB's and duckgres's views. It makes the same rows without
-// fetching statistics. It is created in a transaction and gone before that commits, so no other
-// statement or session ever meets it.
+// The light source takes the place of the built-in duckdb_tables(), and makes the same rows without
+// fetching statistics. It goes into the client's statement (inline.go), or into a temporary macro of that name.
 
 // A Macro is the statements that put a temporary table macro in the place of a built-in, and that remove it.
 type Macro struct{ Create, Drop string }
@@ -75,15 +74,16 @@ type Light struct {
 	RowCounts, Comments, Widths bool
 	// UncountedIsNull is set if a table that was never written has NULL as its row count, and not 0.
 	UncountedIsNull bool
-	// Began is set for a client's transaction, to its [Pin.Began]. A worker can end a transaction in
-	// silence, and in any other the macro gives the built-in's rows.
-	Began int64
+	// Only may name the one table of the lake that matters to the statement.
+	Only string
+	// MustNotFail is set in a client's transaction, which an error would abort.
+	MustNotFail bool
 }
 
 // unknown returns the expression for a column without a true value. It raises an error if a statement
-// reads it after all, except in a client's transaction, which that would abort.
+// reads it after all, unless it must not.
 func (l Light) unknown(column, dataType string) string {
-	if l.Began != 0 {
+	if l.MustNotFail {
 		return "CAST(NULL AS " + dataType + ")"
 	}
 	return fmt.Sprintf("CAST(error('catproxy: the light source does not know %s') AS %s)", column, dataType)
@@ -97,8 +97,15 @@ WHERE table_oid NOT IN (SELECT view_oid FROM system.main.duckdb_views()) GROUP B
 // firstMadeUpOID is beyond the OIDs that DuckDB gives out, and leaves the made-up ones within 31 bits.
 const firstMadeUpOID = 2_100_000_000
 
-// lakeTables returns a query of the lake's tables. Of their facts, those that are not wanted are NULL.
-func (l Light) lakeTables() string {
+// plainName matches the names that mean the same to every parser on the way.
+var plainName = regexp.MustCompile(`^\w+$`)
+
+// ReadsMetadata reports whether the source reads the metadata tables. It then shows its Version of
+// the lake, whichever the rest of the statement sees.
+func (l Light) ReadsMetadata() bool { return !l.RealOIDs || l.RowCounts || l.Comments }
+
+// LakeTables returns a query of the lake's tables. Of their facts, those that are not wanted are NULL.
+func (l Light) LakeTables() string {
 	v := l.Version
 	width, remark, rows, from := "NULL::bigint AS width", "NULL::text AS remark", "NULL::bigint AS least_rows, NULL::bigint AS most_rows", v.tables()
 	if l.Widths && !l.RealOIDs {
@@ -110,12 +117,15 @@ func (l Light) lakeTables() string {
 	if l.RowCounts {
 		rows, from = "least_rows, most_rows", from+" LEFT JOIN "+v.rowCounts()+" AS n ON n.table_id = t.table_id"
 	}
+	if plainName.MatchString(l.Only) {
+		from += " WHERE table_name = '" + l.Only + "'"
+	}
 	return v.query("SELECT schema_name, table_name, t.table_id AS id, " + width + ", " + remark + ", " + rows + " FROM " + from)
 }
 
 // tablesFromMetadata is like tablesFromColumns, and has the facts too.
 func (l Light) tablesFromMetadata() string {
-	names := "SELECT '" + catalog + "' AS database_name, * FROM (" + l.lakeTables() + ") AS lake"
+	names := "SELECT '" + catalog + "' AS database_name, * FROM (" + l.LakeTables() + ") AS lake"
 	for i, r := range l.InMemory {
 		if !r.IsView {
 			names += fmt.Sprintf(" UNION ALL SELECT 'memory', %s, %s, %d, NULL, NULL, NULL, NULL", inHex(r.Schema), inHex(r.Name), -1-i)
@@ -151,14 +161,14 @@ func (l Light) tables() string {
 	case !l.RealOIDs:
 		from = "(" + l.tablesFromMetadata() + ") AS t"
 	case l.Comments || l.RowCounts:
-		from += " LEFT JOIN (" + l.lakeTables() + ") AS f ON " + inLake +
+		from += " LEFT JOIN (" + l.LakeTables() + ") AS f ON " + inLake +
 			" AND " + sameBytes("f.schema_name", "t.schema_name") + " AND " + sameBytes("f.table_name", "t.table_name")
 	}
 	return "(SELECT unnest(tables, recursive := true) FROM (SELECT list(struct_pack(" + fields + ") ORDER BY t.place ASC) AS tables FROM " + from + ")) AS t"
 }
 
-// Macro returns the light source. A transaction must be open while it exists.
-func (l Light) Macro() Macro {
+// rowsFrom returns a query with the columns of the built-in. from is a FROM item like that of tables.
+func (l Light) rowsFrom(from string) string {
 	ofLake := func(value string) string { return "CASE WHEN " + inLake + " THEN " + value + " END" }
 	comment, size, width := l.unknown("comment", "VARCHAR"), l.unknown("estimated_size", "BIGINT"), l.unknown("column_count", "BIGINT")
 	if l.Comments {
@@ -174,7 +184,7 @@ func (l Light) Macro() Macro {
 	if l.Widths || l.RealOIDs {
 		width = "t.width"
 	}
-	rows := "SELECT " + strings.Join([]string{
+	return "SELECT " + strings.Join([]string{
 		"t.database_name, t.database_oid, t.schema_name, t.schema_oid, t.table_name, t.table_oid",
 		comment + ` AS "comment"`,
 		l.unknown("tags", "MAP(VARCHAR, VARCHAR)") + " AS tags",
@@ -185,12 +195,18 @@ func (l Light) Macro() Macro {
 		ofLake("0::BIGINT") + " AS index_count",
 		ofLake("0::BIGINT") + " AS check_constraint_count",
 		l.unknown("sql", "VARCHAR") + ` AS "sql"`,
-	}, ", ") + " FROM " + l.tables()
-	if l.Began == 0 {
-		return macro("duckdb_tables", rows)
-	}
+	}, ", ") + " FROM " + from
+}
+
+// Macro returns the light source for a transaction of catproxy's own, which must stay open while it exists.
+func (l Light) Macro() Macro { return macro("duckdb_tables", l.rowsFrom(l.tables())) }
+
+// MacroFor returns the light source for the client's transaction with a pin. A worker can end a
+// transaction in silence, so in any other the macro gives the built-in's rows.
+func (l Light) MacroFor(pin Pin) Macro {
 	// DuckDB works the condition out while it plans, and drops the other branch.
-	return macro("duckdb_tables", fmt.Sprintf("%[1]s WHERE %[3]s <> %[4]d UNION ALL %[2]s WHERE %[3]s = %[4]d", builtIn, rows, transactionStart, l.Began))
+	return macro("duckdb_tables", fmt.Sprintf("%[1]s WHERE %[3]s <> %[4]d UNION ALL %[2]s WHERE %[3]s = %[4]d",
+		builtIn, l.rowsFrom(l.tables()), transactionStart, pin.Began))
 }
 
 // UncountedTables has a row if the built-in gives NULL as some table's row count. It scans.
@@ -218,18 +234,3 @@ func RelationsOfOneName(names []string) wire.Call {
 		"WHERE database_name = '" + catalog + "' AND table_name IN (" + strings.Join(params, ", ") + ") GROUP BY table_name HAVING count(*) > 1"
 	return call
 }
-
-const mark = "catproxy:unknown"
-
-// MarkUnknown puts a mark in each column that a light source may not know, and lacks those that
-// it lacks. It is for UnexpectedViews.
-var MarkUnknown = macro("duckdb_tables", fmt.Sprintf(`SELECT * REPLACE (%[1]s AS "comment", MAP {'': %[1]s} AS tags, `+
-	`length(%[1]s) AS estimated_size, length(%[1]s) AS column_count, %[1]s AS "sql") FROM (%[2]s) AS t`, "table_name || '"+mark+"'", builtIn))
-
-// UnexpectedViews has one if a view of duckgres's needs a column that is lacking, or makes one out of a marked one
-// and catproxy does not know that it does. The views are only planned, which can neither fail nor scan.
-const UnexpectedViews = `SELECT 1 FROM (SELECT json_serialize_plan(
-	'SELECT COLUMNS(lambda c: c NOT IN (''reltuples'', ''relnatts'', ''n_live_tup'')) FROM memory.main.' || view_name, optimize := true)::text AS plan
-FROM duckdb_views() WHERE database_name = 'memory' AND (view_name LIKE 'pg%' OR view_name LIKE 'information%')
-	AND regexp_extract("sql", '_tables|\.tables|\."tables|pg_class|pg_description') <> '') AS plans
-WHERE plan NOT LIKE '{"error":false%' OR contains(plan, '` + mark + `')`

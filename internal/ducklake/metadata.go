@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -137,23 +136,6 @@ func (v Version) tables() string {
 		from += " AND t.table_id NOT IN (" + strings.Join(ghosts, ", ") + ")"
 	}
 	return from
-}
-
-// plainName matches the names that mean the same to every parser on the way.
-var plainName = regexp.MustCompile(`^\w+$`)
-
-// Names returns the lake's tables and views. With a name, it may leave out those that have another.
-func (v Version) Names(only string) Names {
-	named := func(column string) string {
-		if !plainName.MatchString(only) {
-			return ""
-		}
-		return " WHERE " + column + " = '" + only + "'"
-	}
-	tables := "SELECT schema_name, table_name AS relation_name, false AS is_view FROM " + v.tables() + named("table_name")
-	views := "SELECT schema_name, view_name, true FROM " + v.live("ducklake_view") + " AS v JOIN " +
-		v.live("ducklake_schema") + " AS s ON s.schema_id = v.schema_id" + named("view_name")
-	return Names{all: v.query(tables + " UNION ALL " + views), tables: v.query(tables), fromMetadata: true}
 }
 
 // comments returns a subquery with each object's comment. DuckLake skips a tag without a value.

@@ -13,12 +13,8 @@ import (
 // duckgres is slow to read can be built.
 type Names struct {
 	// Queries with the columns schema_name, relation_name and is_view.
-	all, tables  string
-	fromMetadata bool
+	all, tables string
 }
-
-// FromMetadata reports whether the names are read from the metadata tables.
-func (n Names) FromMetadata() bool { return n.fromMetadata }
 
 // ListedNames are those that information_schema.columns and .views show between them,
 // which any login may read. They fetch no statistics, but bind every view. They include the memory
@@ -57,13 +53,10 @@ func Special(name string) bool {
 		slices.ContainsFunc(internalPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// A StandIn writes queries with the rows of duckgres's slow catalog relations. They
-// imitate one release's views, so they hold only where [Survey.Knows] says so.
+// A StandIn writes queries with the rows of duckgres's slow catalog relations. They imitate one
+// release's views, and so are only for a login that cannot have the instance's own [Views].
 type StandIn struct {
 	Names Names
-	// InMemory are the relations of the memory catalog, which information_schema
-	// lists as the lake's own.
-	InMemory []MemoryRelation
 	// Ordinary promises that the statement keeps no row whose name is Special,
 	// which makes for shorter SQL.
 	Ordinary bool
@@ -104,16 +97,7 @@ func (s StandIn) pgFilter() string {
 }
 
 func (s StandIn) tables() string {
-	var rows []string
-	for _, r := range s.InMemory {
-		if !slices.Contains(internalNames, r.Name) && (!s.Ordinary || !Special(r.Name)) {
-			rows = append(rows, fmt.Sprintf("(%s, %s, %t)", sqltext.Quote(r.Schema), sqltext.Quote(r.Name), r.IsView))
-		}
-	}
 	from := "(" + s.Names.all + ") AS n"
-	if len(rows) > 0 {
-		from = "(" + s.Names.all + " UNION ALL VALUES " + strings.Join(rows, ", ") + ") AS n"
-	}
 	if !s.Ordinary {
 		from += " WHERE relation_name NOT IN (" + sqltext.QuoteAll(internalNames) + ")"
 		for _, prefix := range internalPrefixes {

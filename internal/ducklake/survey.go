@@ -11,17 +11,6 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// knownViews has, for each relation with a stand-in, the name of duckgres's view and
-// the MD5 digests of the definitions that the stand-in has been tested against. To add
-// a release, run the tests on it with its digests here.
-var knownViews = map[planner.Source]struct {
-	name    string
-	digests []string
-}{
-	planner.Tables:   {"information_schema_tables_compat", []string{"ffe160c6fe8d0b9322ffd69d07f99a3f"}},
-	planner.PGTables: {"pg_tables", []string{"173a127a2c011155489289bf0bd5f845"}},
-}
-
 const (
 	// memoryPlan is the JSON of all that the memory catalog holds, in a row of duckdb_databases().
 	// DuckDB's other lists of tables go through the lake's too, and fetch statistics or bind views.
@@ -50,36 +39,61 @@ SELECT system.main.hash(database_name, function_name, parameters, macro_definiti
 UNION ALL SELECT system.main.hash(type_name, type_oid) FROM duckdb_types() WHERE NOT internal AND database_name = 'temp'
 UNION ALL SELECT system.main.hash(sequence_name) FROM duckdb_sequences() WHERE database_name = 'temp') AS digests))`
 
-	// SurveyQuery reads all that a connection's DuckDB instance holds beside the lake. It fetches no
-	// statistics, binds no view, and no name can make it fail. Temporary tables and views are left
-	// out: they end with their session. DuckDB 2.0's plans have a qualified_name in place of a schema.
-	SurveyQuery = `WITH plan AS (SELECT ` + memoryPlan + ` AS json FROM duckdb_databases() WHERE database_name = 'memory'),
-` + userMacros + `
-SELECT kind, database_name, schema_name, object_name, md5(string_agg(detail, ' ' ORDER BY detail)) FROM (
-SELECT 'view' AS kind, database_name, schema_name, view_name AS object_name, "sql" AS detail FROM duckdb_views() WHERE database_name = 'memory'
-UNION ALL SELECT 'table', 'memory', coalesce(json_extract_string(entry, '/schema'), json_extract_string(entry, '$.qualified_name.path[#-2]')),
-	json_extract_string(entry, '/table'), entry::text
-	FROM (SELECT unnest(json_extract(json, '$.plans[0].info.entries[*]')) AS entry FROM plan) AS entries
-	WHERE json_extract_string(entry, '/type') = 'TABLE_ENTRY'
-UNION ALL SELECT 'plan', '', '', json_extract_string(json, '/plans/0/info/entries/0/type'), '' FROM plan
-UNION ALL SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas() WHERE database_name = 'memory'
-UNION ALL SELECT CASE WHEN database_name <> 'memory' OR regexp_extract(macro_definition, '` + unknownToLight + `') <> '' THEN 'foreign macro' ELSE 'macro' END,
-	database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition) FROM user_macros
-UNION ALL SELECT 'type', database_name, schema_name, type_name, concat_ws(' ', type_oid, logical_type, labels) FROM duckdb_types()
-	WHERE NOT internal AND database_name IN ('memory', 'temp')
-UNION ALL SELECT 'sequence', database_name, schema_name, sequence_name, '' FROM duckdb_sequences() WHERE database_name IN ('memory', 'temp')
-UNION ALL SELECT 'index', database_name, schema_name, index_name, "sql" FROM duckdb_indexes() WHERE database_name = 'memory'
-UNION ALL SELECT 'database', database_name, '', '', concat_ws(' ', "type", path) FROM duckdb_databases()
-	WHERE database_name NOT IN ('memory', 'temp', 'system', '` + catalog + `')
-UNION ALL SELECT 'setting', '', "name", "value", '' FROM ` + instanceSettings + `
-UNION ALL SELECT 'columns', '', '', typeof((SELECT t FROM system.main.duckdb_tables() AS t WHERE false)), ''
-UNION ALL SELECT 'version', '', '', library_version, '' FROM system.main.pragma_version()
-UNION ALL SELECT 'fingerprint', '', '', ` + fullFingerprint + `, ''
-) AS objects GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`
+	// usesTables matches the definition of a view that may be built on duckdb_tables().
+	usesTables = `_tables|[."]tables|pg_class|pg_namespace|pg_description|sqlite_master`
 
 	// unknownToLight matches the text of a macro that has an effect, or reads what the light source may not know.
 	unknownToLight = `(?i)nextval|_tables|reltuples|relnatts|pg_description|sqlite_`
 )
+
+// SurveyQuery reads all that a connection's DuckDB instance holds beside the lake. It fetches no
+// statistics, binds no view, and no name can make it fail. Temporary tables and views are left
+// out: they end with their session. Each row has a kind, a full name, and a text or its digest.
+var SurveyQuery = `WITH ` + askTranslations + `,
+plan AS (SELECT ` + memoryPlan + ` AS json FROM duckdb_databases() WHERE database_name = 'memory'),
+own_views AS (SELECT database_name, schema_name, view_name, "sql" FROM duckdb_views() WHERE database_name IN ('memory', 'system')),
+` + userMacros + `
+SELECT kind, database_name, schema_name, object_name,
+	CASE WHEN kind LIKE 'text of %' THEN min(detail) ELSE md5(string_agg(detail, ' ' ORDER BY detail)) END
+FROM (` + strings.Join(surveyParts, "\nUNION ALL ") + `) AS objects GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`
+
+var surveyParts = []string{
+	// What the memory catalog holds. DuckDB 2.0's plans have a qualified_name in place of a schema.
+	`SELECT 'view' AS kind, database_name, schema_name, view_name AS object_name, "sql" AS detail
+	FROM own_views WHERE database_name = 'memory'`,
+	`SELECT 'table', 'memory',
+		coalesce(json_extract_string(entry, '/schema'), json_extract_string(entry, '$.qualified_name.path[#-2]')),
+		json_extract_string(entry, '/table'), entry::text
+	FROM (SELECT unnest(json_extract(json, '$.plans[0].info.entries[*]')) AS entry FROM plan) AS entries
+	WHERE json_extract_string(entry, '/type') = 'TABLE_ENTRY'`,
+	`SELECT 'plan', '', '', json_extract_string(json, '/plans/0/info/entries/0/type'), '' FROM plan`,
+	`SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas() WHERE database_name = 'memory'`,
+	`SELECT 'index', database_name, schema_name, index_name, "sql" FROM duckdb_indexes() WHERE database_name = 'memory'`,
+
+	// What a worker also hands on to its next session.
+	`SELECT CASE WHEN database_name <> 'memory' OR regexp_extract(macro_definition, '` + unknownToLight + `') <> ''
+			THEN 'foreign macro' ELSE 'macro' END,
+		database_name, schema_name, function_name, concat_ws(' ', parameters, macro_definition)
+	FROM user_macros`,
+	`SELECT 'type', database_name, schema_name, type_name, concat_ws(' ', type_oid, logical_type, labels)
+	FROM duckdb_types() WHERE NOT internal AND database_name IN ('memory', 'temp')`,
+	`SELECT 'sequence', database_name, schema_name, sequence_name, ''
+	FROM duckdb_sequences() WHERE database_name IN ('memory', 'temp')`,
+	`SELECT 'database', database_name, '', '', concat_ws(' ', "type", path)
+	FROM duckdb_databases() WHERE database_name NOT IN ('memory', 'temp', 'system', '` + catalog + `')`,
+	`SELECT 'setting', '', "name", "value", '' FROM ` + instanceSettings,
+
+	// What this release of duckgres and of DuckDB does.
+	`SELECT 'text of view', database_name, schema_name, view_name, "sql" FROM own_views
+	WHERE regexp_extract("sql", '` + usesTables + `') <> ''
+		AND (database_name = 'system' OR schema_name = 'main' AND regexp_extract(view_name, '^(pg|information_schema)_') <> '')`,
+	`SELECT 'text of macro', database_name, schema_name, function_name, concat_ws(' ', parameters[1], macro_definition)
+	FROM user_macros WHERE database_name = 'memory' AND schema_name = 'main' AND function_name = 'to_regclass'`,
+	`SELECT 'text of translations', '', '', '', ` + readTranslations,
+	`SELECT 'columns', '', '', typeof((SELECT t FROM system.main.duckdb_tables() AS t WHERE false)), ''`,
+	`SELECT 'version', '', '', library_version, '' FROM system.main.pragma_version()`,
+	`SELECT 'fingerprint', '', '', ` + fullFingerprint + `, ''`,
+}
 
 // WithFingerprint returns a query of one row with the instance's fingerprint as one more column.
 // The full one begins with the other, and a slash.
@@ -132,10 +146,12 @@ type Survey struct {
 	// AnyErrorAborts is set from DuckDB 2.0 on. Until then a transaction outlives a statement that cannot be planned.
 	AnyErrorAborts bool
 
+	// Views are those that a light source can be put into.
+	Views *Views
+
 	// macros are those that are not duckgres's own, or are not safe over the light source. They
 	// are in lower case.
-	macros  []string
-	unknown []planner.Source
+	macros []string
 }
 
 // ErrNoSurvey reports an instance that cannot list its memory catalog in the way that a survey does.
@@ -144,19 +160,32 @@ var ErrNoSurvey = errors.New("DuckDB cannot list the memory catalog")
 // ParseSurvey reads the result of SurveyQuery.
 func ParseSurvey(result *wire.Result) (*Survey, error) {
 	s, key := &Survey{}, sha256.New()
-	digests, listed := map[string]string{}, false
+	found, listed := newDefinitions(), false
 	for _, row := range result.Text() {
 		if len(row) != 5 {
 			return nil, fmt.Errorf("a row of the survey has %d values, not 5", len(row))
 		}
-		kind, database, schema, name, digest := row[0], row[1], row[2], row[3], row[4]
+		kind, database, schema, name, text := row[0], row[1], row[2], row[3], row[4]
+		isInMemoryMain := database == "memory" && schema == "main"
 		switch kind {
+		case "text of view":
+			found.views[strings.ToLower(database+"."+schema+"."+name)] = text
+		case "text of macro":
+			found.toRegclass = text
+		case "text of translations":
+			found.translated = text
+		case "macro":
+			if isInMemoryMain {
+				found.macros[strings.ToLower(name)] = true
+			}
 		case "view", "table":
 			if schema == "" || name == "" { // The plan has a layout that is not known.
 				return nil, ErrNoSurvey
 			}
 			s.addRelation(MemoryRelation{schema, name, kind == "view"})
-			digests[schema+"."+name] = digest
+			if isInMemoryMain {
+				found.relations[strings.ToLower(name)] = true
+			}
 		case "foreign macro":
 			if database != "temp" || name != "current_database" { // duckgres gives each session that one.
 				s.macros = append(s.macros, strings.ToLower(name))
@@ -187,13 +216,7 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 		return nil, ErrNoSurvey
 	}
 	s.Redefined = slices.ContainsFunc(s.macros, listsCatalog)
-	misread := slices.ContainsFunc(s.InMemory, func(r MemoryRelation) bool { return strings.Contains(r.Schema+r.Name, `\`) })
-	for source, view := range knownViews {
-		if s.Redefined || misread || !slices.Contains(view.digests, digests["main."+view.name]) {
-			s.unknown = append(s.unknown, source)
-		}
-	}
-	slices.Sort(s.unknown)
+	s.Views = newViews(found)
 	s.Key, s.AllowsLight = string(key.Sum(nil)), s.AllowsLight && !s.Redefined
 	return s, nil
 }
@@ -218,14 +241,6 @@ func (s *Survey) MayHaveView(names []string) bool {
 	return s.Attached || slices.ContainsFunc(s.InMemory, func(r MemoryRelation) bool { return r.IsView && mayBeAmong(r.Name, names) })
 }
 
-// Knows reports whether the instance defines source as its stand-in does.
-func (s *Survey) Knows(source planner.Source) bool {
-	return HasStandIn(source) && !slices.Contains(s.unknown, source)
-}
-
-// Unknown returns the sources that have a stand-in and for which Knows is false.
-func (s *Survey) Unknown() []planner.Source { return slices.Clone(s.unknown) }
-
 // MayHold reports whether the memory catalog may have a relation of r's name, in any schema.
 func (s *Survey) MayHold(r Relation) bool {
 	return slices.ContainsFunc(s.InMemory, func(m MemoryRelation) bool { return m.Name == r.Name })
@@ -234,7 +249,7 @@ func (s *Survey) MayHold(r Relation) bool {
 // Size returns an estimate of the bytes that s keeps alive.
 func (s *Survey) Size() int {
 	const fixed, perName = 256, 64
-	size := fixed
+	size := fixed + s.Views.size()
 	for _, r := range s.InMemory {
 		size += perName + len(r.Schema) + len(r.Name)
 	}

@@ -2,7 +2,6 @@ package ducklake
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 
@@ -11,10 +10,6 @@ import (
 
 func survey(t *testing.T, rows ...string) *Survey {
 	t.Helper()
-	for _, view := range knownViews {
-		rows = append([]string{"view,memory,main," + view.name + "," + view.digests[0]}, rows...)
-	}
-	slices.Sort(rows[:len(knownViews)])
 	s, err := ParseSurvey(result(append(rows, "plan,,,TABLE_ENTRY,")...))
 	if err != nil {
 		t.Fatal(err)
@@ -38,19 +33,7 @@ func TestWorkersLookAlikeUnlessASessionHasLeftSomething(t *testing.T) {
 	}
 }
 
-func TestASurveySaysWhatMayBeImitated(t *testing.T) {
-	all := []planner.Source{planner.Tables, planner.PGTables}
-	for row, unknown := range map[string][]planner.Source{
-		"table,memory,app,t,":                    nil,
-		"view,memory,main,pg_tables,older":       {planner.PGTables},
-		"foreign macro,temp,main,duckdb_tables,": all,
-		`table,memory,main,a\b,`:                 all,
-	} {
-		if got := survey(t, row).Unknown(); !slices.Equal(got, unknown) {
-			t.Errorf("with %s: got %q, want %q", row, got, unknown)
-		}
-	}
-
+func TestASurveySaysWhatAnInstanceHolds(t *testing.T) {
 	s := survey(t, "table,memory,app,t,", "setting,,default_collation,nocase,")
 	if !s.Collates || survey(t, "setting,,default_collation,,").Collates || !s.MayHold(Relation{Name: "t"}) || s.MayHold(Relation{Name: "e"}) {
 		t.Errorf("got %+v", s)

@@ -69,6 +69,8 @@ func (p *Plan) Batch(varying []int) (*Batch, error) {
 	query, b.Params = renumber(query)
 	b.afterKey = ") AS catproxy_keys, LATERAL (" + query + ") AS catproxy_answers" + orderBy
 
+	b.plan.Outline = Parse(withoutKeys + b.afterKey).Outline
+
 	reach := &b.plan.Reach
 	b.plan.Params = len(b.Params)
 	reach.Numbers = b.renumbered(reach.Numbers)
@@ -76,6 +78,9 @@ func (p *Plan) Batch(varying []int) (*Batch, error) {
 	reach.UniqueParams = b.renumbered(reach.UniqueParams)
 	return b, nil
 }
+
+// withoutKeys stands for a batch's beginning while the rest is planned. The keys are too many to parse.
+const withoutKeys = "SELECT 1 FROM (SELECT 1"
 
 // renumbered returns the numbers that some of the statement's parameters have in the batch, if it keeps them.
 func (b *Batch) renumbered(params []int) (kept []int) {
@@ -115,8 +120,9 @@ func (b *Batch) For(keys [][]string) *Plan {
 		}
 	}
 	plan := b.plan
-	plan.SQL = "SELECT catproxy_answers.*, catproxy_index FROM (SELECT " + columns +
-		" FROM (VALUES (" + strings.Join(rows, "), (") + ")) AS v (" + names + ")" + b.afterKey
+	beginning := "SELECT catproxy_answers.*, catproxy_index FROM (SELECT " + columns +
+		" FROM (VALUES (" + strings.Join(rows, "), (") + ")) AS v (" + names + ")"
+	plan.SQL, plan.Outline = beginning+b.afterKey, b.plan.Outline.after(beginning, len(withoutKeys))
 	return &plan
 }
 

@@ -11,6 +11,7 @@
 //	order.go     what decides the order of its rows
 //	subject.go   which tables its answer depends on
 //	reach.go     what it needs of DuckDB's list of tables
+//	outline.go   where another list can be put into its text
 //	unparsed.go  the same for DuckDB's own syntax, by its words alone
 //	several.go   whether a text's statements can be sent one by one
 //	onerow.go    whether its scalar subqueries can fail

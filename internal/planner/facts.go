@@ -30,6 +30,8 @@ type facts struct {
 	scalars []scalarQuery
 	// lookedUp has the expressions that name a relation for the server to find.
 	lookedUp []*pg.Node
+	// lookups are the casts and calls that may read the list of tables.
+	lookups []lookup
 	// variables are the values that may say which table it is about.
 	variables []variable
 	// These three are as in a [Reach].
@@ -58,6 +60,8 @@ type findings struct {
 	fallible, unsteady, converts bool
 	// failsOnRows is set if it is some row that may.
 	failsOnRows bool
+	// namesWithQueryLikeCatalog is set if a WITH query may take the place of a catalog relation.
+	namesWithQueryLikeCatalog bool
 	// unusualOutput is set if its description cannot be learnt through a subquery.
 	unusualOutput bool
 }
@@ -77,8 +81,12 @@ type instance struct {
 	// node is nil for a function.
 	node *pg.RangeVar
 	stmt *pg.SelectStmt
-	// unmapped is set if duckgres leaves the name to DuckDB, and does not put its own view there.
-	unmapped bool
+	// location is the offset of its name in the text.
+	location int32
+	hasAlias bool
+	// unmapped is set if duckgres may leave the name to DuckDB, and not put its own view there.
+	// inOverlookedClause is set if that is because of where the name stands.
+	unmapped, inOverlookedClause bool
 	// reads has the columns that the statement reads. whole is set if it may read any of them
 	// without naming it.
 	reads []string

@@ -108,11 +108,9 @@ var (
 // for nothing. It adds the columns that the layout names, and returns the ORDER BY for the outside.
 func moveOrderOutside(stmt *pg.SelectStmt, f *facts, sortColumns []int) (layout Layout, orderBy string) {
 	layout.Offset, layout.Limit, _ = rangeOf(stmt)
-	isWhole := layout.Offset == 0 && layout.Limit == noLimit
-	if len(stmt.SortClause) == 0 && isWhole && readsShuffledRelation(stmt, f) {
-		layout.AnyOrder = true
-	}
-	if len(stmt.SortClause) == 0 && sortByPlaceInList(stmt, f) {
+	layout.AnyOrder = comesInAnyOrder(stmt, f)
+	if followsOneList(stmt, f) {
+		sortByPlaceInList(stmt, f.instances[0].alias)
 		sortColumns = []int{NotAColumn}
 	}
 
@@ -145,24 +143,25 @@ func moveOrderOutside(stmt *pg.SelectStmt, f *facts, sortColumns []int) (layout 
 	return layout, " ORDER BY " + strings.Join(terms, ", ")
 }
 
-// readsShuffledRelation reports whether a query's rows come from information_schema.columns. duckgres's
-// view ranks them in a window, which gives them another order on each run.
-func readsShuffledRelation(stmt *pg.SelectStmt, f *facts) bool {
-	return slices.ContainsFunc(f.instances, func(in instance) bool {
-		return in.stmt == stmt && in.relation == "information_schema.columns"
-	})
+// comesInAnyOrder reports whether a query gives all its rows, unsorted, from information_schema.columns.
+// duckgres's view ranks them in a window, which gives them another order on each run.
+func comesInAnyOrder(stmt *pg.SelectStmt, f *facts) bool {
+	isShuffled := func(in instance) bool { return in.stmt == stmt && in.relation == "information_schema.columns" }
+	isWhole := stmt.LimitOffset == nil && stmt.LimitCount == nil
+	return len(stmt.SortClause) == 0 && isWhole && slices.ContainsFunc(f.instances, isShuffled)
 }
 
-// sortByPlaceInList gives a query an ORDER BY if it only filters one of DuckDB's lists, such as
-// duckdb_columns(). Directly, its rows come in the order of that list. It reports whether it has.
-func sortByPlaceInList(stmt *pg.SelectStmt, f *facts) bool {
-	onlyFilters := len(stmt.DistinctClause)+len(stmt.GroupClause) == 0 && !f.aggregated[stmt] && !hasStar(stmt)
-	if !onlyFilters || len(f.queries) != 1 || len(f.instances) != 1 || len(stmt.FromClause) != 1 {
-		return false
-	}
-	if stmt.FromClause[0].GetRangeFunction() == nil {
-		return false
-	}
+// followsOneList reports whether a query only filters one of DuckDB's lists, such as duckdb_columns().
+// Directly, its rows then come in the order of that list.
+func followsOneList(stmt *pg.SelectStmt, f *facts) bool {
+	clauses := len(stmt.SortClause) + len(stmt.DistinctClause) + len(stmt.GroupClause)
+	onlyFilters := clauses == 0 && !f.aggregated[stmt] && !hasStar(stmt)
+	hasOneSource := len(f.queries) == 1 && len(f.instances) == 1 && len(stmt.FromClause) == 1
+	return onlyFilters && hasOneSource && stmt.FromClause[0].GetRangeFunction() != nil
+}
+
+// sortByPlaceInList numbers the rows of such a query's list, and sorts the query by that number.
+func sortByPlaceInList(stmt *pg.SelectStmt, alias string) {
 	const place = "catproxy_place"
 	rowNumber := &pg.FuncCall{Funcname: []*pg.Node{pg.MakeStrNode("row_number")}, Over: &pg.WindowDef{}}
 	numbered := &pg.SelectStmt{
@@ -174,11 +173,10 @@ func sortByPlaceInList(stmt *pg.SelectStmt, f *facts) bool {
 	}
 	stmt.FromClause = []*pg.Node{{Node: &pg.Node_RangeSubselect{RangeSubselect: &pg.RangeSubselect{
 		Subquery: &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: numbered}},
-		Alias:    &pg.Alias{Aliasname: f.instances[0].alias},
+		Alias:    &pg.Alias{Aliasname: alias},
 	}}}}
 	key := &pg.SortBy{Node: columnNamed(place), SortbyDir: pg.SortByDir_SORTBY_ASC}
 	stmt.SortClause = []*pg.Node{{Node: &pg.Node_SortBy{SortBy: key}}}
-	return true
 }
 
 func hasStar(stmt *pg.SelectStmt) bool {

@@ -48,6 +48,12 @@ type Plan struct {
 	// Separable is set if the text has catalog reads beside settings, cursors or transaction control,
 	// and duckgres would do the same if each statement came by itself.
 	Separable bool
+	// Outline is set for a SELECT that scans, if another list of tables can be put into its text.
+	Outline *Outline
+	// Parts are the statements of a text that has several, if each is a plain read that can be sent by itself.
+	Parts []*Plan
+	// Describable is set if the statement has the same columns as a subquery.
+	Describable bool
 	// Refusal is empty if the statement reads nothing but the catalog. If it is
 	// set, the fields below mean nothing.
 	Refusal Refusal
@@ -68,8 +74,6 @@ type Plan struct {
 	// KeysOnly is set if the plan has Sources, each is [Tables] or [PGTables], and it reads no columns
 	// of theirs but those with the names of the catalog, schema and table, and the table's type.
 	KeysOnly bool
-	// Describable is set if the statement has the same columns as a subquery.
-	Describable bool
 	// SortColumns has an entry for each key of the statement's ORDER BY: the index of the result's
 	// column that holds it, or NotAColumn.
 	SortColumns []int
@@ -131,7 +135,9 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *tree) {
 	parsed, err := pg.Parse(text)
 	switch {
 	case err != nil:
-		return &Plan{Refusal: Unparsed, Reach: reachOfUnparsed(words)}, nil
+		p := &Plan{Refusal: Unparsed, Reach: reachOfUnparsed(words)}
+		p.Reach.Moves = true
+		return p, nil
 	case len(parsed.Stmts) != 1:
 		return &Plan{Refusal: NotCatalog}, nil
 	}
@@ -154,6 +160,13 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *tree) {
 	p := &Plan{Refusal: found.refusal, Reach: reachOf(stmt, f, linksOf(f, equations)), Culprits: culpritsOf(f, stmt, words[0].Name)}
 	p.Reach.Steady, p.Reach.NamesAreKeys = !found.unsteady && !f.unsupported, namesAreKeys
 	p.Reach.Bracketed, p.FailsOnRows = p.Reach.Bracketed && !isCopy, found.failsOnRows
+	p.Reach.Moves = hasDescribe || isCopy
+	// Neither a COPY nor a DESCRIBE is a query that could be put inside another as it is.
+	isQuery := stmt.GetSelectStmt() != nil && !hasDescribe && !isCopy && words[0].Symbol != ';'
+	p.Describable = isQuery && !f.unusualOutput
+	if isQuery && p.Reach.Scans {
+		p.Outline = outlineOf(sql, words, stmt.GetSelectStmt(), f)
+	}
 	if p.Refusal != "" {
 		return p, nil
 	}
@@ -161,12 +174,12 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *tree) {
 		p.Params = max(p.Params, int(param.Number))
 	}
 	p.DuckDBOnly, p.UsesOIDs, p.CannotFail = isCopy || slices.ContainsFunc(f.instances, instance.isDuckDBOnly), f.usesOIDs, !found.fallible
-	if hasDescribe || isCopy { // Neither is a query that could be put inside another as it is.
+	if !isQuery {
 		return p, nil
 	}
 	use := sourceUseOf(f)
 	t := &tree{stmt: stmt.GetSelectStmt(), facts: f}
-	p.NamesOnly, p.Describable, p.SortColumns = use.namesOnly, !f.unusualOutput, sortColumnsOf(t.stmt, budget)
+	p.NamesOnly, p.SortColumns = use.namesOnly, sortColumnsOf(t.stmt, budget)
 	if p.Reach.Steady {
 		p.Subjects = subjectsOf(f, equations, budget)
 		p.Template, t.variables = templateOf(sql, words, t.stmt, f)
@@ -225,6 +238,10 @@ func (p *Plan) Size() int {
 	const fixed, perSource, perKey, perNumber = 896, 80, 48, 8
 	size := fixed + p.Culprits.size() + len(p.SQL) + 2*len(p.Label) + perSource*cap(p.sources)
 	size += 2 * perNumber * (p.Reach.paramCount() + len(p.SortColumns))
+	size += p.Outline.size()
+	for _, part := range p.Parts {
+		size += part.Size()
+	}
 	for _, name := range slices.Concat(p.Reach.Hideable, p.Reach.Calls, p.Reach.Others) {
 		size += perKey + len(name)
 	}

@@ -18,6 +18,9 @@ type Reach struct {
 	// ReadOnly is set if the text only reads, and calls only functions that are known to have no
 	// effect. The fields below mean something only then.
 	ReadOnly bool
+	// Moves is set if the text is sure to be no SELECT or SHOW in PostgreSQL's grammar. duckgres's
+	// exploratory tier moves a session to a larger worker for any such statement.
+	Moves bool
 	// Others are the names that may be those of a user's relations. ReadOnly holds only if none is
 	// a view's, since that could call anything.
 	Others []string
@@ -71,7 +74,7 @@ const (
 // and returns the Reach of a text that has r's statements and then next's.
 func (r Reach) and(next Reach) Reach {
 	return Reach{
-		Scans: r.Scans || next.Scans, ReadOnly: r.ReadOnly && next.ReadOnly,
+		Scans: r.Scans || next.Scans, ReadOnly: r.ReadOnly && next.ReadOnly, Moves: r.Moves || next.Moves,
 		Hideable: sortedSet(slices.Concat(r.Hideable, next.Hideable)), Calls: sortedSet(slices.Concat(r.Calls, next.Calls)),
 		RowCounts: r.RowCounts || next.RowCounts, Comments: r.Comments || next.Comments, Widths: r.Widths || next.Widths,
 		Details: r.Details || next.Details, Columns: r.Columns || next.Columns, NeedsOIDs: r.NeedsOIDs || next.NeedsOIDs,
@@ -156,15 +159,13 @@ var (
 // reachOf returns the Reach of a statement, but for what depends on its scalar subqueries.
 func reachOf(stmt *pg.Node, f *facts, links []link) Reach {
 	var calls []string
-	findsByName := false
 	for _, n := range f.nodes {
 		if name := calledName(n); name != "" {
 			calls = append(calls, name)
 		}
-		findsByName = findsByName || lastName(n.GetTypeCast().GetTypeName().GetNames()) == "regclass"
 	}
+	findsByName := len(f.lookups) > 0
 	findsAnywhere := slices.Contains(calls, "to_regclass") || slices.Contains(calls, "pg_identify_object")
-	findsByName = findsByName || findsAnywhere
 	anyColumn := slices.Contains(calls, "columns") // That is DuckDB's way to choose them by a pattern.
 
 	// Where duckgres does not put its own view in a relation's place, DuckDB's shows every catalog.

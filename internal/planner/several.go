@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
@@ -15,10 +16,13 @@ var sessionVerbs = wordSet(`set reset show begin start commit rollback declare f
 func planSeveral(budget *budget, sql string, words sqltext.Words) *Plan {
 	all := words.Statements()
 	p := &Plan{Refusal: NotCatalog, Reach: Reach{ReadOnly: true, Steady: true}, Culprits: Culprits{Refusal: "the other statements in its message"}}
+	var parts []*Plan
 	separable, hasSession := true, false
 	for i, words := range all {
 		text := words.Text(sql)
 		one, _ := planOne(budget, text, sqltext.Split(text))
+		one.SQL = text
+		parts = append(parts, one)
 		budget.spend(len(p.Reach.Hideable) + len(p.Reach.Calls) + len(p.Reach.Others) + len(p.Reach.Unique) + p.Reach.paramCount())
 		p.Reach = p.Reach.and(one.Reach)
 		c, its := &p.Culprits, one.Culprits
@@ -28,8 +32,15 @@ func planSeveral(budget *budget, sql string, words sqltext.Words) *Plan {
 		isRead := one.Reach.ReadOnly && (!one.FailsOnRows || i == len(all)-1)
 		separable, hasSession = separable && (isSession || isRead) && !words[0].Is("copy"), hasSession || isSession
 	}
-	for _, w := range words { // duckgres answers for these by itself, also if they are only a part of a text.
-		separable = separable && w.Name != "pg_stat_activity" && w.Name != "pg_cursors"
+	// duckgres answers for these by itself, also if they are only a part of a text.
+	isIntercepted := slices.ContainsFunc(words, func(w sqltext.Word) bool {
+		return w.Name == "pg_stat_activity" || w.Name == "pg_cursors"
+	})
+	if isIntercepted {
+		return p
+	}
+	if p.Reach.Scans && p.Reach.ReadOnly && !p.Reach.Moves {
+		p.Parts = parts
 	}
 	if separable && hasSession && p.Reach.Scans {
 		_, err := pg.Parse(sql) // If it cannot, duckgres gives the whole text to DuckDB.

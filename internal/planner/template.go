@@ -16,6 +16,8 @@ type Template struct {
 	Shape string
 	// Variables are the values that a batch can vary. One of them at least names a table.
 	Variables []Key
+	// IsUnsorted is set if nothing tells a batch in which order the statement's rows come directly.
+	IsUnsorted bool
 	// Others are the parameters that are not among the Variables.
 	Others []int
 }
@@ -110,6 +112,7 @@ func templateOf(sql string, words sqltext.Words, stmt *pg.SelectStmt, f *facts) 
 	}
 	slices.Sort(t.Others)
 	slices.SortFunc(edits, func(a, b sqltext.Edit) int { return a.Start - b.Start })
+	t.IsUnsorted = len(stmt.SortClause) == 0 && !comesInAnyOrder(stmt, f) && !followsOneList(stmt, f)
 	t.Shape = sqltext.Splice(sql, edits)
 	return &t, nodes
 }

@@ -19,9 +19,14 @@ func planUtility(words sqltext.Words) *Plan {
 	switch rest := words[1:]; {
 	case listsTables(words):
 		// Without ALL, a SHOW lists only names, and the others list the columns too.
-		columns := len(rest) == 0 || rest[0].Is("all")
+		columns := len(rest) == 0 || rest[0].Is("all") || rest[0].Is("show_tables_expanded")
 		p.Reach = Reach{Scans: true, ReadOnly: true, Steady: true, Catalogs: AllCatalogs, Columns: columns, NeedsOIDs: columns}
-		p.DuckDBOnly, p.Describable, refused = true, true, !words.Take("show", "tables") || len(words) > 0
+		p.DuckDBOnly = true
+		refused = !words.Take("show", "tables") || len(words) > 0
+		p.Reach.Moves = refused && !isShowAll(words)
+		if !refused {
+			p.Describable, p.Outline = true, Parse(showTables).Outline
+		}
 	case len(rest) == 0:
 		return nil
 	case words[0].Is("show"):
@@ -29,7 +34,8 @@ func planUtility(words sqltext.Words) *Plan {
 		p.Stats = p.Reach.ReadOnly && rest.Name() == "catproxy.stats"
 		refused = !p.Stats
 	case isDescribe(words[0]):
-		p.DuckDBOnly, p.Reach, refused = true, Reach{Columns: true, Catalogs: AllCatalogs}, describedTable(rest) != len(rest)
+		p.DuckDBOnly, p.Reach = true, Reach{Columns: true, Catalogs: AllCatalogs, Moves: true}
+		refused = describedTable(rest) != len(rest)
 	default:
 		return nil
 	}
@@ -41,6 +47,9 @@ func planUtility(words sqltext.Words) *Plan {
 
 // listsTables reports whether words is SHOW TABLES, or one of its variants.
 func listsTables(words sqltext.Words) bool {
+	if words.Take("pragma") {
+		return words.TakeOneOf("show_tables", "show_tables_expanded") && len(words) == 0
+	}
 	if !words.TakeOneOf("show", "describe", "desc") {
 		return false
 	}
@@ -51,6 +60,9 @@ func listsTables(words sqltext.Words) bool {
 	words.Take("tables")
 	return len(words) == 0
 }
+
+// isShowAll reports whether words is SHOW ALL, which PostgreSQL's grammar has too.
+func isShowAll(words sqltext.Words) bool { return words.Take("show", "all") && len(words) == 0 }
 
 func isDescribe(w sqltext.Word) bool { return w.Is("describe") || w.Is("desc") }
 

@@ -180,6 +180,7 @@ func (w walker) with(with *pg.WithClause, at site) {
 		if with.Recursive || name != cte.Ctename || isCatalogName("", name) { // The two servers would resolve such a name differently.
 			w.refuse(Unsupported)
 		}
+		w.namesWithQueryLikeCatalog = w.namesWithQueryLikeCatalog || isCatalogName("", name)
 		if with.Recursive {
 			at.ctes[name] = nil
 		}

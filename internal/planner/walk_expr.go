@@ -9,6 +9,9 @@ func (w walker) expr(n *pg.Node, at site) kind {
 	}
 	first, before := len(w.nodes), w.findings
 	w.nodes = append(w.nodes, n)
+	if isLookup(n) {
+		w.lookups = append(w.lookups, lookup{n, at.unmapped})
+	}
 	k := w.mappedExpr(n, at)
 	w.spans[n] = span{first, len(w.nodes)}
 	w.blame(before, func() string { return nameOfExpr(n) })

@@ -41,7 +41,7 @@ func (w walker) from(node *pg.Node, at site) {
 	case *pg.Node_RangeFunction:
 		w.tableFunction(n.RangeFunction, at)
 	default:
-		w.unknown(node, at)
+		w.unknown(node, at.whereUnmapped())
 	}
 }
 
@@ -62,7 +62,7 @@ func (w walker) rename(columns []column, names []*pg.Node) []column {
 }
 
 func (w walker) relation(v *pg.RangeVar, at site) {
-	in := instance{schema: strings.ToLower(v.Schemaname), name: strings.ToLower(v.Relname), node: v}
+	in := instance{schema: strings.ToLower(v.Schemaname), name: strings.ToLower(v.Relname), node: v, location: v.Location}
 	// duckgres puts its views in the place of catalog names even if a CTE has one.
 	for s := at.scope; s != nil && in.schema == "" && !isCatalogName("", in.name); s = s.outer {
 		if columns, ok := s.ctes[in.name]; ok {
@@ -84,6 +84,7 @@ func (w walker) relation(v *pg.RangeVar, at site) {
 func (w walker) addInstance(in instance, alias *pg.Alias, at site) {
 	defer w.blame(w.findings, func() string { return "the relation " + in.name })
 	in.alias, in.stmt, in.unmapped = aliasOf(in.name, alias), at.stmt, in.unmapped || at.unmapped
+	in.hasAlias, in.inOverlookedClause = alias != nil, at.unmapped
 	in.whole = len(alias.GetColnames()) > 0 // Any column may go by another name.
 	switch {
 	case in.relation == "":
@@ -144,7 +145,7 @@ func (w walker) tableFunction(f *pg.RangeFunction, at site) {
 		node := function.GetList().GetItems()[0]
 		call, name := node.GetFuncCall(), calledName(node)
 		if listingFunctions[name] {
-			in := instance{name: name}
+			in := instance{name: name, location: call.Location}
 			if len(call.Funcname) > 1 || len(call.Args) > 0 || relations[name+"()"] == nil {
 				w.value(node, at.whereUnmapped())
 			} else {

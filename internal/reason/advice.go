@@ -33,7 +33,7 @@ var advice = map[Reason]string{
 	OpenCursor:           "Have the client read its cursors and portals to the end, and close them, before it reads the catalog.",
 	Fault:                "Look for errors in the upstream's log. --log-level debug shows more in catproxy's.",
 
-	LightOff:         "Set --light-source=true, unless sessions have to stay on the exploratory tier.",
+	LightOff:         "Set --light-source=true.",
 	LightUnavailable: "Run catproxy check with this login to see what it lacks.",
 	InexactColumn:    "Leave that out if you can. Row counts and comments are known before a transaction writes, but a table's SQL never is.",
 	MayFail:          "Run it outside the transaction.",
@@ -42,6 +42,7 @@ var advice = map[Reason]string{
 	InCursor:         "Select only texts, numbers and booleans, without casts, and send the first FETCH by itself.",
 	MetadataBusy:     "Give the metadata database's pool more connections.",
 	Prepared:         "Send the query itself, or prepare it through the driver.",
+	WouldMove:        "Name catalog relations only in FROM, WHERE or the select list, or run it in a transaction.",
 	LightFailed:      "If it succeeds directly, look for a cast that fails on some row, and filter those rows out first.",
 }
 

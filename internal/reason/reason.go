@@ -40,6 +40,7 @@ const (
 	MayWrite         Reason = "may_write"
 	UnboundViews     Reason = "unbound_views"
 	OpenCursor       Reason = "open_cursor"
+	WouldMove        Reason = "would_move"
 	LightFailed      Reason = "light_failed"
 	MetadataBusy     Reason = "metadata_busy"
 	InCursor         Reason = "in_cursor"
@@ -83,6 +84,7 @@ var explanations = map[Reason]string{
 	MayWrite:         "Some part of it is not known to only read.",
 	UnboundViews:     "Avoiding the scan would make DuckDB work out the columns of the lake's views.",
 	OpenCursor:       "The light source would close the connection's cursor or portal, or cannot run beside it.",
+	WouldMove:        "The light source cannot go into its text, and a macro would move the session to a larger worker.",
 	LightFailed:      "It failed over the light source, so the upstream ran it as the client wrote it.",
 	MetadataBusy:     "It needed the metadata tables while another connection was kept waiting for them.",
 	InCursor:         "It is a cursor's query, and catproxy could not put its rows into the cursor.",

@@ -23,6 +23,7 @@ const (
 	ForChanges    Purpose = "changes"
 	ForComments   Purpose = "comments"
 	ForCursor     Purpose = "cursor"
+	ForMove       Purpose = "move"
 	ForCleanup    Purpose = "cleanup"
 	ForCancel     Purpose = "cancel"
 	ForClosing    Purpose = "closing"

@@ -10,6 +10,7 @@
 //     on duckgres, and the report that the transaction was aborted already.
 //   - Any other error only goes to the caller, which tries another way.
 //   - The client's transaction is never ended or begun again while the client can still use it.
+//   - Nothing starts a small worker for a client whose own statement would go straight to a standard one.
 //   - What is opened is closed again, whatever happens in between. If that cannot be done, the
 //     failure is [ErrStuck] and the connection has to end.
 package runner
@@ -38,6 +39,8 @@ type Turn struct {
 	Simple bool
 	// HasCursor is set if the client has a cursor or a suspended portal.
 	HasCursor bool
+	// Move is set if the client's statement may move the session to a standard worker.
+	Move Move
 }
 
 // A Runner serves one connection, one turn at a time. It is not safe for concurrent use.
@@ -46,6 +49,7 @@ type Runner struct {
 	log  *slog.Logger
 	// begun counts the transactions of its own.
 	begun, turns uint64
+	hasMoved     bool
 
 	turn    Turn
 	inOwn   bool
@@ -88,9 +92,6 @@ func (r *Runner) InLakeTransaction() bool { return r.turn.Duckgres && r.InTransa
 
 // MayHang reports whether a statement may never return, as can happen behind a cursor.
 func (r *Runner) MayHang() bool { return r.turn.HasCursor }
-
-// HasBegun reports whether the connection has ever had a transaction of catproxy's own.
-func (r *Runner) HasBegun() bool { return r.begun > 0 }
 
 // Halted says why nothing more runs in this turn although the client's statement may, if that is so.
 func (r *Runner) Halted() reason.Reason { return r.halted }
@@ -155,6 +156,10 @@ func (r *Runner) mayRun() bool {
 	if r.onlyWatches() {
 		r.halted = reason.ShadowTransaction
 	}
+	if r.halted != "" || r.Stopped() {
+		return false
+	}
+	r.MoveAhead()
 	return r.halted == "" && !r.Stopped()
 }
 

@@ -79,11 +79,6 @@ func (r *Runner) With(purpose Purpose, create, drop string, do func()) {
 	})
 }
 
-// Restore runs a statement that brings back what a ROLLBACK of catproxy's has closed, also after a failure.
-func (r *Runner) Restore(call wire.Call) {
-	r.insist(func(int) error { return r.send(ForCleanup, 0, call).Err })
-}
-
 // insist tries a cleanup until it succeeds, for about 40 seconds. After a cancel, a worker turns
 // statements down until the canceled one has stopped.
 func (r *Runner) insist(cleanUp func(tries int) error) {

@@ -17,16 +17,10 @@ import (
 type deferredRead struct {
 	// name is set for a PREPARE, and declaration for a cursor.
 	name        string
-	declaration *Declaration
+	declaration string
 	plan        *planner.Plan
 	refusal     reason.Reason
 	wanted      bool
-}
-
-// A Declaration is the client's DECLARE of a cursor, in two parts.
-type Declaration struct {
-	// Head is all that comes before the query.
-	Head, Query string
 }
 
 // deferredReads are what a connection keeps in order to count such reads.
@@ -74,7 +68,7 @@ func (d *deferredReads) resume(name string) {
 func (m *Machine) cursorReadIn(declare string) *deferredRead {
 	head, query := cutAfter(declare, "for")
 	read := m.planDeferred(foldCase(query))
-	read.declaration = &Declaration{Head: head, Query: query}
+	read.declaration = head
 	// duckgres drops the arguments of a DECLARE, so a query with parameters can only fail.
 	isParameter := func(word sqltext.Word) bool { return word.Kind == sqltext.Param }
 	read.wanted = read.wanted && !slices.ContainsFunc(sqltext.Split(query), isParameter)

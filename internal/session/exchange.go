@@ -42,8 +42,8 @@ type Question struct {
 	Refusal reason.Reason
 	// Call holds the arguments, until the next message is offered. Its SQL is not used.
 	wire.Call
-	// Declaration and cursor are set for an Opening.
-	Declaration *Declaration
+	// Declaration and cursor are set for an Opening. The first is the DECLARE, up to its query.
+	Declaration string
 	cursor      *cursor
 	// Bound is set if Call has the arguments of a Bind.
 	Bound bool
@@ -217,7 +217,7 @@ func (m *Machine) askAbout(msg []byte, used *slot, def definition, out *Output) 
 	if !m.quiet() {
 		return Done, false
 	}
-	q.Status = m.statusFor(q.Topic)
+	q.Status = m.status()
 	m.exchange.begin(def.Script, msg)
 	m.exchange.question = q
 	return Ask, true

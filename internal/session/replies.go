@@ -215,7 +215,9 @@ func (m *Machine) endStep(r *request, o outcome) {
 	replied := &m.queue.replied
 	o.noticed, replied.noticed = replied.noticed, false
 	replied.anyNoticed = replied.anyNoticed || o.noticed
-	m.history.escalated = m.history.escalated || r.origin == relayed && !r.def.plainRead
+	if r.origin == relayed {
+		m.history.worker.follow(r.def.Script, o)
+	}
 	m.ran(r.def.Script, r.def.step(replied.steps), o)
 	replied.steps++
 }

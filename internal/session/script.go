@@ -15,6 +15,7 @@ import (
 type Script struct {
 	effect    rewrite.Effect // of all its statements together
 	plainRead bool           // all its statements are
+	moves     bool           // its first statement does, as in a [rewrite.Statement]
 	// These are set if one of them does.
 	attaches, namesCursor, mentionsCatalog, listsTables, defers, resumes bool
 	statement                                                            *statement // set if there is more to know
@@ -119,6 +120,7 @@ func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
 		s.namesCursor = s.namesCursor || st.NamesCursor
 		s.mentionsCatalog = s.mentionsCatalog || st.Effect.Has(rewrite.MentionsCatalog)
 		s.listsTables, s.defers, s.resumes = s.listsTables || st.ListsTables, s.defers || st.Defers, s.resumes || st.Resumes
+		s.moves = s.moves || count == 0 && st.Moves
 		if count++; count <= maxSteps {
 			sc.found = append(sc.found, st)
 		}

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"math"
+
 	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -26,9 +28,8 @@ type Status struct {
 	HasObjects bool
 	// Collates is set if names that differ may compare as equal.
 	Collates bool
-	// Escalated is set once it has run more than plain reads, for which a control
-	// plane may have moved it to another worker.
-	Escalated bool
+	// Worker says on which of a control plane's workers the connection may be.
+	Worker Worker
 	// Before is a moment no later than the start of the open transaction, which may not see
 	// what has changed since.
 	Before Moment
@@ -53,11 +54,29 @@ type Status struct {
 	RanInTransaction bool
 }
 
+// A Worker follows a connection through duckgres's exploratory tier. That moves it from a small worker to
+// a standard one, for good, at its first statement that is not a plain read. The value changes whenever
+// the connection may have moved.
+type Worker uint64
+
+// LastWorker is that of a connection which has surely moved, or cannot.
+const LastWorker Worker = math.MaxUint64
+
+func (w *Worker) follow(script Script, o outcome) {
+	switch {
+	case *w == LastWorker, script.plainRead:
+	case script.moves && o.err == nil && !o.unsure:
+		*w = LastWorker
+	default: // duckgres ignores some statements, such as most SETs.
+		*w++
+	}
+}
+
 // history is what the statements so far have left, beside the transaction.
 type history struct {
 	settings            settings
 	private, hasObjects bool
-	escalated           bool
+	worker              Worker
 	ranWideDDL          bool
 	// changedWorker is set once the connection may have made something outside the
 	// lake that other sessions of its worker can see.
@@ -73,20 +92,11 @@ func (m *Machine) status() Status {
 	return Status{
 		Transaction: m.transactionState(), TransactionNumber: m.transaction.number,
 		SettingsKey: h.settings.key, Private: h.private, HasObjects: h.hasObjects, Collates: h.settings.collates,
-		Escalated: h.escalated, Before: m.transaction.before, MayHaveWritten: m.transaction.mayHaveWritten,
+		Worker: h.worker, Before: m.transaction.before, MayHaveWritten: m.transaction.mayHaveWritten,
 		Targets: m.transaction.targets, RanWideDDL: h.ranWideDDL,
 		HasCursor: suspended || m.cursors.count() > 0, HasRowsPending: suspended || m.cursors.haveRowsLeft(),
 		SettingChanges: h.settingChanges, Statements: h.statements, RanInTransaction: h.ranInTransaction,
 	}
-}
-
-// statusFor returns the Status for a Question. That of an Opening leaves out the cursor in question.
-func (m *Machine) statusFor(topic Topic) Status {
-	status := m.status()
-	if topic == Opening {
-		status.HasCursor = m.hasSuspendedPortal() || m.cursors.count() > 1
-	}
-	return status
 }
 
 // ran applies one of the client's statements, which is part of script.

@@ -75,7 +75,7 @@ func (m *Machine) reportResumed(run Run) {
 	}
 	m.deferred.resumed = nil
 	why := reason.Prepared
-	if read.declaration != nil {
+	if read.declaration != "" {
 		why = reason.InCursor
 	}
 	m.config.Passed(Passed{Plan: read.plan, Reason: why, Run: run})

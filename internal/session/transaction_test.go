@@ -238,11 +238,12 @@ func TestAStartupOptionCanPutTheMemoryCatalogFirst(t *testing.T) {
 }
 
 func TestOnlyPlainReadsKeepASessionOnItsFirstWorker(t *testing.T) {
-	for statements, want := range map[string]bool{
-		"SELECT 1|SHOW search_path|" + catalogRead: false, "BEGIN": true, "INSERT INTO t VALUES (1)": true, "SELECT 1; SET a = 1": true,
+	for statements, want := range map[string]Worker{
+		"SELECT 1|SHOW search_path|" + catalogRead: 0, "SELECT 1; SET a = 1": 2, "SET a = 1|CREATE INDEX i ON t (a)": 2,
+		"BEGIN": LastWorker, "SET a = 1|INSERT INTO t VALUES (1)": LastWorker, "CREATE TABLE t (i int)|SET a = 1": LastWorker,
 	} {
-		if s, _ := duckStatus(statements); s.Escalated != want {
-			t.Errorf("%s: escalated is %t", statements, s.Escalated)
+		if s, _ := duckStatus(statements); s.Worker != want {
+			t.Errorf("%s: got the worker %d, want %d", statements, s.Worker, want)
 		}
 	}
 }

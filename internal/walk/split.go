@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -49,6 +50,15 @@ func Split(rows []byte, keys int, layout planner.Layout) ([]*wire.Result, error)
 		}
 	}
 	return answers, nil
+}
+
+// MayBeBatched reports whether a batch could give an answer like this one. It cannot put rows that
+// differ into the direct order unless the statement says what that is.
+func MayBeBatched(template *planner.Template, answer *wire.Result) bool {
+	if !template.IsUnsorted {
+		return true
+	}
+	return len(slices.CompactFunc(slices.Collect(wire.Messages(answer.Rows)), bytes.Equal)) <= 1
 }
 
 // A row is the values of one row of a batch. NULL is nil.

@@ -39,7 +39,7 @@ func TestABatchKeepsEveryRowAndItsOrderOrIsNotUsed(t *testing.T) {
 		"select column_name" + ofList + " order by data_type":                      4,
 		"select string_agg(column_name, ',' order by data_type)" + ofList:          4,
 		"select row_number() over (order by data_type) as n" + ofList + " limit 9": fewest,
-		"select attname" + ofClass:                                                 fewest,
+		"select attname" + ofClass:                                                 3, // Only tables with one column have a known order.
 	} {
 		before := r.Metric(listedReads)
 		for i := range unevenTables {

@@ -53,7 +53,7 @@ func TestEveryToolsWalkIsReadInBatches(t *testing.T) {
 	r.Outside("COMMENT ON TABLE @.t5 IS 'remark'", "ALTER TABLE @.t6 ADD COLUMN c1 int DEFAULT 7")
 	for i, shape := range testdata.WalkShapes() {
 		for _, inTransaction := range rig.Sample([]bool{false, true}, 2, i) {
-			w := toolWalk{r, r.Connect(), shape, []way{simple, extended, inBinary}[i%3]}
+			w := toolWalk{r, r.Connect(), shape, []way{simple, extended, inBinary}[(i+rig.Turn())%3]}
 			if r.Flush(); inTransaction {
 				w.session.Run("BEGIN")
 			}

@@ -91,7 +91,7 @@ func compare(r *rig.Rig, s *harness.Session, c comparison, ways ...way) {
 	r.T.Helper()
 	sql, params := r.Expand(c.sql), r.ExpandAll(c.params)
 	lit := func(s harness.Statement) bool {
-		return s.Light && s.SQL != "SELECT 1" && !rig.LightCheck(s)
+		return s.Light && s.SQL != "SELECT 1" && !rig.LightCheck(s) && s.Purpose != "probe"
 	}
 	own := func(s harness.Statement) bool { return s.SQL == sql || s.SQL == inline(sql, params) || lit(s) }
 	for _, w := range ways {

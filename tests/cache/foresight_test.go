@@ -25,7 +25,9 @@ func TestShadowModeForeseesWhatModeOnDoesInTransactions(t *testing.T) {
 				r.WantColumns(s, "orders", "id note")
 				r.Run(s, fmt.Sprintf("select relname from pg_class where relkind = 'r' and %d >= 0", batch/2), "select sql from duckdb_tables()")
 				for table := 0; batch == 3 && size == "large" && table < 6; table++ {
-					r.Must(r.Try(s, "select attname from pg_attribute a join pg_class c on c.oid = attrelid where relname = $1", fmt.Sprint("t", table)).Err())
+					const unsorted = "select attname from pg_attribute a join pg_class c on c.oid = attrelid where relname = $1"
+					r.Must(r.Try(s, unsorted, fmt.Sprint("t", table)).Err())
+					r.Must(r.Try(s, unsorted+" order by attnum", fmt.Sprint("t", table)).Err())
 				}
 				if mode == "shadow" {
 					r.WantSent(0, "statements of catproxy's own in a transaction", func(s harness.Statement) bool { return s.Purpose != "" })

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,18 +66,21 @@ func TestManyExistenceChecksInOneStatementReadTheNamesOnce(t *testing.T) {
 		checks = append(checks, "select table_name from information_schema.tables where table_schema = '@' and table_name = '"+table+"'")
 	}
 	wantRows(r, "the union", wantLight(r, r.Connect(), strings.Join(checks, " union all ")), "[[orders] [orders]]")
-	r.WantSent(1, "lookups that read the names once", func(s harness.Statement) bool { return strings.Count(s.SQL, "AS relation_name") == 1 })
+	r.WantSent(1, "lookups that read the names once", func(s harness.Statement) bool {
+		return rig.LookupProbe(s) && strings.Count(s.SQL, "catproxy_listed AS") == 1
+	})
 }
 
 func TestOnASmallLakeOnlyRepeatedReadsCostAnything(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{}), "--small-lake", "20")
 	s, reads := r.Connect(), []string{"select relname from pg_class", "select rolname from pg_roles", "select nspname from pg_namespace"}
+	isClients := func(s harness.Statement) bool { return slices.Contains(reads, s.SQL) }
 	for _, opening := range []string{"SELECT 1", "BEGIN"} {
 		r.Flush()
 		r.Run(s, opening)
 		r.Outside(opening)
-		for _, sent := range []harness.Matcher{rig.Anything, harness.Containing(" from pg_")} {
+		for _, sent := range []harness.Matcher{rig.Anything, isClients} {
 			r.Tap.Reset()
 			for _, sql := range reads {
 				r.Same(s, sql)

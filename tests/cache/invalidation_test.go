@@ -156,6 +156,6 @@ func TestErrorIsNotCached(t *testing.T) {
 				t.Fatal("the statement did not fail")
 			}
 		}
-		r.WantSent(3, "runs", harness.Containing("table_name::int"))
+		r.WantSent(3, "runs", func(s harness.Statement) bool { return s.SQL == r.Expand(sql) })
 	})
 }

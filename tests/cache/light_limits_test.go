@@ -8,9 +8,6 @@ import (
 	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
-// lightMacro matches the statement that puts the light source in place.
-var lightMacro = harness.Containing("temp macro duckdb_tables")
-
 // readEveryKind makes one read of each kind that the light source serves, and expects true answers.
 func readEveryKind(r *rig.Rig, s *harness.Session) {
 	r.T.Helper()
@@ -30,7 +27,7 @@ func TestFlagTurnsTheLightSourceOff(t *testing.T) {
 		r.Run(s, sql)
 		readEveryKind(r, s)
 	}
-	r.WantSent(0, "macros", lightMacro)
+	r.WantSent(0, "light sources", rig.LightSource)
 }
 
 func TestWithoutTheLightSourceAReaderStaysOnItsExploratoryWorker(t *testing.T) {

@@ -31,11 +31,6 @@ func TestShapesNeedNoScanInATransaction(t *testing.T) {
 			s := r.Connect()
 			reads := tally{when: c.name, knownToScan: c.knownToScan}
 			eachShape(2, turn, func(_ int, shape testdata.Shape, w way) {
-				if shape.ID == "se06" && w.name == amongOthers && r.Upstream.ControlPlane {
-					// A known difference: its unreported error aborts the transaction. The client then gets
-					// the error of a statement of catproxy's, whose code is not that of its own next statement.
-					return
-				}
 				r.Run(s, c.opening...)
 				got := watchScan(r, s, w, shape.SQL, shape.Params...)
 				wantCommitSafe(r, shape.ID+" ("+w.name+")")

@@ -9,33 +9,27 @@ import (
 	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
-func TestAViewOfAnotherReleaseIsNotImitated(t *testing.T) {
+func TestTheViewsOfAnotherReleaseAreTakenAsTheyAre(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewTestServer(t, duckserver.Config{Views: map[string]string{
 		"pg_namespace": "SELECT * FROM @ WHERE nspname <> 'system'", "pg_tables": "SELECT * FROM @ WHERE schemaname <> 'system'",
 	}}))
 	s := r.Connect()
 	compare(r, s, comparison{sql: "select nspname from pg_namespace", want: light}, simple)
-	compare(r, s, comparison{sql: "select tablename from pg_tables where schemaname = $1", params: []string{"system"}, want: light}, simple, extended)
-	compare(r, s, comparison{sql: rig.ExistsSQL, params: []string{"@", "orders"}, want: probed}, simple, extended)
-	r.WantLog("otherwise than the releases that catproxy knows")
+	compare(r, s, comparison{sql: "select tablename from pg_tables where schemaname = $1", params: []string{"system"}, want: probed}, everyWay...)
 }
 
 func TestAnOrdinaryReleaseCostsNoScanAndNoScope(t *testing.T) {
 	rig.Parallel(t)
 	const tables = "information_schema_tables_compat"
-	for name, test := range map[string]struct {
-		config duckserver.Config
-		loss   string
-	}{
-		"a new view":            {config: duckserver.Config{Views: map[string]string{"information_schema_domains_compat": "SELECT 1 AS n"}}},
-		"a 13th column":         {duckserver.Config{Views: map[string]string{tables: "SELECT *, 'x' AS added FROM @"}}, "not probed"},
-		"other digests":         {duckserver.Config{OtherDigests: true}, "not probed"},
-		"a wider duckdb_tables": {config: duckserver.Config{ExtraColumn: true}},
+	for name, config := range map[string]duckserver.Config{
+		"a new view":            {Views: map[string]string{"information_schema_domains_compat": "SELECT 1 AS n"}},
+		"a 13th column":         {Views: map[string]string{tables: "SELECT *, 'x' AS added FROM @"}},
+		"a wider duckdb_tables": {ExtraColumn: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := rig.New(t, harness.NewTestServer(t, test.config))
+			r := rig.New(t, harness.NewTestServer(t, config))
 			s, other := r.Dial(t), r.Dial(t)
 			for _, opening := range []string{"SELECT 1", "BEGIN"} {
 				r.Flush()
@@ -50,11 +44,8 @@ func TestAnOrdinaryReleaseCostsNoScanAndNoScope(t *testing.T) {
 			r.WantColumns(other, "orders", "id note")
 			r.WantSent(0, "reads of an untouched table's columns", rig.ColumnRead)
 
-			if test.loss != "" {
-				r.WantLog(test.loss)
-			}
-			if got, want := strings.Count(r.Proxy.Log(), `"WARN"`), min(len(test.loss), 1); got != want {
-				t.Errorf("it has logged %d warnings, want %d", got, want)
+			if warnings := strings.Count(r.Proxy.Log(), `"WARN"`); warnings > 0 {
+				t.Errorf("it has logged %d warnings", warnings)
 			}
 		})
 	}

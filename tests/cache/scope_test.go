@@ -19,7 +19,7 @@ const (
 // rereads matches a client's catalog read, and whatever the proxy runs to answer one. The
 // list of schemas is left out: it is so cheap that a connection's first reads of it are passed on.
 func rereads(s harness.Statement) bool {
-	return readOfTables(s) || rig.Limit0Probe(s) || lightMacro(s)
+	return readOfTables(s) || rig.Limit0Probe(s) || rig.LightSource(s)
 }
 
 func readOfTables(s harness.Statement) bool {

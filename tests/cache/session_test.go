@@ -58,6 +58,7 @@ func TestReadsInCursorsSharedMessagesAndTransactionsDoNotScan(t *testing.T) {
 		testdata.Shape{SQL: "START TRANSACTION; SHOW search_path; select count(*) from pg_tables where schemaname = '@'; COMMIT"},
 		testdata.Shape{SQL: `COPY (SELECT tablename, NULL FROM pg_tables WHERE schemaname = '@' ORDER BY 1) TO STDOUT (FORMAT csv)`},
 		testdata.Shape{SQL: "select * exclude (table_catalog) from information_schema.tables where table_schema = '@' order by all"},
+		testdata.Shape{SQL: "PRAGMA show_tables"},
 		testdata.Shape{SQL: "select tablename, id from pg_tables, @.orders where schemaname = '@' order by 1, 2"},
 		testdata.Shape{
 			Before: []string{"BEGIN", "DECLARE C CURSOR FOR select relname, relnatts, relkind = 'r' as is_table, null::text as nothing from pg_class c " +
@@ -138,7 +139,7 @@ func TestEveryScanIsCountedWithItsReason(t *testing.T) {
 		"in_cursor:1":   {"begin", "declare c cursor for " + read, "move 1 in c; fetch 1 from c", "fetch all from c"},
 		"prepared:2":    {"prepare p as " + read, "execute p", "EXECUTE P"},
 		"may_write:1":   {"create table @.copied as " + read},
-		"may_write:2":   {"pragma show_tables", "begin; " + read + "; insert into @.orders values (3, '')"},
+		"may_write:2":   {"create table @.twice as " + read, "begin; " + read + "; insert into @.orders values (3, '')"},
 		"too_complex:1": {read + " where relname <> '" + strings.Repeat("x", 70<<10) + "'"},
 		"bypassed:1":    {"copy (" + read + " /* catproxy:bypass */) to stdout"},
 	} {

@@ -24,7 +24,7 @@ var tablesToForesee = harness.Containing("'' AS oid")
 
 // question matches a client's catalog read, and what is run in its place.
 func question(s harness.Statement) bool {
-	return !rig.Listing(s) && !tablesToForesee(s) && !rig.Survey(s) && !rig.LightSource(s) && !rig.LightCheck(s) &&
+	return !rig.Listing(s) && !tablesToForesee(s) && !rig.Survey(s) && !rig.LightMacro(s) && !rig.LightCheck(s) &&
 		(rig.Scan(s) || s.Light && s.SQL != "SELECT 1" || rig.ColumnRead(s) || rig.LookupProbe(s) || harness.Containing("duckdb_columns")(s))
 }
 

@@ -22,9 +22,8 @@
 //     compatibility views, which a login does not make anew. The default order and
 //     collation are a session's own. Anything else in the memory catalog is found
 //     only by a name that starts with memory.
-//   - Temporary macros stand in for md5 and the duckdb_ functions that list the
-//     catalog, so a client's macro of such a name needs OR REPLACE. md5 gives the
-//     digests of duckgres' own text for four of the compatibility views.
+//   - Temporary macros stand in for the duckdb_ functions that list the catalog,
+//     so a client's macro of such a name needs OR REPLACE.
 //   - Clean workers list the same macros and types. In duckgres the macros uptime
 //     and worker_uptime hold start times, and duckdb_types() spells a built-in
 //     type as it was first looked up.
@@ -73,7 +72,6 @@ import (
 
 	"github.com/catproxy/catproxy/tests/duckserver/internal/lake"
 	"github.com/catproxy/catproxy/tests/harness/selfsigned"
-	"github.com/catproxy/catproxy/tests/testdata"
 )
 
 // Config configures a Server. The zero value is usable.
@@ -103,8 +101,6 @@ type Config struct {
 	// Views adds or replaces compatibility views, as another release of duckgres might. In each
 	// query, @ stands for the view as it was.
 	Views map[string]string
-	// OtherDigests leaves md5 as it is, so that no view has a known digest, as on another release of DuckDB.
-	OtherDigests bool
 	// ExtraColumn gives the built-in duckdb_tables() one more column, as a later
 	// DuckDB might.
 	ExtraColumn bool
@@ -217,9 +213,6 @@ func (s *Server) open(ctx context.Context) (err error) {
 			Dir: filepath.Join(s.dir, strconv.Itoa(i)), Logger: s.config.Logger, MetaSchema: s.config.MetadataSchema,
 			KeepWorkers: s.config.ControlPlane, MaxWorkers: s.config.Workers, MetadataPool: s.config.MetadataPool,
 			Views: s.config.Views, ExtraColumn: s.config.ExtraColumn, UnboundViews: s.config.UnboundViews, Fork: s.config.Fork,
-		}
-		if !s.config.OtherDigests {
-			opts.Digests = testdata.ViewDigests()
 		}
 		if tenant == "" {
 			opts.MirrorDSN, opts.MirrorSchema = s.config.MirrorDSN, cmp.Or(s.config.MirrorSchema, s.config.MetadataSchema)

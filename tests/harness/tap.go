@@ -19,7 +19,9 @@ type Statement struct {
 	Purpose  string   // is set for one of catproxy's own
 	Params   []string // as bound, with Null for NULL
 	Extended bool     // sent by Parse and not as a simple query
-	// Light is set if it was sent while catproxy's light source was in place.
+	// Source is the query of the light source that catproxy has put into the statement, if it has.
+	Source string
+	// Light is set if it has a Source, or was sent while the light source was in place as a macro.
 	Light bool
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"io"
 	"net"
@@ -154,16 +155,24 @@ func (r *relay) inspect(kind byte, body []byte) *Hold {
 
 var ownComment = regexp.MustCompile(`^/\* catproxy:(\w+) \*/ `)
 
+var inlinedSource = regexp.MustCompile(`catproxy_listed AS [^']*'([0-9a-f]*)'`)
+
 func (r *relay) statement(sql string) Statement {
 	if match := ownComment.FindStringSubmatch(sql); match != nil && match[1] != "bypass" {
-		return Statement{Conn: r.id, SQL: sql[len(match[0]):], Purpose: match[1]}
+		s := Statement{Conn: r.id, SQL: sql[len(match[0]):], Purpose: match[1]}
+		if source := inlinedSource.FindStringSubmatch(sql); source != nil {
+			decoded, _ := hex.DecodeString(source[1])
+			s.Source = string(decoded)
+		}
+		return s
 	}
 	return Statement{Conn: r.id, SQL: sql}
 }
 
 func (r *relay) executed(s Statement) *Hold {
-	s.Light = r.light && s.SQL != "ROLLBACK" && !strings.HasPrefix(s.SQL, "DROP MACRO")
-	r.light = s.Light || strings.HasPrefix(s.SQL, "CREATE OR REPLACE TEMP MACRO duckdb_tables()")
+	hasMacro := r.light && s.SQL != "ROLLBACK" && !strings.HasPrefix(s.SQL, "DROP MACRO")
+	s.Light = hasMacro || s.Source != ""
+	r.light = hasMacro || strings.HasPrefix(s.SQL, "CREATE OR REPLACE TEMP MACRO duckdb_tables()")
 	return r.tap.executed(s)
 }
 

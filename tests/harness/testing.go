@@ -109,6 +109,7 @@ func NewTestServer(t testing.TB, config duckserver.Config) *Upstream {
 	u, err := StartTestServer(t.Context(), config)
 	check(t, err)
 	closeAfter(t, u.Close)
+	forbidMoves(t, u)
 	return u
 }
 
@@ -119,6 +120,7 @@ func NewDuck(t testing.TB) *Upstream {
 	u, err := StartDuck(t.Context())
 	check(t, err)
 	closeAfter(t, u.Close)
+	forbidMoves(t, u)
 	return u
 }
 

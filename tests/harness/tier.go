@@ -121,3 +121,13 @@ func (u *Upstream) ForbiddenMoves() []string {
 	}
 	return forbidden
 }
+
+// forbidMoves fails the test at its end if catproxy has moved a session to a standard worker.
+func forbidMoves(t testing.TB, u *Upstream) {
+	t.Cleanup(func() {
+		moves := u.ForbiddenMoves()
+		if len(moves) > 0 {
+			t.Errorf("catproxy moved %d sessions to a standard worker, the first by: %.300s", len(moves), moves[0])
+		}
+	})
+}

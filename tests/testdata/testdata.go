@@ -36,8 +36,6 @@ var (
 	controlPlaneAnswers string
 	//go:embed control-plane/wire.jsonl
 	controlPlaneWire string
-	//go:embed digests.jsonl
-	digests string
 )
 
 // Shape is a statement written after those that a real client sends.
@@ -127,16 +125,6 @@ func amend[T any](values, changes []T, key func(T) string) []T {
 		}
 	}
 	return values
-}
-
-// ViewDigests returns md5(sql) from duckdb_views() for some of duckgres'
-// compatibility views, by name. They are the same in both modes.
-func ViewDigests() map[string]string {
-	byName := map[string]string{}
-	for _, d := range decodeLines[struct{ View, MD5 string }](digests) {
-		byName[d.View] = d.MD5
-	}
-	return byName
 }
 
 func decodeLines[T any](text string) []T {

@@ -20,6 +20,7 @@ import (
 	"context"
 	"crypto/rand"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,6 +37,8 @@ type Rig struct {
 	Schema   string
 	Tap      *harness.Tap
 	Proxy    *harness.Proxy
+
+	inShadowMode bool
 }
 
 // New returns the rig of [NewLake] with a proxy as by [NewProxy].
@@ -72,6 +75,7 @@ func (r *Rig) WithProxy(t *testing.T, flags ...string) *Rig {
 	next := *r
 	next.T, next.Tap = t, harness.NewTap(t, r.Upstream.Endpoint)
 	next.Proxy = NewProxy(t, next.Tap.Endpoint, flags...)
+	next.inShadowMode = slices.Contains(flags, "shadow") || slices.Contains(flags, "--mode=shadow")
 	return &next
 }
 
@@ -128,9 +132,10 @@ func (r *Rig) ConnectTo(e harness.Endpoint) *harness.Session {
 // a catalog read that would show in its figures.
 func (r *Rig) WarmUp(s *harness.Session) {
 	r.T.Helper()
-	s.Run("BEGIN") // it finds out what the login may run
-	s.Run("ROLLBACK")
-	if r.Upstream.IsDuck() { // and what the connection's DuckDB instance holds
+	if r.inShadowMode { // Only a BEGIN makes it find out what the login may run. That also moves the session.
+		r.Run(s, "BEGIN", "ROLLBACK")
+	}
+	if r.Upstream.IsDuck() { // It finds out what the login may run, and what the connection's DuckDB instance holds.
 		r.Must(s.Do(&pgproto3.Parse{Name: "warm", Query: "SELECT 'warm-up' FROM information_schema.columns"},
 			&pgproto3.Describe{ObjectType: 'S', Name: "warm"}, &pgproto3.Close{ObjectType: 'S', Name: "warm"}, &pgproto3.Sync{}).Err())
 	}

@@ -18,24 +18,34 @@ var (
 	Batch          = harness.Containing("catproxy_keys")
 	GenerationRead = harness.Containing("as newest_edge")
 	PinRead        = harness.Containing("ducklake_current_snapshot")
-	LookupProbe    = harness.Containing("ducklake_table where", "as relation_name")
-	LightSource    = harness.Containing("create or replace temp macro duckdb_tables", "struct_pack")
+	LightMacro     = harness.Containing("create or replace temp macro duckdb_tables", "struct_pack")
 	WorkerCheck    = harness.Containing("as fingerprint")
 	Limit0Probe    = harness.Containing(`select 1 from "ducklake".`, "limit 0")
 )
+
+// LookupProbe matches a probe that reads the names from the metadata tables.
+func LookupProbe(s harness.Statement) bool {
+	return s.Purpose == "probe" && strings.Contains(s.Source, "ducklake_table WHERE")
+}
+
+// LightSource matches a statement that has one in its text but is no probe, and the creation of one as a macro.
+func LightSource(s harness.Statement) bool {
+	return s.Source != "" && s.Purpose != "probe" || LightMacro(s)
+}
 
 // Survey matches that of a DuckDB instance.
 func Survey(s harness.Statement) bool { return s.SQL == ducklake.SurveyQuery }
 
 // LightCheck matches catproxy's own statements that run while a light source is in place.
 func LightCheck(s harness.Statement) bool {
-	return slices.ContainsFunc([]string{"json_serialize_plan", "MACRO duckdb_functions", "GROUP BY table_name HAVING count(*) > 1"},
+	return slices.ContainsFunc([]string{"MACRO duckdb_functions", "GROUP BY table_name HAVING count(*) > 1"},
 		func(text string) bool { return s.Light && strings.Contains(s.SQL, text) })
 }
 
 // Scan matches what makes duckgres fetch every table's statistics.
 func Scan(s harness.Statement) bool {
-	if s.Light || strings.Contains(s.SQL, "is_insertable_into IS DISTINCT FROM") { // which the optimizer answers
+	// The optimizer answers the last of these, and a survey names those relations in a part that never runs.
+	if s.Light || strings.Contains(s.SQL, "catproxy_asked") || strings.Contains(s.SQL, "is_insertable_into IS DISTINCT FROM") {
 		return false
 	}
 	sql := strings.ReplaceAll(strings.ToLower(s.SQL), `"`, "")

@@ -35,8 +35,10 @@ CREATE MACRO format_type(typid, typmod) AS CASE
         1043: 'character varying', 1082: 'date', 1083: 'time without time zone', 1114: 'timestamp without time zone',
         1184: 'timestamp with time zone', 1186: 'interval', 1700: 'numeric', 2950: 'uuid'}[typid::INTEGER],
         'unknown(' || typid || ')') END;
+CREATE MACRO pg_get_partkeydef(relation) AS '';
+
 -- to_regclass ignores the schema.
-CREATE MACRO to_regclass(n) AS (SELECT k.oid FROM pg_catalog.pg_class k WHERE k.relname = string_split(n, '.')[-1] LIMIT 1);
+CREATE MACRO to_regclass(n) AS (SELECT k.oid FROM pg_catalog.pg_class k WHERE k.relname = split_part(n, '.', -1) LIMIT 1);
 CREATE MACRO version() AS 'PostgreSQL 15.0 (catproxy test server on DuckDB)';
 CREATE MACRO current_setting(n) AS coalesce(MAP {'server_version': '15.0', 'server_encoding': 'UTF8'}[n], '');
 CREATE MACRO set_config(n, v, is_local) AS v;

@@ -3,13 +3,10 @@ package lake
 import (
 	"cmp"
 	"context"
-	"database/sql/driver"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
 )
 
 // A session must see DuckDB as its worker's own instance would show it. So some
@@ -87,27 +84,16 @@ func withoutPrefix(column string) string { return "replace(" + column + ", " + o
 // isReplaced reports whether a built-in function has a replacement.
 func isReplaced(function string) bool {
 	_, ok := listings[function]
-	return ok || function == "md5"
+	return ok
 }
 
-// createBuiltins fills the hidden catalog. Its md5 gives, for the present text
-// of each view in opts.Digests, the digest that is listed there.
+// createBuiltins fills the hidden catalog.
 func (l *Lake) createBuiltins(ctx context.Context, opts Options) error {
 	if err := l.scans.register(ctx, l.connector); err != nil {
 		return err
 	}
-	md5 := "system.main.md5(x)"
-	err := l.keeper.each(ctx, "SELECT view_name, md5(sql) FROM duckdb_views() WHERE database_name = 'memory'", func(row []driver.Value) {
-		if digest, ok := opts.Digests[row[0].(string)]; ok {
-			md5 = fmt.Sprintf("replace(%s, '%s', %s)", md5, row[1], sqltext.QuoteString(digest))
-		}
-	})
-	if err != nil {
-		return err
-	}
 	var s script
 	s.add("ATTACH ':memory:' AS %s (HIDDEN true)", builtinCatalog)
-	s.add("CREATE MACRO %s.md5(x) AS %s", builtinCatalog, md5)
 	for function, listing := range listings {
 		if opts.ExtraColumn && function == "duckdb_tables" {
 			listing.extra = "column_count AS stored_column_count"
@@ -128,7 +114,6 @@ const createOwn = "CREATE TEMP MACRO IF NOT EXISTS "
 // ownMacros returns the SQL that gives a connection those of the temporary macros that it lacks.
 func (l *Lake) ownMacros() script {
 	var s script
-	s.add(createOwn+"md5(%s) AS %s.main.md5(%[1]s)", ownMark, builtinCatalog)
 	for _, function := range slices.Sorted(maps.Keys(listings)) {
 		s.add(createOwn+"%s() AS TABLE FROM %s.main.%[1]s() %[3]s", function, builtinCatalog, ownMark)
 	}

@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"encoding/hex"
 	"fmt"
 	"regexp"
 	"strings"
@@ -13,13 +14,19 @@ import (
 
 var (
 	postgresQuery = regexp.MustCompile(`(?:system\.main\.)?postgres_query\('` + metaCatalog + `', '((?:[^']|'')*)'\)`)
+	// queryInHex matches query() of a text in hexadecimal.
+	queryInHex = regexp.MustCompile(strings.ReplaceAll(`#query\(#"?decode"?\(#from_hex\('([0-9a-f]*)'\)\)\)`, "#", `system\.(?:/\*\*/)?main\.`))
 	// liftsTimeout is the one use of PostgreSQL's own functions that is understood.
 	liftsTimeout = regexp.MustCompile(`^SELECT (pg_catalog\.)?set_config\('idle_in_transaction_session_timeout', '0', true\)`)
 )
 
-// inlineSQL turns each postgres_query into a subquery, and points a planned copy of the memory
+// inlineSQL turns each query() and postgres_query into a subquery, and points a planned copy of the memory
 // catalog at the worker's own.
 func (s *Session) inlineSQL(ctx context.Context, sql string) (string, error) {
+	sql = queryInHex.ReplaceAllStringFunc(sql, func(call string) string {
+		inner, _ := hex.DecodeString(queryInHex.FindStringSubmatch(call)[1])
+		return "(" + string(inner) + ")"
+	})
 	const copiesMemory = "'COPY FROM DATABASE memory "
 	if strings.Contains(sql, copiesMemory) {
 		if err := s.addPrivate(ctx, "memory"); err != nil {

@@ -58,7 +58,6 @@ type Options struct {
 	MetadataPool int               // bounds the connections to the metadata database; 0 for no limit
 	KeepWorkers  bool              // Workers outlive their sessions.
 	MaxWorkers   int               // of those, in each tier; 0 for no limit
-	Digests      map[string]string // what md5 gives for the text of a compatibility view, by its name
 	Views        map[string]string // The compatibility views of these names are then given these queries.
 	ExtraColumn  bool              // duckdb_tables() then has one more.
 	UnboundViews bool              // duckdb_views() then says that the lake's are not bound.
