@@ -51,7 +51,7 @@ type Config struct {
 	// default, "lookup", "limit0" or "off".
 	Probe string
 	// NoLightSource keeps catalog reads on duckgres from running over the light source, which
-	// takes a transaction and so moves a session off the exploratory tier.
+	// spares them the statistics scan.
 	NoLightSource bool
 	// SmallLake is the number of tables below which a lake is read directly, and only repeated
 	// reads are cached: 20 by default. With None, every read is served at once, however cheap.

@@ -33,7 +33,10 @@ func (s *memorySocket) RemoteAddr() net.Addr        { return &net.TCPAddr{} }
 // A refusingLink is that of a duckgres without a lake.
 type refusingLink struct{ runner.Link }
 
-func (refusingLink) Run(runner.Purpose, int, ...wire.Call) []wire.Reply {
+func (refusingLink) Run(purpose runner.Purpose, _ int, _ ...wire.Call) []wire.Reply {
+	if purpose == runner.ForMove {
+		return []wire.Reply{{Result: &wire.Result{}}}
+	}
 	return []wire.Reply{{Err: &wire.ServerError{Code: "42883"}}}
 }
 func (refusingLink) Deliver()       {}

@@ -25,6 +25,7 @@
 //     an error reaches the client. Here any trouble only means the next way, and finally Forward.
 //   - A statement that reads the metadata tables goes through metadata.go, which may decline to run it.
 //   - A duckgres transaction waits only briefly for another connection.
+//   - No statement moves the session to a worker that the client's own would not have got it.
 //   - An answer is stored only under the state in which it is known to have been read.
 //   - A step returns what it has found. Neither a read nor a place is changed once it is made.
 //   - A function that is named like a question runs no statement.

@@ -41,7 +41,7 @@ func (c *Config) settings() []setting {
 		{name: "probe", arg: "KIND", fallback: "auto", set: into(&c.Probe, oneOf("auto", "lookup", "limit0", "off")),
 			help: "How existence checks are answered on duckgres: auto, lookup, limit0 or off"},
 		{name: "light-source", fallback: "true", set: into(&c.LightSource, boolean),
-			help: "Run catalog reads on duckgres without its statistics scan; false keeps read-only sessions on the exploratory tier"},
+			help: "Run catalog reads on duckgres without its statistics scan"},
 		{name: "small-lake", arg: "N", fallback: "20", set: into(&c.SmallLake, orZero(count)),
 			help: "A lake with fewer tables is read directly, and only repeated reads are cached; 0 serves every read at once, however cheap"},
 		{name: "catalog-dsn", arg: "DSN", secret: true, set: into(&c.CatalogDSN, optional(catalogDSN)),

@@ -8,25 +8,32 @@
 //
 // # The light source
 //
-// Every slow catalog read goes through duckdb_tables(), which fetches each table's statistics. A
-// temporary macro of that name takes its place, also inside DuckDB's and duckgres's own views. It is
+// Every slow catalog read goes through duckdb_tables(), which fetches each table's statistics. The
+// light source makes the same rows without them, and reaches a statement in one of two forms.
+//
+// An [Inlining] puts it into the statement's own text, along with the views that are built on
+// duckdb_tables(). Their definitions are those of the instance, so they hold for any release.
+//
+// A [Macro] is a temporary one named duckdb_tables, which takes the built-in's place in every view. It is
 // never committed, so it reaches neither the next statement nor a worker's next session. In a
 // client's transaction it is tied to that one's start time, since a worker can end one in silence.
 //
-// The macro takes its tables from the metadata, with made-up OIDs that reach no client, or from
+// The source takes its tables from the metadata, with made-up OIDs that reach no client, or from
 // duckdb_columns() if real OIDs or a transaction's own DDL matter. The second binds every view: DuckDB
 // works out its columns, and keeps them for that version of the catalog, even if they come of DDL
 // that is rolled back. So it is used only where that does no harm and costs less than the scan.
+// Expiry deletes rows that only old snapshots see, so a read of the metadata counts only if the
+// generation is the same afterwards.
 //
-// The macro knows names, OIDs, widths, comments and row counts, but not a table's SQL. Outside a
+// The source knows names, OIDs, widths, comments and row counts, but not a table's SQL. Outside a
 // transaction a column that it does not know raises an error, and the read is forwarded. Inside one
 // it is NULL, once DuckDB's plans have shown that no view of duckgres's reads it.
 //
-// # Probes
+// # Stand-ins
 //
-// The stand-ins imitate information_schema.tables and pg_tables, which change between releases. So
-// they are used only if the survey finds those views' digests to be known. Expiry deletes rows that
-// only old snapshots see, so a lookup counts only if the generation is the same afterwards.
+// A scoped login may neither create a macro nor read the views' definitions. For it, a [StandIn] imitates
+// information_schema.tables and pg_tables. Those change between releases, so only the tables' names and
+// kinds are trusted, and other columns once a check has found them as expected.
 //
 // # The second metadata connection
 //

@@ -188,6 +188,13 @@ func TestAHeldCursorSurvivesOtherReads(t *testing.T) {
 	}
 }
 
+func TestAReadBesideAnOpenHeldCursorAvoidsTheScan(t *testing.T) {
+	rig.Parallel(t)
+	r := newSessionRig(t)
+	newCursorPair(r).play(queries("declare held cursor with hold for select 1", r.Expand(tableFacts), "fetch all held")...)
+	wantScansPaid(r, "")
+}
+
 func TestARefusedFetchLeavesTheCursorUnread(t *testing.T) {
 	rig.Parallel(t)
 	r := newSessionRig(t)

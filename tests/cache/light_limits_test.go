@@ -30,13 +30,31 @@ func TestFlagTurnsTheLightSourceOff(t *testing.T) {
 	r.WantSent(0, "light sources", rig.LightSource)
 }
 
-func TestWithoutTheLightSourceAReaderStaysOnItsExploratoryWorker(t *testing.T) {
+func TestAReadThatDuckgresRefusesCostsAtMostTwoStatements(t *testing.T) {
 	rig.Parallel(t)
-	r := rig.New(t, harness.NewControlPlane(t, duckserver.Config{LazyWorkers: true}), "--light-source=false")
-	before := r.Upstream.Server.WorkersAcquired()
-	readEveryKind(r, r.Dial(t))
-	if got := r.Upstream.Server.WorkersAcquired() - before; got != 1 {
-		t.Errorf("the session was given %d workers, want 1", got)
+	r := rig.New(t, harness.NewDuck(t))
+	isOwn := func(s harness.Statement) bool { return s.Purpose != "" }
+	refused := []string{
+		"select absent from pg_class where relname = 'orders'",
+		"select pg_get_serial_sequence(relname, 'id', 1, 2) from pg_class",
+		"select c.relname, a.attabsent from pg_class c join pg_attribute a on a.attrelid = c.oid",
+		"select absent from information_schema.tables where table_name = 'orders'",
+	}
+	for _, opening := range []string{"SELECT 1", "BEGIN"} {
+		s := r.Dial(t)
+		r.Run(s, opening)
+		r.Same(s, "select relname from pg_class where relname = 'orders'")
+		for _, sql := range refused {
+			for _, w := range []way{simple, extended} {
+				r.Tap.Reset()
+				if s.Do(w.messages(sql, nil)...).Err() == nil {
+					t.Fatalf("%s has run", sql)
+				}
+				if own := r.Tap.Count(isOwn); own > 2 {
+					t.Errorf("after %s, %q drew %d statements: %.80v", opening, sql, own, r.Tap.Statements())
+				}
+			}
+		}
 	}
 }
 
