@@ -44,7 +44,7 @@ func TestCheckReportsWhatALoginGets(t *testing.T) {
 	duck := harness.NewDuckWithCatalog(t)
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--small-lake", "0"}, "", 0,
 		"duckgres at", "certificate not verified", "client's own connection", "probe:      lookup", "Set --catalog-dsn",
-		"as in a known release", map[bool]string{false: "standalone", true: "control-plane"}[duck.ControlPlane])
+		"read from the upstream, and understood", map[bool]string{false: "standalone", true: "control-plane"}[duck.ControlPlane])
 	wantRun(t, []string{"check", "--time", "--upstream", duck.DSN(), "--small-lake", "0"}, "", 0,
 		"can take a minute on a large one.\nexistence:", "catproxy's way\nlisting:", "catproxy's way\nexpect:")
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--time"}, "", 0, "catproxy forwards it\nexpect:     Little gain: this lake is so small")

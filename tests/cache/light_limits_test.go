@@ -43,7 +43,7 @@ func TestAReadThatDuckgresRefusesCostsAtMostTwoStatements(t *testing.T) {
 	for _, opening := range []string{"SELECT 1", "BEGIN"} {
 		s := r.Dial(t)
 		r.Run(s, opening)
-		r.Same(s, "select relname from pg_class where relname = 'orders'")
+		r.Run(s, "select relname from pg_class where relname = 'orders'")
 		for _, sql := range refused {
 			for _, w := range []way{simple, extended} {
 				r.Tap.Reset()

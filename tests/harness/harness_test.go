@@ -61,7 +61,7 @@ func TestTapRecordsAndChangesNothing(t *testing.T) {
 			t.Errorf("through the tap:\n%v\ndirect:\n%v", tapped, direct)
 		}
 		traffic := tap.Traffic()
-		expect(t, "statements", fmt.Sprint(traffic.Statements), "[{1 select 1  [] false false} {1 select $1::text, $2::text  [a <NULL>] true false}]")
+		expect(t, "statements", fmt.Sprint(traffic.Statements), "[{1 select 1  [] false  false} {1 select $1::text, $2::text  [a <NULL>] true  false}]")
 		expect(t, "counts", [3]int{len(traffic.Described), traffic.Sent['B'], traffic.Received['D']}, [3]int{1, 1, 2})
 		expect(t, "matches", tap.Count(harness.Containing("SELECT", "$2")), 1)
 	})
