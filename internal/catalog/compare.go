@@ -47,7 +47,8 @@ func compareResults(plan *planner.Plan, own *answer, actual *wire.Result) Verdic
 		return Mismatch
 	case bytes.Equal(own.result.Rows, actual.Rows):
 		return Agree
-	case own.hasOneOrder, !slices.EqualFunc(valuesIn(own.result, sortColumns), valuesIn(actual, sortColumns), wire.SameValue):
+	case own.hasOneOrder,
+		!slices.EqualFunc(valuesIn(own.result, sortColumns), valuesIn(actual, sortColumns), wire.SameValue):
 		return Mismatch
 	case !areAll:
 		return NotCompared // A sort key that the result does not show may have ties.

@@ -82,7 +82,9 @@ func whyFailed(err error) reason.Reason {
 // That folds the case of its names. Any name of three parts has this effect, even in a comment.
 const rewritten = " /* among.other.statements */"
 
-func (l *lakeConn) runPart(r *read, p *place, source ducklake.Light, purpose runner.Purpose, isAmongOthers bool) wire.Reply {
+func (l *lakeConn) runPart(
+	r *read, p *place, source ducklake.Light, purpose runner.Purpose, isAmongOthers bool,
+) wire.Reply {
 	call := r.asWritten()
 	call.Verbatim = false
 	inlining, readsTables := p.survey.Views.Inline(r.Plan.Outline)

@@ -42,7 +42,8 @@ func refusesLight(r *read, p *place) reason.Reason {
 	case (reach.RowCounts || reach.Comments) && p.can.kind < withMetadata,
 		reach.RowCounts && (r.MayHaveWritten || r.Transaction == session.Changed), // The built-in then has none for some tables.
 		reach.Comments && mayHaveOtherComments(r, p),
-		p.survey.MoreColumns && r.inTransaction() && reach.Catalogs == planner.AllCatalogs: // findUnexpectedViews sees only duckgres's views.
+		// findUnexpectedViews sees only duckgres's views.
+		p.survey.MoreColumns && r.inTransaction() && reach.Catalogs == planner.AllCatalogs:
 		return reason.InexactColumn
 	case r.inTransaction() && (!isSteady(r) || reach.NamesAreKeys && p.collates):
 		return reason.MayFail

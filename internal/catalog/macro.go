@@ -36,7 +36,8 @@ func (l *lakeConn) overMacroInClientsTransaction(r *read, p *place) attempt {
 func (l *lakeConn) overMacroInOwnTransaction(r *read, p *place) attempt {
 	a := attempt{whyScanned: reason.LightFailed}
 	l.run.InOwnTransaction(r.purpose(runner.ForLight), func() {
-		inner := l.addAudit(r, l.observe(r, *p, p.slot.gen.Valid() || r.isOwn)) // The transaction has a snapshot of its own.
+		// The transaction has a snapshot of its own.
+		inner := l.addAudit(r, l.observe(r, *p, p.slot.gen.Valid() || r.isOwn))
 		a.whyScanned = refusesLight(r, &inner)
 		if a.whyScanned != "" {
 			return
@@ -105,7 +106,8 @@ func (l *lakeConn) runAsWritten(r *read, p *place) attempt {
 	}
 	// A worker learns a query's columns by running it, in full unless it can add LIMIT 0. An
 	// error would quote the changed text, so this is only for a statement that has none.
-	if r.Topic == session.Read && p.can.workers && r.Plan.Reach.Bracketed && r.Refusal == "" && r.Plan.CannotFail && r.isPlain() {
+	hasNoError := r.Refusal == "" && r.Plan.CannotFail && r.isPlain()
+	if r.Topic == session.Read && p.can.workers && r.Plan.Reach.Bracketed && hasNoError {
 		call.SQL, call.Verbatim = "WITH catproxy_once AS (SELECT 1) "+call.SQL, false
 	}
 
@@ -125,7 +127,7 @@ func (l *lakeConn) runAsWritten(r *read, p *place) attempt {
 		return attempt{answer: answer{result: reply.Result, outcome: Light}}
 	}
 	a.err, a.partial, a.whyScanned = reply.Err, reply.Partial, whyFailed(reply.Err)
-	// The macro has just been created, so it is an earlier statement of this very text that has aborted the transaction.
+	// The macro has just been created, so an earlier statement of this very text has aborted the transaction.
 	if duckerr.AlreadyAborted(reply.Err) && r.inTransaction() {
 		l.run.Fail(reply.Err)
 	}

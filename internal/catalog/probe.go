@@ -42,7 +42,8 @@ func trustsStandIns(plan *planner.Plan, p *place) bool {
 
 // refusesLookup judges the probe that reads the names from the metadata tables.
 func refusesLookup(r *read, p *place) reason.Reason {
-	return refusalUnless(p.opts.allows(ProbeLookup) && p.trustsMetadata() && !p.seesOwnDDL && mayProbe(r, p) && mayInline(r, p))
+	metadataHasTheNames := p.trustsMetadata() && !p.seesOwnDDL
+	return refusalUnless(p.opts.allows(ProbeLookup) && metadataHasTheNames && mayProbe(r, p) && mayInline(r, p))
 }
 
 func (l *lakeConn) byLookup(r *read, p *place) attempt {

@@ -196,7 +196,9 @@ func (s *snapshots) askPin(can abilities, check *workerCheck) (pin ducklake.Pin,
 
 // findLoaded returns the catalog that the connection sees outside a transaction, and its generation
 // if that can be had. Both are zero on a fault.
-func (s *snapshots) findLoaded(can abilities, instance session.Worker, check *workerCheck) (pin ducklake.Pin, g snapshotcache.Generation) {
+func (s *snapshots) findLoaded(
+	can abilities, instance session.Worker, check *workerCheck,
+) (pin ducklake.Pin, g snapshotcache.Generation) {
 	if can.kind < withoutMetadata {
 		return pin, g
 	}
@@ -212,7 +214,9 @@ func (s *snapshots) findLoaded(can abilities, instance session.Worker, check *wo
 const repinAfter = 5 * time.Second
 
 // findPinned returns the open transaction's pin and its generation. Both are zero on a fault.
-func (s *snapshots) findPinned(r *read, can abilities, instance session.Worker, check *workerCheck) (ducklake.Pin, snapshotcache.Generation) {
+func (s *snapshots) findPinned(
+	r *read, can abilities, instance session.Worker, check *workerCheck,
+) (ducklake.Pin, snapshotcache.Generation) {
 	t, now := &s.transaction, s.service.now()
 	same := t.id == s.run.Transaction()
 	if !same || now.Sub(t.asked) >= repinAfter {

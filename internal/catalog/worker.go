@@ -80,8 +80,14 @@ func workerOf(r *read, can abilities) session.Worker {
 // checkNow returns the lastCheck of one that begins now.
 func (w *worker) checkNow(r *read, can abilities) lastCheck {
 	now := session.Moment{Time: w.service.now(), Changes: w.service.Changes()}
-	c := lastCheck{instance: w.instance(r, can), transaction: w.run.Transaction(), turn: w.run.Turns(), seen: now, included: now}
-	c.afterDDL = r.Transaction == session.Changed
+	c := lastCheck{
+		instance:    w.instance(r, can),
+		transaction: w.run.Transaction(),
+		turn:        w.run.Turns(),
+		afterDDL:    r.Transaction == session.Changed,
+		seen:        now,
+		included:    now,
+	}
 	if r.inTransaction() {
 		c.included = r.Before
 	}
@@ -100,8 +106,8 @@ func (w *worker) holdsAt(next lastCheck, maxAge time.Duration) bool {
 	}
 	// A name without a catalog reaches what sessions have left, so if there is any such thing, any DDL can.
 	leftovers := w.survey != nil && w.survey.HasLeftovers
-	return last.instance == next.instance && since.InWorkers == now.InWorkers && (since.Ended == now.Ended || !leftovers) &&
-		now.Time.Sub(since.Time) < maxAge
+	mayHaveChanged := since.InWorkers != now.InWorkers || leftovers && since.Ended != now.Ended
+	return last.instance == next.instance && !mayHaveChanged && now.Time.Sub(since.Time) < maxAge
 }
 
 // begin returns a check if the survey may be out of date, which the caller has to pass to finish.

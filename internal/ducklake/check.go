@@ -82,7 +82,8 @@ type Inventory struct {
 func (m Metadata) Inventory() string {
 	v := Version{Metadata: m}
 	queries := []string{
-		m.Audit(0), m.changesMade(0, 0), m.changedNames(0, 1, nil), Light{Version: v, RowCounts: true, Comments: true, Widths: true}.LakeTables(),
+		m.Audit(0), m.changesMade(0, 0), m.changedNames(0, 1, nil),
+		Light{Version: v, RowCounts: true, Comments: true, Widths: true}.LakeTables(),
 	}
 	if m.InPostgres {
 		queries = append(queries, LiftIdleTimeout)

@@ -66,8 +66,9 @@ func (v *Views) Unknown() (unknown []planner.Source) {
 // replacementFor returns the zero replacement if it is in doubt.
 func (v *Views) replacementFor(m planner.Mention) replacement {
 	translated, isTranslated := v.bySpelling[m.Spelling]
+	isPostgresName := strings.HasPrefix(m.Spelling, "pg_") || strings.HasPrefix(m.Spelling, "information_schema.")
 	switch {
-	case !isTranslated && (strings.HasPrefix(m.Spelling, "pg_") || strings.HasPrefix(m.Spelling, "information_schema.")):
+	case !isTranslated && isPostgresName:
 		return replacement{} // duckgres has not been asked about it.
 	case !isTranslated:
 		return replacementBy(v.inSearchPath(m.Spelling))
@@ -87,7 +88,7 @@ func (in Inlining) Over(source Light) string {
 
 // OverNoTables returns the statement with an empty list of tables in it, which is enough to describe it.
 func (in Inlining) OverNoTables() string {
-	return in.over(hiddenWithQuery(listOfTables.withName, "NOT MATERIALIZED", "SELECT * FROM system.main.duckdb_tables() LIMIT 0"))
+	return in.over(hiddenWithQuery(listOfTables.withName, "NOT MATERIALIZED", noTables))
 }
 
 func (in Inlining) over(source ...string) string {

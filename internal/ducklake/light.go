@@ -28,8 +28,10 @@ var (
 	HideMacros = macro("duckdb_functions", "SELECT * FROM system.main.duckdb_functions() "+
 		"WHERE database_name <> 'temp' OR function_name NOT IN ('duckdb_tables', 'duckdb_functions')")
 	// NoTables serves a statement that only wants to see whether duckdb_tables() runs.
-	NoTables = macro("duckdb_tables", "SELECT * FROM system.main.duckdb_tables() LIMIT 0")
+	NoTables = macro("duckdb_tables", noTables)
 )
+
+const noTables = "SELECT * FROM system.main.duckdb_tables() LIMIT 0"
 
 // builtInColumns are those that the light source imitates, with their types as DuckDB prints them.
 var builtInColumns = [][2]string{

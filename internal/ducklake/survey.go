@@ -51,7 +51,8 @@ UNION ALL SELECT system.main.hash(sequence_name) FROM duckdb_sequences() WHERE d
 // out: they end with their session. Each row has a kind, a full name, and a text or its digest.
 var SurveyQuery = `WITH ` + askTranslations + `,
 plan AS (SELECT ` + memoryPlan + ` AS json FROM duckdb_databases() WHERE database_name = 'memory'),
-own_views AS (SELECT database_name, schema_name, view_name, "sql" FROM duckdb_views() WHERE database_name IN ('memory', 'system')),
+own_views AS (SELECT database_name, schema_name, view_name, "sql" FROM duckdb_views()
+	WHERE database_name IN ('memory', 'system')),
 ` + userMacros + `
 SELECT kind, database_name, schema_name, object_name,
 	CASE WHEN kind LIKE 'text of %' THEN min(detail) ELSE md5(string_agg(detail, ' ' ORDER BY detail)) END
@@ -68,7 +69,8 @@ var surveyParts = []string{
 	WHERE json_extract_string(entry, '/type') = 'TABLE_ENTRY'`,
 	`SELECT 'plan', '', '', json_extract_string(json, '/plans/0/info/entries/0/type'), '' FROM plan`,
 	`SELECT 'schema', database_name, schema_name, '', '' FROM duckdb_schemas() WHERE database_name = 'memory'`,
-	`SELECT 'index', database_name, schema_name, index_name, "sql" FROM duckdb_indexes() WHERE database_name = 'memory'`,
+	`SELECT 'index', database_name, schema_name, index_name, "sql"
+	FROM duckdb_indexes() WHERE database_name = 'memory'`,
 
 	// What a worker also hands on to its next session.
 	`SELECT CASE WHEN database_name <> 'memory' OR regexp_extract(macro_definition, '` + unknownToLight + `') <> ''
@@ -86,7 +88,8 @@ var surveyParts = []string{
 	// What this release of duckgres and of DuckDB does.
 	`SELECT 'text of view', database_name, schema_name, view_name, "sql" FROM own_views
 	WHERE regexp_extract("sql", '` + usesTables + `') <> ''
-		AND (database_name = 'system' OR schema_name = 'main' AND regexp_extract(view_name, '^(pg|information_schema)_') <> '')`,
+		AND (database_name = 'system'
+			OR schema_name = 'main' AND regexp_extract(view_name, '^(pg|information_schema)_') <> '')`,
 	`SELECT 'text of macro', database_name, schema_name, function_name, concat_ws(' ', parameters[1], macro_definition)
 	FROM user_macros WHERE database_name = 'memory' AND schema_name = 'main' AND function_name = 'to_regclass'`,
 	`SELECT 'text of translations', '', '', '', ` + readTranslations,

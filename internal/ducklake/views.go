@@ -71,7 +71,8 @@ var askTranslations = func() string {
 	for _, relation := range relations {
 		expressions = append(expressions, "(SELECT 1 FROM "+relation+")")
 	}
-	return "catproxy_asked AS (SELECT " + strings.Join(expressions, afterSpelling) + afterSpelling + "1 AS catproxy_asked)"
+	expressions = append(expressions, "1 AS catproxy_asked")
+	return "catproxy_asked AS (SELECT " + strings.Join(expressions, afterSpelling) + ")"
 }()
 
 const (
@@ -97,8 +98,12 @@ type viewMaker struct {
 func newViews(found definitions) *Views {
 	m := viewMaker{
 		definitions: found,
-		Views:       &Views{byName: map[string]*view{}, bySpelling: map[string]replacement{}, inMemory: found.relations},
-		visited:     map[string]bool{},
+		Views: &Views{
+			byName:     map[string]*view{},
+			bySpelling: map[string]replacement{},
+			inMemory:   found.relations,
+		},
+		visited: map[string]bool{},
 	}
 	for _, name := range slices.Sorted(maps.Keys(found.views)) {
 		m.view(name)

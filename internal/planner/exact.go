@@ -38,7 +38,9 @@ func isExactAtTop(stmt *pg.SelectStmt, f *facts) bool {
 		return true
 	}
 	// It has one row even without input. DuckDB keeps that row only if nothing but plain expressions follow.
-	isMoreThanPlain := func(n *pg.Node) bool { return n.GetSubLink() != nil || isWindow(n) || setReturning[calledName(n)] }
+	isMoreThanPlain := func(n *pg.Node) bool {
+		return n.GetSubLink() != nil || isWindow(n) || setReturning[calledName(n)]
+	}
 	return stmt.HavingClause == nil && len(stmt.DistinctClause) == 0 && !slices.ContainsFunc(targets, isMoreThanPlain)
 }
 

@@ -73,7 +73,8 @@ func (o *Outline) Rewrite(withQueries, replacements []string) string {
 	}
 	for i, m := range o.Mentions {
 		// duckgres chooses its translations by the words in the text, so a comment keeps those that go.
-		edits = append(edits, sqltext.Edit{Start: m.start, End: m.end, Text: " /* " + m.words + " */ " + replacements[i] + " "})
+		text := " /* " + m.words + " */ " + replacements[i] + " "
+		edits = append(edits, sqltext.Edit{Start: m.start, End: m.end, Text: text})
 	}
 	return sqltext.Splice(o.sql, edits)
 }
@@ -201,7 +202,8 @@ func mentionOfLookup(sql string, words sqltext.Words, f *facts, l lookup, spelli
 		// The replacement is a subquery of pg_class, whose columns could take the place of the argument's.
 		// With a cast that happens directly too, but then the relation has a name.
 		fields := n.GetColumnRef().GetFields()
-		mayBeCaptured := len(fields) == 1 && spelling == toRegclass || strings.HasPrefix(qualifierOf(fields), "pg_class")
+		mayBeCaptured := len(fields) == 1 && spelling == toRegclass ||
+			strings.HasPrefix(qualifierOf(fields), "pg_class")
 		if isTranslated || mayBeCaptured || n.GetSubLink() != nil || isLookup(n) {
 			return Mention{}
 		}

@@ -62,7 +62,10 @@ func (w walker) rename(columns []column, names []*pg.Node) []column {
 }
 
 func (w walker) relation(v *pg.RangeVar, at site) {
-	in := instance{schema: strings.ToLower(v.Schemaname), name: strings.ToLower(v.Relname), node: v, location: v.Location}
+	in := instance{
+		schema: strings.ToLower(v.Schemaname), name: strings.ToLower(v.Relname),
+		node: v, location: v.Location,
+	}
 	// duckgres puts its views in the place of catalog names even if a CTE has one.
 	for s := at.scope; s != nil && in.schema == "" && !isCatalogName("", in.name); s = s.outer {
 		if columns, ok := s.ctes[in.name]; ok {

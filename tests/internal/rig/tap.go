@@ -45,7 +45,8 @@ func LightCheck(s harness.Statement) bool {
 // Scan matches what makes duckgres fetch every table's statistics.
 func Scan(s harness.Statement) bool {
 	// The optimizer answers the last of these, and a survey names those relations in a part that never runs.
-	if s.Light || strings.Contains(s.SQL, "catproxy_asked") || strings.Contains(s.SQL, "is_insertable_into IS DISTINCT FROM") {
+	if s.Light || strings.Contains(s.SQL, "catproxy_asked") ||
+		strings.Contains(s.SQL, "is_insertable_into IS DISTINCT FROM") {
 		return false
 	}
 	sql := strings.ReplaceAll(strings.ToLower(s.SQL), `"`, "")

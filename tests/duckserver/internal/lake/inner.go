@@ -15,7 +15,8 @@ import (
 var (
 	postgresQuery = regexp.MustCompile(`(?:system\.main\.)?postgres_query\('` + metaCatalog + `', '((?:[^']|'')*)'\)`)
 	// queryInHex matches query() of a text in hexadecimal.
-	queryInHex = regexp.MustCompile(strings.ReplaceAll(`#query\(#"?decode"?\(#from_hex\('([0-9a-f]*)'\)\)\)`, "#", `system\.(?:/\*\*/)?main\.`))
+	queryInHex = regexp.MustCompile(strings.ReplaceAll(
+		`#query\(#"?decode"?\(#from_hex\('([0-9a-f]*)'\)\)\)`, "#", `system\.(?:/\*\*/)?main\.`))
 	// liftsTimeout is the one use of PostgreSQL's own functions that is understood.
 	liftsTimeout = regexp.MustCompile(`^SELECT (pg_catalog\.)?set_config\('idle_in_transaction_session_timeout', '0', true\)`)
 )
