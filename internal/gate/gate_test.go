@@ -21,13 +21,13 @@ func wait(done <-chan struct{}, timeout time.Duration) bool {
 	}
 }
 
-// wantEntry enters a lake's gate, and checks how long that takes.
-func wantEntry(t *testing.T, g *Gates, lake string, after time.Duration) (leave func()) {
+// wantEntry enters a lake's gate, and checks that this takes no time.
+func wantEntry(t *testing.T, g *Gates, lake string) (leave func()) {
 	t.Helper()
 	began := time.Now()
 	leave, ok := g.Enter(lake, patience, wait)
-	if took := time.Since(began); !ok || took != after {
-		t.Fatalf("Enter reported %t after %v, want true after %v", ok, took, after)
+	if took := time.Since(began); !ok || took != 0 {
+		t.Fatalf("Enter reported %t after %v, want true at once", ok, took)
 	}
 	return leave
 }
@@ -72,11 +72,11 @@ func TestQueueThatMovesIsServedInOrderHoweverLongItIs(t *testing.T) {
 func TestOthersGiveUpOnlyWhileOneIsStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := New(time.Now)
-		leave := wantEntry(t, g, "lake", 0)
+		leave := wantEntry(t, g, "lake")
 		time.Sleep(patience / 4)
 		wantRefusal(t, g, "lake", patience*3/4)
 		wantRefusal(t, g, "lake", 0)
-		wantEntry(t, g, "another lake", 0)
+		wantEntry(t, g, "another lake")
 		if !g.Busy("lake") {
 			t.Error("those who gave up have opened the gate")
 		}
@@ -84,14 +84,14 @@ func TestOthersGiveUpOnlyWhileOneIsStuck(t *testing.T) {
 		if g.Busy("lake") {
 			t.Error("those who gave up are still in the queue")
 		}
-		wantEntry(t, g, "lake", 0)
+		wantEntry(t, g, "lake")
 	})
 }
 
 func TestCancelEndsTheWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := New(time.Now)
-		wantEntry(t, g, "lake", 0)
+		wantEntry(t, g, "lake")
 		waits := 0
 		_, ok := g.Enter("lake", patience, func(<-chan struct{}, time.Duration) bool {
 			waits++
@@ -106,9 +106,9 @@ func TestCancelEndsTheWait(t *testing.T) {
 func TestConnectionThatHangsLosesTheGate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := New(time.Now)
-		leaveLate := wantEntry(t, g, "lake", 0)
+		leaveLate := wantEntry(t, g, "lake")
 		time.Sleep(longestStay)
-		wantEntry(t, g, "lake", 0)
+		wantEntry(t, g, "lake")
 		leaveLate()
 		wantRefusal(t, g, "lake", patience)
 	})

@@ -76,11 +76,11 @@ func showSteps(steps []cursorStep) string {
 	return text.String()
 }
 
-func wantScansPaid(r *rig.Rig, want string) {
+func wantNoScanPaid(r *rig.Rig) {
 	r.T.Helper()
 	s := r.Dial(r.T)
-	if got := fmt.Sprint(scansPaid(r, s)); got != "map["+want+"]" {
-		r.T.Errorf("the scans were %s, want %q", got, want)
+	if paid := scansPaid(r, s); len(paid) > 0 {
+		r.T.Errorf("reads have scanned: %v", paid)
 	}
 	r.Must(s.Close())
 }
@@ -111,7 +111,7 @@ func TestACursorIsServedWhicheverMessageOpensIt(t *testing.T) {
 			r.WantSent(1, name+", after "+start, spelledCursor)
 		}
 	}
-	wantScansPaid(r, "")
+	wantNoScanPaid(r)
 }
 
 func TestACursorsColumnsAreNamedAsInACursor(t *testing.T) {
@@ -169,7 +169,7 @@ func TestReadsAvoidTheScanOnceNoCursorIsLeft(t *testing.T) {
 		r.Flush()
 		pair.play(queries(append(before, r.Expand(tableFacts))...)...)
 	}
-	wantScansPaid(r, "")
+	wantNoScanPaid(r)
 }
 
 func TestAHeldCursorSurvivesOtherReads(t *testing.T) {
@@ -192,7 +192,7 @@ func TestAReadBesideAnOpenHeldCursorAvoidsTheScan(t *testing.T) {
 	rig.Parallel(t)
 	r := newSessionRig(t)
 	newCursorPair(r).play(queries("declare held cursor with hold for select 1", r.Expand(tableFacts), "fetch all held")...)
-	wantScansPaid(r, "")
+	wantNoScanPaid(r)
 }
 
 func TestARefusedFetchLeavesTheCursorUnread(t *testing.T) {
@@ -210,7 +210,7 @@ func TestARefusedFetchLeavesTheCursorUnread(t *testing.T) {
 	if got := rig.FirstColumn(s.Run("fetch all c")); got != "Mixed 'Case later orders" {
 		t.Errorf("got %q", got)
 	}
-	wantScansPaid(r, "")
+	wantNoScanPaid(r)
 }
 
 func TestACursorOverAFailingQueryFailsAsItWouldDirectly(t *testing.T) {
