@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 
@@ -56,6 +55,9 @@ func (l *lakeConn) runInlined(r *read, p *place, source ducklake.Light, way runn
 		if reply.Err != nil {
 			return attempt{whyScanned: whyFailed(reply.Err), err: reply.Err}
 		}
+		if len(parts) > 1 && hasInlinedNames(r, reply.Result) { // Described alone, it could have another name.
+			return attempt{whyScanned: reason.LightFailed}
+		}
 		*next = l.withOwnNames(&part, p, reply.Result)
 		if *next == nil {
 			return attempt{whyScanned: reason.LightFailed}
@@ -86,10 +88,10 @@ func (l *lakeConn) runPart(
 	r *read, p *place, source ducklake.Light, purpose runner.Purpose, isAmongOthers bool,
 ) wire.Reply {
 	call := r.asWritten()
-	call.Verbatim = false
 	inlining, readsTables := p.survey.Views.Inline(r.Plan.Outline)
+	call.Verbatim = readsTables
 	if readsTables {
-		call.SQL = inlining.Over(source)
+		call.SQL = inlining.Over(source, purpose.Comment())
 	}
 	if isAmongOthers {
 		call.SQL += rewritten
@@ -111,10 +113,15 @@ func (l *lakeConn) describeInlined(r *read, p *place) attempt {
 	return attempt{answer: answer{result: l.withOwnNames(r, p, reply.Result), outcome: Light}}
 }
 
-// withOwnNames gives a result the description of the client's own statement, or returns nil if that cannot be
-// had. DuckDB names a column without an alias after its SQL, which may be a part that catproxy has changed.
+// hasInlinedNames reports whether a column is named after a part of the text that catproxy has changed.
+// DuckDB names a column without an alias after its SQL.
+func hasInlinedNames(r *read, result *wire.Result) bool {
+	return !r.isOwn && ducklake.HasInlinedName(result.Description)
+}
+
+// withOwnNames gives a result the description of the client's own statement, or returns nil if that cannot be had.
 func (l *lakeConn) withOwnNames(r *read, p *place, result *wire.Result) *wire.Result {
-	if r.isOwn || !bytes.Contains(result.Description, []byte(ducklake.OwnPrefix)) {
+	if !hasInlinedNames(r, result) {
 		return result
 	}
 	described := l.describer.describe(r, p)

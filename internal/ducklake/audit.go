@@ -125,7 +125,18 @@ func (a *Audit) ReachesViews(change *scope.Change) bool {
 // Hides reports whether something in the lake may take the place of a relation or function that a
 // statement uses, or that the catalog's views do.
 func (a *Audit) Hides(reach *planner.Reach) bool {
-	return a.Incomplete && len(reach.Hideable) > 0 || overlap(a.relations, reach.Hideable) || hidesFunction(a.macros, reach)
+	if a.Incomplete && len(reach.Hideable) > 0 {
+		return true
+	}
+	return hidesRelation(a.relations, reach) || hidesFunction(a.macros, reach)
+}
+
+// builtInLists are the views of DuckDB's that its other catalog views name without a schema.
+var builtInLists = strings.Fields(`duckdb_columns duckdb_constraints duckdb_databases duckdb_indexes duckdb_schemas
+	duckdb_tables duckdb_types duckdb_views`)
+
+func hidesRelation(relations []string, reach *planner.Reach) bool {
+	return overlap(relations, reach.Hideable) || overlap(relations, builtInLists)
 }
 
 func hidesFunction(macros []string, reach *planner.Reach) bool {

@@ -1,6 +1,7 @@
 package ducklake
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/catproxy/catproxy/internal/planner"
@@ -17,8 +18,11 @@ import (
 // That is still a plain read to duckgres, so it leaves the session on its worker. query() takes
 // DuckDB's own syntax past duckgres's parser, and sees the WITH queries before it.
 
-// OwnPrefix begins each name that an Inlining adds to a statement.
-const OwnPrefix = "catproxy_"
+// withNames matches the names of the WITH queries that an Inlining adds to a statement.
+var withNames = regexp.MustCompile(`(?i)\bcatproxy_(listed|tables|view\d+)\b`)
+
+// HasInlinedName reports whether a text has one of the names that an Inlining adds to a statement.
+func HasInlinedName(text []byte) bool { return withNames.Match(text) }
 
 // An Inlining is a statement that is ready to take a light source.
 type Inlining struct {
@@ -28,10 +32,10 @@ type Inlining struct {
 	needs []*view
 }
 
-// Inline returns the Inlining of a statement's outline. It reports false if that is nil, or has a
-// Mention whose meaning on this instance is not known.
+// Inline returns the Inlining of a statement's outline. It reports false if that is nil, has a name that
+// the Inlining needs for itself, or has a Mention whose meaning on this instance is not known.
 func (v *Views) Inline(outline *planner.Outline) (Inlining, bool) {
-	if outline == nil {
+	if outline == nil || withNames.MatchString(outline.SQL()) {
 		return Inlining{}, false
 	}
 	in := Inlining{outline: outline}
@@ -78,10 +82,11 @@ func (v *Views) replacementFor(m planner.Mention) replacement {
 	return translated
 }
 
-// Over returns the statement with a light source in it.
-func (in Inlining) Over(source Light) string {
+// Over returns the statement with a light source and a comment in it. The comment does not come first,
+// since a worker would then run the statement once more just to learn its columns.
+func (in Inlining) Over(source Light, comment string) string {
 	return in.over(
-		hiddenWithQuery("catproxy_listed", "MATERIALIZED", "SELECT * FROM "+source.tables()),
+		comment+hiddenWithQuery("catproxy_listed", "MATERIALIZED", "SELECT * FROM "+source.tables()),
 		hiddenWithQuery(listOfTables.withName, "NOT MATERIALIZED", source.rowsFrom("catproxy_listed AS t")),
 	)
 }

@@ -235,7 +235,7 @@ func (s *Survey) addRelation(r MemoryRelation) {
 // that a statement uses, or that the catalog's views do.
 func (s *Survey) Hides(reach *planner.Reach) bool {
 	return hidesFunction(s.macros, reach) || s.HasLeftovers && slices.ContainsFunc(s.InMemory, func(r MemoryRelation) bool {
-		return !r.IsView && slices.Contains(reach.Hideable, strings.ToLower(r.Name))
+		return !r.IsView && hidesRelation([]string{strings.ToLower(r.Name)}, reach)
 	})
 }
 

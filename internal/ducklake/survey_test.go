@@ -61,6 +61,7 @@ func TestWhatMayHideANameInAStatement(t *testing.T) {
 	reach := &planner.Parse("select pg_get_userbyid(1) from pg_tables, pg_policies").Reach
 	for row, hides := range map[string]bool{
 		"table,memory,main,PG_Policies,":               true,
+		"table,memory,main,duckdb_views,":              true,
 		"table,memory,main,orders,":                    false,
 		"foreign macro,temp,main,pg_get_userbyid,":     true,
 		"macro,memory,main,pg_get_userbyid,duckgres's": false,
@@ -73,6 +74,7 @@ func TestWhatMayHideANameInAStatement(t *testing.T) {
 	}
 	for row, hides := range map[string]bool{
 		"relation,pg_policies": true, "relation,pg_backup": false, "macro,pg_get_userbyid": true, "macro,duckdb_columns": true, "macro,other": false,
+		"relation,duckdb_views": true, "relation,duckdb_events": false,
 	} {
 		if audit, err := ParseAudit(result("snapshot,5", "columns,70", row)); err != nil || audit.Hides(reach) != hides {
 			t.Errorf("in the lake, %s: got %+v and %v", row, audit, err)

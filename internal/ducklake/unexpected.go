@@ -28,8 +28,6 @@ var leadsToMarks = regexp.MustCompile(`(?i)(select|distinct|[,.]) ?\*|\bcolumns\
 	`comment|description|tags|\bsql\b|estimated_size|column_count|` +
 	strings.Join(expectedColumns, "|"))
 
-var withNames = regexp.MustCompile(`\b` + OwnPrefix + `(tables|view\d+)\b`)
-
 // overMarkedTables returns the view's query with subqueries in the place of its WITH queries.
 func (v *view) overMarkedTables() string {
 	if v == listOfTables {

@@ -79,7 +79,7 @@ func TestAStatementGetsTheInstancesOwnViews(t *testing.T) {
 
 func TestALightSourceShowsDuckgresNoneOfItsWordsAndKeepsAReadPlain(t *testing.T) {
 	inlining, _ := someViews().Inline(planner.Parse("select 1 from duckdb_tables()").Outline)
-	sql := inlining.Over(Light{Only: "orders", Comments: true, InMemory: []MemoryRelation{{Schema: "main", Name: "it's"}}})
+	sql := inlining.Over(Light{Only: "orders", Comments: true, InMemory: []MemoryRelation{{Schema: "main", Name: "it's"}}}, "")
 	if word := regexp.MustCompile(`(?i)limit|decode\(|pg_|public|orders|\w\.\w+\.\w`).FindString(sql); word != "" {
 		t.Errorf("duckgres would see %q in %s", word, sql)
 	}

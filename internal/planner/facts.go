@@ -62,6 +62,9 @@ type findings struct {
 	failsOnRows bool
 	// namesWithQueryLikeCatalog is set if a WITH query may take the place of a catalog relation.
 	namesWithQueryLikeCatalog bool
+	// namesColumnAfterRead is set if a subquery has a column without an alias that reads a relation.
+	// DuckDB names such a column after its SQL.
+	namesColumnAfterRead bool
 	// unusualOutput is set if its description cannot be learnt through a subquery.
 	unusualOutput bool
 }

@@ -79,6 +79,9 @@ func (o *Outline) Rewrite(withQueries, replacements []string) string {
 	return sqltext.Splice(o.sql, edits)
 }
 
+// SQL returns the statement as it is without any replacement.
+func (o *Outline) SQL() string { return o.sql }
+
 // size returns an upper estimate of the bytes that o keeps alive beside its plan's text. o may be nil.
 func (o *Outline) size() int {
 	const fixed, perMention = 64, 160
@@ -108,7 +111,9 @@ func (o *Outline) after(beginning string, cut int) *Outline {
 
 // outlineOf returns that of a SELECT, or nil if some way from it to the list of tables cannot be replaced.
 func outlineOf(sql string, words sqltext.Words, stmt *pg.SelectStmt, f *facts) *Outline {
-	if f.namesWithQueryLikeCatalog {
+	// A whole row or a COLUMNS() would show a replacement in the name of its column.
+	mayShowReplacement := f.namesColumnAfterRead && (f.unresolved || f.unsupported || f.choosesColumnsByPattern())
+	if f.namesWithQueryLikeCatalog || mayShowReplacement {
 		return nil
 	}
 	o := &Outline{sql: sql}

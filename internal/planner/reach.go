@@ -166,7 +166,7 @@ func reachOf(stmt *pg.Node, f *facts, links []link) Reach {
 	}
 	findsByName := len(f.lookups) > 0
 	findsAnywhere := slices.Contains(calls, "to_regclass") || slices.Contains(calls, "pg_identify_object")
-	anyColumn := slices.Contains(calls, "columns") // That is DuckDB's way to choose them by a pattern.
+	anyColumn := f.choosesColumnsByPattern()
 
 	// Where duckgres does not put its own view in a relation's place, DuckDB's shows every catalog.
 	unmapped := f.readsUnmapped() || f.unsupported
@@ -220,6 +220,11 @@ func reachOf(stmt *pg.Node, f *facts, links []link) Reach {
 	r.NeedsOIDs = r.NeedsOIDs || oidsBeyondLake && r.Catalogs == AllCatalogs
 	r.Hideable, r.Calls, r.Others = sortedSet(r.Hideable), sortedSet(calls), sortedSet(r.Others)
 	return r
+}
+
+// choosesColumnsByPattern reports whether the statement has DuckDB's COLUMNS().
+func (f *facts) choosesColumnsByPattern() bool {
+	return slices.ContainsFunc(f.nodes, func(n *pg.Node) bool { return calledName(n) == "columns" })
 }
 
 // namesAny reports whether the statement may name one of some columns, which have spaces between them.

@@ -221,7 +221,12 @@ func (w walker) targets(list []*pg.Node, u use, at site) (out []column) {
 			out = append(out, w.star(ref, u != asProof, at)...)
 			continue
 		}
-		out = append(out, column{name: cmp.Or(strings.ToLower(target.Name), outputName(target.Val)), kind: w.expr(target.Val, at)})
+		readsBefore := len(w.instances) + len(w.lookups)
+		name := cmp.Or(strings.ToLower(target.Name), outputName(target.Val))
+		out = append(out, column{name: name, kind: w.expr(target.Val, at)})
+		if target.Name == "" && at.scope.outer != nil && len(w.instances)+len(w.lookups) > readsBefore {
+			w.namesColumnAfterRead = true
+		}
 		if !at.inExists && !yieldsFixedType(target.Val) && slices.ContainsFunc(w.inside(target.Val), isParam) {
 			w.unusualOutput = true // duckgres takes the column's type from the parameter's value.
 		}

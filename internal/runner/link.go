@@ -31,7 +31,7 @@ const (
 	ForTiming Purpose = "timing"
 )
 
-// Comment returns what such a statement begins with, so that the upstream's log shows whose it is.
+// Comment returns what such a statement carries, so that the upstream's log shows whose it is.
 func (p Purpose) Comment() string { return "/* catproxy:" + string(p) + " */ " }
 
 // A Link is a client's upstream connection while it has nothing else to do.

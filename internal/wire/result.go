@@ -158,7 +158,7 @@ type Call struct {
 	Params        [][]byte // nil for NULL
 	ParamFormats  []int16
 	ResultFormats []int16
-	// Verbatim is set if the text is a client's. Its errors may quote it, so nothing is put before it.
+	// Verbatim is set if nothing may be put before the text, as when it is a client's, whose errors may quote it.
 	Verbatim bool
 }
 

@@ -153,13 +153,13 @@ func (r *relay) inspect(kind byte, body []byte) *Hold {
 	return nil
 }
 
-var ownComment = regexp.MustCompile(`^/\* catproxy:(\w+) \*/ `)
+var ownComment = regexp.MustCompile(`/\* catproxy:(\w+) \*/ `)
 
 var inlinedSource = regexp.MustCompile(`catproxy_listed AS [^']*'([0-9a-f]*)'`)
 
 func (r *relay) statement(sql string) Statement {
 	if match := ownComment.FindStringSubmatch(sql); match != nil && match[1] != "bypass" {
-		s := Statement{Conn: r.id, SQL: sql[len(match[0]):], Purpose: match[1]}
+		s := Statement{Conn: r.id, SQL: strings.Replace(sql, match[0], "", 1), Purpose: match[1]}
 		if source := inlinedSource.FindStringSubmatch(sql); source != nil {
 			decoded, _ := hex.DecodeString(source[1])
 			s.Source = string(decoded)
