@@ -224,7 +224,7 @@ func (w walker) targets(list []*pg.Node, u use, at site) (out []column) {
 		readsBefore := len(w.instances) + len(w.lookups)
 		name := cmp.Or(strings.ToLower(target.Name), outputName(target.Val))
 		out = append(out, column{name: name, kind: w.expr(target.Val, at)})
-		if target.Name == "" && at.scope.outer != nil && len(w.instances)+len(w.lookups) > readsBefore {
+		if target.Name == "" && at.outer != nil && len(w.instances)+len(w.lookups) > readsBefore {
 			w.namesColumnAfterRead = true
 		}
 		if !at.inExists && !yieldsFixedType(target.Val) && slices.ContainsFunc(w.inside(target.Val), isParam) {
