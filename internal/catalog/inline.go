@@ -55,10 +55,7 @@ func (l *lakeConn) runInlined(r *read, p *place, source ducklake.Light, way runn
 		if reply.Err != nil {
 			return attempt{whyScanned: whyFailed(reply.Err), err: reply.Err}
 		}
-		if len(parts) > 1 && hasInlinedNames(r, reply.Result) { // Described alone, it could have another name.
-			return attempt{whyScanned: reason.LightFailed}
-		}
-		*next = l.withOwnNames(&part, p, reply.Result)
+		*next = l.withOwnNames(&part, p, reply.Result, len(parts) > 1)
 		if *next == nil {
 			return attempt{whyScanned: reason.LightFailed}
 		}
@@ -110,23 +107,25 @@ func (l *lakeConn) describeInlined(r *read, p *place) attempt {
 	if reply.Err != nil {
 		return attempt{err: reply.Err}
 	}
-	return attempt{answer: answer{result: l.withOwnNames(r, p, reply.Result), outcome: Light}}
+	return attempt{answer: answer{result: l.withOwnNames(r, p, reply.Result, false), outcome: Light}}
 }
 
-// hasInlinedNames reports whether a column is named after a part of the text that catproxy has changed.
-// DuckDB names a column without an alias after its SQL.
-func hasInlinedNames(r *read, result *wire.Result) bool {
-	return !r.isOwn && ducklake.HasInlinedName(result.Description)
-}
-
-// withOwnNames gives a result the description of the client's own statement, or returns nil if that cannot be had.
-func (l *lakeConn) withOwnNames(r *read, p *place, result *wire.Result) *wire.Result {
-	if !hasInlinedNames(r, result) {
+// withOwnNames gives a result the description of the client's own statement, or returns nil if that cannot be
+// had. DuckDB names a column without an alias after its SQL, which may be a part that catproxy has changed.
+func (l *lakeConn) withOwnNames(r *read, p *place, result *wire.Result, isAmongOthers bool) *wire.Result {
+	if r.isOwn || !ducklake.HasInlinedName(result.Description) {
 		return result
 	}
-	described := l.describer.describe(r, p)
-	if described == nil && !r.Plan.Describable && !runsToBeDescribed(r.Plan) {
-		described = inResultFormats(r, l.run.Run(runner.ForDescribe, 0, describing(r.asWritten())).Result, nil)
+	var described *wire.Result
+	switch {
+	case r.Plan.Describable && !isAmongOthers:
+		described = l.describer.describe(r, p)
+	case !runsToBeDescribed(r.Plan):
+		call := describing(r.asWritten())
+		if isAmongOthers {
+			call.SQL += rewritten
+		}
+		described = inResultFormats(r, l.run.Run(runner.ForDescribe, 0, call).Result, nil)
 	}
 	if described == nil || !sameTypes(result, described) {
 		return nil
