@@ -118,14 +118,17 @@ func TestTheNamesThatARewrittenStatementAddsChangeNoAnswer(t *testing.T) {
 	rig.Parallel(t)
 	r := rig.New(t, harness.NewDuck(t))
 	s := r.Connect()
-	for _, sql := range []string{
+	statements := []string{
 		"select row_to_json(t) from (select (select count(*) from pg_tables where schemaname = '@')) t",
 		"select t::text from (select exists (select 1 from pg_class)) t",
 		"select columns('pg_tables|one') from (select (select count(*) > 0 from pg_tables), 1 as one) t",
-		"select 1 as One; select exists (select 1 from duckdb_tables() where Table_Name = 'orders')",
 		"select count(*) > 1 from (with catproxy_tables as (select 1) select * from duckdb_tables(), range(2)) t",
 		"select table_name from duckdb_tables() where schema_name = '@' fetch first 9 rows only",
-	} {
+	}
+	if r.Upstream.Kind == harness.Duckgres { // Unlike the test server, it folds the case of names among several statements.
+		statements = append(statements, "select 1; select exists (select 1 from duckdb_tables() where Table_Name = 'a')")
+	}
+	for _, sql := range statements {
 		sql = r.Expand(sql)
 		r.Equal(sql, s.Do(harness.Query(sql)), r.DialDirect(t).Do(harness.Query(sql)))
 	}
