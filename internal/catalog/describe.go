@@ -78,6 +78,10 @@ func (d describer) learn(r *read, call wire.Call) *wire.Result {
 	if len(call.Params) > 0 && r.inTransaction() && !r.Plan.CannotFail { // The values could make it fail.
 		return nil
 	}
+	// SHOW TABLES in a subquery would move the session. Its outline has a SELECT with the same columns.
+	if r.Plan.DuckDBOnly && r.Plan.Outline != nil {
+		call.SQL = r.Plan.Outline.SQL()
+	}
 	if d.mayRunToDescribe {
 		call.SQL = "SELECT * FROM (" + call.SQL + ") AS q LIMIT 0"
 	}
