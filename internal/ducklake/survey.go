@@ -177,10 +177,6 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 			found.toRegclass = text
 		case "text of translations":
 			found.translated = text
-		case "macro":
-			if isInMemoryMain {
-				found.macros[strings.ToLower(name)] = true
-			}
 		case "view", "table":
 			if schema == "" || name == "" { // The plan has a layout that is not known.
 				return nil, ErrNoSurvey
@@ -205,6 +201,9 @@ func ParseSurvey(result *wire.Result) (*Survey, error) {
 			s.AnyErrorAborts = !strings.HasPrefix(name, "v1.")
 		case "fingerprint":
 			s.Fingerprint = name
+		}
+		if isInMemoryMain && (kind == "macro" || kind == "foreign macro") {
+			found.macros[strings.ToLower(name)] = true
 		}
 		// duckgres writes the time of each start into two macros.
 		hasStartTime := kind == "macro" && (name == "uptime" || name == "worker_uptime")

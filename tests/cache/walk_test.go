@@ -33,7 +33,6 @@ func TestWalkCostsThreeQuestionsAndOneReadForTheRest(t *testing.T) {
 	harness.EachUpstream(t, func(t *testing.T, up *harness.Upstream) {
 		r := rig.New(t, up)
 		r.CreateTables(walkTables)
-		s := r.Connect()
 		shapes := []string{
 			rig.ExistsSQL, rig.ColumnsSQL, "select *" + fromTables, "select count(*)" + fromTables, "select exists (select 1" + fromTables + ")",
 			"select column_name, data_type, ordinal_position from information_schema.columns " +
@@ -56,6 +55,7 @@ func TestWalkCostsThreeQuestionsAndOneReadForTheRest(t *testing.T) {
 			for _, w := range rig.Sample(ways, len(ways), i) {
 				name := sql + " (" + w.name + ")"
 				want := walk(r, r.Direct, w, sql)
+				s := r.Connect() // An earlier connection's walk would carry on.
 				r.Flush()
 				r.Tap.Reset()
 				r.Equal("cold: "+name, walk(r, s, w, sql), want)
@@ -66,6 +66,7 @@ func TestWalkCostsThreeQuestionsAndOneReadForTheRest(t *testing.T) {
 				}
 				r.WantSent(singles, "single questions: "+name, question)
 				r.WantSent(1, "listings: "+name, rig.Listing)
+				r.Must(s.Close())
 			}
 		}
 	})
