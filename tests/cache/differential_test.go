@@ -39,7 +39,9 @@ var (
 	inBinary = way{"prepared, in binary", func(sql string, params []string) []harness.Message {
 		formats := make([]int16, len(params))
 		for i, p := range params {
-			if !strings.ContainsAny(p, "{0") || strings.HasPrefix(p, "test_") { // arrays and numbers are not their text
+			isNumber := p != "" && strings.Trim(p, "0123456789") == ""
+			isText := !isNumber && !strings.ContainsAny(p, "{0") || strings.HasPrefix(p, "test_")
+			if isText { // Arrays and numbers are not their text.
 				formats[i] = 1
 			}
 		}
