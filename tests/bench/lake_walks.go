@@ -56,7 +56,7 @@ func toolWalks(ctx context.Context, r *rig) error {
 	}
 	res := c.result()
 	res.Findings = append(res.Findings,
-		atMost(40, "the most upstream reads of a walk", "").finding("", 0, math.NaN(), exactly(slices.Max(reads)), false),
+		atMost(15, "the most upstream reads of a walk", "").finding("", 0, math.NaN(), exactly(slices.Max(reads)), false),
 		atMost(1.25, fmt.Sprintf("a walk of %d ÷ its single reads", shortWalk), "").finding("", 0, math.NaN(), bootstrap(medianOf, short, short), false))
 	r.record(res)
 	return nil
