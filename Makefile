@@ -39,7 +39,7 @@ demo:
 	@go run ./tests/cmd/demo $(ARGS)
 
 # The race detector watches these packages, in which goroutines compete, and the catproxy of the first end-to-end run.
-RACING = ./proxy ./snapshotcache ./internal/admin ./internal/certs ./internal/ducklake ./internal/loginguard ./internal/scope \
+RACING = ./proxy ./snapshotcache ./internal/admin ./internal/certs ./internal/ducklake ./internal/loginguard ./internal/footprint \
 	./internal/socket ./internal/stats ./internal/upstream
 # The slowest package comes first, so that the others run beside it.
 OTHERS = ./tests/cache $$(go list ./... | grep -vxF "$$(go list ./tests/cache $(RACING))")

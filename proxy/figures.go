@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/stats"
@@ -18,25 +18,25 @@ type timing struct {
 }
 
 // count adds a read that the catalog has decided to the figures. plan may be nil.
-func (r *sessionRelay) count(plan *planner.Plan, report catalog.Report, t timing) {
+func (r *sessionRelay) count(plan *planner.Plan, report outcome.Report, t timing) {
 	read := stats.Read{
-		Outcome: report.Outcome, Verdict: report.Verdict, Reason: string(report.Reason),
-		Foreseen: report.Foreseen, Cost: report.Cost, Culprit: cmp.Or(report.BuiltIn, report.Reason).Culprit(plan),
-		Scans: report.Scans, BuiltIn: string(report.BuiltIn),
+		Outcome: report.Outcome, Verdict: report.Verdict, WhyUncached: string(report.WhyUncached),
+		Foreseen: report.Foreseen, Cost: report.Cost, Culprit: plan.Culprit(cmp.Or(report.WhyScanned, report.WhyUncached)),
+		Scans: report.Scans, WhyScanned: string(report.WhyScanned),
 		Took: t.decision + t.forward + t.followUp,
 	}
 	if plan != nil {
 		read.Statement = plan.Label
 	}
 	// Otherwise it was the light source that the client waited for.
-	if report.Outcome != catalog.Light || report.Verdict != catalog.NotCompared || r.server.stats.Shadow() {
+	if report.Outcome != outcome.Light || report.Verdict != outcome.NotCompared || r.server.stats.Shadow() {
 		read.Direct = t.forward
 	}
 	r.figures.Read(read)
 
-	if report.Reason == reason.PrivateState && !r.saidPrivate.Swap(true) {
-		r.server.stats.Uncached(string(report.Reason))
-		r.log.Info("connection is off the shared cache", "reason", report.Reason.Explain())
+	if report.WhyUncached == reason.PrivateState && !r.saidPrivate.Swap(true) {
+		r.server.stats.Uncached(string(report.WhyUncached))
+		r.log.Info("connection is off the shared cache", "reason", report.WhyUncached.Explain())
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
@@ -44,7 +45,7 @@ func (r *sessionRelay) answer(q session.Question) error {
 		r.machine.Fail(server, d.Result, d.Partial, &r.out)
 	case catalog.Serve:
 		if !r.machine.Serve(d.Result, &r.out) {
-			report := catalog.Report{Reason: reason.ConnectionMemory, Scans: d.Scans, BuiltIn: reason.ConnectionMemory}
+			report := outcome.Report{WhyUncached: reason.ConnectionMemory, Scans: d.Scans, WhyScanned: reason.ConnectionMemory}
 			r.forward(q, report, timing)
 			return nil
 		}
@@ -70,7 +71,7 @@ func (r *sessionRelay) answer(q session.Question) error {
 }
 
 // forward lets the upstream's replies stream to the client. A read is counted at the last of them.
-func (r *sessionRelay) forward(q session.Question, report catalog.Report, t timing) {
+func (r *sessionRelay) forward(q session.Question, report outcome.Report, t timing) {
 	var count func(session.Run)
 	if q.Topic == session.Read || q.Topic == session.Opening {
 		plan := q.Plan

@@ -33,7 +33,7 @@ type Plan struct {
 // Parse returns the plan for one statement, which [Normalize] has been through.
 func Parse(sql string) *Plan {
 	p := planner.Parse(sql)
-	return &Plan{SQL: p.SQL, Label: p.Label, Refusal: Refusal(p.Refusal), plan: *p}
+	return &Plan{SQL: p.SQL, Label: p.Label, Refusal: Refusal(p.WhyUncached), plan: *p}
 }
 
 // Substitute returns the statement with each Source replaced by the query that standIn gives for

@@ -168,7 +168,7 @@ func describeProbe(cfg *config.Config, can catalog.Abilities) string {
 		return "limit0, and information_schema.columns for listings and in transactions"
 	case route == catalog.ByLimit0:
 		return "limit0, outside transactions"
-	case can.Existence.NotLight == reason.SmallLake:
+	case can.Existence.WhyScanned == reason.SmallLake:
 		return "not needed on so small a lake"
 	case route == catalog.OverLight:
 		return "none; existence checks take the light source"
@@ -181,11 +181,11 @@ func describeLight(cfg *config.Config, can catalog.Abilities) string {
 	switch {
 	case !cfg.LightSource:
 		return "off (--light-source)" + scans
-	case can.Listing.NotLight == reason.SmallLake:
+	case can.Listing.WhyScanned == reason.SmallLake:
 		return fmt.Sprintf("not needed: with %s the lake is read directly (--small-lake), and repeated reads are cached",
 			english.Plural(can.Tables, "table", ""))
 	case can.Listing.Route != catalog.OverLight:
-		return "unavailable" + scans + ". " + can.Listing.NotLight.Explain()
+		return "unavailable" + scans + ". " + can.Listing.WhyScanned.Explain()
 	case !can.Metadata:
 		return "on, but not for tables' comments and row counts, which take DuckLake's tables"
 	}

@@ -59,7 +59,7 @@ func rounded(d time.Duration) string { return d.Round(time.Millisecond).String()
 func expectation(can catalog.Abilities, scan time.Duration) string {
 	const worthwhile = 2
 	switch existence, listing := can.Existence.Took, cmp.Or(can.Listing.Took, scan); {
-	case can.Listing.NotLight == reason.SmallLake:
+	case can.Listing.WhyScanned == reason.SmallLake:
 		return "Little gain: this lake is so small that catproxy forwards most first reads, and only caches repeated ones."
 	case existence == 0:
 		return "Only repeated reads gain, since catproxy cannot spare this login's first ones their scan."

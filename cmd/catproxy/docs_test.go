@@ -61,7 +61,7 @@ func TestDocsExplainEveryReason(t *testing.T) {
 	for _, row := range findAll(t, "(?m)^- `(\\w+)`: (.+)$", "docs/statements.md") {
 		documented[row[1]] = row[2]
 	}
-	for _, constant := range findAll(t, `(?:Reason|Refusal) = "(\w+)"`, "internal/reason/reason.go", "internal/planner/plan.go") {
+	for _, constant := range findAll(t, `Reason = "(\w+)"`, "internal/reason/reason.go") {
 		name := constant[1]
 		if want := reason.Reason(name).Explain(); want == "" || documented[name] != want {
 			t.Errorf("%s: the docs say %q, the code %q", name, documented[name], want)

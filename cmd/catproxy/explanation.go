@@ -7,9 +7,9 @@ import (
 
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
@@ -45,7 +45,7 @@ func explainStatement(sql string, traits *dialect.Traits) explanation {
 		if f.Outside.Route != catalog.AsWritten && isParsed(f) {
 			e.why += "\nWhat it reads of the catalog along the way costs " + statisticsScan + "."
 		}
-	case f.Refusal == "" && f.Plan.Stats:
+	case f.WhyUncached == "" && f.Plan.Stats:
 		e.handling, e.why = "answered by catproxy", "It shows this login's figures."
 	default:
 		e.Forecast = f
@@ -57,7 +57,7 @@ func explainStatement(sql string, traits *dialect.Traits) explanation {
 }
 
 func isParsed(f catalog.Forecast) bool {
-	return f.Plan.Refusal != planner.Unparsed && f.Plan.Refusal != planner.TooComplex
+	return f.Plan.WhyUncached != reason.Unparsed && f.Plan.WhyUncached != reason.TooComplex
 }
 
 func explainEffect(effect rewrite.Effect, traits *dialect.Traits) string {
@@ -78,11 +78,11 @@ func explainEffect(effect rewrite.Effect, traits *dialect.Traits) string {
 
 func (e explanation) handlingOfRead() (handling, why string) {
 	switch {
-	case e.Plan.Separable && e.traits.Lake && e.Refusal != reason.Bypassed:
+	case e.Plan.Separable && e.traits.Lake && e.WhyUncached != reason.Bypassed:
 		return takenApart, "Its statements are sent one by one, so each fares as if it had come alone."
-	case e.Refusal != "" && e.Outside.Route == catalog.OverLight:
+	case e.WhyUncached != "" && e.Outside.Route == catalog.OverLight:
 		return "light", "It only reads, so it runs over the light source, every time."
-	case e.Refusal != "":
+	case e.WhyUncached != "":
 		return passedThrough, "It goes upstream as the client wrote it, every time."
 	}
 	handling, why = "cached", "It reads nothing but the catalog."
@@ -160,7 +160,7 @@ func (e explanation) whyNotProbed() string {
 		return ""
 	case e.Outside.Route == catalog.ByLookup:
 		return "Inside a transaction only. Some row could make it fail."
-	case e.Refusal != "":
+	case e.WhyUncached != "":
 		return "Only a read that can be cached is probed."
 	case e.Private:
 		return "It returns or is given an OID, and a name lookup has none."
@@ -169,7 +169,7 @@ func (e explanation) whyNotProbed() string {
 }
 
 func (e explanation) whyNotLight() string {
-	outside, inside := e.Outside.NotLight, e.Inside.NotLight
+	outside, inside := e.Outside.WhyScanned, e.Inside.WhyScanned
 	switch {
 	case outside != "":
 		return fmt.Sprintf("%s (%s)", e.explain(outside), outside)
@@ -180,7 +180,7 @@ func (e explanation) whyNotLight() string {
 }
 
 func (e explanation) explain(why reason.Reason) string {
-	if culprit := why.Culprit(e.Plan); culprit != "" {
+	if culprit := e.Plan.Culprit(why); culprit != "" {
 		return why.Explain() + " The cause is " + culprit + "."
 	}
 	return why.Explain()
@@ -197,7 +197,7 @@ func (e explanation) survives() string {
 	switch {
 	case e.Plan == nil:
 		return ""
-	case e.Refusal != "":
+	case e.WhyUncached != "":
 		return "Nothing: its answer is not kept."
 	case e.Private:
 		return "No DDL: OIDs change with any."
@@ -227,11 +227,11 @@ func changesOf(sql string, effect rewrite.Effect, traits *dialect.Traits) string
 	if !traits.Lake {
 		return "Every answer."
 	}
-	change := scope.OfSQL(sql)
+	change := footprint.OfSQL(sql)
 	if change == nil {
 		return "Every answer: its text does not limit what it may change to a few named tables or schemas."
 	}
-	targets, _ := scope.Targets(sql)
+	targets, _ := footprint.Targets(sql)
 	for i, target := range targets {
 		const unnamedSchema = "\x00"
 		if target.Table != "" && change.TouchesTable(unnamedSchema, target.Table) { // its qualifier may be a catalog
@@ -242,7 +242,7 @@ func changesOf(sql string, effect rewrite.Effect, traits *dialect.Traits) string
 		"Also those that survive no DDL: about the whole catalog, about a view's columns, or with OIDs."
 }
 
-func describeTargets(targets []scope.Target, conjunction string) string {
+func describeTargets(targets []footprint.Target, conjunction string) string {
 	var names []string
 	for _, t := range targets {
 		name := t.Schema + "." + t.Table

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/stats"
 )
@@ -123,10 +123,10 @@ func pageText(o Options, address string) string {
 }
 
 func TestPageSaysWhatMatters(t *testing.T) {
-	probe := stats.Read{Outcome: catalog.Probed, Statement: "exists", Scans: true, Took: time.Millisecond}
-	compared := stats.Read{Outcome: catalog.Hit, Statement: "exists", Scans: true, Took: 90001 * time.Millisecond, Direct: 90 * time.Second, Verdict: catalog.Agree}
+	probe := stats.Read{Outcome: outcome.Probed, Statement: "exists", Scans: true, Took: time.Millisecond}
+	compared := stats.Read{Outcome: outcome.Hit, Statement: "exists", Scans: true, Took: 90001 * time.Millisecond, Direct: 90 * time.Second, Verdict: outcome.Agree}
 	mismatch := compared
-	mismatch.Verdict = catalog.Mismatch
+	mismatch.Verdict = outcome.Mismatch
 	for _, tc := range []struct {
 		name, mode, host string
 		gauges           stats.Gauges
@@ -139,7 +139,7 @@ func TestPageSaysWhatMatters(t *testing.T) {
 		{name: "by IP address", gauges: withCache(), want: []string{"Flush cache"}, never: []string{"host name"}},
 		{name: "by host name", host: "catproxy.test", gauges: withCache(), want: []string{"open this page by IP address"}, never: []string{"Flush cache"}},
 		{name: "a lake", gauges: stats.Gauges{CacheLimit: 1, HasGeneration: true}, want: []string{"Generation"}},
-		{name: "PostgreSQL", gauges: withCache(), reads: []stats.Read{{Outcome: catalog.Hit}}, never: []string{"Generation", "Scans"}},
+		{name: "PostgreSQL", gauges: withCache(), reads: []stats.Read{{Outcome: outcome.Hit}}, never: []string{"Generation", "Scans"}},
 		{name: "metadata database down", gauges: stats.Gauges{Watcher: "down"}, want: []string{"--catalog-dsn does not answer"}},
 		{
 			name: "probes alone", reads: []stats.Read{probe, probe},
@@ -159,13 +159,13 @@ func TestPageSaysWhatMatters(t *testing.T) {
 			never: []string{"saved 0 s", "verified"},
 		},
 		{
-			name: "shadow in a transaction", mode: "shadow", reads: []stats.Read{{Outcome: catalog.Passed, Reason: "shadow_transaction"}},
+			name: "shadow in a transaction", mode: "shadow", reads: []stats.Read{{Outcome: outcome.Passed, WhyUncached: "shadow_transaction"}},
 			want: []string{"leave out what it would gain on 1 read that shadow mode cannot try"},
 		},
 		{name: "mismatch", reads: []stats.Read{mismatch}, want: []string{"staleness does not explain it", "1 mismatched"}},
 		{
 			name:  "pass-through",
-			reads: []stats.Read{{Outcome: catalog.Passed, Statement: "slow", Reason: "private_oids", Scans: true, BuiltIn: "may_fail", Culprit: "the cast to int4", Took: 3 * time.Second}},
+			reads: []stats.Read{{Outcome: outcome.Passed, Statement: "slow", WhyUncached: "private_oids", Scans: true, WhyScanned: "may_fail", Culprit: "the cast to int4", Took: 3 * time.Second}},
 			want: []string{
 				"slow 1 passed · 3 s", "Waited 3 s",
 				reason.MayFail.Explain() + " The cause is the cast to int4. " + reason.MayFail.Advice(), "Why scans were not avoided Reason Reads Waited may_fail",
@@ -174,10 +174,10 @@ func TestPageSaysWhatMatters(t *testing.T) {
 		},
 		{
 			name: "a loss", mode: "shadow",
-			reads: []stats.Read{{Outcome: catalog.Light, Statement: "s", Scans: true, Took: time.Second, Direct: time.Second, Foreseen: true, Cost: 3 * time.Second}},
+			reads: []stats.Read{{Outcome: outcome.Light, Statement: "s", Scans: true, Took: time.Second, Direct: time.Second, Foreseen: true, Cost: 3 * time.Second}},
 			want:  []string{"Would have lost 2 s", "Would be sped up 0% 0 of 1 catalog read; 1 would be slower", "Would lose 2 s", "no_gain (1 read)"},
 		},
-		{name: "no text", reads: []stats.Read{{Outcome: catalog.Passed, Reason: "too_complex", Took: time.Second}}, want: []string{"text is not kept, such as very long ones 1 passed · 1 s"}},
+		{name: "no text", reads: []stats.Read{{Outcome: outcome.Passed, WhyUncached: "too_complex", Took: time.Second}}, want: []string{"text is not kept, such as very long ones 1 passed · 1 s"}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			recorder := stats.New(cmp.Or(tc.mode, "on"), func() stats.Gauges { return tc.gauges })
@@ -203,10 +203,10 @@ func TestStatementsAreListedAsTheViewAsks(t *testing.T) {
 	recorder := stats.New("on", nil)
 	login := recorder.Login("id")
 	for i := range shownStatements {
-		login.Read(stats.Read{Outcome: catalog.Miss, Statement: fmt.Sprint("slow", i), Took: time.Minute})
+		login.Read(stats.Read{Outcome: outcome.Miss, Statement: fmt.Sprint("slow", i), Took: time.Minute})
 	}
-	login.Read(stats.Read{Outcome: catalog.Miss, Statement: "saver", Took: time.Second})
-	login.Read(stats.Read{Outcome: catalog.Hit, Statement: "saver"})
+	login.Read(stats.Read{Outcome: outcome.Miss, Statement: "saver", Took: time.Second})
+	login.Read(stats.Read{Outcome: outcome.Hit, Statement: "saver"})
 	for address, want := range map[string]int{"/": -1, "/?saved": 0, "/?all": shownStatements} {
 		listed := regexp.MustCompile(`slow\d|saver`).FindAllString(pageText(options(recorder), address), -1)
 		if got := slices.Index(listed, "saver"); got != want {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/stats"
 	"github.com/catproxy/catproxy/tests/chromium"
 )
@@ -47,15 +47,15 @@ func busyRecorder(mode string) *stats.Recorder {
 	r.Run(ended) // takes one sample
 	const columnsSQL = "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = $1"
 	login := r.Login("etl")
-	login.Read(stats.Read{Outcome: catalog.Light, Statement: "SELECT oid FROM pg_class", Reason: "private_oids", Scans: true, Took: 90 * time.Millisecond})
-	login.Read(stats.Read{Outcome: catalog.Probed, Statement: existsSQL, Scans: true, Took: 9010 * time.Millisecond, Direct: 9 * time.Second, Verdict: catalog.Agree})
+	login.Read(stats.Read{Outcome: outcome.Light, Statement: "SELECT oid FROM pg_class", WhyUncached: "private_oids", Scans: true, Took: 90 * time.Millisecond})
+	login.Read(stats.Read{Outcome: outcome.Probed, Statement: existsSQL, Scans: true, Took: 9010 * time.Millisecond, Direct: 9 * time.Second, Verdict: outcome.Agree})
 	for range 4 {
 		r.Opened()
 		for range 30 {
-			login.Read(stats.Read{Outcome: catalog.Hit, Statement: existsSQL, Scans: true, Took: 21 * time.Microsecond})
+			login.Read(stats.Read{Outcome: outcome.Hit, Statement: existsSQL, Scans: true, Took: 21 * time.Microsecond})
 		}
-		login.Read(stats.Read{Outcome: catalog.Miss, Statement: columnsSQL, Took: 130 * time.Millisecond})
-		login.Read(stats.Read{Outcome: catalog.Passed, Reason: "statistics", BuiltIn: "inexact_column", Scans: true, Statement: longSQL, Took: 10 * time.Second})
+		login.Read(stats.Read{Outcome: outcome.Miss, Statement: columnsSQL, Took: 130 * time.Millisecond})
+		login.Read(stats.Read{Outcome: outcome.Passed, WhyUncached: "statistics", WhyScanned: "inexact_column", Scans: true, Statement: longSQL, Took: 10 * time.Second})
 		r.Own("probe", 10*time.Millisecond)
 	}
 	r.Refused("too_many_connections")
@@ -112,7 +112,7 @@ func TestInChromium(t *testing.T) {
 		}
 		recorder := stats.New("on", withCache)
 		for i, text := range statements {
-			recorder.Login("etl").Read(stats.Read{Outcome: catalog.Miss, Statement: text, Took: time.Hour >> i})
+			recorder.Login("etl").Read(stats.Read{Outcome: outcome.Miss, Statement: text, Took: time.Hour >> i})
 		}
 		url, _ := site(t, recorder)
 		b.Emulate(1240, "light")
@@ -164,8 +164,8 @@ func TestInChromium(t *testing.T) {
 
 		// The rows change their order, and a new row and a notice appear above them.
 		login := recorder.Login("etl")
-		login.Read(stats.Read{Outcome: catalog.Hit, Statement: existsSQL, Took: time.Minute, Direct: time.Second, Verdict: catalog.Mismatch})
-		login.Read(stats.Read{Outcome: catalog.Miss, Statement: "SELECT newcomer", Took: time.Hour})
+		login.Read(stats.Read{Outcome: outcome.Hit, Statement: existsSQL, Took: time.Minute, Direct: time.Second, Verdict: outcome.Mismatch})
+		login.Read(stats.Read{Outcome: outcome.Miss, Statement: "SELECT newcomer", Took: time.Hour})
 		b.Eval("new Promise(resolve => new MutationObserver(resolve).observe(document.querySelector('#paused'), {attributes: true}))")
 		b.Expect("document.querySelector('#paused').checkVisibility()", "true")
 		b.Expect("getSelection().toString().trim()", existsSQL)

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/stats"
 )
@@ -78,7 +78,7 @@ func (o Options) page(v view) *page {
 		Version: o.Version, Mode: o.Stats.Mode(), Address: o.Upstream,
 		Listening: o.Listening(), Reach: o.Reach.Latest(), Shadow: shadow,
 
-		Agreed: now.Verdicts[catalog.Agree], Stale: now.Verdicts[catalog.Stale], Mismatched: now.Verdicts[catalog.Mismatch],
+		Agreed: now.Verdicts[outcome.Agree], Stale: now.Verdicts[outcome.Stale], Mismatched: now.Verdicts[outcome.Mismatch],
 		Unmeasured:  now.SpedUp[stats.Unmeasured],
 		OutcomeRows: outcomeRows(now.Tally), BasisRows: basisRows(now.Tally),
 		PassedRows: reasonRows(now.Passed), PaidRows: reasonRows(now.Paid),

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/stats"
 )
@@ -26,15 +26,15 @@ type outcomeRow struct {
 
 // outcomeMeanings are in order of speed.
 var outcomeMeanings = []struct {
-	catalog.Outcome
+	outcome.Outcome
 	meaning string
 }{
-	{catalog.Hit, "from the cache"},
-	{catalog.Listed, "from one read for many tables"},
-	{catalog.Probed, "from a probe for the name"},
-	{catalog.Light, "upstream, without the scan"},
-	{catalog.Miss, "upstream, then stored"},
-	{catalog.Passed, "forwarded untouched"},
+	{outcome.Hit, "from the cache"},
+	{outcome.Listed, "from one read for many tables"},
+	{outcome.Probed, "from a probe for the name"},
+	{outcome.Light, "upstream, without the scan"},
+	{outcome.Miss, "upstream, then stored"},
+	{outcome.Passed, "forwarded untouched"},
 }
 
 func outcomeRows(t stats.Tally) (rows []outcomeRow) {
@@ -83,7 +83,7 @@ func newReasonRow(name string, reads stats.Histogram) reasonRow {
 	case stats.NoGain:
 		row.Meaning = "catproxy's answer took longer than the direct read."
 		row.Advice = "Nothing, if it is a login's first read. If most reads lose, raise --small-lake."
-	case catalog.Miss.String():
+	case outcome.Miss.String():
 		row.Meaning = "No answer was cached for these values and this state of the catalog."
 		row.Advice = "Nothing, if repeats hit. If they do not, look for frequent DDL, or raise --max-age (on PostgreSQL, --max-staleness)."
 	default:
@@ -125,7 +125,7 @@ func newStatementRow(s stats.Statement, shadow bool) statementRow {
 	return statementRow{
 		Statement: s, Shadow: shadow, Folded: len(s.Text) > foldedLength,
 		Answers: outcomeRows(s.Tally), CauseRows: causes,
-		Mismatched: s.Verdicts[catalog.Mismatch], DirectBasis: describeBasis(s.Direct),
+		Mismatched: s.Verdicts[outcome.Mismatch], DirectBasis: describeBasis(s.Direct),
 	}
 }
 

@@ -40,7 +40,7 @@ func (c *Conn) valuesOf(r *read, p *place) ([]string, bool) {
 
 // countTowardsBatch counts a hit towards its walk, until that is past the single questions.
 func (c *Conn) countTowardsBatch(r *read, p *place) {
-	if r.Plan.Template == nil || !r.isWellFormed() || c.walks.Find(r.walkID()).PastSingles() {
+	if r.Plan.Batchable == nil || !r.isWellFormed() || c.walks.Find(r.walkID()).PastSingles() {
 		return
 	}
 	if values, ok := c.valuesOf(r, p); ok {
@@ -118,7 +118,7 @@ func (c *Conn) readBatch(r *read, p *place) answer {
 	if b.control == nil {
 		return answer{} // This read by itself will be the control.
 	}
-	if !walk.MayBeBatched(r.Plan.Template, b.control.Result) {
+	if !walk.MayBeBatched(r.Plan.Batchable, b.control.Result) {
 		return answer{}
 	}
 	claim, _ := c.store.claim(r, slot{p.gen, b.key + readingSuffix})
@@ -161,7 +161,7 @@ const (
 func (c *Conn) listTables(r *read) (tables []walk.Table) {
 	sql := tableNames
 	isOID := func(v planner.Key) bool { return v.Role == planner.OIDKey }
-	if r.Plan.UsesOIDs && slices.ContainsFunc(r.Plan.Template.Variables, isOID) {
+	if r.Plan.UsesOIDs && slices.ContainsFunc(r.Plan.Batchable.Keys, isOID) {
 		sql = tableOIDs
 	}
 	listed := c.fetch(c.ownRead(r, c.plan(sql), nil))
@@ -178,7 +178,7 @@ func (c *Conn) listTables(r *read) (tables []walk.Table) {
 
 // foreseeKeys returns the values that the client may send after its own, and that no batch has answered yet.
 func (c *Conn) foreseeKeys(r *read, p *place, b batchRead, own []string) (keys [][]string) {
-	variables, tables := r.Plan.Template.Variables, c.listTables(r)
+	variables, tables := r.Plan.Batchable.Keys, c.listTables(r)
 	isAmbiguous := walk.Ambiguous(variables, tables)
 	if isAmbiguous(own) {
 		return nil

@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/runner"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
@@ -14,7 +14,7 @@ import (
 // This file reads what a login has to know once about each version of the lake: what has changed, and its audit.
 
 // findSince returns the first generation that is known to give the same answers of a scope as g does.
-func (s *snapshots) findSince(r *read, can abilities, g snapshotcache.Generation, readScope scope.Read) snapshotcache.Generation {
+func (s *snapshots) findSince(r *read, can abilities, g snapshotcache.Generation, readScope footprint.Read) snapshotcache.Generation {
 	if !readScope.Narrow() || !isVersioned(g) {
 		return g
 	}
@@ -25,7 +25,7 @@ func (s *snapshots) findSince(r *read, can abilities, g snapshotcache.Generation
 }
 
 // follow brings the login's log of changes up to g.
-func (s *snapshots) follow(r *read, can abilities, g snapshotcache.Generation, readScope scope.Read) {
+func (s *snapshots) follow(r *read, can abilities, g snapshotcache.Generation, readScope footprint.Read) {
 	log, needsViews := &s.login.changes, readScope.NeedsViews()
 	if failed := s.login.load().tooManyViews; !failed.IsZero() {
 		needsViews = needsViews && s.service.now().Sub(failed) >= s.service.opts.Cache.MaxAge

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/session"
 )
 
@@ -41,7 +41,7 @@ func TestPossibleDDLCastsDoubtOnlyOnItsTargets(t *testing.T) {
 	} {
 		c := newWorld(t, Options{}).duck(false)
 		c.read(columns, "app", "a")
-		change := scope.OfSQL(ddl)
+		change := footprint.OfSQL(ddl)
 		c.BeginChange(change)
 		c.EndChange(change)
 		if got := c.read(columns, "app", "a"); got.Outcome != Hit || (len(c.sql) > 0) != doubted {
@@ -53,7 +53,7 @@ func TestPossibleDDLCastsDoubtOnlyOnItsTargets(t *testing.T) {
 func TestAnyDDLCastsDoubtOnAViewsColumns(t *testing.T) {
 	c := newWorld(t, Options{}).duck(false)
 	c.read(columns, "app", "a_view")
-	c.BeginChange(scope.OfSQL("alter table app.b add column i int"))
+	c.BeginChange(footprint.OfSQL("alter table app.b add column i int"))
 	c.want(c.read(columns, "app", "a_view"), Hit, "generation")
 }
 
@@ -63,7 +63,7 @@ func TestATransactionIsServedForTheTablesThatItHasNotTouched(t *testing.T) {
 		c.read(columns, "app", table)
 	}
 	c.begin()
-	c.status.Transaction, c.status.Targets = session.Changed, scope.OfSQL("alter table app.b add column i int")
+	c.status.Transaction, c.status.Targets = session.Changed, footprint.OfSQL("alter table app.b add column i int")
 	for table, want := range map[string]Outcome{"a": Hit, "b": Passed, "a_view": Passed, "not_cached": Passed} {
 		if got := c.read(columns, "app", table); got.Outcome != want {
 			t.Errorf("%s: got %+v, want %v", table, got, want)

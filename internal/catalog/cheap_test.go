@@ -43,7 +43,7 @@ func TestWhenALakeIsReadDirectly(t *testing.T) {
 		c := w.duck(test.workers)
 		params := map[string][]string{exists: {"app", "a"}}[test.sql]
 		got := c.read(test.sql, params...)
-		if direct := got.BuiltIn == reason.SmallLake && len(c.sql) == 0; direct != test.direct {
+		if direct := got.WhyScanned == reason.SmallLake && len(c.sql) == 0; direct != test.direct {
 			t.Errorf("%+v: got %+v after %q", test, got, c.purposes)
 		}
 	}
@@ -93,7 +93,7 @@ func TestACheapReadOfOIDsIsNeverAHitNorForeseenAsOne(t *testing.T) {
 		c := newWorld(t, Options{Light: true, Shadow: shadow}).duck(false)
 		c.begin()
 		for range 3 {
-			if got := c.read("select oid from duckdb_schemas()"); got.Outcome != Passed || got.Reason != reason.PrivateOIDs {
+			if got := c.read("select oid from duckdb_schemas()"); got.Outcome != Passed || got.WhyUncached != reason.PrivateOIDs {
 				t.Errorf("shadow %t: got %+v", shadow, got)
 			}
 		}

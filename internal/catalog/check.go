@@ -80,7 +80,7 @@ func (l *lakeConn) rehearse(sql string, status session.Status) Rehearsal {
 	p := l.examine(r, l.locate(r))
 	a := l.try(r, &p)
 	if a.result == nil {
-		return Rehearsal{Path: Path{Route: ByScan, NotLight: cmp.Or(a.whyScanned, p.unshared)}}
+		return Rehearsal{Path: Path{Route: ByScan, WhyScanned: cmp.Or(a.whyScanned, p.unshared)}}
 	}
 	return Rehearsal{Path{Route: a.route}, l.service.now().Sub(r.began)}
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/runner"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/walk"
 	"github.com/catproxy/catproxy/internal/wire"
@@ -62,7 +62,7 @@ type Conn struct {
 	store     *store
 	describer describer
 	upstream  upstream
-	changes   *scope.Log // of its login
+	changes   *footprint.Log // of its login
 
 	// questions and walks follow the tables that it asks about, towards a listing and towards batches.
 	questions walk.Walks[window]

@@ -29,13 +29,13 @@ func (c *Conn) openCursor(r *read) Decision {
 	case r.Plan.FailsOnRows:
 		return unfilled(r.scans, reason.InCursor)
 	case r.inTransaction() && !c.describer.findAccepted(r):
-		return Decision{Action: Forward, Report: Report{Reason: reason.NotAResult}}
+		return Decision{Action: Forward, Report: Report{WhyUncached: reason.NotAResult}}
 	}
 	return c.fillCursor(r)
 }
 
 func unfilled(scans bool, whyScanned reason.Reason) Decision {
-	return Decision{Action: Forward, Report: Report{Reason: reason.InCursor, Scans: scans, BuiltIn: whyScanned}}
+	return Decision{Action: Forward, Report: Report{WhyUncached: reason.InCursor, Scans: scans, WhyScanned: whyScanned}}
 }
 
 func (c *Conn) fillCursor(r *read) Decision {
@@ -46,7 +46,7 @@ func (c *Conn) fillCursor(r *read) Decision {
 	switch {
 	case found.Action == Serve:
 	case found.pending == nil || found.pending.own == nil:
-		return unfilled(found.Scans, found.BuiltIn)
+		return unfilled(found.Scans, found.WhyScanned)
 	default: // The answer is to be verified, and the client gets the upstream's.
 		began := time.Now()
 		direct := c.run.Run(runner.ForCursor, maxCursor, r.asWritten())

@@ -84,7 +84,7 @@ func (c *Conn) Decide(q session.Question) Decision {
 	}
 	if c.run.Stopped() {
 		d.Release()
-		failed := Decision{Action: Fail, Err: c.run.Failure(), Report: Report{Reason: cmp.Or(d.Reason, reason.NotAResult)}}
+		failed := Decision{Action: Fail, Err: c.run.Failure(), Report: Report{WhyUncached: cmp.Or(d.WhyUncached, reason.NotAResult)}}
 		if d.Action == Forward {
 			failed.Result, failed.Partial = d.Result, d.Partial
 		}
@@ -136,11 +136,11 @@ func (c *Conn) resolveMiss(r *read, p place) Decision {
 	}
 
 	why := cmp.Or(c.run.Halted(), p.unshared)
-	d := Decision{Action: Forward, Result: a.described, Partial: a.partial, Report: Report{Reason: why}}
+	d := Decision{Action: Forward, Result: a.described, Partial: a.partial, Report: Report{WhyUncached: why}}
 	d.FoundChange = p.unshared == reason.ChangedInTransaction && r.Transaction != session.Changed
 	if r.scans {
 		d.Scans = true
-		d.BuiltIn = cmp.Or(c.run.Halted(), a.whyScanned, why)
+		d.WhyScanned = cmp.Or(c.run.Halted(), a.whyScanned, why)
 	}
 	if p.slot.gen.Valid() {
 		d.RecordLimit, d.pending, handedOver = c.answerLimit(), &pending{conn: c, read: *r, place: p, claim: claim}, true
@@ -221,7 +221,7 @@ func (c *Conn) verifyAndKeep(r *read, p *place, a attempt) {
 func (c *Conn) serve(r *read, p *place, a answer) Decision {
 	report := Report{Outcome: a.outcome, Scans: r.scans}
 	if a.outcome != Hit && a.outcome != Listed {
-		report.Reason = p.unshared
+		report.WhyUncached = p.unshared
 	}
 	if c.opts.Shadow || c.opts.Verify > 0 && rand.Float64() < c.opts.Verify {
 		return Decision{Action: Forward, RecordLimit: maxAnswer, Report: report, pending: &pending{conn: c, read: *r, place: *p, own: new(a)}}
@@ -243,12 +243,12 @@ func (d Decision) Forwarded(reply wire.Reply) Report {
 	case d.pending.own != nil:
 		d.Verdict = c.compare(r, p, d.pending.own, reply.Result, err)
 	case errors.Is(err, wire.ErrTooLarge):
-		d.Reason = cmp.Or(d.Reason, reason.TooLarge)
+		d.WhyUncached = cmp.Or(d.WhyUncached, reason.TooLarge)
 	case err != nil:
-		d.Reason = cmp.Or(d.Reason, reason.NotAResult)
+		d.WhyUncached = cmp.Or(d.WhyUncached, reason.NotAResult)
 		return d.After(session.Run{Refused: duckerr.Refused(err)})
 	default:
-		if c.verifyAndKeep(r, p, attempt{answer: answer{result: reply.Result}}); d.Reason == "" {
+		if c.verifyAndKeep(r, p, attempt{answer: answer{result: reply.Result}}); d.WhyUncached == "" {
 			d.Outcome = Miss
 		}
 	}

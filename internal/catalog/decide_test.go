@@ -51,7 +51,7 @@ func TestStatesInWhichNothingIsRunOrKept(t *testing.T) {
 	} {
 		c := newWorld(t, Options{}).duck(false)
 		c.status = status
-		if d := c.ask(columns, "app", "a"); d != (Decision{Report: Report{Reason: why}}) || len(c.sql) > 0 {
+		if d := c.ask(columns, "app", "a"); d != (Decision{Report: Report{WhyUncached: why}}) || len(c.sql) > 0 {
 			t.Errorf("%s: got %+v after %q", why, d, c.purposes)
 		}
 	}
@@ -65,7 +65,7 @@ func TestAnAnswerIsNotKeptIfItMayBelongToAnotherGeneration(t *testing.T) {
 	c.want(c.read(columns, "app", "a"), Miss, "changes generation")
 
 	for why, err := range map[reason.Reason]error{reason.NotAResult: outage, reason.TooLarge: wire.ErrTooLarge} {
-		if got := c.ask(columns, "app", "b").Forwarded(wire.Reply{Err: err}); got != (Report{Reason: why}) {
+		if got := c.ask(columns, "app", "b").Forwarded(wire.Reply{Err: err}); got != (Report{WhyUncached: why}) {
 			t.Errorf("after %v: got %+v", err, got)
 		}
 	}

@@ -63,7 +63,7 @@ func (d describer) describe(r *read, p *place) *wire.Result {
 		return nil
 	}
 	call, values := shapeOf(r, p.can.inlinesArguments)
-	if r.Refusal != "" { // It may read a user's table.
+	if r.WhyUncached != "" { // It may read a user's table.
 		return inResultFormats(r, d.learn(r, call), values)
 	}
 	// The columns of the catalog's relations never change.
@@ -99,8 +99,8 @@ func (d describer) findAccepted(r *read) bool {
 // findAcceptedBefore is findAccepted, but asks only until duckgres has accepted a statement of the same shape.
 func (d describer) findAcceptedBefore(r *read, p *place) bool {
 	shape := r.Plan.SQL
-	if r.Plan.Template != nil {
-		shape = r.Plan.Template.Shape
+	if r.Plan.Batchable != nil {
+		shape = r.Plan.Batchable.Shape
 	}
 	at := slot{d.store.service.cache.Constant(), d.store.descriptionKey(r, p, wire.Call{SQL: shape}) + acceptedSuffix}
 	if d.store.get(at) != nil {
@@ -141,7 +141,7 @@ const parameterPrefix = "catproxy:parameter"
 // after its SQL, into which a control plane has written the arguments.
 func shapeOf(r *read, inlinesArguments bool) (call wire.Call, values []string) {
 	call = wire.Call{SQL: r.Plan.SQL, Types: r.Types}
-	if q := r.Plan.TableQuestion; q != nil {
+	if q := r.Plan.Listable; q != nil {
 		call.SQL = q.Shape
 		for i, key := range q.Keys {
 			values = append(values, planner.Placeholder(i), sqltext.Quote(key.Literal))

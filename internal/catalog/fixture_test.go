@@ -121,7 +121,7 @@ func (c *client) begin() {
 func (c *client) ask(sql string, params ...string) Decision {
 	c.purposes, c.sql = nil, nil
 	q := session.Question{Status: c.status, Described: true, Bound: true}
-	q.Plan, q.Refusal, _ = c.conn.PlanOf([]byte(sql), rewrite.MentionsCatalog)
+	q.Plan, q.WhyUncached, _ = c.conn.PlanOf([]byte(sql), rewrite.MentionsCatalog)
 	for _, p := range params {
 		q.Params = append(q.Params, []byte(p))
 	}
@@ -141,7 +141,7 @@ func (c *client) read(sql string, params ...string) Report {
 func (c *client) want(got Report, outcome Outcome, purposes string) {
 	c.t.Helper()
 	if ran := strings.Join(c.purposes, " "); got.Outcome != outcome || ran != purposes {
-		c.t.Errorf("got %v (%s) after %q, want %v after %q", got.Outcome, got.Reason, ran, outcome, purposes)
+		c.t.Errorf("got %v (%s) after %q, want %v after %q", got.Outcome, got.WhyUncached, ran, outcome, purposes)
 	}
 }
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -29,8 +29,8 @@ const (
 
 // A Path is a Route, and what has kept the read from the light source, if anything has.
 type Path struct {
-	Route    Route
-	NotLight reason.Reason
+	Route      Route
+	WhyScanned reason.Reason
 	// OverColumns is set if the light source takes its tables from the lake's columns, and not from its metadata.
 	OverColumns bool
 }
@@ -39,15 +39,15 @@ type Path struct {
 // flags, a connection in its initial state, and a login that may run everything.
 type Forecast struct {
 	Plan *planner.Plan
-	// Refusal is set if its answer is never kept.
-	Refusal reason.Reason
+	// WhyUncached is set if its answer is never kept.
+	WhyUncached reason.Reason
 	// Outside and Inside are its paths outside a transaction and in one.
 	Outside, Inside Path
 	// Private is set if its answer is kept for one connection only.
 	Private bool
 	// DependsOn has all that DDL must touch to end the answer, or nil if any DDL ends it.
 	// An empty part stands for any name, and $n for a parameter's value.
-	DependsOn []scope.Target
+	DependsOn []footprint.Target
 	// The statements that may run in its place. Lookup is how a lookup reads the names, at snapshot 0, and
 	// Limit0 has $n for a name that is a parameter. Batch is for no table at all.
 	Lookup, Limit0, Listing, Batch string
@@ -57,7 +57,7 @@ type Forecast struct {
 func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast {
 	text, bypass := rewrite.Normalize(nil, []byte(sql))
 	plan := planner.Parse(string(text))
-	r := &read{Question: session.Question{Plan: plan, Refusal: refusal(plan, effect, bypass, traits)}, scans: scans(plan, traits)}
+	r := &read{Question: session.Question{Plan: plan, WhyUncached: refusal(plan, effect, bypass, traits)}, scans: scans(plan, traits)}
 	for i := range plan.Params {
 		r.Params = append(r.Params, fmt.Appendf(nil, "$%d", i+1))
 	}
@@ -68,11 +68,11 @@ func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast
 		inside.Params = r.Params
 	}
 
-	f := Forecast{Plan: plan, Refusal: r.Refusal, Outside: coldPath(r, effect, traits), Inside: coldPath(&inside, effect, traits)}
-	if f.Refusal == "" && traits.Lake && plan.UsesOIDs && plan.Reach.Cheap() {
-		f.Refusal = reason.PrivateOIDs
+	f := Forecast{Plan: plan, WhyUncached: r.WhyUncached, Outside: coldPath(r, effect, traits), Inside: coldPath(&inside, effect, traits)}
+	if f.WhyUncached == "" && traits.Lake && plan.UsesOIDs && plan.Reach.Cheap() {
+		f.WhyUncached = reason.PrivateOIDs
 	}
-	if f.Refusal != "" {
+	if f.WhyUncached != "" {
 		return f
 	}
 	if traits.Lake {
@@ -85,9 +85,9 @@ func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast
 		}
 	}
 	switch {
-	case plan.TableQuestion != nil && (plan.NamesOnly || !traits.Lake):
+	case plan.Listable != nil && (plan.NamesOnly || !traits.Lake):
 		f.Listing, _, _ = plan.Listing() // It is empty on an error.
-	case plan.Template != nil && traits.Lake:
+	case plan.Batchable != nil && traits.Lake:
 		f.Batch = sampleBatch(plan)
 	}
 	return f
@@ -95,7 +95,7 @@ func Predict(sql string, effect rewrite.Effect, traits *dialect.Traits) Forecast
 
 // sampleBatch returns the batch in which all variables vary, or nothing if there can be none.
 func sampleBatch(plan *planner.Plan) string {
-	all := make([]int, len(plan.Template.Variables))
+	all := make([]int, len(plan.Batchable.Keys))
 	for i := range all {
 		all[i] = i
 	}
@@ -118,15 +118,15 @@ func coldPath(r *read, effect rewrite.Effect, traits *dialect.Traits) Path {
 	switch {
 	case !r.scans:
 		return Path{Route: AsWritten}
-	case r.Refusal != "" && !p.opts.wantsRefused(r.Plan, effect, r.Refusal, traits):
-		return Path{Route: ByScan, NotLight: p.opts.whyScanned(r.Plan, r.Refusal)}
+	case r.WhyUncached != "" && !p.opts.wantsRefused(r.Plan, effect, r.WhyUncached, traits):
+		return Path{Route: ByScan, WhyScanned: p.opts.whyScanned(r.Plan, r.WhyUncached)}
 	}
 	return firstOpenWay(r, p)
 }
 
 // dependencies spells out the read's scope, or returns nil if that is everything.
-func (r *read) dependencies() (targets []scope.Target) {
-	if !scope.OfRead(r.Plan, r.Params).Narrow() {
+func (r *read) dependencies() (targets []footprint.Target) {
+	if !footprint.OfRead(r.Plan, r.Params).Narrow() {
 		return nil
 	}
 	for _, subject := range r.Plan.Subjects {
@@ -139,7 +139,7 @@ func (r *read) dependencies() (targets []scope.Target) {
 			}
 			return key.Literal
 		}
-		target := scope.Target{Schema: name(subject.Schema), Table: name(subject.Table)}
+		target := footprint.Target{Schema: name(subject.Schema), Table: name(subject.Table)}
 		if target.Contents = target.Table == ""; !slices.Contains(targets, target) {
 			targets = append(targets, target)
 		}

@@ -47,7 +47,7 @@ func (l *lakeConn) timeWays(status session.Status) {
 	rehearse(ExistenceCheck) // The first pays for what is done once.
 	costs.probe = rehearse(ExistenceCheck).Took
 	listing := rehearse(TableListing)
-	costs.light, costs.lightRefused = cmp.Or(listing.Took, costs.probe), listing.NotLight == reason.LightUnavailable
+	costs.light, costs.lightRefused = cmp.Or(listing.Took, costs.probe), listing.WhyScanned == reason.LightUnavailable
 	costs.overColumns = cmp.Or(rehearse(columnListing).Took, costs.light)
 	if l.metadata.gaveUp() { // These are not the usual costs, so the next BEGIN times them again.
 		l.login.update(func(known *knowledge) { known.costs.timedAt = time.Time{} })
@@ -64,7 +64,7 @@ func (l *lakeConn) timeWays(status session.Status) {
 
 // untried returns the report of a read about which shadow mode can say nothing.
 func untried(r *read) Report {
-	return Report{Reason: reason.ShadowTransaction, Scans: r.scans, BuiltIn: reason.ShadowTransaction}
+	return Report{WhyUncached: reason.ShadowTransaction, Scans: r.scans, WhyScanned: reason.ShadowTransaction}
 }
 
 func (l *lakeConn) foresee(r *read) (Decision, bool) {
@@ -74,7 +74,7 @@ func (l *lakeConn) foresee(r *read) (Decision, bool) {
 	known := l.login.load()
 	p := l.assumedPlace(r, known)
 	passed := func(why reason.Reason) (Decision, bool) {
-		return Decision{Action: Forward, Report: Report{Reason: why, Scans: r.scans, BuiltIn: why}}, true
+		return Decision{Action: Forward, Report: Report{WhyUncached: why, Scans: r.scans, WhyScanned: why}}, true
 	}
 	switch {
 	case p.can.kind == unchecked:
@@ -127,7 +127,7 @@ var digestSeed = maphash.MakeSeed()
 
 // reportOn returns the report that mode on would give of a read with that result.
 func (l *lakeConn) reportOn(r *read, p *place, costs wayCosts, result *wire.Result) Report {
-	report := Report{Reason: p.unshared, Scans: r.scans, Foreseen: true}
+	report := Report{WhyUncached: p.unshared, Scans: r.scans, Foreseen: true}
 	if l.foreseenIn != l.run.Transaction() {
 		l.foreseenIn, report.Cost = l.run.Transaction(), costs.check
 	}
@@ -138,7 +138,7 @@ func (l *lakeConn) reportOn(r *read, p *place, costs wayCosts, result *wire.Resu
 		}
 		values, ok := r.variables()
 		isWalking := ok && l.foreseenWalks.Ask(r.walkID(), values, l.service.now()).PastSingles()
-		if isWalking && walk.MayBeBatched(r.Plan.Template, result) {
+		if isWalking && walk.MayBeBatched(r.Plan.Batchable, result) {
 			report.Outcome = Listed
 			return report
 		}
@@ -148,9 +148,9 @@ func (l *lakeConn) reportOn(r *read, p *place, costs wayCosts, result *wire.Resu
 	}
 	switch path := firstOpenWay(r, p); {
 	case p.small:
-		report.BuiltIn = reason.SmallLake
+		report.WhyScanned = reason.SmallLake
 	case path.Route == ByScan:
-		report.BuiltIn = path.NotLight
+		report.WhyScanned = path.WhyScanned
 	case path.OverColumns:
 		report.Outcome, report.Cost = Light, report.Cost+costs.overColumns
 	case path.Route == OverLight:

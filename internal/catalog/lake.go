@@ -8,10 +8,10 @@ import (
 	"regexp"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/walk"
 	"github.com/catproxy/catproxy/internal/wire"
@@ -124,7 +124,7 @@ func (l *lakeConn) observe(r *read, p place, afresh bool) place {
 	case l.run.InTransaction():
 		p.pin, p.gen = l.snapshots.findPinned(r, p.can, l.worker.instance(r, p.can), check)
 	case r.Topic == session.Description && !r.usesHideableNames():
-	case r.Topic == session.Read && r.Plan.UsesOIDs && r.Refusal == "":
+	case r.Topic == session.Read && r.Plan.UsesOIDs && r.WhyUncached == "":
 		p.pin, p.gen = l.snapshots.findLoaded(p.can, l.worker.instance(r, p.can), check)
 	default:
 		p.gen = l.snapshots.findNewest(r, p.can, readScope, afresh, check)
@@ -153,14 +153,14 @@ func collates(r *read, survey *ducklake.Survey, can abilities) bool {
 
 // scopeOf returns what the read's answer depends on. That is everything unless the
 // connection compares names exactly and has no views beside the lake's.
-func scopeOf(r *read, survey *ducklake.Survey, can abilities) scope.Read {
-	if len(r.Plan.Subjects) == 0 || r.Refusal != "" || r.Private || collates(r, survey, can) || !r.isPlain() {
-		return scope.Read{}
+func scopeOf(r *read, survey *ducklake.Survey, can abilities) footprint.Read {
+	if len(r.Plan.Subjects) == 0 || r.WhyUncached != "" || r.Private || collates(r, survey, can) || !r.isPlain() {
+		return footprint.Read{}
 	}
-	if s := scope.OfRead(r.Plan, r.Params); !s.NeedsViews() || survey != nil && !survey.HasLeftovers {
+	if s := footprint.OfRead(r.Plan, r.Params); !s.NeedsViews() || survey != nil && !survey.HasLeftovers {
 		return s
 	}
-	return scope.Read{}
+	return footprint.Read{}
 }
 
 // withVisibility returns p with who may share its answer, and for how long.

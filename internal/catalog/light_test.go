@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
-	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/session"
 )
 
@@ -73,7 +73,7 @@ func TestACommentIsKnownUnlessTheTransactionMayHaveChangedIt(t *testing.T) {
 		w.comments = [][]string{{"app", "noted"}}
 		c := w.duck(false)
 		c.begin()
-		c.status.Transaction, c.status.Targets = session.Changed, scope.OfSQL(ddl)
+		c.status.Transaction, c.status.Targets = session.Changed, footprint.OfSQL(ddl)
 		if got := c.read(remarks); (got.Outcome == Light) != known {
 			t.Errorf("after %s: got %+v from %q", ddl, got, c.sql)
 		}

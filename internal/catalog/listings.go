@@ -38,7 +38,7 @@ type window struct {
 
 // noteQuestion counts a question that a listing in gen would answer.
 func (c *Conn) noteQuestion(r *read, names []string, gen snapshotcache.Generation) {
-	q, id, now := r.Plan.TableQuestion, r.questionID(), c.now()
+	q, id, now := r.Plan.Listable, r.questionID(), c.now()
 	if w := c.questions.Find(id); w != nil && (!w.Extra.gen.Same(gen) || !now.Before(w.Extra.ends)) {
 		c.questions.End(id)
 	}
@@ -63,7 +63,7 @@ func (c *Conn) listedNames(r *read, p *place) ([]string, bool) {
 }
 
 func (c *Conn) isForListings(r *read) bool {
-	return r.Plan.TableQuestion != nil && (r.Plan.NamesOnly || !c.upstream.limits().namesOnly)
+	return r.Plan.Listable != nil && (r.Plan.NamesOnly || !c.upstream.limits().namesOnly)
 }
 
 // listingSlot returns where the read's listing is kept. If its rows for one table depend on that
@@ -112,7 +112,7 @@ func (c *Conn) cut(at slot, r *read, p *place, names []string) answer {
 	if !found {
 		return answer{}
 	}
-	result := kept.Cut(r.Plan.TableQuestion, names, r.ResultFormats)
+	result := kept.Cut(r.Plan.Listable, names, r.ResultFormats)
 	if result == nil {
 		return answer{}
 	}
@@ -167,13 +167,13 @@ func (c *Conn) mayList(at slot, r *read, p *place) bool {
 }
 
 func (c *Conn) list(r *read, p *place) (kept keptListing, err error) {
-	q := r.Plan.TableQuestion
+	q := r.Plan.Listable
 	sql, params, err := r.Plan.Listing()
 	if err != nil {
 		return kept, err
 	}
 	all := c.ownRead(r, c.plan(sql), params)
-	if all.Plan.Refusal != "" { // It is too long to be planned.
+	if all.Plan.WhyUncached != "" { // It is too long to be planned.
 		return kept, wire.ErrTooLarge
 	}
 	if q.Fold == planner.Rows {

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
@@ -13,7 +13,7 @@ import (
 // a lake of its own, since nothing says that two logins see the same one.
 type login struct {
 	lake    *snapshotcache.Lake
-	changes scope.Log
+	changes footprint.Log
 	// active is when it last connected or confirmed a generation, in Unix nanoseconds.
 	active atomic.Int64
 

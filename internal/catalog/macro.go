@@ -5,7 +5,6 @@ import (
 
 	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/ducklake"
-	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
@@ -56,7 +55,7 @@ func (l *lakeConn) overMacroInOwnTransaction(r *read, p *place) attempt {
 
 // wouldFailAlike reports whether the built-in would give the read the same error, after its scan.
 func wouldFailAlike(r *read, p *place, err error) bool {
-	several := r.Refusal == reason.Reason(planner.NotCatalog)
+	several := r.WhyUncached == reason.NotCatalog
 	return r.Topic == session.Read && !r.isOwn && !p.opts.Shadow && isSteady(r) && !several &&
 		duckerr.BadValue(err) && strings.HasPrefix(duckerr.Message(err), "Conversion Error:")
 }
@@ -106,7 +105,7 @@ func (l *lakeConn) runAsWritten(r *read, p *place) attempt {
 	}
 	// A worker learns a query's columns by running it, in full unless it can add LIMIT 0. An
 	// error would quote the changed text, so this is only for a statement that has none.
-	hasNoError := r.Refusal == "" && r.Plan.CannotFail && r.isPlain()
+	hasNoError := r.WhyUncached == "" && r.Plan.CannotFail && r.isPlain()
 	if r.Topic == session.Read && p.can.workers && r.Plan.Reach.Bracketed && hasNoError {
 		call.SQL, call.Verbatim = "WITH catproxy_once AS (SELECT 1) "+call.SQL, false
 	}

@@ -55,8 +55,8 @@ func TestReadThatNeedsTheMetadataTablesIsForwardedWhileTheGateIsShut(t *testing.
 	w.shutGate()
 	c.begin()
 	report := c.read("select relname, reltuples from pg_catalog.pg_class")
-	if report.BuiltIn != reason.MetadataBusy {
-		t.Errorf("it has scanned for the reason %q", report.BuiltIn)
+	if report.WhyScanned != reason.MetadataBusy {
+		t.Errorf("it has scanned for the reason %q", report.WhyScanned)
 	}
 	c.wantNoMetadataRead()
 }

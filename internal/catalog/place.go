@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
@@ -34,7 +34,7 @@ type place struct {
 	state
 	// scope is what the answer depends on, and since the first generation that is known to give
 	// the same answers of that scope as gen.
-	scope scope.Read
+	scope footprint.Read
 	since snapshotcache.Generation
 	// lifetime bounds how long anything that is read here is kept.
 	lifetime time.Duration

@@ -27,7 +27,7 @@ func refusalUnless(open bool) reason.Reason {
 func mayProbe(r *read, p *place) bool {
 	sources := r.Plan.Sources()
 	readsNames := len(sources) > 0 && !slices.ContainsFunc(sources, lacksStandIn)
-	return readsNames && r.Topic == session.Read && r.Refusal == "" && r.hasStableTypes() && !r.Private && !p.hidden &&
+	return readsNames && r.Topic == session.Read && r.WhyUncached == "" && r.hasStableTypes() && !r.Private && !p.hidden &&
 		r.isWellFormed() && (!r.inTransaction() || r.Plan.CannotFail && r.isPlain())
 }
 
@@ -57,7 +57,7 @@ func (l *lakeConn) byLookup(r *read, p *place) attempt {
 func lookupSource(r *read, p *place) ducklake.Light {
 	source := ducklake.Light{Version: p.version(), InMemory: p.survey.InMemory, MustNotFail: r.inTransaction()}
 	if names, ok := r.names(); ok && r.isExistenceCheck() && !p.collates {
-		source.Only, _ = named(r.Plan.TableQuestion, names, planner.TableKey)
+		source.Only, _ = named(r.Plan.Listable, names, planner.TableKey)
 	}
 	return source
 }
@@ -117,8 +117,8 @@ func onlyRelation(r *read) (ducklake.Relation, bool) {
 	if !ok || !r.Plan.CannotFail || !ducklake.HasStandIn(source) {
 		return ducklake.Relation{}, false
 	}
-	schema, hasSchema := named(r.Plan.TableQuestion, names, planner.SchemaKey)
-	table, _ := named(r.Plan.TableQuestion, names, planner.TableKey)
+	schema, hasSchema := named(r.Plan.Listable, names, planner.SchemaKey)
+	table, _ := named(r.Plan.Listable, names, planner.TableKey)
 	relation := ducklake.Relation{Schema: schema, Name: table}
 	return relation, hasSchema && relation.Probeable()
 }

@@ -45,7 +45,7 @@ func (r *read) seesOwnObjects() bool {
 // isExistenceCheck reports whether it asks one of the probed relations about one table.
 func (r *read) isExistenceCheck() bool {
 	source, _ := r.Plan.OnlySource()
-	return r.Plan.TableQuestion != nil && ducklake.HasStandIn(source)
+	return r.Plan.Listable != nil && ducklake.HasStandIn(source)
 }
 
 // usesHideableNames reports whether a user's table or macro could change what the statement means.
@@ -143,10 +143,10 @@ func validFormats(codes []int16, count int) bool {
 		!slices.ContainsFunc(codes, func(code int16) bool { return code != 0 && code != 1 })
 }
 
-// names returns the value of each key of the plan's TableQuestion, if the read is
+// names returns the value of each key of the plan's Listable, if the read is
 // plain and none is NULL.
 func (r *read) names() ([]string, bool) {
-	q := r.Plan.TableQuestion
+	q := r.Plan.Listable
 	if q == nil || !r.isPlain() {
 		return nil, false
 	}
@@ -165,10 +165,10 @@ func (r *read) names() ([]string, bool) {
 // variables returns the value of each of the Variables of the plan's Template, as text. It reports
 // false if there is none, or if a value is not one that a batch would take as the upstream does.
 func (r *read) variables() (values []string, ok bool) {
-	if r.Plan.Template == nil || !r.isWellFormed() {
+	if r.Plan.Batchable == nil || !r.isWellFormed() {
 		return nil, false
 	}
-	for _, v := range r.Plan.Template.Variables {
+	for _, v := range r.Plan.Batchable.Keys {
 		value, i := v.Literal, v.Param-1
 		switch {
 		case v.Param == 0:
@@ -195,12 +195,12 @@ func (r *read) variables() (values []string, ok bool) {
 
 // walkID is equal for reads that differ only in their variables. The read must have those.
 func (r *read) walkID() walk.ID {
-	return walk.IDOf(r.Plan.Template.Shape, r.Params, r.Plan.Template.Others)
+	return walk.IDOf(r.Plan.Batchable.Shape, r.Params, r.Plan.Batchable.Others)
 }
 
 // questionID is equal for reads that differ only in their names. The read must have those.
 func (r *read) questionID() walk.ID {
-	return walk.IDOf(r.Plan.TableQuestion.Shape, r.Params, r.Plan.TableQuestion.Others)
+	return walk.IDOf(r.Plan.Listable.Shape, r.Params, r.Plan.Listable.Others)
 }
 
 // uniqueNames returns the names that no two relations may share, or the read could fail.
@@ -215,7 +215,7 @@ func (r *read) uniqueNames() []string {
 }
 
 // named returns the first of names whose key has the given role, and whether there is one.
-func named(q *planner.TableQuestion, names []string, role planner.Role) (string, bool) {
+func named(q *planner.Listable, names []string, role planner.Role) (string, bool) {
 	i := slices.IndexFunc(q.Keys, func(key planner.Key) bool { return key.Role == role })
 	if i < 0 {
 		return "", false
@@ -228,8 +228,8 @@ func whyUnshared(r *read) reason.Reason {
 	switch {
 	case r.Transaction == session.Unclear:
 		return reason.FailedTransaction
-	case r.Refusal != "":
-		return r.Refusal
+	case r.WhyUncached != "":
+		return r.WhyUncached
 	case !r.hasStableTypes():
 		return reason.ParameterType
 	case r.Transaction == session.Changed && (r.Targets == nil || len(r.Plan.Subjects) == 0):

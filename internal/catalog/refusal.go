@@ -22,7 +22,7 @@ func (c *Conn) PlanOf(sql []byte, effect rewrite.Effect) (plan *planner.Plan, wh
 	why = refusal(plan, effect, bypass, c.traits)
 	// duckgres finds the options of a COPY by patterns, which see its comments too.
 	if effect.Has(rewrite.Copies) && (bytes.Contains(sql, []byte("/*")) || bytes.Contains(sql, []byte("--"))) {
-		return plan, cmp.Or(why, reason.Reason(planner.Unsupported)), false
+		return plan, cmp.Or(why, reason.Unsupported), false
 	}
 	return plan, why, why == "" || c.opts.wantsRefused(plan, effect, why, c.traits)
 }
@@ -31,12 +31,12 @@ func refusal(plan *planner.Plan, effect rewrite.Effect, bypass bool, traits *dia
 	switch {
 	case bypass:
 		return reason.Bypassed
-	case plan.Refusal != "":
-		return reason.Reason(plan.Refusal)
+	case plan.WhyUncached != "":
+		return reason.Reason(plan.WhyUncached)
 	case effect.Has(traits.Changes): // the server may read the text otherwise than the parser did
-		return reason.Reason(planner.Unsupported)
+		return reason.Unsupported
 	case plan.DuckDBOnly && !traits.Lake:
-		return reason.Reason(planner.NotCatalog)
+		return reason.NotCatalog
 	}
 	return ""
 }
@@ -55,20 +55,20 @@ func scans(plan *planner.Plan, traits *dialect.Traits) bool {
 
 // Unasked returns the report of a statement that has gone upstream without being decided.
 func (c *Conn) Unasked(passed session.Passed) Report {
-	tooComplex := passed.Reason == reason.Reason(planner.TooComplex)
-	report := Report{Reason: passed.Reason, Scans: scans(passed.Plan, c.traits) || c.traits.Lake && tooComplex && passed.ListsTables}
+	tooComplex := passed.Reason == reason.TooComplex
+	report := Report{WhyUncached: passed.Reason, Scans: scans(passed.Plan, c.traits) || c.traits.Lake && tooComplex && passed.ListsTables}
 	if report.Scans {
-		report.BuiltIn = c.opts.whyScanned(passed.Plan, passed.Reason)
+		report.WhyScanned = c.opts.whyScanned(passed.Plan, passed.Reason)
 	}
 	if c.opts.Shadow && report.Scans && passed.Plan != nil && passed.Plan.Separable {
-		report.Reason, report.BuiltIn = reason.ShadowTransaction, reason.ShadowTransaction
+		report.WhyUncached, report.WhyScanned = reason.ShadowTransaction, reason.ShadowTransaction
 	}
 	return report
 }
 
 // whyScanned says what has kept a statement from the light source that was passed on for a reason.
 func (o *Options) whyScanned(plan *planner.Plan, passed reason.Reason) reason.Reason {
-	if passed == reason.Reason(planner.TooComplex) || passed == reason.Bypassed || passed == reason.Prepared {
+	if passed == reason.TooComplex || passed == reason.Bypassed || passed == reason.Prepared {
 		return passed
 	}
 	return cmp.Or(o.refusesLight(&plan.Reach), passed)

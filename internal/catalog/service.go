@@ -8,9 +8,9 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/gate"
 	"github.com/catproxy/catproxy/internal/planner"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/sizedlru"
 	"github.com/catproxy/catproxy/snapshotcache"
@@ -63,7 +63,7 @@ type Service struct {
 	cache   *snapshotcache.Cache
 	logins  *lru.Cache[string, *login]
 	conns   atomic.Uint64 // numbers them
-	pending scope.Pending
+	pending footprint.Pending
 	gates   *gate.Gates
 	// workerChanges counts the events after which a worker has to be surveyed again.
 	workerChanges atomic.Uint64
@@ -89,13 +89,13 @@ func NewService(opts Options) *Service {
 }
 
 // BeginChange announces a request that may commit a catalog change of that scope.
-func (s *Service) BeginChange(change *scope.Change) {
+func (s *Service) BeginChange(change *footprint.Change) {
 	s.pending.Begin(change)
 	s.cache.BeginChange()
 }
 
 // EndChange announces its end.
-func (s *Service) EndChange(change *scope.Change) {
+func (s *Service) EndChange(change *footprint.Change) {
 	s.pending.End(change)
 	s.cache.EndChange()
 }

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/runner"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/snapshotcache"
@@ -57,7 +57,7 @@ type confirmation struct {
 
 // findNewest returns the generation for a read outside a transaction. It is a counted one, or even
 // the zero one, if the lake's version cannot be had.
-func (s *snapshots) findNewest(r *read, can abilities, readScope scope.Read, afresh bool, check *workerCheck) (g snapshotcache.Generation) {
+func (s *snapshots) findNewest(r *read, can abilities, readScope footprint.Read, afresh bool, check *workerCheck) (g snapshotcache.Generation) {
 	if g, ok := s.untouched(s.pinnedLast, readScope); ok && !afresh && !s.proof.wanted() {
 		return g
 	}
@@ -80,7 +80,7 @@ func (s *snapshots) findNewest(r *read, can abilities, readScope scope.Read, afr
 }
 
 // findRecent confirms the generation unless some connection of the login has lately done so, or is about to.
-func (s *snapshots) findRecent(r *read, can abilities, readScope scope.Read) snapshotcache.Generation {
+func (s *snapshots) findRecent(r *read, can abilities, readScope footprint.Read) snapshotcache.Generation {
 	lake := s.login.lake
 	if g, ok := lake.Current(); ok {
 		return g
@@ -105,7 +105,7 @@ func (s *snapshots) findRecent(r *read, can abilities, readScope scope.Read) sna
 
 // untouched returns the generation of a confirmation, if no newer one is known, it is recent enough,
 // and no possible change since can have touched the scope.
-func (s *snapshots) untouched(last confirmation, readScope scope.Read) (snapshotcache.Generation, bool) {
+func (s *snapshots) untouched(last confirmation, readScope footprint.Read) (snapshotcache.Generation, bool) {
 	if !readScope.Narrow() || !last.gen.Same(s.login.load().confirmed.gen) {
 		return snapshotcache.Generation{}, false
 	}

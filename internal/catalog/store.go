@@ -136,8 +136,8 @@ func (s *store) descriptionKey(r *read, p *place, call wire.Call) string {
 }
 
 func (s *store) listingKey(r *read, p *place) string {
-	key := appendNumbers(s.startKey(keyListing, p.visibility, r, r.Plan.TableQuestion.Shape), r.ResultFormats)
-	for _, param := range r.Plan.TableQuestion.Others {
+	key := appendNumbers(s.startKey(keyListing, p.visibility, r, r.Plan.Listable.Shape), r.ResultFormats)
+	for _, param := range r.Plan.Listable.Others {
 		key = appendValue(key, r.Params[param-1])
 	}
 	return s.finishKey(key)
@@ -145,7 +145,7 @@ func (s *store) listingKey(r *read, p *place) string {
 
 // batchKey is the same for all reads that differ only in their variables. It is short, since many keys begin with it.
 func (s *store) batchKey(r *read, p *place) string {
-	t := r.Plan.Template
+	t := r.Plan.Batchable
 	key := append(s.startKey(keyBatch, p.visibility, r, t.Shape), flag(r.Simple), flag(r.Described))
 	key = appendNumbers(appendNumbers(key, r.ResultFormats), r.ParamFormats)
 	for _, param := range t.Others {

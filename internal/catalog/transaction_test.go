@@ -23,7 +23,7 @@ func TestUnsharedAnswerIsKeptUntilItsTransactionRunsSomethingElse(t *testing.T) 
 				each.status.HasObjects = true
 				each.begin()
 				first := each.read(columns, "app", "a")
-				if first != (Report{Reason: reason.PrivateState}) {
+				if first != (Report{WhyUncached: reason.PrivateState}) {
 					t.Errorf("got %+v", first)
 				}
 			}

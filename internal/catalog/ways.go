@@ -33,7 +33,7 @@ func firstOpenWay(r *read, p *place) Path {
 			return Path{Route: w.route, OverColumns: w.route == OverLight && needsColumns(r, p)}
 		}
 	}
-	return Path{Route: ByScan, NotLight: refusesLight(r, p)}
+	return Path{Route: ByScan, WhyScanned: refusesLight(r, p)}
 }
 
 // maxTries bounds how often the ways are tried for a read that changes of the lake keep overtaking.

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/session"
 )
 
@@ -15,7 +15,7 @@ import (
 var circumstances = map[string]func(*read, *place){
 	"transaction": func(r *read, _ *place) { r.Transaction = session.Open },
 	"own-ddl":     func(r *read, p *place) { r.Transaction, p.seesOwnDDL = session.Changed, true },
-	"narrow-ddl":  func(r *read, _ *place) { r.Targets = scope.OfSQL("create table t (i int)") },
+	"narrow-ddl":  func(r *read, _ *place) { r.Targets = footprint.OfSQL("create table t (i int)") },
 	"file-views":  func(_ *read, p *place) { p.audit.FileViews = 20 },
 	"large":       func(_ *read, p *place) { p.audit.Tables = 3000 },
 	"new-column":  func(_ *read, p *place) { p.survey.MoreColumns = true },

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/planner"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/snapshotcache"
@@ -117,7 +117,7 @@ func mayBeAmong(name string, sorted []string) bool {
 }
 
 // ReachesViews reports whether a change may alter the columns of a view that it does not name.
-func (a *Audit) ReachesViews(change *scope.Change) bool {
+func (a *Audit) ReachesViews(change *footprint.Change) bool {
 	// A table function or a macro can read a table that the view's own text does not show.
 	return a.FileViews > 0 || slices.ContainsFunc(a.inViews, func(name string) bool { return change.TouchesTable("", name) })
 }

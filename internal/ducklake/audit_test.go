@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
@@ -43,7 +43,7 @@ func TestWhichChangesMayReachAViewsColumns(t *testing.T) {
 		{"SELECT * FROM query_table('staging')", "create table staging (i int)", true},
 	} {
 		audit, err := ParseAudit(result("snapshot,5", "columns,70", "view,"+test.view))
-		if err != nil || audit.ReachesViews(scope.OfSQL(test.ddl)) != test.reaches {
+		if err != nil || audit.ReachesViews(footprint.OfSQL(test.ddl)) != test.reaches {
 			t.Errorf("%+v: got the opposite, or the error %v", test, err)
 		}
 	}

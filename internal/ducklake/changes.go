@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -30,7 +30,7 @@ var rowChange = regexp.MustCompile(`^(?:` + rowChanges + `)$`)
 // Step reads what was committed after the snapshot from, up to and including to. Its work
 // grows with those snapshots and with the lake's views. Only the metadata database itself
 // goes through the rows of all tables, since they have no index.
-func (m Metadata) Step(from, to int64, query func(sql string) (*wire.Result, error)) (*scope.Step, error) {
+func (m Metadata) Step(from, to int64, query func(sql string) (*wire.Result, error)) (*footprint.Step, error) {
 	if to-from > maxSnapshots {
 		return nil, ErrWideChange
 	}
@@ -122,8 +122,8 @@ func (m Metadata) changedNames(from, to int64, altered []string) string {
 	return m.query(strings.Join(rows, " UNION ALL "))
 }
 
-func parseStep(rows [][]string, snapshots int64) (*scope.Step, error) {
-	step, schemas, whole := &scope.Step{}, map[string][]string{}, false
+func parseStep(rows [][]string, snapshots int64) (*footprint.Step, error) {
+	step, schemas, whole := &footprint.Step{}, map[string][]string{}, false
 	for _, row := range rows {
 		if len(row) != 5 {
 			return nil, fmt.Errorf("a row of the changes has %d values, not 5", len(row))
@@ -145,7 +145,7 @@ func parseStep(rows [][]string, snapshots int64) (*scope.Step, error) {
 		if len(schemas[id]) == 0 {
 			return nil, ErrWideChange
 		}
-		relation := scope.Relation{Schema: schemas[id][0], Name: name}
+		relation := footprint.Relation{Schema: schemas[id][0], Name: name}
 		if changed {
 			step.Relations = append(step.Relations, relation)
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/footprint"
 )
 
 func TestChangesMadeAreReadOrElseEverythingHasChanged(t *testing.T) {
@@ -36,8 +36,8 @@ func TestAStepHoldsOnlyIfAllItsSnapshotsAreThere(t *testing.T) {
 		{"relation", "1", "renamed", "t", "f"}, {"relation", "2", "v", "f", "t"},
 		{"snapshots", "3", "", "f", "f"}, {"schema", "1", "gone", "t", "f"}, {"schema", "2", "main", "f", "f"},
 	}
-	want := &scope.Step{
-		Relations: []scope.Relation{{Schema: "gone", Name: "renamed"}}, Schemas: []string{"gone"}, Views: []scope.Relation{{Schema: "main", Name: "v"}},
+	want := &footprint.Step{
+		Relations: []footprint.Relation{{Schema: "gone", Name: "renamed"}}, Schemas: []string{"gone"}, Views: []footprint.Relation{{Schema: "main", Name: "v"}},
 	}
 	if got, err := parseStep(rows, 3); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v and error %v", got, err)

@@ -16,7 +16,7 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// A Listing is the answers to one [planner.TableQuestion], by the values of its keys.
+// A Listing is the answers to one [planner.Listable], by the values of its keys.
 type Listing struct {
 	groups map[string]*group
 	size   int
@@ -44,7 +44,7 @@ func New(plan *planner.Plan, rows []byte) (*Listing, error) {
 }
 
 func (l *Listing) add(plan *planner.Plan, rows []byte) error {
-	q := plan.TableQuestion
+	q := plan.Listable
 	sortKeys, _ := plan.ShownSortColumns()
 	previous := map[*group][][]byte{}
 	var key []byte
@@ -91,7 +91,7 @@ func (l *Listing) Size() int { return l.size }
 
 // Cut returns the answer for the given value of each key, without a description. formats are the
 // result formats that the listing was read in. It returns nil if a LIMIT chooses among tied rows.
-func (l *Listing) Cut(q *planner.TableQuestion, names []string, formats []int16) *wire.Result {
+func (l *Listing) Cut(q *planner.Listable, names []string, formats []int16) *wire.Result {
 	var g group
 	if found := l.groups[string(appendNames(nil, names))]; found != nil {
 		g = *found

@@ -28,7 +28,7 @@ func rows(words string) (encoded []byte) {
 }
 
 func cut(l *Listing, plan *planner.Plan, table string) string {
-	answer := l.Cut(plan.TableQuestion, []string{table}, nil)
+	answer := l.Cut(plan.Listable, []string{table}, nil)
 	if answer == nil {
 		return "none"
 	}

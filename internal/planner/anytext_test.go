@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"pgregory.net/rapid"
 
+	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/tests/testdata"
 )
@@ -29,7 +30,7 @@ func useEverything(t *testing.T, sql string) {
 
 // checkWalk expects the walk to meet every relation and call that reflection finds in a query.
 func checkWalk(t *testing.T, sql string) {
-	if Parse(sql).Refusal == TooComplex || screen(sql, sqltext.Split(sql)) != "" {
+	if Parse(sql).WhyUncached == reason.TooComplex || screen(sql, sqltext.Split(sql)) != "" {
 		return
 	}
 	tree, err := pg.Parse(sql)
@@ -68,15 +69,15 @@ func checkPlan(t *testing.T, p *Plan) {
 		t.Errorf("%q: probeable is %t, and the probe is %q", p.SQL, probeable, probe)
 	}
 	listing, _, err := p.Listing()
-	if (err == nil) != (p.TableQuestion != nil) {
-		t.Errorf("%q: the question is %+v, and the listing's error is %v", p.SQL, p.TableQuestion, err)
+	if (err == nil) != (p.Listable != nil) {
+		t.Errorf("%q: the question is %+v, and the listing's error is %v", p.SQL, p.Listable, err)
 	}
 	written := map[string]string{}
 	if probeable {
 		written["probe"] = probe
 	}
-	if p.TableQuestion != nil {
-		written["shape"], written["listing"] = p.TableQuestion.Shape, listing
+	if p.Listable != nil {
+		written["shape"], written["listing"] = p.Listable.Shape, listing
 	}
 	for what, sql := range written {
 		if _, err := pg.Parse(sql); err != nil {

@@ -49,12 +49,12 @@ func (p *Plan) Batch(varying []int) (*Batch, error) {
 	plan, t := analyze(p.SQL) // The tree is too large to keep in every Plan.
 	// As a subquery, none of its expressions meets only the rows that the client has asked for.
 	inner := Parse("SELECT * FROM (" + p.SQL + ") AS q")
-	if plan.Template == nil || inner.Refusal != "" {
+	if plan.Batchable == nil || inner.WhyUncached != "" {
 		return nil, ErrNoBatch
 	}
 	b := &Batch{plan: Plan{Label: p.Label, Reach: inner.Reach, UsesOIDs: p.UsesOIDs}}
 	for column, i := range varying {
-		key := plan.Template.Variables[i]
+		key := plan.Batchable.Keys[i]
 		b.varying = append(b.varying, key)
 		for _, node := range t.variables[i] {
 			node.Node = keyColumn(column, key.Role).Node

@@ -19,8 +19,8 @@ func TestWhichValuesOfAStatementABatchCanVary(t *testing.T) {
 		ofColumns + "table_name = any($1)":                            nil,
 	} {
 		var got []Key
-		if template := Parse(sql).Template; template != nil {
-			got = template.Variables
+		if template := Parse(sql).Batchable; template != nil {
+			got = template.Keys
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("%s: got %+v, want %+v", sql, got, want)
@@ -29,7 +29,7 @@ func TestWhichValuesOfAStatementABatchCanVary(t *testing.T) {
 }
 
 func TestStatementsShareAShapeIfOnlyTheirTableDiffers(t *testing.T) {
-	shape := func(condition string) string { return Parse(ofColumns + condition).Template.Shape }
+	shape := func(condition string) string { return Parse(ofColumns + condition).Batchable.Shape }
 	if shape("table_name = 'a' and column_name = 'x'") != shape("table_name = 'it''s' and column_name = 'x'") {
 		t.Error("the table's name is a part of the shape")
 	}
@@ -87,7 +87,7 @@ func TestOnlyWhatIsKnownToBeExactIsBatched(t *testing.T) {
 		plain + " and column_name::int > 0":                                                   false,
 		"select column_name collate nocase as a" + from + " order by a":                       false,
 	} {
-		if got := Parse(sql).Template != nil; got != want {
+		if got := Parse(sql).Batchable != nil; got != want {
 			t.Errorf("%s: got %t", sql, got)
 		}
 	}

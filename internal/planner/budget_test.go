@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/catproxy/catproxy/internal/reason"
 )
 
 // allocatedBy returns the plan of sql, and how many bytes were allocated to make it.
@@ -25,8 +27,8 @@ func TestStarsThatDoubleAtEachLevelPassThrough(t *testing.T) {
 		sql += fmt.Sprintf(", c%d as (select * from c%d a, c%[2]d b)", i+1, i)
 	}
 	p, allocated := allocatedBy(sql + " select 1 from c60")
-	if p.Refusal != TooComplex || p.Reach.ReadOnly || !p.Reach.Scans || allocated > maxAllocated {
-		t.Errorf("got %q and %+v for %d bytes", p.Refusal, p.Reach, allocated)
+	if p.WhyUncached != reason.TooComplex || p.Reach.ReadOnly || !p.Reach.Scans || allocated > maxAllocated {
+		t.Errorf("got %q and %+v for %d bytes", p.WhyUncached, p.Reach, allocated)
 	}
 }
 
@@ -52,10 +54,10 @@ func TestPlanningKeepsToItsBudget(t *testing.T) {
 		}
 		sql := fmt.Sprintf("with %s select * from c%d", strings.Join(ctes, ", "), len(ctes)-1)
 		p, allocated := allocatedBy(sql)
-		if allocated > maxAllocated || p.Refusal == Unparsed {
-			t.Fatalf("got %q for %d bytes: %s", p.Refusal, allocated, sql)
+		if allocated > maxAllocated || p.WhyUncached == reason.Unparsed {
+			t.Fatalf("got %q for %d bytes: %s", p.WhyUncached, allocated, sql)
 		}
-		outcomes[p.Refusal == TooComplex]++
+		outcomes[p.WhyUncached == reason.TooComplex]++
 	}
 	if len(outcomes) < 2 {
 		t.Errorf("the statements were all on one side of the budget: %v", outcomes)

@@ -5,24 +5,26 @@ import (
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/catproxy/catproxy/internal/reason"
 )
 
 // Culprits name the parts of a text that stand in catproxy's way, in words such as "the column
 // reltuples". They hold no literals. Each is empty if there is no such part, or no name for it.
 type Culprits struct {
-	// Refusal is the cause of the plan's, Write that of its not being ReadOnly, and Failure that
+	// WhyUncached is the cause of the plan's, Write that of its not being ReadOnly, and Failure that
 	// of its not being Steady. Inexact is a column that the light source may not know.
-	Refusal, Write, Failure, Inexact string
+	Uncached, Write, Failure, Inexact string
 }
 
-func (c Culprits) size() int { return len(c.Refusal) + len(c.Write) + len(c.Failure) + len(c.Inexact) }
+func (c Culprits) size() int { return len(c.Uncached) + len(c.Write) + len(c.Failure) + len(c.Inexact) }
 
 // blame lays on a part of the statement what has been found since the walk came to it, unless a
 // part inside it has taken that.
 func (w walker) blame(before findings, part func() string) {
 	c := &w.culprits
-	if c.Refusal == "" && before.refusal != w.refusal {
-		c.Refusal = part()
+	if c.Uncached == "" && before.whyUncached != w.whyUncached {
+		c.Uncached = part()
 	}
 	if c.Write == "" && before.mayWrite != w.mayWrite {
 		c.Write = part()
@@ -55,12 +57,12 @@ func culpritsOf(f *facts, stmt *pg.Node, verb string) Culprits {
 	c, query := f.culprits, stmt.GetSelectStmt()
 	switch {
 	case query == nil:
-		c.Refusal = "the " + strings.ToUpper(verb) + " statement"
-		c.Write = c.Refusal
+		c.Uncached = "the " + strings.ToUpper(verb) + " statement"
+		c.Write = c.Uncached
 	case query.IntoClause != nil:
-		c.Refusal, c.Write = "the INTO clause", "the INTO clause"
+		c.Uncached, c.Write = "the INTO clause", "the INTO clause"
 	case len(query.LockingClause) > 0:
-		c.Refusal, c.Write = "the locking clause", "the locking clause"
+		c.Uncached, c.Write = "the locking clause", "the locking clause"
 	}
 	var data string
 	for _, in := range f.instances {
@@ -77,8 +79,8 @@ func culpritsOf(f *facts, stmt *pg.Node, verb string) Culprits {
 			c.Write = cmp.Or(c.Write, "the relation "+in.name)
 		}
 	}
-	if f.refusal == DataColumn && !strings.HasSuffix(c.Refusal, "_user_tables") {
-		c.Refusal = data
+	if f.whyUncached == reason.DataColumn && !strings.HasSuffix(c.Uncached, "_user_tables") {
+		c.Uncached = data
 	}
 	return c
 }
@@ -102,4 +104,23 @@ func firstNamed(a, b string) string {
 		return b
 	}
 	return a
+}
+
+// Culprit names the part of the statement that is the cause of a reason, if one part is. p may be nil.
+func (p *Plan) Culprit(why reason.Reason) string {
+	switch {
+	case p == nil || why == "":
+		return ""
+	case why == p.WhyUncached:
+		return p.Culprits.Uncached
+	case why == reason.MayWrite && p.Culprits.Write == "" && len(p.Reach.Others) > 0:
+		return "the relation " + p.Reach.Others[0]
+	case why == reason.MayWrite:
+		return p.Culprits.Write
+	case why == reason.MayFail:
+		return p.Culprits.Failure
+	case why == reason.InexactColumn:
+		return p.Culprits.Inexact
+	}
+	return ""
 }

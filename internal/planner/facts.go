@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/catproxy/catproxy/internal/reason"
 )
 
 // facts are what the walk has found in one statement.
@@ -42,7 +44,7 @@ type facts struct {
 // findings are the facts that hold of the whole statement once they hold of any part.
 type findings struct {
 	// refusal is the first one.
-	refusal Refusal
+	whyUncached reason.Reason
 	// unsupported is set by syntax that the walk has no case for, and unresolved by a relation
 	// or column that it does not know.
 	unsupported, unresolved bool
@@ -69,10 +71,10 @@ type findings struct {
 	unusualOutput bool
 }
 
-func (f *findings) refuse(why Refusal) {
-	f.refusal = cmp.Or(f.refusal, why)
-	f.unsupported = f.unsupported || why == Unsupported
-	f.unresolved = f.unresolved || why == NotCatalog || why == UnknownColumn
+func (f *findings) refuse(why reason.Reason) {
+	f.whyUncached = cmp.Or(f.whyUncached, why)
+	f.unsupported = f.unsupported || why == reason.Unsupported
+	f.unresolved = f.unresolved || why == reason.NotCatalog || why == reason.UnknownColumn
 }
 
 // An instance is one mention of a relation, or of one of DuckDB's listing functions, in a FROM clause.

@@ -11,15 +11,15 @@ import (
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// Listing returns the statement that asks the plan's TableQuestion about every table at once. Its rows
+// Listing returns the statement that asks the plan's Listable about every table at once. Its rows
 // end in one column for each key; for a Fold other than Rows they have no other. Its parameter i+1
 // is the statement's params[i].
 func (p *Plan) Listing() (sql string, params []int, err error) {
 	plan, whole := analyze(p.SQL) // The tree is too large to keep in every Plan.
-	if plan.Refusal != "" {
-		return "", nil, fmt.Errorf("no listing for a statement that is refused as %s", plan.Refusal)
+	if plan.WhyUncached != "" {
+		return "", nil, fmt.Errorf("no listing for a statement that is refused as %s", plan.WhyUncached)
 	}
-	if plan.TableQuestion == nil {
+	if plan.Listable == nil {
 		return "", nil, errors.New("no listing for a statement that does not ask about one table by name")
 	}
 	t := whole.question

@@ -7,6 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
@@ -18,20 +19,6 @@ const maxLength = 60 << 10
 const (
 	maxOperators = 2000 // tokens other than constants, parameters and commas
 	maxDepth     = 64   // of parentheses and brackets
-)
-
-// A Refusal says why a statement is not a catalog read.
-type Refusal string
-
-// The refusals.
-const (
-	TooComplex    Refusal = "too_complex"
-	Unparsed      Refusal = "unparsed"
-	NotCatalog    Refusal = "not_catalog"
-	DataColumn    Refusal = "statistics"
-	UnknownColumn Refusal = "unknown_column"
-	Volatile      Refusal = "volatile_function"
-	Unsupported   Refusal = "unsupported_syntax"
 )
 
 // A Plan is what is known of one statement. It is never changed, so any number
@@ -54,9 +41,9 @@ type Plan struct {
 	Parts []*Plan
 	// Describable is set if the statement has the same columns as a subquery.
 	Describable bool
-	// Refusal is empty if the statement reads nothing but the catalog. If it is
+	// WhyUncached is empty if the statement reads nothing but the catalog. If it is
 	// set, the fields below mean nothing.
-	Refusal Refusal
+	WhyUncached reason.Reason
 
 	// Params is the number of parameters.
 	Params int
@@ -77,16 +64,16 @@ type Plan struct {
 	// SortColumns has an entry for each key of the statement's ORDER BY: the index of the result's
 	// column that holds it, or NotAColumn.
 	SortColumns []int
-	// TableQuestion is set if the statement asks about one table by name.
-	TableQuestion *TableQuestion
-	// Template is set if the statement is of a form that a [Batch] answers exactly.
-	Template *Template
+	// Listable is set if the statement asks about one table by name.
+	Listable *Listable
+	// Batchable is set if the statement is of a form that a [Batch] answers exactly.
+	Batchable *Batchable
 	// Subjects are all that the answer depends on in a lake, given that a view's columns
 	// depend on everything. Without any, the answer does too.
 	Subjects []Subject
 
 	sources []sourceRef
-	// FailsOnRows is set, whatever the Refusal, if some row may make the statement fail.
+	// FailsOnRows is set, whatever the WhyUncached, if some row may make the statement fail.
 	FailsOnRows bool
 }
 
@@ -96,7 +83,7 @@ func Parse(sql string) *Plan {
 	return p
 }
 
-// A tree is a statement as it was parsed, with the parts that its plan's TableQuestion and Template stand for.
+// A tree is a statement as it was parsed, with the parts that its plan's Listable and Template stand for.
 type tree struct {
 	stmt      *pg.SelectStmt
 	facts     *facts
@@ -108,10 +95,10 @@ type tree struct {
 // tree, unless the plan is refused.
 func analyze(sql string) (p *Plan, t *tree) {
 	if len(sql) > maxLength {
-		return &Plan{SQL: sql, Refusal: TooComplex}, nil
+		return &Plan{SQL: sql, WhyUncached: reason.TooComplex}, nil
 	}
 	words := sqltext.Split(sql)
-	p = &Plan{Refusal: screen(sql, words), Reach: guessReach(words)}
+	p = &Plan{WhyUncached: screen(sql, words), Reach: guessReach(words)}
 	planAll := func(budget *budget) {
 		if len(words.Statements()) > 1 {
 			p = planSeveral(budget, sql, words)
@@ -119,8 +106,8 @@ func analyze(sql string) (p *Plan, t *tree) {
 			p, t = planOne(budget, sql, words)
 		}
 	}
-	if p.Refusal == "" && !withinBudget(planAll) {
-		p.Refusal = TooComplex
+	if p.WhyUncached == "" && !withinBudget(planAll) {
+		p.WhyUncached = reason.TooComplex
 	}
 	p.SQL, p.Label = sql, label(sql, words)
 	return p, t
@@ -135,11 +122,11 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *tree) {
 	parsed, err := pg.Parse(text)
 	switch {
 	case err != nil:
-		p := &Plan{Refusal: Unparsed, Reach: reachOfUnparsed(words)}
+		p := &Plan{WhyUncached: reason.Unparsed, Reach: reachOfUnparsed(words)}
 		p.Reach.Moves = true
 		return p, nil
 	case len(parsed.Stmts) != 1:
-		return &Plan{Refusal: NotCatalog}, nil
+		return &Plan{WhyUncached: reason.NotCatalog}, nil
 	}
 	stmt := parsed.Stmts[0].Stmt
 	copied := stmt.GetCopyStmt()
@@ -151,13 +138,13 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *tree) {
 	equations := equationsOf(f)
 	found, namesAreKeys := withScalars(f, equations, budget)
 	if !readsCatalog(f) {
-		found.refuse(NotCatalog)
+		found.refuse(reason.NotCatalog)
 	}
 	if words[0].Symbol == ';' { // Nothing could be put around it or before it.
-		found.refuse(Unsupported)
+		found.refuse(reason.Unsupported)
 	}
 
-	p := &Plan{Refusal: found.refusal, Reach: reachOf(stmt, f, linksOf(f, equations)), Culprits: culpritsOf(f, stmt, words[0].Name)}
+	p := &Plan{WhyUncached: found.whyUncached, Reach: reachOf(stmt, f, linksOf(f, equations)), Culprits: culpritsOf(f, stmt, words[0].Name)}
 	p.Reach.Steady, p.Reach.NamesAreKeys = !found.unsteady && !f.unsupported, namesAreKeys
 	p.Reach.Bracketed, p.FailsOnRows = p.Reach.Bracketed && !isCopy, found.failsOnRows
 	p.Reach.Moves = hasDescribe || isCopy
@@ -167,7 +154,7 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *tree) {
 	if isQuery && p.Reach.Scans {
 		p.Outline = outlineOf(sql, words, stmt.GetSelectStmt(), f)
 	}
-	if p.Refusal != "" {
+	if p.WhyUncached != "" {
 		return p, nil
 	}
 	for param := range f.params() {
@@ -182,13 +169,13 @@ func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *tree) {
 	p.NamesOnly, p.SortColumns = use.namesOnly, sortColumnsOf(t.stmt, budget)
 	if p.Reach.Steady {
 		p.Subjects = subjectsOf(f, equations, budget)
-		p.Template, t.variables = templateOf(sql, words, t.stmt, f)
+		p.Batchable, t.variables = templateOf(sql, words, t.stmt, f)
 	}
 	if !p.Describable {
 		return p, t
 	}
 	t.question = questionIn(t.stmt, f, equations)
-	p.TableQuestion, p.sources = t.question.question(sql, words, f), use.locate(words)
+	p.Listable, p.sources = t.question.question(sql, words, f), use.locate(words)
 	p.KeysOnly = len(p.sources) > 0 && use.keysOnly
 	return p, t
 }
@@ -204,15 +191,15 @@ func (in instance) isDuckDBOnly() bool {
 
 // screen refuses text that is unsafe to give to the parser, or whose meaning
 // may have changed with the loss of its comments.
-func screen(sql string, words sqltext.Words) Refusal {
+func screen(sql string, words sqltext.Words) reason.Reason {
 	if !utf8.ValidString(sql) || strings.IndexByte(sql, 0) >= 0 {
-		return Unparsed
+		return reason.Unparsed
 	}
 	operators, depth := 0, 0
 	for i, w := range words {
 		switch {
 		case w.Kind == sqltext.String && i > 0 && words[i-1].Kind == sqltext.String:
-			return Unsupported // a string that goes on in the next line
+			return reason.Unsupported // a string that goes on in the next line
 		case w.Kind == sqltext.String, w.Kind == sqltext.Number, w.Kind == sqltext.Param, w.Symbol == ',':
 			continue
 		case w.Symbol == '(', w.Symbol == '[':
@@ -221,7 +208,7 @@ func screen(sql string, words sqltext.Words) Refusal {
 			depth--
 		}
 		if operators++; operators > maxOperators || depth > maxDepth {
-			return TooComplex
+			return reason.TooComplex
 		}
 	}
 	return ""
@@ -248,12 +235,12 @@ func (p *Plan) Size() int {
 	if len(p.Subjects)+len(p.Reach.Unique) > 0 { // their names are parts of the text
 		size += len(p.SQL) + 2*perKey*cap(p.Subjects) + perKey*cap(p.Reach.Unique)
 	}
-	if q := p.TableQuestion; q != nil {
+	if q := p.Listable; q != nil {
 		// The shape's buffer may have twice its length, and the keys' literals are parts of the text.
 		size += 2*len(q.Shape) + len(p.SQL) + perKey*cap(q.Keys) + perNumber*cap(q.Others)
 	}
-	if t := p.Template; t != nil {
-		size += 2*len(t.Shape) + len(p.SQL) + perKey*cap(t.Variables) + perNumber*cap(t.Others)
+	if t := p.Batchable; t != nil {
+		size += 2*len(t.Shape) + len(p.SQL) + perKey*cap(t.Keys) + perNumber*cap(t.Others)
 	}
 	return size + size/4 // the allocator rounds up
 }

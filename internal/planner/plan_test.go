@@ -4,59 +4,61 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/catproxy/catproxy/internal/reason"
 )
 
 func TestParseRefuses(t *testing.T) {
-	for sql, want := range map[string]Refusal{
-		"select from":                       Unparsed,
-		"select '\xff' from pg_class":       Unparsed,
-		"select 1":                          NotCatalog,
-		"select 1 from app.pg_class":        NotCatalog,
-		"select 1 from pg_stat_activity":    NotCatalog,
-		"select 1 from pg_class for update": NotCatalog,
-		"select 1 from pg_class where relname in (select note from app.orders)": NotCatalog,
-		"select 1 from pg_class order by (select 1 from t)":                     NotCatalog,
-		"select 1 from pg_class limit (select count(*) from t)":                 NotCatalog,
-		"with d as (delete from t returning 1) select 1 from pg_class":          NotCatalog,
-		"describe 'file.csv'":                                      NotCatalog,
-		"describe app.csv":                                         NotCatalog,
-		`describe "dir/file"`:                                      NotCatalog,
-		"show catproxy.other":                                      NotCatalog,
-		"select * from pg_class":                                   DataColumn,
-		"select * from duckdb_tables()":                            DataColumn,
-		"select relname from pg_class where reltuples > 0":         DataColumn,
-		"select relname from pg_class where reltuples = relpages":  DataColumn,
-		"select relname from pg_class where reltuples is null":     DataColumn,
-		"select relname from pg_class order by relpages":           DataColumn,
-		"select count(*) from pg_class group by relpages":          DataColumn,
-		"select count(relpages) from pg_class":                     DataColumn,
-		"select count(*) from (select distinct * from pg_class) c": DataColumn,
-		"select count(*) from (select relpages from pg_class union select relpages from pg_class) c": DataColumn,
-		"select n from (select relpages as n from pg_class) c":                                       DataColumn,
-		"select 1 as relpages from pg_class group by relpages":                                       DataColumn,
-		"select (select relpages from pg_class limit 1) from (select 1 as relpages) x":               DataColumn,
-		"select 1 from pg_class a join pg_class b using (relpages)":                                  DataColumn,
-		"select 1 from (select 1 as relpages) a join pg_class b using (relpages)":                    DataColumn,
-		"select 1 from pg_class where coalesce(relpages) is null":                                    DataColumn,
-		"select c from pg_class c":                                      UnknownColumn,
-		"select c.my_function from pg_class c":                          UnknownColumn,
-		"select xmin from pg_class":                                     UnknownColumn,
-		"select now() from pg_class":                                    Volatile,
-		"select current_timestamp from pg_class":                        Volatile,
-		"select 'now'::timestamp from pg_class":                         Volatile,
-		"select app.lower(relname) from pg_class":                       Volatile,
-		"select pg_table_size(oid) from pg_class":                       Volatile,
-		"select current_setting('my.tenant') from pg_class":             Volatile,
-		"select 1 from pg_class, read_csv('f')":                         Volatile,
-		"select 1 from pg_class where relname operator(app.=) 'a'":      Volatile,
-		"select 1 from pg_class order by relname using operator(app.<)": Unsupported,
-		"select 1 from pg_class tablesample system (1)":                 Unsupported,
-		"select 1 from pg_class natural join pg_namespace":              Unsupported,
-		"select a from pg_class c(a)":                                   Unsupported,
-		"with recursive r as (select 1) select 1 from pg_class":         Unsupported,
-		"select 1 from pg_class where relname = 'a'\n'b'":               Unsupported,
+	for sql, want := range map[string]reason.Reason{
+		"select from":                       reason.Unparsed,
+		"select '\xff' from pg_class":       reason.Unparsed,
+		"select 1":                          reason.NotCatalog,
+		"select 1 from app.pg_class":        reason.NotCatalog,
+		"select 1 from pg_stat_activity":    reason.NotCatalog,
+		"select 1 from pg_class for update": reason.NotCatalog,
+		"select 1 from pg_class where relname in (select note from app.orders)": reason.NotCatalog,
+		"select 1 from pg_class order by (select 1 from t)":                     reason.NotCatalog,
+		"select 1 from pg_class limit (select count(*) from t)":                 reason.NotCatalog,
+		"with d as (delete from t returning 1) select 1 from pg_class":          reason.NotCatalog,
+		"describe 'file.csv'":                                      reason.NotCatalog,
+		"describe app.csv":                                         reason.NotCatalog,
+		`describe "dir/file"`:                                      reason.NotCatalog,
+		"show catproxy.other":                                      reason.NotCatalog,
+		"select * from pg_class":                                   reason.DataColumn,
+		"select * from duckdb_tables()":                            reason.DataColumn,
+		"select relname from pg_class where reltuples > 0":         reason.DataColumn,
+		"select relname from pg_class where reltuples = relpages":  reason.DataColumn,
+		"select relname from pg_class where reltuples is null":     reason.DataColumn,
+		"select relname from pg_class order by relpages":           reason.DataColumn,
+		"select count(*) from pg_class group by relpages":          reason.DataColumn,
+		"select count(relpages) from pg_class":                     reason.DataColumn,
+		"select count(*) from (select distinct * from pg_class) c": reason.DataColumn,
+		"select count(*) from (select relpages from pg_class union select relpages from pg_class) c": reason.DataColumn,
+		"select n from (select relpages as n from pg_class) c":                                       reason.DataColumn,
+		"select 1 as relpages from pg_class group by relpages":                                       reason.DataColumn,
+		"select (select relpages from pg_class limit 1) from (select 1 as relpages) x":               reason.DataColumn,
+		"select 1 from pg_class a join pg_class b using (relpages)":                                  reason.DataColumn,
+		"select 1 from (select 1 as relpages) a join pg_class b using (relpages)":                    reason.DataColumn,
+		"select 1 from pg_class where coalesce(relpages) is null":                                    reason.DataColumn,
+		"select c from pg_class c":                                      reason.UnknownColumn,
+		"select c.my_function from pg_class c":                          reason.UnknownColumn,
+		"select xmin from pg_class":                                     reason.UnknownColumn,
+		"select now() from pg_class":                                    reason.Volatile,
+		"select current_timestamp from pg_class":                        reason.Volatile,
+		"select 'now'::timestamp from pg_class":                         reason.Volatile,
+		"select app.lower(relname) from pg_class":                       reason.Volatile,
+		"select pg_table_size(oid) from pg_class":                       reason.Volatile,
+		"select current_setting('my.tenant') from pg_class":             reason.Volatile,
+		"select 1 from pg_class, read_csv('f')":                         reason.Volatile,
+		"select 1 from pg_class where relname operator(app.=) 'a'":      reason.Volatile,
+		"select 1 from pg_class order by relname using operator(app.<)": reason.Unsupported,
+		"select 1 from pg_class tablesample system (1)":                 reason.Unsupported,
+		"select 1 from pg_class natural join pg_namespace":              reason.Unsupported,
+		"select a from pg_class c(a)":                                   reason.Unsupported,
+		"with recursive r as (select 1) select 1 from pg_class":         reason.Unsupported,
+		"select 1 from pg_class where relname = 'a'\n'b'":               reason.Unsupported,
 	} {
-		if got := Parse(sql).Refusal; got != want {
+		if got := Parse(sql).WhyUncached; got != want {
 			t.Errorf("%s: refusal %q, want %q", sql, got, want)
 		}
 	}
@@ -66,7 +68,7 @@ func TestParseRefuses(t *testing.T) {
 func traits(p *Plan) string {
 	var set []string
 	for name, has := range map[string]bool{
-		"refused": p.Refusal != "", "oids": p.UsesOIDs, "probe": len(p.Sources()) > 0, "question": p.TableQuestion != nil,
+		"refused": p.WhyUncached != "", "oids": p.UsesOIDs, "probe": len(p.Sources()) > 0, "question": p.Listable != nil,
 		"names": p.NamesOnly, "duckdb": p.DuckDBOnly, "fallible": !p.CannotFail,
 	} {
 		if has {
@@ -250,7 +252,7 @@ func TestQuestionAndListing(t *testing.T) {
 			c.shape = c.sql
 		}
 		p := Parse(c.sql)
-		q := p.TableQuestion
+		q := p.Listable
 		if q == nil || q.Shape != c.shape || !slices.Equal(q.Keys, c.keys) || q.Fold != c.fold || q.Limit != c.limit ||
 			!slices.Equal(q.Others, c.params) {
 			t.Fatalf("%s: question %+v", c.sql, q)
@@ -279,13 +281,13 @@ func TestNoTextOverflowsTheParsersStack(t *testing.T) {
 	} {
 		for _, n := range []int{maxOperators / 4, maxOperators/2 - 10, maxOperators - 20, 15000, 40000} {
 			p := Parse(c[0] + strings.Repeat(c[1], n) + c[2])
-			for _, plan := range []*Plan{p, {SQL: p.SQL, TableQuestion: &TableQuestion{}}} {
-				if _, _, err := plan.Listing(); (err == nil) != (p.TableQuestion != nil) {
+			for _, plan := range []*Plan{p, {SQL: p.SQL, Listable: &Listable{}}} {
+				if _, _, err := plan.Listing(); (err == nil) != (p.Listable != nil) {
 					t.Errorf("%d times %q: the listing's error is %v", n, c[1], err)
 				}
 			}
-			if n > maxOperators && p.Refusal != TooComplex {
-				t.Errorf("%d times %q: refusal %q", n, c[1], p.Refusal)
+			if n > maxOperators && p.WhyUncached != reason.TooComplex {
+				t.Errorf("%d times %q: refusal %q", n, c[1], p.WhyUncached)
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// A Fold says how a TableQuestion's answer follows from the rows that match its keys.
+// A Fold says how a Listable's answer follows from the rows that match its keys.
 type Fold uint8
 
 // The folds.
@@ -66,18 +66,13 @@ func keyIn(n *pg.Node, role Role) (Key, bool) {
 	return Key{Role: role, Literal: text}, ok && !strings.Contains(text, `\`)
 }
 
-// A TableQuestion is a statement about one table. Its answer, and that of the same
+// A Listable is a statement about one table. Its answer, and that of the same
 // statement about any other table, can be cut from one listing.
-type TableQuestion struct {
-	// Shape is the statement with a [Placeholder] for each literal key, so the
-	// same for every table.
-	Shape string
-	Keys  []Key
-	Fold  Fold
+type Listable struct {
+	Template
+	Fold Fold
 	// Limit is the most rows that an answer of Fold Rows has; 0 means any number.
 	Limit int
-	// Others are the parameters that are used other than as keys.
-	Others []int
 }
 
 const placeholderPrefix = "catproxy:key"
@@ -85,7 +80,7 @@ const placeholderPrefix = "catproxy:key"
 // Placeholder returns the string constant that stands for key i in a Shape.
 func Placeholder(i int) string { return fmt.Sprintf("'%s%d'", placeholderPrefix, i) }
 
-// A questionTree is a TableQuestion as it stands in the tree.
+// A questionTree is a Listable as it stands in the tree.
 type questionTree struct {
 	core  *pg.SelectStmt
 	fold  Fold
@@ -135,12 +130,12 @@ func questionIn(stmt *pg.SelectStmt, f *facts, equations []equation) *questionTr
 	return t
 }
 
-// question returns t as a TableQuestion, or nil if t is nil or its keys cannot be replaced in the text.
-func (t *questionTree) question(sql string, words sqltext.Words, f *facts) *TableQuestion {
+// question returns t as a Listable, or nil if t is nil or its keys cannot be replaced in the text.
+func (t *questionTree) question(sql string, words sqltext.Words, f *facts) *Listable {
 	if t == nil || strings.Contains(sql, placeholderPrefix) {
 		return nil
 	}
-	q, isKey := &TableQuestion{Fold: t.fold, Limit: t.limit}, map[*pg.ParamRef]bool{}
+	q, isKey := &Listable{Fold: t.fold, Limit: t.limit}, map[*pg.ParamRef]bool{}
 	var edits []sqltext.Edit
 	for i, e := range t.keys {
 		operand := uncast(e.operands[0])

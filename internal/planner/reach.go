@@ -10,7 +10,7 @@ import (
 )
 
 // A Reach says what a text asks of duckdb_tables(), DuckDB's list of tables, which on a
-// lake fetches every table's statistics. It is known whatever the plan's Refusal, and
+// lake fetches every table's statistics. It is known whatever the plan's WhyUncached, and
 // also of a text that holds several statements.
 type Reach struct {
 	// Scans is set if duckgres reads that list for the text.

@@ -192,8 +192,8 @@ func TestSubjects(t *testing.T) {
 		for _, s := range p.Subjects {
 			got = append(got, name(s.Schema)+"."+name(s.Table))
 		}
-		if strings.Join(got, " ") != want || p.Refusal != "" {
-			t.Errorf("%s: got %q (refusal %q), want %q", sql, got, p.Refusal, want)
+		if strings.Join(got, " ") != want || p.WhyUncached != "" {
+			t.Errorf("%s: got %q (refusal %q), want %q", sql, got, p.WhyUncached, want)
 		}
 	}
 }

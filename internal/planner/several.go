@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
+	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
@@ -15,7 +16,7 @@ var sessionVerbs = wordSet(`set reset show begin start commit rollback declare f
 // planSeveral returns the plan of a text that has several statements.
 func planSeveral(budget *budget, sql string, words sqltext.Words) *Plan {
 	all := words.Statements()
-	p := &Plan{Refusal: NotCatalog, Reach: Reach{ReadOnly: true, Steady: true}, Culprits: Culprits{Refusal: "the other statements in its message"}}
+	p := &Plan{WhyUncached: reason.NotCatalog, Reach: Reach{ReadOnly: true, Steady: true}, Culprits: Culprits{Uncached: "the other statements in its message"}}
 	var parts []*Plan
 	separable, hasSession := true, false
 	for i, words := range all {

@@ -28,8 +28,8 @@ func TestSizeIsNoLessThanWhatAPlanKeepsAlive(t *testing.T) {
 			plans[i] = Parse(fmt.Sprint("select ", i, rest))
 			claimed += plans[i].Size()
 		}
-		if grown := liveHeap() - before; grown > claimed || plans[0].Refusal != "" {
-			t.Errorf("%s: %d bytes are kept alive and %d claimed; refusal %q", name, grown, claimed, plans[0].Refusal)
+		if grown := liveHeap() - before; grown > claimed || plans[0].WhyUncached != "" {
+			t.Errorf("%s: %d bytes are kept alive and %d claimed; refusal %q", name, grown, claimed, plans[0].WhyUncached)
 		}
 	}
 }

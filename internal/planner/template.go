@@ -12,14 +12,19 @@ import (
 // A Template is a statement without the values that say which table it is about. A tool that goes
 // from table to table sends the same Template again and again.
 type Template struct {
-	// Shape is the text with a mark in the place of each constant among the Variables.
+	// Shape is the text with a placeholder for each key that is a constant.
 	Shape string
-	// Variables are the values that a batch can vary. One of them at least names a table.
-	Variables []Key
+	// Keys are the values that differ from table to table. At least one of them names a table.
+	Keys []Key
+	// Others are the numbers of the parameters whose values have to stay the same from table to table.
+	Others []int
+}
+
+// A Batchable is a Template that a [Batch] answers exactly, for any values of its keys.
+type Batchable struct {
+	Template
 	// IsUnsorted is set if nothing tells a batch in which order the statement's rows come directly.
 	IsUnsorted bool
-	// Others are the parameters that are not among the Variables.
-	Others []int
 }
 
 // A variable is a constant or a parameter in the tree that a column of a batch's keys can stand for.
@@ -71,10 +76,10 @@ func (w walker) noteVariable(n *pg.Node, role Role, at site) {
 }
 
 // templateOf returns the statement's Template, or nil, and the nodes of each of its Variables.
-func templateOf(sql string, words sqltext.Words, stmt *pg.SelectStmt, f *facts) (*Template, [][]*pg.Node) {
+func templateOf(sql string, words sqltext.Words, stmt *pg.SelectStmt, f *facts) (*Batchable, [][]*pg.Node) {
 	variables := exactVariables(stmt, f)
 	var (
-		t     Template
+		t     Batchable
 		nodes [][]*pg.Node
 		edits []sqltext.Edit
 	)
@@ -94,15 +99,15 @@ func templateOf(sql string, words sqltext.Words, stmt *pg.SelectStmt, f *facts) 
 				key.Literal, _ = literal(v.node)
 			}
 			edits = append(edits, edit)
-		} else if i := slices.Index(t.Variables, key); i >= 0 {
+		} else if i := slices.Index(t.Keys, key); i >= 0 {
 			nodes[i] = append(nodes[i], v.node)
 			continue
 		}
 		if !fixed[key.Param] {
-			t.Variables, nodes = append(t.Variables, key), append(nodes, []*pg.Node{v.node})
+			t.Keys, nodes = append(t.Keys, key), append(nodes, []*pg.Node{v.node})
 		}
 	}
-	if len(t.Variables) > maxVariables || !slices.ContainsFunc(t.Variables, func(key Key) bool { return key.Role != SchemaKey }) {
+	if len(t.Keys) > maxVariables || !slices.ContainsFunc(t.Keys, func(key Key) bool { return key.Role != SchemaKey }) {
 		return nil, nil
 	}
 	for param, isFixed := range fixed {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
@@ -40,7 +41,7 @@ func planUtility(words sqltext.Words) *Plan {
 		return nil
 	}
 	if refused {
-		p.Refusal = NotCatalog
+		p.WhyUncached = reason.NotCatalog
 	}
 	return &p
 }

@@ -8,6 +8,8 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/catproxy/catproxy/internal/reason"
 )
 
 // A walker goes through a statement once, and adds to its facts.
@@ -61,7 +63,7 @@ func (w walker) statement(n *pg.Node, u use, at site) []column {
 	if query := n.GetSelectStmt(); query != nil {
 		return w.query(query, u, at)
 	}
-	w.refuse(NotCatalog)
+	w.refuse(reason.NotCatalog)
 	w.mayWrite, at.scope = true, &scope{outer: at.scope}
 	w.lookInto(n, at)
 	return nil
@@ -69,7 +71,7 @@ func (w walker) statement(n *pg.Node, u use, at site) []column {
 
 // unknown refuses a part of the tree that the walk has no case for.
 func (w walker) unknown(part proto.Message, at site) {
-	w.refuse(Unsupported)
+	w.refuse(reason.Unsupported)
 	w.lookInto(part, at)
 }
 
@@ -107,7 +109,7 @@ func (w walker) lookInto(part proto.Message, at site) {
 // query walks a SELECT of any form, and returns its columns.
 func (w walker) query(stmt *pg.SelectStmt, u use, at site) []column {
 	if stmt.IntoClause != nil || len(stmt.LockingClause) > 0 {
-		w.refuse(NotCatalog)
+		w.refuse(reason.NotCatalog)
 		w.mayWrite = true
 	}
 	comparesRows := len(stmt.DistinctClause) > 0 || stmt.Op != pg.SetOperation_SETOP_NONE
@@ -178,7 +180,7 @@ func (w walker) with(with *pg.WithClause, at site) {
 		cte := n.GetCommonTableExpr()
 		name := strings.ToLower(cte.Ctename)
 		if with.Recursive || name != cte.Ctename || isCatalogName("", name) { // The two servers would resolve such a name differently.
-			w.refuse(Unsupported)
+			w.refuse(reason.Unsupported)
 		}
 		w.namesWithQueryLikeCatalog = w.namesWithQueryLikeCatalog || isCatalogName("", name)
 		if with.Recursive {
@@ -190,7 +192,7 @@ func (w walker) with(with *pg.WithClause, at site) {
 
 func (w walker) union(left, right []column, at site) []column {
 	if len(left) != len(right) {
-		w.refuse(Unsupported)
+		w.refuse(reason.Unsupported)
 		return left
 	}
 	for i := range left {
@@ -270,7 +272,7 @@ func (w walker) outputOrExpr(n *pg.Node, out []column, at site) kind {
 
 func (w walker) sortKey(n *pg.Node) *pg.Node {
 	if len(n.GetSortBy().GetUseOp()) > 0 {
-		w.refuse(Unsupported)
+		w.refuse(reason.Unsupported)
 	}
 	return n.GetSortBy().GetNode()
 }
@@ -284,7 +286,7 @@ func (w walker) window(def *pg.WindowDef, at site) {
 	}
 	for _, offset := range []*pg.Node{def.GetStartOffset(), def.GetEndOffset()} {
 		if offset != nil {
-			w.refuse(Unsupported)
+			w.refuse(reason.Unsupported)
 			w.expr(offset, at)
 		}
 	}

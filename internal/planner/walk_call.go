@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/catproxy/catproxy/internal/reason"
 )
 
 // This file walks casts and calls.
@@ -29,7 +31,7 @@ func (w walker) cast(c *pg.TypeCast, at site) kind {
 	}
 	switch {
 	case !builtIn(c.TypeName.Names):
-		w.refuse(Volatile)
+		w.refuse(reason.Volatile)
 	case from == kindNull && toOID:
 		return kindNull
 	case from == kindOID && toOID:
@@ -42,7 +44,7 @@ func (w walker) cast(c *pg.TypeCast, at site) kind {
 		}
 		return kindOID
 	case !textTypes[name] && !oidTypes[name] && !otherTypes[name]:
-		w.refuse(Volatile) // It may be 'now'::timestamp, or a type with a user's input function.
+		w.refuse(reason.Volatile) // It may be 'now'::timestamp, or a type with a user's input function.
 	}
 	switch w.reveal(from); {
 	case characters[name] && isArray:
@@ -73,7 +75,7 @@ func (w walker) call(c *pg.FuncCall, at site) kind {
 	name := lastName(c.Funcname)
 	f, allowed := functionOf(c)
 	if !allowed || !builtIn(c.Funcname) || c.Funcname[len(c.Funcname)-1].GetString_().GetSval() != name {
-		w.refuse(Volatile)
+		w.refuse(reason.Volatile)
 	}
 	w.mayWrite = w.mayWrite || !IsPure(name) || !builtIn(c.Funcname)
 	if f.aggregate || c.Over != nil {

@@ -1,6 +1,10 @@
 package planner
 
-import pg "github.com/pganalyze/pg_query_go/v5"
+import (
+	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/catproxy/catproxy/internal/reason"
+)
 
 // expr walks an expression, and returns its kind.
 func (w walker) expr(n *pg.Node, at site) kind {
@@ -40,7 +44,7 @@ func (w walker) reveal(k kind) kind {
 // match notes that a value is only tested for equality with others of its kind.
 func (w walker) match(k kind) {
 	if k == kindData {
-		w.refuse(DataColumn)
+		w.refuse(reason.DataColumn)
 	}
 }
 
@@ -80,7 +84,7 @@ func (w walker) mappedExpr(node *pg.Node, at site) kind {
 		}
 	case *pg.Node_ParamRef:
 		if n.ParamRef.Number < 1 {
-			w.refuse(Unsupported)
+			w.refuse(reason.Unsupported)
 		}
 		return kindText
 	case *pg.Node_ColumnRef:
@@ -99,7 +103,7 @@ func (w walker) mappedExpr(node *pg.Node, at site) kind {
 		return w.call(n.FuncCall, at)
 	case *pg.Node_SqlvalueFunction:
 		if n.SqlvalueFunction.Op < pg.SQLValueFunctionOp_SVFOP_CURRENT_ROLE { // Those read the clock.
-			w.refuse(Volatile)
+			w.refuse(reason.Volatile)
 		}
 		return kindText
 	case *pg.Node_CaseExpr:
@@ -152,7 +156,7 @@ func (w walker) indirection(n *pg.A_Indirection, at site) kind {
 			w.value(index.Uidx, at)
 		} else if field := nameIn(step); field != "x" && field != "n" {
 			// Those are _pg_expandarray's. To PostgreSQL any other name can be a function.
-			w.refuse(Unsupported)
+			w.refuse(reason.Unsupported)
 		}
 	}
 	if index := n.Indirection[0].GetAIndices(); whole == kindTexts && len(n.Indirection) == 1 && index != nil && !index.IsSlice {
@@ -197,7 +201,7 @@ func (w walker) subLink(node *pg.Node, at site) kind {
 			w.match(k)
 			return kindOther
 		} else if !comparisons[op] || !builtIn(l.OperName) {
-			w.refuse(Unsupported)
+			w.refuse(reason.Unsupported)
 		}
 	}
 	w.reveal(k)

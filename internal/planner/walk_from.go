@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/catproxy/catproxy/internal/reason"
 )
 
 // A scope holds the names that one SELECT can see.
@@ -70,7 +72,7 @@ func (w walker) relation(v *pg.RangeVar, at site) {
 	for s := at.scope; s != nil && in.schema == "" && !isCatalogName("", in.name); s = s.outer {
 		if columns, ok := s.ctes[in.name]; ok {
 			if in.name != v.Relname { // Only DuckDB folds quoted names.
-				w.refuse(NotCatalog)
+				w.refuse(reason.NotCatalog)
 			}
 			w.add(fromItem{name: in.name, columns: columns}, v.Alias, at)
 			return
@@ -91,11 +93,11 @@ func (w walker) addInstance(in instance, alias *pg.Alias, at site) {
 	in.whole = len(alias.GetColnames()) > 0 // Any column may go by another name.
 	switch {
 	case in.relation == "":
-		w.refuse(NotCatalog)
+		w.refuse(reason.NotCatalog)
 	case strings.HasSuffix(in.name, "_user_tables"): // On PostgreSQL, even their rows come and go with statistics.
-		w.refuse(DataColumn)
+		w.refuse(reason.DataColumn)
 	case in.whole:
-		w.refuse(Unsupported) // The servers order their columns differently.
+		w.refuse(reason.Unsupported) // The servers order their columns differently.
 	}
 	w.add(fromItem{name: in.name, columns: relations[in.relation], instance: len(w.instances), isInstance: true}, alias, at)
 	w.instances = append(w.instances, in)
@@ -104,7 +106,7 @@ func (w walker) addInstance(in instance, alias *pg.Alias, at site) {
 func (w walker) join(j *pg.JoinExpr, at site) {
 	hidesColumns := j.IsNatural || j.Alias != nil
 	if hidesColumns || j.JoinUsingAlias != nil {
-		w.refuse(Unsupported)
+		w.refuse(reason.Unsupported)
 	}
 	firstItem, left := len(at.items), len(w.instances)
 	w.from(j.Larg, at)
@@ -142,7 +144,7 @@ var (
 
 func (w walker) tableFunction(f *pg.RangeFunction, at site) {
 	if len(f.Functions) != 1 || len(f.Coldeflist) > 0 {
-		w.refuse(Unsupported)
+		w.refuse(reason.Unsupported)
 	}
 	for _, function := range f.Functions {
 		node := function.GetList().GetItems()[0]
@@ -215,7 +217,7 @@ func (w walker) resolve(ref *pg.ColumnRef, at site) (fromItem, column) {
 			w.names[nameIn(part)] = true
 		}
 	}
-	w.refuse(UnknownColumn)
+	w.refuse(reason.UnknownColumn)
 	w.mayFail(at) // Its type is not known.
 	return fromItem{}, column{kind: kindOther}
 }
@@ -233,7 +235,7 @@ func (w walker) star(ref *pg.ColumnRef, isRead bool, at site) (out []column) {
 		}
 	}
 	if out == nil {
-		w.refuse(UnknownColumn)
+		w.refuse(reason.UnknownColumn)
 		w.names[qualifier] = true // It may be an outer query's item, or a struct.
 	}
 	return out

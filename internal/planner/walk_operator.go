@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
+
+	"github.com/catproxy/catproxy/internal/reason"
 )
 
 var (
@@ -16,13 +18,13 @@ var (
 
 func (w walker) operator(e *pg.A_Expr, at site) kind {
 	if !builtIn(e.Name) {
-		w.refuse(Volatile)
+		w.refuse(reason.Volatile)
 	}
 	op := lastName(e.Name)
 	if e.Lexpr == nil { // a prefix operator
 		w.mayFail(at)
 		if !arithmetic[op] {
-			w.refuse(Unsupported)
+			w.refuse(reason.Unsupported)
 		}
 		return w.value(e.Rexpr, at)
 	}
@@ -73,7 +75,7 @@ func (w walker) operator(e *pg.A_Expr, at site) kind {
 			w.mayFail(at)
 		}
 	default:
-		w.refuse(Unsupported)
+		w.refuse(reason.Unsupported)
 	}
 	return kindOther
 }

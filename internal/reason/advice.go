@@ -1,15 +1,13 @@
 package reason
 
-import "github.com/catproxy/catproxy/internal/planner"
-
 var advice = map[Reason]string{
-	Reason(planner.TooComplex):    "Split it up, or pass a long list as one array parameter.",
-	Reason(planner.Unparsed):      "Write it in PostgreSQL's syntax. catproxy explain checks a statement offline.",
-	Reason(planner.NotCatalog):    "Send the catalog read by itself, without that, and its answer can be cached.",
-	Reason(planner.DataColumn):    "Leave that out, and the answer can be cached. If you need it, nothing can be done.",
-	Reason(planner.UnknownColumn): "Leave that out, and the answer can be cached. If you need it, nothing can be done.",
-	Reason(planner.Volatile):      "Move that into a statement of its own, and the rest can be cached.",
-	Reason(planner.Unsupported):   "Write it as a plain SELECT. catproxy explain checks a statement offline.",
+	TooComplex:    "Split it up, or pass a long list as one array parameter.",
+	Unparsed:      "Write it in PostgreSQL's syntax. catproxy explain checks a statement offline.",
+	NotCatalog:    "Send the catalog read by itself, without that, and its answer can be cached.",
+	DataColumn:    "Leave that out, and the answer can be cached. If you need it, nothing can be done.",
+	UnknownColumn: "Leave that out, and the answer can be cached. If you need it, nothing can be done.",
+	Volatile:      "Move that into a statement of its own, and the rest can be cached.",
+	Unsupported:   "Write it as a plain SELECT. catproxy explain checks a statement offline.",
 
 	Bypassed:             "Remove the comment, unless the read has to reach the upstream.",
 	AmbiguousName:        "Write pg_catalog. before a relation's name if the catalog is meant, or rename the table or macro.",
@@ -48,22 +46,3 @@ var advice = map[Reason]string{
 
 // Advice returns a sentence on what an operator can do about it.
 func (r Reason) Advice() string { return advice[r] }
-
-// Culprit names the part of a statement that is the cause of r, if one part is. plan may be nil.
-func (r Reason) Culprit(plan *planner.Plan) string {
-	switch {
-	case plan == nil || r == "":
-		return ""
-	case r == Reason(plan.Refusal):
-		return plan.Culprits.Refusal
-	case r == MayWrite && plan.Culprits.Write == "" && len(plan.Reach.Others) > 0:
-		return "the relation " + plan.Reach.Others[0]
-	case r == MayWrite:
-		return plan.Culprits.Write
-	case r == MayFail:
-		return plan.Culprits.Failure
-	case r == InexactColumn:
-		return plan.Culprits.Inexact
-	}
-	return ""
-}

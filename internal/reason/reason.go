@@ -1,13 +1,24 @@
-// Package reason names the causes for which a statement that mentions the catalog
-// is passed through, and words them for an operator.
+// Package reason names the causes for which a catalog read is not made faster, and words them for an operator.
+//
+// A read can have two reasons. One says why its answer is not cached. The other says why duckgres
+// has to scan for it. The code calls them WhyUncached and WhyScanned everywhere.
 package reason
 
-import "github.com/catproxy/catproxy/internal/planner"
-
-// A Reason is also a metric's label. Every [planner.Refusal] is one too.
+// A Reason is also a metric's label. The empty one says that nothing stands in the way.
 type Reason string
 
-// The reasons.
+// The reasons for which an answer is not cached that follow from the statement's text alone.
+const (
+	TooComplex    Reason = "too_complex"
+	Unparsed      Reason = "unparsed"
+	NotCatalog    Reason = "not_catalog"
+	DataColumn    Reason = "statistics"
+	UnknownColumn Reason = "unknown_column"
+	Volatile      Reason = "volatile_function"
+	Unsupported   Reason = "unsupported_syntax"
+)
+
+// The other reasons for which an answer is not cached.
 const (
 	Bypassed             Reason = "bypassed"
 	AmbiguousName        Reason = "ambiguous_name"
@@ -48,13 +59,13 @@ const (
 )
 
 var explanations = map[Reason]string{
-	Reason(planner.TooComplex):    "The statement is too long or too deeply nested to parse safely.",
-	Reason(planner.Unparsed):      "PostgreSQL's grammar does not accept the statement.",
-	Reason(planner.NotCatalog):    "It is more than one read of the allow-listed catalog relations.",
-	Reason(planner.DataColumn):    "It reads a column that changes without a catalog change, such as a row count.",
-	Reason(planner.UnknownColumn): "It reads a column that is not on the allow-list.",
-	Reason(planner.Volatile):      "It uses a function, operator or type that is not known to be stable.",
-	Reason(planner.Unsupported):   "It uses syntax that catproxy does not analyse.",
+	TooComplex:    "The statement is too long or too deeply nested to parse safely.",
+	Unparsed:      "PostgreSQL's grammar does not accept the statement.",
+	NotCatalog:    "It is more than one read of the allow-listed catalog relations.",
+	DataColumn:    "It reads a column that changes without a catalog change, such as a row count.",
+	UnknownColumn: "It reads a column that is not on the allow-list.",
+	Volatile:      "It uses a function, operator or type that is not known to be stable.",
+	Unsupported:   "It uses syntax that catproxy does not analyse.",
 
 	Bypassed:             "It carries a catproxy:bypass comment.",
 	AmbiguousName:        "A user's table or macro may hide a catalog name that it uses.",

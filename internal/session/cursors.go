@@ -183,7 +183,7 @@ func (m *Machine) cursorToFill(msg []byte, def definition) *cursor {
 // opening returns the Question about a cursor that is to be filled.
 func (c *cursor) opening() Question {
 	return Question{
-		Topic: Opening, Plan: c.read.plan, Refusal: c.read.refusal, Simple: true, Described: true,
+		Topic: Opening, Plan: c.read.plan, WhyUncached: c.read.whyUncached, Simple: true, Described: true,
 		Declaration: c.read.declaration, cursor: c,
 	}
 }

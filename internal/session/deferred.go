@@ -19,7 +19,7 @@ type deferredRead struct {
 	name        string
 	declaration string
 	plan        *planner.Plan
-	refusal     reason.Reason
+	whyUncached reason.Reason
 	wanted      bool
 }
 
@@ -77,7 +77,7 @@ func (m *Machine) cursorReadIn(declare string) *deferredRead {
 
 func (m *Machine) planDeferred(query string) *deferredRead {
 	read, sql := &deferredRead{}, []byte(query)
-	read.plan, read.refusal, read.wanted = m.config.Catalog.PlanOf(sql, new(rewrite.Scanner).Scan(sql, nil))
+	read.plan, read.whyUncached, read.wanted = m.config.Catalog.PlanOf(sql, new(rewrite.Scanner).Scan(sql, nil))
 	return read
 }
 

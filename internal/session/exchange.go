@@ -38,8 +38,8 @@ type Question struct {
 	Status
 	// Plan is nil for a Preparation.
 	Plan *planner.Plan
-	// Refusal says why the answer is never kept, if it is not.
-	Refusal reason.Reason
+	// WhyUncached says why the answer is never kept, if it is not.
+	WhyUncached reason.Reason
 	// Call holds the arguments, until the next message is offered. Its SQL is not used.
 	wire.Call
 	// Declaration and cursor are set for an Opening. The first is the DECLARE, up to its query.
@@ -167,7 +167,7 @@ func boundQuestion(st *statement, msg []byte) (q Question, wellFormed bool) {
 	var bind pgproto3.Bind
 	wellFormed = bind.Decode(wire.Body(msg)) == nil
 	return Question{
-		Plan: st.plan, Refusal: st.refusal, Bound: true,
+		Plan: st.plan, WhyUncached: st.whyUncached, Bound: true,
 		Call: wire.Call{Types: st.types, Params: bind.Parameters, ParamFormats: bind.ParameterFormatCodes, ResultFormats: bind.ResultFormatCodes},
 	}, wellFormed
 }
@@ -184,9 +184,9 @@ func (m *Machine) questionAbout(msg []byte, used *slot, def definition) (q Quest
 	case !st.asks(), kind == wire.Describe && !m.rules.describeRuns:
 		return q, false
 	case kind == wire.Query:
-		return Question{Topic: Read, Plan: st.plan, Refusal: st.refusal, Simple: true, Described: true}, true
+		return Question{Topic: Read, Plan: st.plan, WhyUncached: st.whyUncached, Simple: true, Described: true}, true
 	case kind == wire.Describe && msg[wire.HeaderSize] == wire.Statement:
-		return Question{Topic: Description, Plan: st.plan, Refusal: st.refusal, Call: wire.Call{Types: st.types}}, !st.plan.Stats
+		return Question{Topic: Description, Plan: st.plan, WhyUncached: st.whyUncached, Call: wire.Call{Types: st.types}}, !st.plan.Stats
 	case def.portal == nil || def.portal.bound == nil || used.suspendedUpstream || st.plan.Stats:
 		return q, false
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -26,7 +26,7 @@ const catalogRead = "SELECT relname FROM pg_class"
 type fakeCatalog struct {
 	begun, ended, workerChanges int
 	wantsPreparation            bool
-	lastChange                  *scope.Change
+	lastChange                  *footprint.Change
 }
 
 func (*fakeCatalog) WantsParts() bool { return true }
@@ -39,11 +39,11 @@ func (*fakeCatalog) PlanOf(sql []byte, _ rewrite.Effect) (*planner.Plan, reason.
 	return plan, "", true
 }
 
-func (c *fakeCatalog) WantsPreparation() bool      { return c.wantsPreparation }
-func (c *fakeCatalog) BeginChange(s *scope.Change) { c.begun, c.lastChange = c.begun+1, s }
-func (c *fakeCatalog) EndChange(*scope.Change)     { c.ended++ }
-func (c *fakeCatalog) Changes() Changes            { return Changes{uint64(c.ended), uint64(c.workerChanges)} }
-func (c *fakeCatalog) WorkerChanged()              { c.workerChanges++ }
+func (c *fakeCatalog) WantsPreparation() bool          { return c.wantsPreparation }
+func (c *fakeCatalog) BeginChange(s *footprint.Change) { c.begun, c.lastChange = c.begun+1, s }
+func (c *fakeCatalog) EndChange(*footprint.Change)     { c.ended++ }
+func (c *fakeCatalog) Changes() Changes                { return Changes{uint64(c.ended), uint64(c.workerChanges)} }
+func (c *fakeCatalog) WorkerChanged()                  { c.workerChanges++ }
 
 // threeRows returns the answer to catalogRead.
 func threeRows() *wire.Result {

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
@@ -23,9 +23,9 @@ type Catalog interface {
 	// WantsParts reports whether a Query whose plan is Separable is to be taken apart.
 	WantsParts() bool
 	// BeginChange announces a request that may commit a catalog change of that scope.
-	BeginChange(*scope.Change)
+	BeginChange(*footprint.Change)
 	// EndChange announces its end.
-	EndChange(*scope.Change)
+	EndChange(*footprint.Change)
 	// WorkerChanged announces that the connection may have changed something outside
 	// the lake that other sessions of its DuckDB instance see.
 	WorkerChanged()

@@ -22,7 +22,7 @@ type parts struct {
 
 func (s Script) isSeparable() bool {
 	st := s.statement
-	return st != nil && st.plan != nil && st.plan.Separable && st.refusal != reason.Bypassed
+	return st != nil && st.plan != nil && st.plan.Separable && st.whyUncached != reason.Bypassed
 }
 
 // queryInParts takes the next step with such a Query.

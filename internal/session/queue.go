@@ -1,7 +1,7 @@
 package session
 
 import (
-	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -36,7 +36,7 @@ type request struct {
 	ddl       bool // it may change the catalog
 	announced bool // it may commit a change, and the catalog has been told
 	// change is the scope that it was announced with.
-	change *scope.Change
+	change *footprint.Change
 	// stopwatch is set for a catalog read whose replies stream to the client.
 	stopwatch *stopwatch
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
@@ -230,7 +229,7 @@ func (m *Machine) parse(msg []byte, out *Output) Next {
 	if st := script.statement; st.asks() {
 		var parse pgproto3.Parse
 		if parse.Decode(wire.Body(msg)) != nil || script.effect.Has(rewrite.Copies) {
-			st.refusal, st.wanted = reason.MessageOrder, false
+			st.whyUncached, st.wanted = reason.MessageOrder, false
 		} else if st.plan.Stats {
 			parse.Query = m.config.StatsQuery()
 			msg = wire.Encode(&parse)
@@ -310,7 +309,7 @@ func (m *Machine) Scanned(kind byte, name []byte, script Script) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.needsPlan(script) {
-		script = script.planned(nil, reason.Reason(planner.TooComplex), false)
+		script = script.planned(nil, reason.TooComplex, false)
 	}
 	r := request{kind: kind, def: definition{Script: script}}
 	if kind == wire.Parse {

@@ -3,9 +3,9 @@ package session
 import (
 	"cmp"
 
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/internal/scope"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -26,13 +26,13 @@ type statement struct {
 	// steps has each statement of the text, if there are several or the text of one is needed.
 	steps []step
 	// targets is the scope of its DDL, or nil for everything.
-	targets *scope.Change
+	targets *footprint.Change
 
 	// The rest is set for a statement that mentions the catalog.
-	plan    *planner.Plan
-	refusal reason.Reason // why its answer is never kept, if it is not
-	wanted  bool          // the catalog wants a say in it
-	types   []uint32      // of its parameters, as declared
+	plan        *planner.Plan
+	whyUncached reason.Reason // why its answer is never kept, if it is not
+	wanted      bool          // the catalog wants a say in it
+	types       []uint32      // of its parameters, as declared
 	// parse is the Parse message, once the upstream has missed it.
 	parse []byte
 	// described is set once the client has seen a description of it.
@@ -58,7 +58,7 @@ const needsText = rewrite.Sets | rewrite.Prepares
 func (st *statement) asks() bool { return st != nil && st.wanted }
 
 // targets returns the scope of the text's possible DDL.
-func (s Script) targets() *scope.Change {
+func (s Script) targets() *footprint.Change {
 	if s.statement == nil {
 		return nil
 	}
@@ -98,7 +98,7 @@ func (s Script) size() int {
 // effectOnly returns s without anything that takes memory.
 func (s Script) effectOnly() Script {
 	if s.statement = nil; s.mentionsCatalog {
-		s.statement = &statement{refusal: reason.ConnectionMemory}
+		s.statement = &statement{whyUncached: reason.ConnectionMemory}
 	}
 	return s
 }
@@ -174,14 +174,14 @@ func (m *Machine) scriptOf(sql []byte) Script {
 	}
 	s := m.scanner.Scan(sql, nil)
 	if m.rules.followsTargets && s.effect.Has(rewrite.DDL) {
-		s = s.targeted(scope.OfSQL(string(sql)))
+		s = s.targeted(footprint.OfSQL(string(sql)))
 	}
 	if !m.needsPlan(s) {
 		return s
 	}
 	plan, refusal, wanted := m.config.Catalog.PlanOf(sql, s.effect)
 	if !s.mentionsCatalog { // Its plan serves only to count its scan, or to take it apart.
-		refusal, wanted = cmp.Or(refusal, reason.Reason(planner.Unsupported)), false
+		refusal, wanted = cmp.Or(refusal, reason.Unsupported), false
 	}
 	planned := s.planned(plan, refusal, wanted)
 	if refusal == "" && s.statement == nil {
@@ -195,7 +195,7 @@ func (m *Machine) needsPlan(s Script) bool {
 	return s.mentionsCatalog || m.config.Traits.Lake && (s.listsTables || s.defers && s.effect.Has(rewrite.Several))
 }
 
-func (s Script) targeted(targets *scope.Change) Script {
+func (s Script) targeted(targets *footprint.Change) Script {
 	if s.statement == nil {
 		s.statement = &statement{size: perStatement}
 	}
@@ -209,7 +209,7 @@ func (s Script) planned(plan *planner.Plan, refusal reason.Reason, wanted bool) 
 	if s.statement == nil {
 		s.statement = &statement{}
 	}
-	s.statement.plan, s.statement.refusal, s.statement.wanted = plan, refusal, wanted
+	s.statement.plan, s.statement.whyUncached, s.statement.wanted = plan, refusal, wanted
 	if s.statement.size += perStatement; plan != nil {
 		s.statement.size += plan.Size()
 	}

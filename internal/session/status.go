@@ -3,7 +3,7 @@ package session
 import (
 	"math"
 
-	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
@@ -34,7 +34,7 @@ type Status struct {
 	// what has changed since.
 	Before Moment
 	// Targets is the scope of a Changed transaction's DDL.
-	Targets *scope.Change
+	Targets *footprint.Change
 	// MayHaveWritten is set once the open transaction has run more than reads and settings.
 	MayHaveWritten bool
 	// RanWideDDL is set once it has run DDL whose targets are not known.

@@ -55,10 +55,10 @@ func (m *Machine) stopTiming(r *request) {
 func (m *Machine) reportPassed(s Script) func(Run) {
 	st := s.statement
 	switch {
-	case st != nil && (st.plan != nil || st.refusal != ""):
+	case st != nil && (st.plan != nil || st.whyUncached != ""):
 		return func(run Run) {
 			m.deferred.resumed = nil
-			why := cmp.Or(st.refusal, reason.MessageOrder)
+			why := cmp.Or(st.whyUncached, reason.MessageOrder)
 			m.config.Passed(Passed{Plan: st.plan, Reason: why, ListsTables: s.listsTables, Run: run})
 		}
 	case s.resumes && m.deferred.expected:

@@ -2,7 +2,7 @@ package session
 
 import (
 	"github.com/catproxy/catproxy/internal/duckerr"
-	"github.com/catproxy/catproxy/internal/scope"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
@@ -40,7 +40,7 @@ type transaction struct {
 	// changed is set while possible DDL has run that is neither committed nor rolled back.
 	changed bool
 	// targets is the scope of that DDL.
-	targets *scope.Change
+	targets *footprint.Change
 	// mayHaveWritten is the value for [Status.MayHaveWritten].
 	mayHaveWritten bool
 	// number moves with all transaction control, and whenever the transaction may have
@@ -110,16 +110,16 @@ func (m *Machine) followTransaction(effect rewrite.Effect, o outcome) {
 }
 
 // addTargets notes the scope of DDL that is about to be applied to the transaction.
-func (t *transaction) addTargets(targets *scope.Change) {
+func (t *transaction) addTargets(targets *footprint.Change) {
 	if !t.changed {
-		t.targets = scope.Nothing
+		t.targets = footprint.Nothing
 	}
 	t.targets = t.targets.And(targets)
 }
 
 // scopeOf returns the scope of all the DDL that a request may commit.
-func (m *Machine) scopeOf(r *request) *scope.Change {
-	change := scope.Nothing
+func (m *Machine) scopeOf(r *request) *footprint.Change {
+	change := footprint.Nothing
 	if r.ddl {
 		change = r.def.targets()
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"maps"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 )
 
 // otherLabel stands for a reason that is not given.
@@ -38,13 +38,13 @@ func (a *Account) add(r rating) {
 		byReason[reason] = h
 	}
 	a.Tally.add(r)
-	if r.Outcome == catalog.Passed {
-		observe(a.Passed, cmp.Or(r.Reason, otherLabel))
+	if r.Outcome == outcome.Passed {
+		observe(a.Passed, cmp.Or(r.WhyUncached, otherLabel))
 	}
 	switch {
 	case !r.Scans || r.answered:
 	case r.Outcome.Forwards():
-		observe(a.Paid, cmp.Or(r.BuiltIn, r.Reason, otherLabel))
+		observe(a.Paid, cmp.Or(r.WhyScanned, r.WhyUncached, otherLabel))
 	default:
 		observe(a.Paid, Verified)
 	}

@@ -3,7 +3,7 @@ package stats
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -49,9 +49,9 @@ func (c readCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, value, labels...)
 	}
 	a, mode := c.recorder.read(&c.recorder.account), c.recorder.mode
-	for _, outcome := range catalog.Outcomes {
-		counter(readsDesc, float64(a.Outcomes[outcome]), outcome.String())
-		counter(comparingDesc, float64(a.Comparing[outcome]), outcome.String())
+	for _, o := range outcome.All {
+		counter(readsDesc, float64(a.Outcomes[o]), o.String())
+		counter(comparingDesc, float64(a.Comparing[o]), o.String())
 	}
 	for reason, reads := range a.Passed {
 		counter(passedDesc, float64(reads.Count), reason)
@@ -73,7 +73,7 @@ func (c readCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	counter(savedDesc, float64(on.Saved))
 	counter(wouldSaveDesc, float64(shadow.Saved))
-	for _, verdict := range catalog.Verdicts {
+	for _, verdict := range outcome.Verdicts {
 		counter(comparisonsDesc, float64(on.Verdicts[verdict]), "verify", verdict.String())
 		counter(comparisonsDesc, float64(shadow.Verdicts[verdict]), "shadow", verdict.String())
 	}

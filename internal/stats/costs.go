@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 )
 
@@ -118,18 +117,18 @@ func (c *costs) add(read *Read) {
 // timesDirectRun reports whether read.Direct is the time of one whole, successful run of the
 // statement, as far as is known.
 func timesDirectRun(read *Read) bool {
-	switch reason.Reason(read.Reason) {
+	switch reason.Reason(read.WhyUncached) {
 	case reason.NotAResult, reason.FailedTransaction, reason.MessageOrder:
 		return false
 	}
-	return read.Direct > 0 && (read.compared() || read.Foreseen || read.Outcome.Forwards() && reason.Reason(read.BuiltIn) != reason.LightFailed)
+	return read.Direct > 0 && (read.compared() || read.Foreseen || read.Outcome.Forwards() && reason.Reason(read.WhyScanned) != reason.LightFailed)
 }
 
 // readsOnlyCatalog is false if the time may have gone on something else, such as a user's table or a sleep.
 func readsOnlyCatalog(read *Read) bool {
-	switch planner.Refusal(read.Reason) {
-	case planner.TooComplex, planner.Unparsed, planner.NotCatalog, planner.Volatile, planner.Unsupported:
+	switch reason.Reason(read.WhyUncached) {
+	case reason.TooComplex, reason.Unparsed, reason.NotCatalog, reason.Volatile, reason.Unsupported:
 		return false
 	}
-	return read.Statement != "" && reason.Reason(read.BuiltIn) != reason.MayWrite
+	return read.Statement != "" && reason.Reason(read.WhyScanned) != reason.MayWrite
 }

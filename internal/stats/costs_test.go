@@ -6,17 +6,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 )
 
 const sec = time.Second
 
 func forwarded(statement, why string, took time.Duration) Read {
-	return Read{Outcome: catalog.Passed, Statement: statement, Reason: why, Scans: true, Took: took}
+	return Read{Outcome: outcome.Passed, Statement: statement, WhyUncached: why, Scans: true, Took: took}
 }
 
 func compared(statement string, direct time.Duration) Read {
-	return Read{Outcome: catalog.Hit, Statement: statement, Scans: true, Took: sec + direct, Direct: direct, Verdict: catalog.Agree}
+	return Read{Outcome: outcome.Hit, Statement: statement, Scans: true, Took: sec + direct, Direct: direct, Verdict: outcome.Agree}
 }
 
 func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
@@ -28,12 +28,12 @@ func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
 		saved, added Seconds // by a probe of "a" that takes 1 s
 	}{
 		{name: "nothing", basis: Unmeasured},
-		{name: "a probe is no direct cost", before: thrice(Read{Outcome: catalog.Probed, Statement: "a", Scans: true, Took: 9 * sec}), basis: Unmeasured},
-		{name: "nor is the light source", before: thrice(Read{Outcome: catalog.Light, Statement: "a", Scans: true, Took: 9 * sec}), basis: Unmeasured},
+		{name: "a probe is no direct cost", before: thrice(Read{Outcome: outcome.Probed, Statement: "a", Scans: true, Took: 9 * sec}), basis: Unmeasured},
+		{name: "nor is the light source", before: thrice(Read{Outcome: outcome.Light, Statement: "a", Scans: true, Took: 9 * sec}), basis: Unmeasured},
 		{name: "nor an error", before: thrice(forwarded("a", "not_a_result", 9*sec)), basis: Unmeasured},
-		{name: "nor a comparison that was canceled", before: []Read{{Outcome: catalog.Hit, Statement: "a", Took: 9 * sec, Direct: 8 * sec}}, basis: Unmeasured},
-		{name: "nor a second attempt", before: []Read{{Outcome: catalog.Miss, Statement: "a", BuiltIn: "light_failed", Took: 9 * sec}}, basis: Unmeasured},
-		{name: "a miss, without catproxy's part", before: []Read{{Outcome: catalog.Miss, Statement: "a", Took: 9 * sec, Direct: 4 * sec}}, basis: Forwarded, saved: 3},
+		{name: "nor a comparison that was canceled", before: []Read{{Outcome: outcome.Hit, Statement: "a", Took: 9 * sec, Direct: 8 * sec}}, basis: Unmeasured},
+		{name: "nor a second attempt", before: []Read{{Outcome: outcome.Miss, Statement: "a", WhyScanned: "light_failed", Took: 9 * sec}}, basis: Unmeasured},
+		{name: "a miss, without catproxy's part", before: []Read{{Outcome: outcome.Miss, Statement: "a", Took: 9 * sec, Direct: 4 * sec}}, basis: Forwarded, saved: 3},
 		{name: "the fastest run", before: []Read{forwarded("a", "bypassed", 3*sec), forwarded("a", "bypassed", 9*sec)}, basis: Forwarded, saved: 2},
 		{
 			name:   "of the latest",
@@ -49,7 +49,7 @@ func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
 		{name: "too few other scans", before: thrice(forwarded("b", "private_oids", 9*sec))[1:], basis: Unmeasured},
 		{name: "other scans", before: append(thrice(forwarded("b", "private_oids", 9*sec)), compared("c", 7*sec)), basis: OtherScans, saved: 6},
 		{name: "scans that may have slept", before: thrice(forwarded("b", "volatile_function", 9*sec)), basis: Unmeasured},
-		{name: "statements that do not scan", before: thrice(Read{Outcome: catalog.Miss, Statement: "b", Took: 9 * sec}), basis: Unmeasured},
+		{name: "statements that do not scan", before: thrice(Read{Outcome: outcome.Miss, Statement: "b", Took: 9 * sec}), basis: Unmeasured},
 		{name: "statements without a text", before: thrice(forwarded("", "connection_memory", 9*sec)), basis: Unmeasured},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -58,7 +58,7 @@ func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
 				r.Login("etl").Read(read)
 			}
 			was := r.Snapshot()
-			r.Login("etl").Read(Read{Outcome: catalog.Probed, Statement: "a", Scans: true, Took: sec})
+			r.Login("etl").Read(Read{Outcome: outcome.Probed, Statement: "a", Scans: true, Took: sec})
 			now := r.Snapshot()
 			spedUp, slower := now.SpedUp[tc.basis]-was.SpedUp[tc.basis], now.Slower-was.Slower
 			if spedUp+slower != 1 || (slower == 1) != (tc.added > 0) || now.Saved-was.Saved != tc.saved || now.Added-was.Added != tc.added {
@@ -73,8 +73,8 @@ func TestScansStandOnlyForAStatementThatScans(t *testing.T) {
 	for range minScans {
 		r.Login("etl").Read(forwarded("b", "private_oids", sec))
 	}
-	r.Login("etl").Read(Read{Outcome: catalog.Listed, Statement: "columns"})
-	r.Login("other").Read(Read{Outcome: catalog.Listed, Statement: "b", Scans: true})
+	r.Login("etl").Read(Read{Outcome: outcome.Listed, Statement: "columns"})
+	r.Login("other").Read(Read{Outcome: outcome.Listed, Statement: "b", Scans: true})
 	if s := r.Snapshot(); s.SpedUp[Unmeasured] != 2 || s.SavedIsKnown() {
 		t.Errorf("got %+v", s.Tally)
 	}
@@ -87,7 +87,7 @@ func TestADirectCostOutlastsItsStatementsRow(t *testing.T) {
 	for i := range 2 * maxStatements {
 		login.Read(forwarded(strconv.Itoa(i), "bypassed", time.Minute))
 	}
-	if login.Read(Read{Outcome: catalog.Hit, Statement: "a"}); r.Snapshot().Saved != 1 {
+	if login.Read(Read{Outcome: outcome.Hit, Statement: "a"}); r.Snapshot().Saved != 1 {
 		t.Errorf("saved %v", r.Snapshot().Saved)
 	}
 }
@@ -95,11 +95,11 @@ func TestADirectCostOutlastsItsStatementsRow(t *testing.T) {
 func TestShadowModePromisesWhatTheModeOnThenShows(t *testing.T) {
 	shadow, on := New("shadow", nil), New("on", nil)
 	for _, r := range []*Recorder{shadow, on} {
-		r.Login("etl").Read(Read{Outcome: catalog.Miss, Statement: "a", Scans: true, Took: 10 * sec, Direct: 9 * sec})
+		r.Login("etl").Read(Read{Outcome: outcome.Miss, Statement: "a", Scans: true, Took: 10 * sec, Direct: 9 * sec})
 	}
 	for range 5 {
 		shadow.Login("etl").Read(compared("a", 9*sec))
-		on.Login("etl").Read(Read{Outcome: catalog.Hit, Statement: "a", Scans: true, Took: sec})
+		on.Login("etl").Read(Read{Outcome: outcome.Hit, Statement: "a", Scans: true, Took: sec})
 	}
 	for _, r := range []*Recorder{shadow, on} {
 		s, sample := r.Snapshot(), r.History()[0]

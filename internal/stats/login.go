@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 )
 
 // maxLogins bounds the logins remembered. The one that connected longest ago is forgotten first: its open
@@ -80,10 +80,10 @@ func (l *Login) Rows() (rows [][2]string) {
 	}
 
 	count("reads", a.Reads())
-	for _, outcome := range catalog.Outcomes {
-		count("reads_"+outcome.String(), a.Outcomes[outcome])
+	for _, o := range outcome.All {
+		count("reads_"+o.String(), a.Outcomes[o])
 	}
-	decimal("hit_rate", a.Share(a.Outcomes[catalog.Hit]+a.Outcomes[catalog.Listed]))
+	decimal("hit_rate", a.Share(a.Outcomes[outcome.Hit]+a.Outcomes[outcome.Listed]))
 	decimal("read_seconds", float64(a.Took()))
 	if l.recorder.Shadow() {
 		decimal("saved_seconds", 0)
@@ -101,7 +101,7 @@ func (l *Login) Rows() (rows [][2]string) {
 	}
 	count("scans_avoided", a.ScansAvoided)
 	count("scans_paid", a.ScansPaid)
-	for _, verdict := range catalog.Verdicts {
+	for _, verdict := range outcome.Verdicts {
 		count("compared_"+verdict.String(), a.Verdicts[verdict])
 	}
 	byReason("scans_paid_", a.Paid)

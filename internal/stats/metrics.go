@@ -5,7 +5,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 )
 
 const namespace = "catproxy"
@@ -18,7 +18,7 @@ var buckets = []float64{25e-6, 100e-6, 250e-6, 0.001, 0.0025, 0.01, 0.025, 0.1, 
 type metrics struct {
 	registry *prometheus.Registry
 
-	readDurations  [len(catalog.Outcomes)]prometheus.Observer
+	readDurations  [len(outcome.All)]prometheus.Observer
 	opened, panics prometheus.Counter
 	open           prometheus.Gauge
 
@@ -45,8 +45,8 @@ func newMetrics() *metrics {
 	}
 
 	durations := histograms("read_duration_seconds", "Time that clients waited for catalog reads.", "outcome")
-	for _, outcome := range catalog.Outcomes {
-		m.readDurations[outcome] = durations.WithLabelValues(outcome.String())
+	for _, o := range outcome.All {
+		m.readDurations[o] = durations.WithLabelValues(o.String())
 	}
 	m.own = histograms("own_statement_duration_seconds", "Statements that catproxy itself sent upstream.", "purpose")
 	m.opened = counters("connections_total", "Client connections opened.").WithLabelValues()

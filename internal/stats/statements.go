@@ -49,7 +49,7 @@ func (t *statementTable) add(id statementID, r rating, direct Estimate) {
 	entry.Direct = direct
 	if why := r.cause(); why != "" {
 		cause := Cause{Reads: entry.Causes[why].Reads + 1}
-		if why == r.BuiltIn || why == r.Reason {
+		if why == r.WhyScanned || why == r.WhyUncached {
 			cause.Culprit = r.Culprit
 		}
 		entry.Causes[why] = cause

@@ -17,7 +17,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 )
 
 //go:embed testdata/released_metrics.txt
@@ -38,10 +38,10 @@ func TestMetrics(t *testing.T) {
 		return Gauges{CacheBytes: 10, Generation: 7, GenerationAge: time.Second, HasGeneration: true, Invalidations: 3, Watcher: "down", Upstream: "up"}
 	})
 	login := r.Login("private_login")
-	login.Read(Read{Outcome: catalog.Hit, Statement: "SELECT private_column", Scans: true, Took: time.Hour, Direct: 2 * time.Second, Verdict: catalog.Mismatch})
-	login.Read(Read{Outcome: catalog.Hit, Statement: "SELECT private_column", Scans: true, Took: time.Millisecond})
-	login.Read(Read{Outcome: catalog.Passed, Reason: "bypass", Scans: true, BuiltIn: "may_fail", Took: 3 * time.Second})
-	login.Read(Read{Outcome: catalog.Passed, Scans: true, Took: -time.Second})
+	login.Read(Read{Outcome: outcome.Hit, Statement: "SELECT private_column", Scans: true, Took: time.Hour, Direct: 2 * time.Second, Verdict: outcome.Mismatch})
+	login.Read(Read{Outcome: outcome.Hit, Statement: "SELECT private_column", Scans: true, Took: time.Millisecond})
+	login.Read(Read{Outcome: outcome.Passed, WhyUncached: "bypass", Scans: true, WhyScanned: "may_fail", Took: 3 * time.Second})
+	login.Read(Read{Outcome: outcome.Passed, Scans: true, Took: -time.Second})
 	r.Own("probe", time.Second)
 	r.Opened()
 	r.Opened()
@@ -94,7 +94,7 @@ func TestMetrics(t *testing.T) {
 // is a line of the metrics page without its value. More may be added.
 func TestReleasedMetricsKeepTheirNamesLabelsTypesAndBuckets(t *testing.T) {
 	r := New("on", func() Gauges { return Gauges{HasGeneration: true, Watcher: "up"} })
-	r.Login("etl").Read(Read{Outcome: catalog.Passed, Reason: "bypassed"})
+	r.Login("etl").Read(Read{Outcome: outcome.Passed, WhyUncached: "bypassed"})
 	r.Own("probe", time.Second)
 	r.Refused("plaintext")
 	r.Uncached("private_state")
@@ -115,7 +115,7 @@ func TestReleasedMetricsKeepTheirNamesLabelsTypesAndBuckets(t *testing.T) {
 
 func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
 	r := New("on", nil)
-	r.Login("etl").Read(Read{Outcome: catalog.Passed, Statement: "s", Reason: "bypassed", Scans: true, BuiltIn: "bypassed", Took: time.Second})
+	r.Login("etl").Read(Read{Outcome: outcome.Passed, Statement: "s", WhyUncached: "bypassed", Scans: true, WhyScanned: "bypassed", Took: time.Second})
 	r.Own("probe", time.Second)
 	r.Own("probe", 3*time.Second)
 	r.Opened()
@@ -126,7 +126,7 @@ func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
 	r.Panicked()
 
 	got := r.Snapshot()
-	tally := Tally{Outcomes: [len(catalog.Outcomes)]uint64{catalog.Passed: 1}, Waited: [len(catalog.Outcomes)]Seconds{catalog.Passed: 1}, ScansPaid: 1}
+	tally := Tally{Outcomes: [len(outcome.All)]uint64{outcome.Passed: 1}, Waited: [len(outcome.All)]Seconds{outcome.Passed: 1}, ScansPaid: 1}
 	bypassed := map[string]Histogram{"bypassed": {1, 1}}
 	want := &Snapshot{
 		Account: Account{Tally: tally, Passed: bypassed, Paid: bypassed},
@@ -146,9 +146,9 @@ func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
 
 func TestRowsHoldOnlyTheLoginsOwnFigures(t *testing.T) {
 	r := New("on", func() Gauges { return Gauges{CacheEntries: 99} })
-	r.Login("bob").Read(Read{Outcome: catalog.Passed, Statement: "s", Reason: "after_ddl", Took: time.Hour})
-	r.Login("alice").Read(Read{Outcome: catalog.Hit, Statement: "s", Scans: true, Took: time.Millisecond})
-	r.Login("alice").Read(Read{Outcome: catalog.Passed, Reason: "bypass"})
+	r.Login("bob").Read(Read{Outcome: outcome.Passed, Statement: "s", WhyUncached: "after_ddl", Took: time.Hour})
+	r.Login("alice").Read(Read{Outcome: outcome.Hit, Statement: "s", Scans: true, Took: time.Millisecond})
+	r.Login("alice").Read(Read{Outcome: outcome.Passed, WhyUncached: "bypass"})
 	want := [][2]string{
 		{"reads", "2"}, {"reads_hit", "1"}, {"reads_probed", "0"}, {"reads_listed", "0"}, {"reads_miss", "0"},
 		{"reads_passed", "1"}, {"reads_light", "0"}, {"hit_rate", "0.500"}, {"read_seconds", "0.001"}, {"saved_seconds", "NaN"},
@@ -171,7 +171,7 @@ func TestEverythingIsBoundedAndNothingLost(t *testing.T) {
 			for i := range each {
 				name := fmt.Sprintf("n%d_%d", worker, i)
 				login := r.Login(name)
-				login.Read(Read{Outcome: catalog.Passed, Reason: name, Statement: name, Took: 1})
+				login.Read(Read{Outcome: outcome.Passed, WhyUncached: name, Statement: name, Took: 1})
 				if reads := login.Rows()[0][1]; reads != "1" {
 					t.Errorf("%s sees %s reads", name, reads)
 				}
@@ -207,11 +207,11 @@ func TestEverythingIsBoundedAndNothingLost(t *testing.T) {
 func TestCostliestStatementsOutlastAFloodOfOthers(t *testing.T) {
 	r := New("on", nil)
 	login := r.Login("etl")
-	login.Read(Read{Outcome: catalog.Miss, Statement: "slow upstream", Took: time.Minute})
+	login.Read(Read{Outcome: outcome.Miss, Statement: "slow upstream", Took: time.Minute})
 	for i := range 10 * maxStatements {
-		login.Read(Read{Outcome: catalog.Hit, Statement: strconv.Itoa(i), Took: 10 * time.Millisecond})
+		login.Read(Read{Outcome: outcome.Hit, Statement: strconv.Itoa(i), Took: 10 * time.Millisecond})
 		if i > 2*maxStatements {
-			login.Read(Read{Outcome: catalog.Hit, Statement: "cheap, late and frequent", Took: 5 * time.Millisecond})
+			login.Read(Read{Outcome: outcome.Hit, Statement: "cheap, late and frequent", Took: 5 * time.Millisecond})
 		}
 	}
 	if top := r.Snapshot().Statements; top[0].Text != "slow upstream" || top[1].Text != "cheap, late and frequent" {
@@ -223,8 +223,8 @@ func TestRecordingDoesNotAllocate(t *testing.T) {
 	r := New("on", nil)
 	login, long := r.Login("etl"), strings.Repeat("x", 60<<10)
 	if n := testing.AllocsPerRun(100, func() {
-		login.Read(Read{Outcome: catalog.Hit, Statement: "SELECT $1"})
-		login.Read(Read{Outcome: catalog.Passed, Reason: "bypass", Statement: long, Scans: true, Took: 1})
+		login.Read(Read{Outcome: outcome.Hit, Statement: "SELECT $1"})
+		login.Read(Read{Outcome: outcome.Passed, WhyUncached: "bypass", Statement: long, Scans: true, Took: 1})
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
@@ -236,8 +236,8 @@ func TestHistoryKeepsTheLastHour(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 90*time.Minute+time.Second)
 		defer cancel()
 		r.Run(ctx)
-		r.Login("etl").Read(Read{Outcome: catalog.Miss, Statement: "s", Took: 3 * time.Second})
-		r.Login("etl").Read(Read{Outcome: catalog.Listed, Statement: "s", Took: time.Second})
+		r.Login("etl").Read(Read{Outcome: outcome.Miss, Statement: "s", Took: 3 * time.Second})
+		r.Login("etl").Read(Read{Outcome: outcome.Listed, Statement: "s", Took: time.Second})
 
 		history := r.History()
 		if !slices.IsSortedFunc(history, func(a, b Sample) int { return a.At.Compare(b.At) }) {
@@ -254,7 +254,7 @@ func TestHistoryKeepsTheLastHour(t *testing.T) {
 
 func BenchmarkRead(b *testing.B) {
 	login := New("on", nil).Login("etl")
-	read := Read{Outcome: catalog.Hit, Statement: strings.Repeat("x", 150), Took: 20 * time.Microsecond}
+	read := Read{Outcome: outcome.Hit, Statement: strings.Repeat("x", 150), Took: 20 * time.Microsecond}
 	b.ReportAllocs()
 	for b.Loop() {
 		login.Read(read)

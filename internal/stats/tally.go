@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 )
 
 // Seconds is a sum of durations. A time.Duration would overflow: at 10 s saved a read, within a billion reads.
@@ -18,11 +18,11 @@ func seconds(d time.Duration) float64 { return max(d, 0).Seconds() }
 // A Tally sums up some reads: the proxy's, one login's or one statement's. In shadow mode,
 // SpedUp and the fields after it say what would have been with the mode on.
 type Tally struct {
-	Outcomes [len(catalog.Outcomes)]uint64     // by Outcome
-	Verdicts [len(catalog.Verdicts) + 1]uint64 // by Verdict
+	Outcomes [len(outcome.All)]uint64          // by Outcome
+	Verdicts [len(outcome.Verdicts) + 1]uint64 // by Verdict
 	// Waited is what clients waited, by Outcome, and Comparing the part of it that went on
 	// the upstream's answers to reads that catproxy had answered already.
-	Waited, Comparing [len(catalog.Outcomes)]Seconds
+	Waited, Comparing [len(outcome.All)]Seconds
 
 	// SpedUp counts the reads that got an answer of catproxy's, by the Basis of their direct cost.
 	// Those that took longer than that are in Slower instead.
@@ -71,12 +71,12 @@ const (
 
 // cause returns the one thing that has cost the read most, or nothing if all went well.
 func (r rating) cause() string {
-	switch why := cmp.Or(r.BuiltIn, r.Reason); {
+	switch why := cmp.Or(r.WhyScanned, r.WhyUncached); {
 	case r.answered && r.gain < 0:
 		return NoGain
 	case !r.answered && !r.Outcome.Forwards():
 		return Verified
-	case why == "" && r.Outcome == catalog.Miss:
+	case why == "" && r.Outcome == outcome.Miss:
 		return r.Outcome.String()
 	default:
 		return why

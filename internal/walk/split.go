@@ -54,7 +54,7 @@ func Split(rows []byte, keys int, layout planner.Layout) ([]*wire.Result, error)
 
 // MayBeBatched reports whether a batch could give an answer like this one. It cannot put rows that
 // differ into the direct order unless the statement says what that is.
-func MayBeBatched(template *planner.Template, answer *wire.Result) bool {
+func MayBeBatched(template *planner.Batchable, answer *wire.Result) bool {
 	if !template.IsUnsorted {
 		return true
 	}

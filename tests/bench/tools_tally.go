@@ -25,7 +25,7 @@ type shapeTimes struct {
 func isShareable(sql string) bool {
 	text, _ := rewrite.Normalize(nil, []byte(sql))
 	plan := planner.Parse(string(text))
-	return !plan.Reach.RowCounts && !plan.UsesOIDs && (plan.Refusal == "" || !plan.Reach.NeedsOIDs)
+	return !plan.Reach.RowCounts && !plan.UsesOIDs && (plan.WhyUncached == "" || !plan.Reach.NeedsOIDs)
 }
 
 // A toolTally holds the times of all statements on one lake.

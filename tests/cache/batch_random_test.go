@@ -48,7 +48,7 @@ func TestRandomWalksGetTheDirectAnswers(t *testing.T) {
 	s, compared := r.Connect(), 0
 	for range *walkCount {
 		sql, isSorted := g.statement()
-		for planner.Parse(sql).Template == nil { // It would be read table by table.
+		for planner.Parse(sql).Batchable == nil { // It would be read table by table.
 			sql, isSorted = g.statement()
 		}
 		inTransaction := g.IntN(3) == 0

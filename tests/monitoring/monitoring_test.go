@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/stats"
 	"github.com/catproxy/catproxy/tests/internal/rig"
 )
@@ -68,7 +68,7 @@ func panelQueries(t *testing.T) (queries []string) {
 func exported(t *testing.T) model.Vector {
 	t.Helper()
 	r := stats.New("on", func() stats.Gauges { return stats.Gauges{HasGeneration: true, Watcher: "up", Upstream: "up"} })
-	r.Login("etl").Read(stats.Read{Outcome: catalog.Passed, Reason: "bypassed", Scans: true})
+	r.Login("etl").Read(stats.Read{Outcome: outcome.Passed, WhyUncached: "bypassed", Scans: true})
 	r.Own("probe", time.Second)
 	r.Refused("too_many_connections")
 	r.Uncached("private_state")

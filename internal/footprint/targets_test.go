@@ -1,4 +1,4 @@
-package scope
+package footprint
 
 import (
 	"strings"

@@ -1,9 +1,9 @@
-// Package scope says which catalog answers a change can touch, so that the others outlive
+// Package footprint says which catalog answers a change can touch, so that the others outlive
 // it. It does no I/O.
 //
 // A [Read] is what an answer depends on. A [Change] comes from a statement's text, and
 // [Pending] keeps those that are under way or recent. A [Log] keeps what DuckLake's
-// metadata says has been committed. Everything here errs towards the wider scope.
+// metadata says has been committed. Everything here errs towards the wider footprint.
 //
 // An answer depends on the tables or schemas to which its statement limits every relation, also while
 // they are absent. A name counts if it is compared by =, IN, or a LIKE without wildcards. Any other answer
@@ -11,7 +11,7 @@
 //
 // A change touches everything if its text does not name its targets, if it is to a macro, or if it
 // cannot be followed: more than 20,000 snapshots or 1,000 altered tables at once, expiry, or a restore.
-package scope
+package footprint
 
 import (
 	"slices"
@@ -58,7 +58,7 @@ type Read struct {
 	columns bool
 }
 
-// OfRead returns the scope of a plan's answer for the given arguments, which must be text.
+// OfRead returns the footprint of a plan's answer for the given arguments, which must be text.
 func OfRead(plan *planner.Plan, params [][]byte) Read {
 	r := Read{names: make([]name, len(plan.Subjects)), columns: !plan.NamesOnly}
 	for i, subject := range plan.Subjects {
@@ -103,7 +103,7 @@ const maxNames = 64
 // catalogs are the names that duckgres may take for a catalog's, where a schema's could stand.
 var catalogs = []string{"ducklake", "memory", "temp", "pg_temp", "system"}
 
-// OfSQL returns the scope of the DDL in a text for duckgres.
+// OfSQL returns the footprint of the DDL in a text for duckgres.
 func OfSQL(sql string) *Change {
 	targets, known := Targets(sql)
 	if !known || len(targets) > maxNames {
@@ -123,7 +123,7 @@ func OfSQL(sql string) *Change {
 	return c
 }
 
-// And returns the scope of both changes.
+// And returns the footprint of both changes.
 func (c *Change) And(other *Change) *Change {
 	switch {
 	case c == nil || other == nil:
@@ -160,7 +160,7 @@ func (c *Change) TouchesTable(schema, table string) bool {
 	return c == nil || slices.ContainsFunc(c.names, nameOf(schema, table).overlaps)
 }
 
-// Touches reports whether c may change an answer of scope r, which must not be about a view.
+// Touches reports whether c may change an answer of footprint r, which must not be about a view.
 func (c *Change) Touches(r Read) bool {
 	if c == nil {
 		return true

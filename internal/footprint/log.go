@@ -1,4 +1,4 @@
-package scope
+package footprint
 
 import (
 	"sync"
@@ -23,7 +23,7 @@ type Step struct {
 const maxLogged = 50_000
 
 // A Log follows one lake from a first generation to its newest, and knows in which of them
-// each name last changed. An answer is stored under the generation in which its scope last
+// each name last changed. An answer is stored under the generation in which its footprint last
 // changed. So it is found from all later ones without being moved, and nothing has to be
 // invalidated. The zero value is ready for use, and safe for concurrent use.
 type Log struct {
@@ -109,7 +109,7 @@ func (l *Log) First(g snapshotcache.Generation) snapshotcache.Generation {
 	return l.first
 }
 
-// Since returns the earliest generation known to give the same answers of scope r as g does.
+// Since returns the earliest generation known to give the same answers of footprint r as g does.
 func (l *Log) Since(g snapshotcache.Generation, r Read) snapshotcache.Generation {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
@@ -137,7 +137,7 @@ func (l *Log) since(g snapshotcache.Generation, r Read) (since snapshotcache.Gen
 	return since, true
 }
 
-// Isolated reports whether, in g, an answer of scope r depends on its own names alone,
+// Isolated reports whether, in g, an answer of footprint r depends on its own names alone,
 // which is not so of a view's columns.
 func (l *Log) Isolated(g snapshotcache.Generation, r Read) bool {
 	if !r.columns {
