@@ -11,7 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/catalog/facts"
 	"github.com/catproxy/catproxy/internal/certs"
 )
 
@@ -91,7 +91,7 @@ type Config struct {
 
 // check finds the values that no default can stand in for.
 func (c Config) check() error {
-	probes := []string{"", catalog.ProbeAuto, catalog.ProbeLookup, catalog.ProbeLimit0, catalog.ProbeOff}
+	probes := []string{"", facts.ProbeAuto, facts.ProbeLookup, facts.ProbeLimit0, facts.ProbeOff}
 	switch {
 	case c.Upstream == "":
 		return errors.New(`proxy.Config.Upstream is empty: give a DSN such as "postgres://host:5432?sslmode=require"`)
@@ -113,7 +113,7 @@ func (c Config) check() error {
 
 // withDefaults returns c with the value that each field stands for.
 func (c Config) withDefaults() (Config, error) {
-	c.Mode, c.Probe = cmp.Or(c.Mode, ModeOn), cmp.Or(c.Probe, catalog.ProbeAuto)
+	c.Mode, c.Probe = cmp.Or(c.Mode, ModeOn), cmp.Or(c.Probe, facts.ProbeAuto)
 	c.MaxStaleness = max(cmp.Or(c.MaxStaleness, time.Second), 0)
 	c.MaxAge = max(cmp.Or(c.MaxAge, 5*time.Minute), 0)
 	c.CacheSize = max(cmp.Or(c.CacheSize, 256<<20), 0)

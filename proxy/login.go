@@ -59,7 +59,7 @@ func (c *conn) login(ctx context.Context, startup wire.Startup) error {
 	case c.server.config.Mode == ModeOff:
 		c.relay = &plainRelay{conn: c}
 	case replicates(params["replication"]):
-		c.relay = &plainRelay{conn: c, announceChange: func() { service.BeginChange(nil); service.EndChange(nil) }}
+		c.relay = &plainRelay{conn: c, announceChange: service.NoteChange}
 	default:
 		c.relay = newSessionRelay(c, l.id, l.traits, status)
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/catalog/facts"
+	"github.com/catproxy/catproxy/internal/catalog/route"
 	"github.com/catproxy/catproxy/internal/config"
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/ducklake"
@@ -52,7 +54,7 @@ func check(ctx context.Context, cfg *config.Config, timed bool, stdout io.Writer
 	r.add("upstream", fmt.Sprintf("%s at %s, server_version %q", traits.Name, cfg.Upstream, conn.ParameterStatus("server_version")))
 	r.add("login", fmt.Sprintf("user %q, database %q", login.User, login.Database))
 	r.add("tls", describeTLS(conn, login.TLSConfig))
-	var can catalog.Abilities
+	var can catalog.Checked
 	if traits.Lake {
 		can, err = checkLake(ctx, cfg, conn, &r)
 	} else {
@@ -80,7 +82,7 @@ func describeTLS(conn *pgconn.PgConn, config *tls.Config) string {
 	return name + ", certificate not verified; add sslmode=verify-full and sslrootcert to verify it"
 }
 
-func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *report) (can catalog.Abilities, err error) {
+func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *report) (can catalog.Checked, err error) {
 	log := slog.New(slog.DiscardHandler)
 	var watcher *ducklake.Watcher
 	var watcherErr error
@@ -99,7 +101,7 @@ func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *
 	if err != nil {
 		return can, fmt.Errorf("cannot find out what the login may run: %w", err)
 	}
-	if !can.Lake {
+	if !can.SeesLake {
 		r.add("generation", "none")
 		r.add("probe", "none")
 		reportLosses(can, r)
@@ -118,21 +120,21 @@ func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *
 	return can, nil
 }
 
-func reportAbilities(cfg *config.Config, can catalog.Abilities, r *report) {
-	if can.Workers {
+func reportAbilities(cfg *config.Config, can catalog.Checked, r *report) {
+	if can.HasWorkers {
 		r.add("mode", "control-plane")
 	} else {
 		r.add("mode", "standalone")
 	}
-	if can.CheapScan {
+	if can.FetchesAtOnce {
 		r.add("build", "like PostHog's fork of DuckLake, which fetches all tables' statistics at once")
-	} else if can.Metadata {
+	} else if can.CanReadMetadata {
 		r.add("build", "like DuckLake's own, which fetches each table's statistics by itself")
 	}
 	switch {
 	case can.SameLake:
 		r.add("generation", "the metadata database (--catalog-dsn), from the lake's next commit on")
-	case can.Metadata:
+	case can.CanReadMetadata:
 		r.add("generation", "DuckLake's snapshot table, over the client's own connection")
 	default:
 		r.add("generation", fmt.Sprintf("a local counter; answers live for %v (--max-staleness), and none are kept in transactions", cfg.MaxStaleness))
@@ -143,40 +145,40 @@ func reportAbilities(cfg *config.Config, can catalog.Abilities, r *report) {
 	reportLosses(can, r)
 
 	switch {
-	case !can.Metadata && cfg.CatalogSchema != "":
+	case !can.CanReadMetadata && cfg.CatalogSchema != "":
 		r.add("advice", fmt.Sprintf("This login cannot read DuckLake's tables in the schema %q. One that can gets the lookup probe; "+
 			"if they are in another schema, leave out --catalog-schema or correct it.", cfg.CatalogSchema))
-	case !can.Metadata:
+	case !can.CanReadMetadata:
 		r.add("advice", "This login cannot read DuckLake's tables in the metadata database's default schema. "+
 			"One that can gets the lookup probe; if they are in another schema, set --catalog-schema.")
-	case cfg.Probe != catalog.ProbeAuto && cfg.Probe != catalog.ProbeLookup:
+	case cfg.Probe != facts.ProbeAuto && cfg.Probe != facts.ProbeLookup:
 		r.add("advice", "Set --probe auto for the lookup probe, which also works for listings.")
 	}
 }
 
-func reportLosses(can catalog.Abilities, r *report) {
+func reportLosses(can catalog.Checked, r *report) {
 	for _, loss := range can.Lost {
 		r.add("limit", loss.What+": "+loss.Cause)
 	}
 }
 
-func describeProbe(cfg *config.Config, can catalog.Abilities) string {
-	switch route := can.Existence.Route; {
-	case route == catalog.ByLookup:
+func describeProbe(cfg *config.Config, can catalog.Checked) string {
+	switch way := can.Existence.Way; {
+	case way == route.ByLookup:
 		return "lookup"
-	case route == catalog.ByLimit0 && cfg.Probe == catalog.ProbeAuto, route == catalog.OverListedNames:
+	case way == route.ByLimit0 && cfg.Probe == facts.ProbeAuto, way == route.OverListedNames:
 		return "limit0, and information_schema.columns for listings and in transactions"
-	case route == catalog.ByLimit0:
+	case way == route.ByLimit0:
 		return "limit0, outside transactions"
 	case can.Existence.WhyScanned == reason.SmallLake:
 		return "not needed on so small a lake"
-	case route == catalog.OverLight:
+	case way == route.OverLight:
 		return "none; existence checks take the light source"
 	}
 	return "none"
 }
 
-func describeLight(cfg *config.Config, can catalog.Abilities) string {
+func describeLight(cfg *config.Config, can catalog.Checked) string {
 	const scans = ", so a catalog read that is neither cached nor probed fetches every table's statistics"
 	switch {
 	case !cfg.LightSource:
@@ -184,19 +186,19 @@ func describeLight(cfg *config.Config, can catalog.Abilities) string {
 	case can.Listing.WhyScanned == reason.SmallLake:
 		return fmt.Sprintf("not needed: with %s the lake is read directly (--small-lake), and repeated reads are cached",
 			english.Plural(can.Tables, "table", ""))
-	case can.Listing.Route != catalog.OverLight:
+	case can.Listing.Way != route.OverLight:
 		return "unavailable" + scans + ". " + can.Listing.WhyScanned.Explain()
-	case !can.Metadata:
+	case !can.CanReadMetadata:
 		return "on, but not for tables' comments and row counts, which take DuckLake's tables"
 	}
 	return "on"
 }
 
 // describeViews says whether catproxy can put the light source into duckgres's catalog views.
-func describeViews(can catalog.Abilities) string {
+func describeViews(can catalog.Checked) string {
 	if can.Survey == nil {
 		text := "this login may not read their definitions, so only reads of a table's name and type are probed"
-		if can.Workers {
+		if can.HasWorkers {
 			text += ", and its connections share no answers"
 		}
 		return text

@@ -22,13 +22,13 @@ const (
 
 // timeReads runs the reads that the check has rehearsed as a client would without catproxy, and
 // says what to expect. Each line is written as soon as it is known.
-func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Abilities, stdout io.Writer) error {
+func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Checked, stdout io.Writer) error {
 	say := func(name, text string) {
 		var r report
 		r.add(name, text)
 		_, _ = io.WriteString(stdout, r.String()) // The report before it has shown that stdout works.
 	}
-	if !can.Lake {
+	if !can.SeesLake {
 		say("expect", "catproxy can spare this login no scan, so there is nothing to time.")
 		return nil
 	}
@@ -56,7 +56,7 @@ func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Abilities, 
 func rounded(d time.Duration) string { return d.Round(time.Millisecond).String() }
 
 // expectation goes by the slower of the direct reads, as only the first scan after a write is slow.
-func expectation(can catalog.Abilities, scan time.Duration) string {
+func expectation(can catalog.Checked, scan time.Duration) string {
 	const worthwhile = 2
 	switch existence, listing := can.Existence.Took, cmp.Or(can.Listing.Took, scan); {
 	case can.Listing.WhyScanned == reason.SmallLake:

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/catalog/forecast"
+	"github.com/catproxy/catproxy/internal/catalog/route"
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/reason"
 )
@@ -41,11 +42,14 @@ func TestDocsGiveEachStatementsHandling(t *testing.T) {
 	}
 }
 
-func costOf(path catalog.Path) string {
-	if path.OverColumns {
+func costOf(miss forecast.Miss) string {
+	switch {
+	case miss.OverColumns:
 		return "columns"
+	case miss.WhyScanned != "":
+		return "scan"
 	}
-	return map[catalog.Route]string{catalog.AsWritten: "plain", catalog.ByLookup: "lookup", catalog.OverLight: "names", catalog.ByScan: "scan"}[path.Route]
+	return map[route.Way]string{route.NoWay: "plain", route.ByLookup: "lookup", route.OverLight: "names"}[miss.Way]
 }
 
 func TestDocsShowWhatExplainPrints(t *testing.T) {

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/catalog/forecast"
+	"github.com/catproxy/catproxy/internal/catalog/route"
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/planner"
@@ -17,7 +18,7 @@ import (
 // the report, or nothing if that does not apply.
 type explanation struct {
 	// Forecast has no Plan unless the message is a catalog read.
-	catalog.Forecast
+	forecast.Forecast
 	traits *dialect.Traits
 	effect rewrite.Effect
 	// handling is "passed through", "taken apart", "answered by catproxy", or those of "probed", "light",
@@ -38,11 +39,11 @@ func explainStatement(sql string, traits *dialect.Traits) explanation {
 		e.meantForCatalog = e.meantForCatalog || st.Effect.Has(rewrite.MentionsCatalog)
 	})
 	e.changes = changesOf(sql, e.effect, traits)
-	f := catalog.Predict(sql, e.effect, traits)
+	f := forecast.Of(sql, e.effect, traits)
 	switch {
 	case !e.meantForCatalog:
 		e.why, e.meantForCatalog = explainEffect(e.effect, traits), f.Plan.Reach.Scans && !isParsed(f)
-		if f.Outside.Route != catalog.AsWritten && isParsed(f) {
+		if f.Plan.Reach.Scans && traits.Lake && isParsed(f) {
 			e.why += "\nWhat it reads of the catalog along the way costs " + statisticsScan + "."
 		}
 	case f.WhyUncached == "" && f.Plan.Stats:
@@ -50,13 +51,13 @@ func explainStatement(sql string, traits *dialect.Traits) explanation {
 	default:
 		e.Forecast = f
 		if e.handling, e.why = e.handlingOfRead(); e.handling == takenApart {
-			e.Forecast = catalog.Forecast{}
+			e.Forecast = forecast.Forecast{}
 		}
 	}
 	return e
 }
 
-func isParsed(f catalog.Forecast) bool {
+func isParsed(f forecast.Forecast) bool {
 	return f.Plan.WhyUncached != reason.Unparsed && f.Plan.WhyUncached != reason.TooComplex
 }
 
@@ -80,16 +81,16 @@ func (e explanation) handlingOfRead() (handling, why string) {
 	switch {
 	case e.Plan.Separable && e.traits.Lake && e.WhyUncached != reason.Bypassed:
 		return takenApart, "Its statements are sent one by one, so each fares as if it had come alone."
-	case e.WhyUncached != "" && e.Outside.Route == catalog.OverLight:
+	case e.WhyUncached != "" && e.Outside.Way == route.OverLight:
 		return "light", "It only reads, so it runs over the light source, every time."
 	case e.WhyUncached != "":
 		return passedThrough, "It goes upstream as the client wrote it, every time."
 	}
 	handling, why = "cached", "It reads nothing but the catalog."
 	switch {
-	case e.Outside.Route == catalog.ByLookup:
+	case e.Outside.Way == route.ByLookup:
 		handling, why = "probed, cached", "It reads nothing but the catalog, and DuckLake's metadata has the tables' names."
-	case e.Outside.Route == catalog.OverLight:
+	case e.Outside.Way == route.OverLight:
 		handling = "light, cached"
 	case e.traits.Lake && e.Plan.Reach.Cheap():
 		why += "\nIt is so cheap that it is cached only once it is repeated."
@@ -97,7 +98,7 @@ func (e explanation) handlingOfRead() (handling, why string) {
 	switch {
 	case e.Listing != "":
 		handling, why = handling+", listed", why+"\nIt asks about one table, so from the fourth table on one listing answers for all."
-	case e.Batch != "":
+	case e.Outside.ReadsAhead:
 		handling, why = handling+", listed", why+"\nIt asks about one table, so from the fourth table on it is run for many at once."
 	}
 	return handling, why
@@ -110,7 +111,7 @@ func (e explanation) cost() string {
 		return ""
 	}
 	outside, inside := e.work(e.Outside), e.work(e.Inside)
-	if provisos := e.provisos(); e.Inside.Route == catalog.OverLight && len(provisos) > 0 {
+	if provisos := e.provisos(); e.Inside.Way == route.OverLight && len(provisos) > 0 {
 		inside += ", provided that " + strings.Join(provisos, " and ")
 	}
 	if outside == inside {
@@ -119,19 +120,19 @@ func (e explanation) cost() string {
 	return "Outside a transaction: " + outside + ".\nInside one: " + inside + "."
 }
 
-func (e explanation) work(path catalog.Path) string {
-	switch route := path.Route; {
-	case route == catalog.ByLookup && e.Plan.NamesOnly:
+func (e explanation) work(miss forecast.Miss) string {
+	switch {
+	case miss.Way == route.ByLookup && e.Plan.NamesOnly:
 		return "a name lookup"
-	case route == catalog.ByLookup:
+	case miss.Way == route.ByLookup:
 		return "a name lookup, and a read of the other relations that it names"
-	case route == catalog.OverLight && path.OverColumns:
+	case miss.Way == route.OverLight && miss.OverColumns:
 		return "one pass over the lake's columns (the light source)"
-	case route == catalog.OverLight:
+	case miss.Way == route.OverLight:
 		return "one read of all tables' names (the light source)"
-	case route == catalog.ByScan && !isParsed(e.Forecast):
+	case miss.WhyScanned != "" && !isParsed(e.Forecast):
 		return statisticsScan + ", to judge by its words"
-	case route == catalog.ByScan:
+	case miss.WhyScanned != "":
 		return statisticsScan
 	case e.traits.Lake:
 		return "the statement as written, which names nothing that starts the statistics scan"
@@ -156,9 +157,9 @@ func (e explanation) provisos() (all []string) {
 
 func (e explanation) whyNotProbed() string {
 	switch {
-	case e.Outside.Route == catalog.AsWritten, e.Inside.Route == catalog.ByLookup:
+	case !e.traits.Lake || e.Plan == nil || !e.Plan.Reach.Scans, e.Inside.Way == route.ByLookup:
 		return ""
-	case e.Outside.Route == catalog.ByLookup:
+	case e.Outside.Way == route.ByLookup:
 		return "Inside a transaction only. Some row could make it fail."
 	case e.WhyUncached != "":
 		return "Only a read that can be cached is probed."

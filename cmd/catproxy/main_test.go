@@ -85,7 +85,7 @@ func TestTheExpectationFollowsTheTimes(t *testing.T) {
 	for want, times := range map[string][2]time.Duration{
 		"scan of 14s, a first existence check takes about 100ms": {14 * time.Second, 100 * time.Millisecond}, "Little gain on first": {30, 20}, "Only repeated": {time.Second, 0},
 	} {
-		if got := expectation(catalog.Abilities{Existence: catalog.Rehearsal{Took: times[1]}}, times[0]); !strings.Contains(got, want) {
+		if got := expectation(catalog.Checked{Existence: catalog.Rehearsal{Took: times[1]}}, times[0]); !strings.Contains(got, want) {
 			t.Errorf("%v: got %s", times, got)
 		}
 	}

@@ -1,81 +1,73 @@
 package catalog
 
 import (
-	"bytes"
-	"slices"
+	"math/rand/v2"
 
+	"github.com/catproxy/catproxy/internal/catalog/answers"
+	"github.com/catproxy/catproxy/internal/catalog/request"
 	"github.com/catproxy/catproxy/internal/duckerr"
-	"github.com/catproxy/catproxy/internal/planner"
+	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// compare judges catproxy's own answer by the upstream's result, or by its error.
-func (c *Conn) compare(r *read, p *place, own *answer, actual *wire.Result, err error) Verdict {
-	verdict := Mismatch
-	if err == nil {
-		verdict = compareResults(r.Plan, own, actual)
-	}
-	switch {
-	case err != nil && !duckerr.Refused(err):
-		return NotCompared // It was a cancel or a fault, or too much to compare.
-	case verdict != Mismatch:
-		return verdict
-	case !p.slot.gen.Valid():
-		return NotCompared // An answer that is not kept may differ from one run to the next.
-	}
-	for _, at := range []slot{p.slot, own.source} {
-		c.cache.Remove(at.gen, at.key)
-	}
-	// Without a version to go by, the catalog may always have changed between the two answers. An
-	// error may come of a table that was dropped meanwhile, and after one the link cannot be asked.
-	versioned := isVersioned(p.gen)
-	if err == nil && (!versioned && p.pin.Catalog == 0 || !c.upstream.holds(p, c.upstream.recheck(r, p))) ||
-		err != nil && (!versioned || !r.inTransaction()) && !r.Plan.NamesOnly {
-		return Stale
-	}
-	c.log.Error("catproxy's answer differs from the upstream's", "statement", r.shortLabel(),
-		"source", own.outcome.String(), "rows", own.result.Count, "sqlstate", wire.SQLState(err))
-	return Mismatch
+// In shadow mode, and for the share of reads that --verify names, the client gets the upstream's answer
+// although catproxy has one. This file compares the two.
+
+// A comparison is an answer of catproxy's that waits for the upstream's.
+type comparison struct {
+	read *request.Read
+	own  answers.Answer
+	// slot is where the answer is kept. It is the zero Slot if the answer is not kept.
+	slot answers.Slot
+	// findChanged reports whether the catalog may have changed between the two answers. failed says that
+	// the upstream's is an error, after which no statement may be run.
+	findChanged func(failed bool) bool
 }
 
-// compareResults also compares the order of the rows, as far as the statement decides it. Even
-// ORDER BY leaves the order of tied rows open.
-func compareResults(plan *planner.Plan, own *answer, actual *wire.Result) Verdict {
-	sortColumns, areAll := plan.ShownSortColumns()
-	switch {
-	case !sameInAnyOrder(own.result, actual):
-		return Mismatch
-	case bytes.Equal(own.result.Rows, actual.Rows):
-		return Agree
-	case own.hasOneOrder,
-		!slices.EqualFunc(valuesIn(own.result, sortColumns), valuesIn(actual, sortColumns), wire.SameValue):
-		return Mismatch
-	case !areAll:
-		return NotCompared // A sort key that the result does not show may have ties.
-	}
-	return Agree
+// drawComparison decides by chance whether to compare the next answer.
+func (p *parts) drawComparison() bool {
+	opts := &p.service.opts
+	return opts.Shadow || opts.Verify > 0 && rand.Float64() < opts.Verify
 }
 
-// valuesIn returns the values of some of a result's columns, row after row.
-func valuesIn(result *wire.Result, columns []int) (picked [][]byte) {
-	for row := range wire.Messages(result.Rows) {
-		values, _ := wire.Values(nil, row)
-		for _, column := range columns {
-			if column < len(values) {
-				picked = append(picked, values[column])
-			}
+// forwardToCompare returns the decision that has the upstream answer a read which catproxy has answered.
+func (p *parts) forwardToCompare(report outcome.Report, c comparison) Decision {
+	finish := func(report outcome.Report, reply wire.Reply) outcome.Report {
+		report.Verdict = p.compare(&c, reply)
+		return report
+	}
+	return Decision{
+		Report:      report,
+		RecordLimit: request.MaxAnswer,
+		recording:   &recording{finish: finish, isComparison: true},
+	}
+}
+
+// compare judges catproxy's answer by the upstream's reply. An answer that differs is dropped from the cache.
+func (p *parts) compare(c *comparison, actual wire.Reply) outcome.Verdict {
+	failed := actual.Err != nil
+	if failed && !duckerr.Refused(actual.Err) {
+		// It was a cancel or a fault, or there were too many rows to compare.
+		return outcome.NotCompared
+	}
+	if !failed {
+		if verdict := answers.Compare(c.read.Plan, c.own.Rows, actual.Result); verdict != outcome.Mismatch {
+			return verdict
 		}
 	}
-	return picked
-}
-
-// sameInAnyOrder reports whether two results differ in nothing but the order of their rows.
-func sameInAnyOrder(own, actual *wire.Result) bool {
-	if own == nil || actual == nil {
-		return own == actual
+	if !c.slot.Generation.Valid() {
+		// An answer that is not kept may differ from one run to the next, as one with now() does.
+		return outcome.NotCompared
 	}
-	sorted := func(r *wire.Result) [][]byte { return slices.SortedFunc(wire.Messages(r.Rows), bytes.Compare) }
-	sameDescription := actual.Description == nil || bytes.Equal(own.Description, actual.Description)
-	return sameDescription && bytes.Equal(own.Complete, actual.Complete) &&
-		slices.EqualFunc(sorted(own), sorted(actual), bytes.Equal) && sameInAnyOrder(own.Next, actual.Next)
+
+	p.store.Remove(c.slot)
+	p.store.Remove(c.own.Source)
+	// A table that was dropped meanwhile can explain an error, but not that of a read of names.
+	isExplainable := !failed || !c.read.Plan.NamesOnly
+	if isExplainable && c.findChanged(failed) {
+		return outcome.Stale
+	}
+	p.log.Error("catproxy's answer differs from the upstream's", "statement", c.read.ShortLabel(),
+		"source", c.own.Outcome.String(), "rows", c.own.Result.Count, "sqlstate", wire.SQLState(actual.Err))
+	return outcome.Mismatch
 }

@@ -1,15 +1,23 @@
 package catalog
 
 import (
+	"cmp"
 	"log/slog"
-	"time"
 
+	"github.com/catproxy/catproxy/internal/catalog/ahead"
+	"github.com/catproxy/catproxy/internal/catalog/answers"
+	"github.com/catproxy/catproxy/internal/catalog/describe"
+	"github.com/catproxy/catproxy/internal/catalog/facts"
+	"github.com/catproxy/catproxy/internal/catalog/knowledge"
+	"github.com/catproxy/catproxy/internal/catalog/request"
+	"github.com/catproxy/catproxy/internal/catalog/route"
 	"github.com/catproxy/catproxy/internal/dialect"
-	"github.com/catproxy/catproxy/internal/footprint"
+	"github.com/catproxy/catproxy/internal/outcome"
+	"github.com/catproxy/catproxy/internal/planner"
+	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
-	"github.com/catproxy/catproxy/internal/walk"
-	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/rewrite"
 )
 
 // An Identity says whose connection it is. The upstream has authenticated it.
@@ -19,84 +27,128 @@ type Identity struct {
 	Options string
 }
 
-// Login returns a text that is equal for connections of one tenant, database and user.
-func (id Identity) Login() string { return string(appendTexts(nil, id.Tenant, id.Database, id.User)) }
+// Login returns a text that is equal for the connections of one tenant, database and user.
+func (id Identity) Login() string { return answers.Join(id.Tenant, id.Database, id.User) }
 
-// An upstream is what differs between duckgres and PostgreSQL, for one connection. Each method
-// but wantsPreparation, mayRunAnything, moveFor, limits and foresee may run statements.
-type upstream interface {
-	// wantsPreparation reports whether prepare has anything to do before the client's transaction begins.
-	wantsPreparation() bool
-	// prepare returns how much of its time mode on would not have spent.
-	prepare(*read) (onlyInShadow time.Duration)
-	// mayRunAnything reports whether the login is known to have no access policy, which judges a text as a whole.
-	mayRunAnything() bool
-	// moveFor says how the client's statement may move the session to a standard worker.
-	moveFor(*read) runner.Move
-	// locate returns the place of a read. It runs no more than a hit needs.
-	locate(*read) place
-	// examine completes the place of a read that the cache has missed.
-	examine(*read, place) place
-	// try tries each way to an answer that is cheaper than forwarding the read.
-	try(*read, *place) attempt
-	// limits says which listings the upstream allows, and runAsIs runs a read of catproxy's own as it is written.
-	limits() listingLimits
-	runAsIs(*read) wire.Reply
-	// recheck returns the state that the connection is in now, after a read in that place.
-	recheck(*read, *place) state
-	// holds reports whether an answer that was read in a state belongs to the place.
-	holds(*place, state) bool
-	// leave is called when the client has ended an idle connection, before the upstream is told.
-	leave(session.Status) (ran bool)
-	// foresee says what mode on would do with a read that shadow mode cannot try, if it is one.
-	foresee(*read) (Decision, bool)
+// A Conn decides the catalog reads of one connection. It is not safe for concurrent use, except for
+// Unasked and the methods that announce changes.
+type Conn struct {
+	*knowledge.ChangeFeed
+	*parts
+	traits *dialect.Traits
+	// One of these two is nil. The other has the steps for the connection's upstream.
+	duckgres *duckgresConn
+	postgres *postgresConn
+
+	// normalized and read spare each statement an allocation.
+	normalized []byte
+	read       request.Read
 }
 
-// A Conn decides the catalog reads of one connection. Only the methods of its
-// Service, and Unasked, are safe for concurrent use.
-type Conn struct {
-	*Service
-	traits    *dialect.Traits
+// parts are what the steps for either upstream work with.
+type parts struct {
+	service   *Service
+	asker     facts.Asker
 	log       *slog.Logger
 	run       *runner.Runner
-	store     *store
-	describer describer
-	upstream  upstream
-	changes   *footprint.Log // of its login
-
-	// questions and walks follow the tables that it asks about, towards a listing and towards batches.
-	questions walk.Walks[window]
-	lastHit   slot
-	walks     walk.Walks[changedTables]
-
-	// These spare each statement an allocation.
-	normalized []byte
-	read       read
+	store     *answers.Store
+	describer *describe.Describer
+	ahead     *ahead.Engine
 }
 
 // NewConn returns the Conn for a client that has just logged in. It runs nothing yet.
 func (s *Service) NewConn(id Identity, traits *dialect.Traits, link runner.Link, log *slog.Logger) *Conn {
-	login, run := s.loginOf(id.Login()), runner.New(link, log)
-	store := &store{service: s, run: run, conn: s.conns.Add(1), prefix: string(appendTexts(nil, id.Login(), id.Options))}
-	c := &Conn{Service: s, traits: traits, log: log, run: run, store: store, changes: &login.changes}
-	c.describer = describer{run: run, store: store, mayRunToDescribe: traits.Lake}
+	p := &parts{
+		service: s,
+		asker:   facts.Asker{Login: id.Login(), Options: id.Options, Connection: s.connections.Add(1)},
+		log:     log,
+		run:     runner.New(link, log),
+	}
+	p.store = answers.NewStore(s.cache, p.run)
+	p.describer = &describe.Describer{Run: p.run, Store: p.store}
+	p.ahead = &ahead.Engine{Store: p.store, Describer: p.describer, Log: log, Plan: s.plans.of}
+
+	c := &Conn{ChangeFeed: &s.registry.Changes, parts: p, traits: traits}
 	if traits.Lake {
-		c.upstream = newLakeConn(c, login, id.Tenant) // Several names of databases lead to a tenant's one lake.
+		c.duckgres = newDuckgresConn(p, id.Tenant)
 	} else {
-		c.upstream = &postgresConn{service: s, run: run, store: store}
+		c.postgres = &postgresConn{parts: p}
 	}
 	return c
 }
 
-// WantsPreparation reports whether there is anything to find out before a transaction begins.
-func (c *Conn) WantsPreparation() bool { return c.upstream.wantsPreparation() }
+// PlanOf returns the plan of SQL that mentions the catalog. It also says why the answer is never cached,
+// if it is not, and whether the session should ask [Conn.Decide] about the statement.
+func (c *Conn) PlanOf(sql []byte, effect rewrite.Effect) (plan *planner.Plan, whyUncached reason.Reason, asks bool) {
+	text := route.Text{SQL: sql, Effect: effect}
+	c.normalized, text.Bypass = rewrite.Normalize(c.normalized[:0], sql)
+	text.Plan = c.service.plans.of(string(c.normalized))
+	whyUncached, asks = text.Judge(&c.service.flags, c.traits)
+	return text.Plan, whyUncached, asks
+}
 
-// WantsParts reports whether a text's reads can be served once it is taken apart.
-func (c *Conn) WantsParts() bool { return !c.opts.Shadow && c.upstream.mayRunAnything() }
+// Decide says what is to become of a question. It may run statements over the link.
+// The Decision has to be carried out before the next call.
+func (c *Conn) Decide(q session.Question) Decision {
+	c.read = request.Of(q, c.traits)
+	if c.duckgres != nil {
+		return c.duckgres.decide(&c.read)
+	}
+	return c.postgres.decide(&c.read)
+}
+
+// WantsPreparation reports whether there is anything to find out before a transaction begins.
+func (c *Conn) WantsPreparation() bool { return c.duckgres != nil && c.duckgres.wantsPreparation() }
+
+// WantsParts reports whether the session should take apart a text that mixes catalog reads with other statements.
+// It should not for a login that may have an access policy, because that judges a text as a whole.
+func (c *Conn) WantsParts() bool {
+	return c.duckgres != nil && !c.service.opts.Shadow && c.duckgres.knowledge.Abilities().Value.CanUseDuckDB
+}
 
 // Leave is called when the client has ended an idle connection, before the upstream is told. It
 // reports whether it has run anything.
 func (c *Conn) Leave(status session.Status) bool {
-	c.run.Start(runner.Turn{Transaction: transactionOf(&status)})
-	return c.upstream.leave(status)
+	return c.duckgres != nil && c.duckgres.leave(&status)
+}
+
+// Unasked returns the report of a statement that has gone upstream without a call of Decide.
+func (c *Conn) Unasked(passed session.Passed) outcome.Report {
+	report := outcome.Report{WhyUncached: passed.Reason}
+	// A text that is too complex has no plan, so only its words can tell.
+	seemsToScan := c.traits.Lake && passed.Reason == reason.TooComplex && passed.ListsTables
+	report.Scans = request.Scans(passed.Plan, c.traits) || seemsToScan
+	if !report.Scans {
+		return report
+	}
+	if c.service.opts.Shadow && passed.Plan != nil && passed.Plan.Separable {
+		// Mode on would have taken the text apart.
+		return untried(true)
+	}
+	report.WhyScanned = route.WhyScannedWithoutRoute(&c.service.flags, passed.Plan, passed.Reason)
+	return report
+}
+
+// transactionOf returns the value for [runner.Turn.Transaction].
+func transactionOf(status *session.Status) uint64 {
+	if status.Transaction == session.NoTransaction {
+		return 0
+	}
+	return status.TransactionNumber + 1
+}
+
+// failIfStopped turns a decision into a failure if the runner has met a cancel, or an error that the client must get.
+func (p *parts) failIfStopped(d *Decision) {
+	if !p.run.Stopped() {
+		return
+	}
+	d.Release()
+	failed := Decision{Action: Fail, Err: p.run.Failure()}
+	failed.WhyUncached = cmp.Or(d.WhyUncached, reason.NotAResult)
+	if d.Action == Forward {
+		// What the statement has sent before its error still goes to the client.
+		failed.Result = d.Result
+		failed.Partial = d.Partial
+	}
+	*d = failed
 }

@@ -1,16 +1,19 @@
 //go:build !race
 
-package catalog
+package catalog_test
 
 import (
 	"runtime"
 	"strconv"
 	"testing"
 
+	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/tests/scripted"
 )
 
 func liveHeap() int64 {
@@ -22,20 +25,20 @@ func liveHeap() int64 {
 
 func TestMillionDistinctKeysStayWithinTheCacheSize(t *testing.T) {
 	const keys, overhead = 1_000_000, 1 << 20
-	c := newWorld(t, Options{}).connect(dialect.Postgres)
-	q, empty := session.Question{Plan: planner.Parse("SELECT 1 FROM pg_namespace WHERE nspname = $1")}, rows()
+	c := scripted.NewWorld(t, catalog.Options{}).Connect(dialect.Postgres)
+	q, empty := session.Question{Plan: planner.Parse("SELECT 1 FROM pg_namespace WHERE nspname = $1")}, scripted.Rows()
 
 	before := liveHeap()
 	for i := range keys {
 		q.Params = [][]byte{[]byte(strconv.Itoa(i))}
-		if c.conn.Decide(q).Forwarded(wire.Reply{Result: new(*empty)}).Outcome != Miss {
+		if c.Conn.Decide(q).Forwarded(wire.Reply{Result: new(*empty)}).Outcome != outcome.Miss {
 			t.Fatalf("key %d was not a miss", i)
 		}
 	}
-	if grown := liveHeap() - before; grown > cacheSize+overhead {
-		t.Errorf("the heap grew by %d bytes, with a cache of %d", grown, cacheSize)
+	if grown := liveHeap() - before; grown > scripted.CacheSize+overhead {
+		t.Errorf("the heap grew by %d bytes, with a cache of %d", grown, scripted.CacheSize)
 	}
-	if c.conn.Decide(q).Outcome != Hit {
+	if c.Conn.Decide(q).Outcome != outcome.Hit {
 		t.Error("the last key is not cached")
 	}
 }

@@ -1,36 +1,39 @@
-package catalog
+package catalog_test
 
 import (
 	"testing"
 	"time"
 
+	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/dialect"
+	"github.com/catproxy/catproxy/internal/outcome"
+	"github.com/catproxy/catproxy/tests/scripted"
 )
 
 func TestPostgreSQLSaysWhetherATransactionHasHiddenDDL(t *testing.T) {
-	c := newWorld(t, Options{}).connect(dialect.Postgres)
-	c.want(c.read(exists, "app", "a"), Miss, "settings")
-	c.begin()
-	c.want(c.read(exists, "app", "a"), Hit, "")
-	c.status.Statements, c.status.RanInTransaction = 1, true
-	c.want(c.read(exists, "app", "a"), Hit, "settings")
-	c.want(c.read(exists, "app", "a"), Hit, "")
+	c := scripted.NewWorld(t, catalog.Options{}).Connect(dialect.Postgres)
+	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Miss, "settings")
+	c.Begin()
+	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "")
+	c.Status.Statements, c.Status.RanInTransaction = 1, true
+	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "settings")
+	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "")
 
-	c.status.Statements, c.wroteCatalog = 2, true
-	if d := c.ask(exists, "app", "a"); d.Action != Forward || d.RecordLimit > 0 || !d.FoundChange {
+	c.Status.Statements, c.WroteCatalog = 2, true
+	if d := c.Ask(scripted.Exists, "app", "a"); d.Action != catalog.Forward || d.RecordLimit > 0 || !d.FoundChange {
 		t.Errorf("got %+v", d)
 	}
 }
 
 func TestPostgreSQLsSettingsAreAskedForAgainWhenTheyMayHaveChanged(t *testing.T) {
-	c := newWorld(t, Options{}).connect(dialect.Postgres)
-	c.read(exists, "app", "a")
-	c.status.Statements++
-	c.want(c.read(exists, "app", "a"), Hit, "")
-	c.status.SettingChanges++
-	c.want(c.read(exists, "app", "a"), Hit, "settings")
-	c.now = c.now.Add(time.Minute)
-	c.want(c.read(exists, "app", "a"), Miss, "")
-	c.status.Statements++
-	c.want(c.read(exists, "app", "a"), Hit, "settings")
+	c := scripted.NewWorld(t, catalog.Options{}).Connect(dialect.Postgres)
+	c.Read(scripted.Exists, "app", "a")
+	c.Status.Statements++
+	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "")
+	c.Status.SettingChanges++
+	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "settings")
+	c.Pass(time.Minute)
+	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Miss, "")
+	c.Status.Statements++
+	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "settings")
 }

@@ -1,40 +1,44 @@
-package catalog
+package catalog_test
 
 import (
 	"testing"
 
+	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/catalog/route"
+	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
+	"github.com/catproxy/catproxy/tests/scripted"
 )
 
 func TestUnsharedAnswerIsKeptUntilItsTransactionRunsSomethingElse(t *testing.T) {
-	for name, end := range map[string]func(*client){
-		"another statement":   func(c *client) { c.status.Statements++ },
-		"another transaction": (*client).begin,
-		"a change to workers": func(c *client) { c.WorkerChanged() },
-		"a flush":             func(c *client) { c.Flush() },
-		"time":                func(c *client) { c.now = c.now.Add(1) },
+	for name, end := range map[string]func(*scripted.Client){
+		"another statement":   func(c *scripted.Client) { c.Status.Statements++ },
+		"another transaction": (*scripted.Client).Begin,
+		"a change to workers": func(c *scripted.Client) { c.Conn.WorkerChanged() },
+		"a flush":             func(c *scripted.Client) { c.Flush() },
+		"time":                func(c *scripted.Client) { c.Pass(1) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, Options{})
-			c, other := w.duck(false), w.duck(false)
-			for _, each := range []*client{c, other} {
-				each.status.HasObjects = true
-				each.begin()
-				first := each.read(columns, "app", "a")
-				if first != (Report{WhyUncached: reason.PrivateState}) {
+			w := scripted.NewWorld(t, catalog.Options{})
+			c, other := w.Duck(false), w.Duck(false)
+			for _, each := range []*scripted.Client{c, other} {
+				each.Status.HasObjects = true
+				each.Begin()
+				first := each.Read(scripted.Columns, "app", "a")
+				if first != (outcome.Report{WhyUncached: reason.PrivateState}) {
 					t.Errorf("got %+v", first)
 				}
 			}
-			c.now = c.now.Add(repinAfter - 1)
-			c.want(c.read(columns, "app", "a"), Hit, "")
-			c.want(c.read(columns, "app", "b"), Passed, "")
+			c.Pass(route.TransactionLifetime - 1)
+			c.Want(c.Read(scripted.Columns, "app", "a"), outcome.Hit, "")
+			c.Want(c.Read(scripted.Columns, "app", "b"), outcome.Passed, "")
 			end(c)
-			if got := c.read(columns, "app", "a"); got.Outcome != Passed {
+			if got := c.Read(scripted.Columns, "app", "a"); got.Outcome != outcome.Passed {
 				t.Errorf("afterwards: got %+v", got)
 			}
-			c.want(c.read(columns, "app", "a"), Hit, "")
+			c.Want(c.Read(scripted.Columns, "app", "a"), outcome.Hit, "")
 		})
 	}
 }
@@ -46,18 +50,18 @@ func TestSomeUnsharedAnswersAreNotEvenKeptForTheTransaction(t *testing.T) {
 		"with a macro of its own":  {Private: true, Transaction: session.Open},
 		"with a macro and its DDL": {Private: true, Transaction: session.Changed},
 	} {
-		c := newWorld(t, Options{}).duck(false)
-		c.status = status
-		if d := c.ask(columns, "app", "a"); d.Action != Forward || d.RecordLimit > 0 {
+		c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
+		c.Status = status
+		if d := c.Ask(scripted.Columns, "app", "a"); d.Action != catalog.Forward || d.RecordLimit > 0 {
 			t.Errorf("%s: got %+v", name, d)
 		}
 	}
 }
 
 func TestNothingRunsAfterTheClientsOwnReadInATransaction(t *testing.T) {
-	c := newWorld(t, Options{}).duck(false)
-	c.begin()
-	d := c.ask("select oid from pg_class")
-	c.purposes, c.now = nil, c.now.Add(repinAfter) // as if it had scanned
-	c.want(d.Forwarded(wire.Reply{Result: rows([]string{"1"})}), Miss, "")
+	c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
+	c.Begin()
+	d := c.Ask("select oid from pg_class")
+	c.Purposes, c.Now = nil, c.Now.Add(route.TransactionLifetime) // as if it had scanned
+	c.Want(d.Forwarded(wire.Reply{Result: scripted.Rows([]string{"1"})}), outcome.Miss, "")
 }

@@ -1,0 +1,77 @@
+package answers
+
+import (
+	"github.com/catproxy/catproxy/internal/session"
+)
+
+// An Audience says who may be given an answer. Connections share it only if every field is equal, so
+// a missing field is a leak. route.Route.Place fills it in for duckgres, and postgres.go in package
+// catalog for PostgreSQL.
+//
+// To separate answers by something more, add a field here, append it in appendTo, and set it there.
+type Audience struct {
+	// Context is also the audience of the statement's description.
+	Context
+	// Rows is zero unless the answer's rows may be true for one connection alone.
+	Rows Private
+}
+
+// A Context is all that decides how the upstream understands a statement.
+type Context struct {
+	// Login is equal for the connections of one tenant, database and user.
+	Login string
+	// Options are the other startup parameters that may change answers.
+	Options string
+	// Settings is equal for connections that have the same settings.
+	Settings string
+	// Worker is equal for DuckDB instances that hold the same objects beside the lake.
+	Worker string
+	// UnknownWorker is zero unless nothing is known of what the connection's worker holds.
+	UnknownWorker Private
+}
+
+// Private ties something to one connection. Each field after the first is either zero, or ends the
+// answer when it changes.
+type Private struct {
+	// Connection differs from one connection to the next.
+	Connection uint64
+	// Instance changes when the connection may have moved to another DuckDB instance.
+	Instance session.Worker
+	// Changes count the possible DDL that clients of this proxy have sent.
+	Changes session.Changes
+	// LoadedCatalog changes when the instance loads another version of the lake, which gives all tables new OIDs.
+	LoadedCatalog int64
+	// Transaction differs from one transaction of the connection to the next.
+	Transaction uint64
+	// Statements changes when the connection runs anything but a catalog read.
+	Statements uint64
+}
+
+// fixesCatalog reports whether p by itself ends an answer as soon as the catalog that it was read from changes.
+func (p *Private) fixesCatalog() bool { return p.LoadedCatalog != 0 || p.Transaction != 0 }
+
+func (a *Audience) appendTo(key []byte) []byte {
+	key = a.Context.appendTo(key)
+	return a.Rows.appendTo(key)
+}
+
+func (c *Context) appendTo(key []byte) []byte {
+	key = appendTexts(key, c.Login, c.Options, c.Settings, c.Worker)
+	return c.UnknownWorker.appendTo(key)
+}
+
+func (p *Private) appendTo(key []byte) []byte {
+	if *p == (Private{}) {
+		return appendFlag(key, false)
+	}
+	key = appendFlag(key, true)
+	return appendNumbers(key, []uint64{
+		p.Connection,
+		uint64(p.Instance),
+		p.Changes.Ended,
+		p.Changes.InWorkers,
+		uint64(p.LoadedCatalog),
+		p.Transaction,
+		p.Statements,
+	})
+}

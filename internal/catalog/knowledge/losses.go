@@ -1,0 +1,64 @@
+package knowledge
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/catproxy/catproxy/internal/ducklake"
+)
+
+// A Loss is something that catproxy cannot do for a login. The log and catproxy check show it.
+type Loss struct{ What, Cause string }
+
+// What can be lost.
+const (
+	lostEverything      = "this login is only relayed"
+	lostInstance        = "this login gets neither the lookup nor the light source"
+	lostConstantColumns = "only reads of a table's name and type are probed"
+	lostMetadata        = "this login gets neither the lookup nor the lake's version"
+	lostWorker          = "a DuckDB instance cannot be surveyed, " +
+		"so its connections get neither the lookup nor the light source"
+	lostInlining      = "some catalog views get the light source only in transactions"
+	lostLight         = "neither the lookup nor the light source is used"
+	lostLightInside   = "transactions do not get the light source"
+	lostBatchesInside = "transactions read the columns of one table at a time"
+	lostFootprints    = "any DDL ends the answers about columns"
+	lostNames         = "names are not taken from the metadata tables"
+)
+
+// Losses returns all that the login's connections have noted.
+func (c *Conn) Losses() []Loss { return c.login.state.load().losses }
+
+// noteLoss logs each Loss of a login once, whichever connection finds it.
+func (c *Conn) noteLoss(what, cause string) {
+	isNew := false
+	c.login.state.update(func(state *loginState) {
+		isNew = !slices.ContainsFunc(state.losses, func(loss Loss) bool { return loss.What == what })
+		if isNew {
+			state.losses = append(slices.Clip(state.losses), Loss{what, cause})
+		}
+	})
+	if isNew {
+		c.log.Warn(what, "cause", cause)
+	}
+}
+
+// noteLossesIn notes the losses that follow from what an instance holds.
+func (c *Conn) noteLossesIn(survey *ducklake.Survey) {
+	if survey.Redefined {
+		c.noteLoss(lostWorker, "a session has defined a macro whose name begins with duckdb_")
+		return
+	}
+	if unknown := survey.Views.Unknown(); len(unknown) > 0 {
+		c.noteLoss(lostInlining, fmt.Sprintf("catproxy does not understand how duckgres defines %v", unknown))
+	}
+	if !survey.AllowsLight {
+		c.noteLoss(lostLight, "DuckDB's duckdb_tables() lacks a column that catproxy knows, or gives it another type")
+	}
+	if survey.AnyErrorAborts {
+		c.noteLoss(lostBatchesInside, "this DuckDB would abort a transaction if it could not plan a read of many tables")
+	}
+	if survey.HasLeftovers {
+		c.noteLoss(lostFootprints, "sessions have left tables or views in a worker's memory catalog")
+	}
+}

@@ -1,0 +1,121 @@
+package route
+
+import (
+	"time"
+
+	"github.com/catproxy/catproxy/internal/catalog/answers"
+	"github.com/catproxy/catproxy/internal/planner"
+)
+
+// This file is the one place that says who may share an answer on duckgres, and for how long.
+// A mistake here is a leak. Each rule only adds to the audience's fields, so no rule can undo another.
+
+// Place returns where a shared answer to the read belongs. It is the zero Place for a direct route.
+func (rt *Route) Place() answers.Place {
+	if rt.IsDirect {
+		return answers.Place{}
+	}
+	seen := rt.Seen()
+	return answers.Place{
+		Audience:   answers.Audience{Context: rt.context(), Rows: rt.privateRows()},
+		Generation: seen.Generation,
+		Lifetime:   rt.lifetime(),
+		Footprint:  seen.Footprint,
+		Log:        seen.Log,
+		Since:      seen.Since,
+	}
+}
+
+// TransactionLifetime is how long an open transaction is served before a statement has to reach its worker.
+// A worker rolls back, in silence, a transaction that it hears nothing of for ten minutes.
+const TransactionLifetime = 5 * time.Second
+
+// TransactionPlace returns where an answer belongs that is kept by KeepForTransaction.
+func (rt *Route) TransactionPlace() answers.Place {
+	place := rt.Place()
+	place.Lifetime = min(place.Lifetime, TransactionLifetime)
+	private := &place.Audience.Rows
+	private.Connection = rt.Facts.Asker.Connection
+	private.Transaction = rt.Read.TransactionNumber + 1 // The first has the number 0, which stands for none here.
+	private.Statements = rt.Read.Statements
+	private.Changes.InWorkers = rt.Seen().Changes.InWorkers
+	return place
+}
+
+// context returns all that decides how duckgres understands the statement.
+func (rt *Route) context() answers.Context {
+	asker := rt.Facts.Asker
+	context := answers.Context{Login: asker.Login, Options: asker.Options, Settings: rt.Read.SettingsKey}
+	// Standalone duckgres gives every connection a new instance, and those are all alike.
+	if survey, isSurveyed := rt.Survey(); isSurveyed && rt.Can().HasWorkers {
+		context.Worker = survey.Key
+	}
+	if rt.hasUnknownWorker() {
+		seen := rt.Seen()
+		context.UnknownWorker = answers.Private{Connection: asker.Connection, Instance: seen.Instance, Changes: seen.Changes}
+	}
+	return context
+}
+
+// privateRows ties the answer to its connection if its rows may be true for no other.
+func (rt *Route) privateRows() answers.Private {
+	var private answers.Private
+	connection := rt.Facts.Asker.Connection
+	seen := rt.Seen()
+	if rt.showsAttachedDatabase() {
+		// Nothing follows the versions of that database, so any DDL may have changed it.
+		private.Connection = connection
+		private.Changes = seen.Changes
+	}
+	if rt.mayShowUnauditedView() {
+		private.Connection = connection
+	}
+	if rt.Read.UsesOIDs() && seen.Pin.Catalog != 0 {
+		// An OID may not be stale at all. A client takes it to its next statement, where it would mean
+		// another table or none. So the answer belongs to the very catalog that the instance has loaded.
+		private.Connection = connection
+		private.Instance = seen.Instance
+		private.LoadedCatalog = seen.Pin.Catalog
+		private.Changes.InWorkers = seen.Changes.InWorkers
+		if rt.mayHaveTablesOutsideLake() {
+			private.Changes.Ended = seen.Changes.Ended
+		}
+	}
+	return private
+}
+
+// lifetime returns how long the answer may be kept. If it can change in a way that catproxy would not
+// notice, that is only --max-staleness.
+func (rt *Route) lifetime() time.Duration {
+	flags := rt.Facts.Flags
+	mayGainUnauditedMacro := !rt.Can().CanReadMetadata && rt.Read.UsesHideableNames()
+	if rt.hasUnknownWorker() || rt.showsAttachedDatabase() || rt.mayShowUnauditedView() || mayGainUnauditedMacro {
+		return min(flags.MaxAge, flags.MaxStaleness)
+	}
+	return flags.MaxAge
+}
+
+// hasUnknownWorker reports whether nothing says what the connection's worker holds, or which access
+// rules its catalog views apply.
+func (rt *Route) hasUnknownWorker() bool {
+	_, isSurveyed := rt.Survey()
+	return rt.Can().HasWorkers && !isSurveyed
+}
+
+// showsAttachedDatabase reports whether the answer may list the contents of a database beside the lake.
+func (rt *Route) showsAttachedDatabase() bool {
+	survey, isSurveyed := rt.Survey()
+	return isSurveyed && survey.Attached && rt.Read.Plan.Reach.Catalogs == planner.AllCatalogs
+}
+
+// mayShowUnauditedView reports whether the answer may list the columns of a view of which nothing says
+// whether it reads files. Such a view's columns change without DDL, and differ between instances.
+func (rt *Route) mayShowUnauditedView() bool {
+	return !rt.Can().CanReadMetadata && rt.Read.Plan.Reach.Columns
+}
+
+// mayHaveTablesOutsideLake reports whether DDL can change OIDs on the instance without changing the lake.
+func (rt *Route) mayHaveTablesOutsideLake() bool {
+	survey, isSurveyed := rt.Survey()
+	return !isSurveyed || survey.HasLeftovers || survey.Attached
+}
