@@ -18,12 +18,14 @@ func read(plan *planner.Plan, schema, table string) Read {
 	return OfRead(plan, [][]byte{[]byte(schema), []byte(table)})
 }
 
-// generations returns one for each of a lake's first snapshots, each with a version of its own.
+// generations returns the generation of each of a lake's first snapshots. Every snapshot has a new schema version.
 func generations(t *testing.T, count int) (all []snapshotcache.Generation) {
 	lake := snapshotcache.New(snapshotcache.Options{MaxAge: time.Hour}).NewLake()
 	for id := range int64(count) {
 		g, err := lake.Confirm(func(from, _ int64) (first, last snapshotcache.Snapshot, err error) {
-			return snapshotcache.Snapshot{ID: from, SchemaVersion: from}, snapshotcache.Snapshot{ID: id, SchemaVersion: id}, nil
+			first = snapshotcache.Snapshot{ID: from, SchemaVersion: from}
+			last = snapshotcache.Snapshot{ID: id, SchemaVersion: id}
+			return first, last, nil
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -33,10 +35,14 @@ func generations(t *testing.T, count int) (all []snapshotcache.Generation) {
 	return all
 }
 
-// Each version changes one table, and the Log hears of several at a time, or of none.
+// Each version of the lake changes one table. The Log gets steps of up to three versions, and now and then a nil step,
+// which does not say what has changed.
 func TestAnAnswerIsNeverFoundAcrossAChangeOfItsTable(t *testing.T) {
-	random, tables := rand.New(rand.NewPCG(1, 2)), []string{"a", "b", "c", "d", "e"}
-	gens, changed, outlived := generations(t, 200), []string{""}, 0
+	random := rand.New(rand.NewPCG(1, 2))
+	tables := []string{"a", "b", "c", "d", "e"}
+	gens := generations(t, 200)
+	changed := []string{""} // the table that each version has changed
+	outlived := 0
 	var log Log
 	log.Behind(gens[0], false)
 	for heard := 0; heard < len(gens)-4; {
@@ -72,15 +78,26 @@ func TestWhatAStepTouches(t *testing.T) {
 	gens := generations(t, 2)
 	var log Log
 	log.Behind(gens[0], false)
-	log.Advance(gens[0], gens[1], &Step{Relations: []Relation{{"s", "Orders"}}, Schemas: []string{"new"}, Views: []Relation{{"main", "v"}}})
+	log.Advance(gens[0], gens[1], &Step{
+		Relations: []Relation{{"s", "Orders"}},
+		Schemas:   []string{"new"},
+		Views:     []Relation{{"main", "v"}},
+	})
 	for _, c := range []struct {
 		plan          *planner.Plan
 		schema, table string
 		touched       bool
 	}{
-		{existence, "s", "orders", true}, {existence, "s", "other", false}, {existence, "other", "orders", false},
-		{existence, "public", "v", false}, {columns, "public", "v", true}, {columns, "public", "t", false},
-		{columns, "s", "ord%", true}, {columns, "other", "ord%", false}, {columns, "public", "%", true}, {columns, "new", "%", true},
+		{existence, "s", "orders", true},
+		{existence, "s", "other", false},
+		{existence, "other", "orders", false},
+		{existence, "public", "v", false},
+		{columns, "public", "v", true},
+		{columns, "public", "t", false},
+		{columns, "s", "ord%", true},
+		{columns, "other", "ord%", false},
+		{columns, "public", "%", true},
+		{columns, "new", "%", true},
 	} {
 		if touched := log.Since(gens[1], read(c.plan, c.schema, c.table)).Same(gens[1]); touched != c.touched {
 			t.Errorf("%s with %s and %s: touched is %t", c.plan.SQL, c.schema, c.table, touched)
@@ -90,7 +107,8 @@ func TestWhatAStepTouches(t *testing.T) {
 
 func TestPendingThatHaveBeenForgottenTouchEverything(t *testing.T) {
 	var doubts Pending
-	r, other := read(existence, "s", "t"), OfSQL("drop table other")
+	r := read(existence, "s", "t")
+	other := OfSQL("drop table other")
 	for range len(doubts.recent) {
 		doubts.Begin(other)
 		doubts.End(other)
@@ -99,7 +117,8 @@ func TestPendingThatHaveBeenForgottenTouchEverything(t *testing.T) {
 		t.Error("a change of another table touches it")
 	}
 	doubts.Begin(other)
-	if doubts.End(other); !doubts.Touch(r, 0) || doubts.Touch(r, 1) {
+	doubts.End(other)
+	if !doubts.Touch(r, 0) || doubts.Touch(r, 1) {
 		t.Error("it does not go by the changes that it still knows")
 	}
 }

@@ -8,28 +8,33 @@ import (
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// A Target is something in DuckDB's catalog that DDL names. The names are as they were
-// written, without quotes. Schema is empty if the statement leaves it to the search path,
-// and may be a catalog's name. Table is empty for a schema itself.
+// A Target is a table, view or schema that DDL names. The names are spelled as in the statement, without their quotes.
 type Target struct {
-	Schema, Table string
-	// Contents is set for a schema whose tables may go with it.
+	// Schema is the part of the name before the table's, or the schema's own name if the target is a schema. It is
+	// empty if the statement leaves it to the search path. In a name such as ducklake.orders it is really a
+	// catalog.
+	Schema string
+	// Table is the name of the table or view. It is empty if the target is a schema.
+	Table string
+	// Contents is set for a schema that is dropped, since its tables may be dropped with it.
 	Contents bool
 }
 
-// Targets returns all that the statements of sql can create, alter or drop on duckgres. It
-// reports false if they may change more, or if that cannot be told.
+// Targets returns everything that the DDL statements in a text can create, alter or drop on duckgres. known is false if
+// they may change something that they do not name, or if one of them is not understood.
 func Targets(sql string) (targets []Target, known bool) {
-	var scanner rewrite.Scanner
 	known = true
-	scanner.ScanEach([]byte(sql), nil, func(st rewrite.Statement) {
-		if !st.Effect.Has(rewrite.DDL) {
+	var scanner rewrite.Scanner
+	scanner.ScanEach([]byte(sql), nil, func(statement rewrite.Statement) {
+		if !known || !statement.Effect.Has(rewrite.DDL) {
 			return
 		}
-		text := sql[st.Start:st.End]
-		r := targetReader{sql: text, words: sqltext.Split(text)}
-		known = known && !st.Effect.Has(rewrite.Opaque|rewrite.Shadows) && !slices.ContainsFunc(r.words, mayRunSQL) && r.statement()
-		targets = append(targets, r.targets...)
+		found, ok := targetsOfStatement(sql[statement.Start:statement.End], statement.Effect)
+		if !ok {
+			known = false
+			return
+		}
+		targets = append(targets, found...)
 	})
 	if !known {
 		return nil, false
@@ -37,89 +42,147 @@ func Targets(sql string) (targets []Target, known bool) {
 	return targets, true
 }
 
-func mayRunSQL(w sqltext.Word) bool { return w.IsName() && planner.MayRunDDL([]byte(w.Name)) }
+// targetsOfStatement returns the targets of one DDL statement. It reports false if the statement may change more.
+func targetsOfStatement(sql string, effect rewrite.Effect) ([]Target, bool) {
+	// An opaque statement may run other DDL, and one that shadows may change the catalog views themselves.
+	if effect.Has(rewrite.Opaque | rewrite.Shadows) {
+		return nil, false
+	}
+	words := sqltext.Split(sql)
+	if slices.ContainsFunc(words, mayRunDDL) {
+		return nil, false
+	}
+	reader := targetReader{sql: sql, words: words}
+	understood := reader.readStatement()
+	return reader.targets, understood
+}
 
-// A targetReader takes one statement's words from the front. Its methods report whether
-// they found what they expect.
+// mayRunDDL reports whether a word may be the name of a function that runs DDL of its own, such as postgres_execute.
+func mayRunDDL(word sqltext.Word) bool {
+	return word.IsName() && planner.MayRunDDL([]byte(word.Name))
+}
+
+// A targetReader collects the targets of one DDL statement. Each of its read methods takes words from the front of the
+// statement, and reports whether they were what it expects. After a false result the targets are of no use.
 type targetReader struct {
-	sql     string
+	sql string
+	// words are the words of sql that have not been read yet.
 	words   sqltext.Words
 	targets []Target
 }
 
-func (r *targetReader) statement() bool {
-	switch {
-	case r.words.Take("create"):
-		for len(r.words) > 0 && r.words[0].Kind == sqltext.Bare {
-			if isPrefix, _ := sqltext.CreatePrefix(r.words[0].Name); !isPrefix {
-				break
-			}
-			r.words = r.words[1:]
-		}
-		if r.words.Take("schema") {
-			r.words.Take("if", "not", "exists")
-			return r.schema(false) && len(r.words) == 0
-		}
-		if !r.words.TakeOneOf("table", "view") {
-			return false
-		}
-		r.words.Take("if", "not", "exists")
-		return r.table()
-	case r.words.Take("drop", "schema"):
-		r.words.Take("if", "exists")
-		return r.list(func() bool { return r.schema(true) })
-	case r.words.Take("drop"):
-		if !r.words.TakeOneOf("table", "view") {
-			return false
-		}
-		r.words.Take("if", "exists")
-		return r.list(r.table)
-	case r.words.Take("truncate"):
-		r.words.Take("table")
-		return r.list(r.table)
-	case r.words.Take("alter"):
-		return r.words.TakeOneOf("table", "view") && r.alteration()
-	}
-	return false
+func (r *targetReader) atEnd() bool {
+	return len(r.words) == 0
 }
 
-func (r *targetReader) alteration() bool {
-	r.words.Take("if", "exists")
-	r.words.Take("only")
-	if !r.table() {
+func (r *targetReader) skipWord() {
+	r.words = r.words[1:]
+}
+
+// readStatement reads CREATE, DROP, TRUNCATE or ALTER. It understands no other statement.
+func (r *targetReader) readStatement() bool {
+	switch {
+	case r.words.Take("create"):
+		return r.readCreate()
+	case r.words.Take("drop"):
+		return r.readDrop()
+	case r.words.Take("truncate"):
+		r.words.Take("table")
+		return r.readList(r.readTable)
+	case r.words.Take("alter"):
+		return r.readAlter()
+	default:
 		return false
 	}
-	for schema := r.targets[0].Schema; len(r.words) > 0; {
+}
+
+// readCreate reads what follows CREATE, for a schema, table or view.
+func (r *targetReader) readCreate() bool {
+	r.skipCreatePrefixes()
+	switch {
+	case r.words.Take("schema"):
+		r.words.Take("if", "not", "exists")
+		// Words after the name could create tables in the new schema.
+		return r.readSchema(false) && r.atEnd()
+	case r.words.TakeOneOf("table", "view"):
+		r.words.Take("if", "not", "exists")
+		return r.readTable()
+	default:
+		return false
+	}
+}
+
+// skipCreatePrefixes skips the keywords between CREATE and the kind of object, such as OR REPLACE and TEMP.
+func (r *targetReader) skipCreatePrefixes() {
+	for !r.atEnd() && r.words[0].Kind == sqltext.Bare {
+		isPrefix, _ := sqltext.CreatePrefix(r.words[0].Name)
+		if !isPrefix {
+			return
+		}
+		r.skipWord()
+	}
+}
+
+// readDrop reads what follows DROP, for schemas, tables or views.
+func (r *targetReader) readDrop() bool {
+	switch {
+	case r.words.Take("schema"):
+		r.words.Take("if", "exists")
+		return r.readList(func() bool { return r.readSchema(true) })
+	case r.words.TakeOneOf("table", "view"):
+		r.words.Take("if", "exists")
+		return r.readList(r.readTable)
+	default:
+		return false
+	}
+}
+
+// readAlter reads what follows ALTER, for a table or view. After RENAME TO, the new name is a target too.
+func (r *targetReader) readAlter() bool {
+	if !r.words.TakeOneOf("table", "view") {
+		return false
+	}
+	r.words.Take("if", "exists")
+	r.words.Take("only")
+	if !r.readTable() {
+		return false
+	}
+	schema := r.targets[0].Schema
+	for !r.atEnd() {
 		switch {
 		case r.words.Take("set", "schema"):
-			return false
+			return false // A move to another schema is not followed, and so counts as a change of everything.
 		case r.words.Take("rename", "to"):
-			if !r.table() {
+			if !r.readTable() {
 				return false
 			}
-			r.targets[len(r.targets)-1].Schema = schema
+			r.targets[len(r.targets)-1].Schema = schema // A renamed table stays in its schema.
 		default:
-			r.words = r.words[1:]
+			r.skipWord()
 		}
 	}
 	return true
 }
 
-// list reads items between commas, up to the statement's end.
-func (r *targetReader) list(item func() bool) bool {
-	for item() {
-		if len(r.words) == 0 || r.words[0].Symbol != ',' {
-			r.words.TakeOneOf("cascade", "restrict")
-			return len(r.words) == 0
+// readList reads names with commas between them, each with readItem. Only CASCADE or RESTRICT may follow the last.
+func (r *targetReader) readList(readItem func() bool) bool {
+	for {
+		if !readItem() {
+			return false
 		}
-		r.words = r.words[1:]
+		if r.atEnd() || r.words[0].Symbol != ',' {
+			break
+		}
+		r.skipWord()
 	}
-	return false
+	r.words.TakeOneOf("cascade", "restrict")
+	return r.atEnd()
 }
 
-func (r *targetReader) table() bool {
-	parts := r.name()
-	if len(parts) == 0 {
+// readTable reads the name of a table or view, and adds it to the targets. It ignores a catalog before the schema.
+func (r *targetReader) readTable() bool {
+	parts, ok := r.readName()
+	if !ok {
 		return false
 	}
 	target := Target{Table: parts[len(parts)-1]}
@@ -130,28 +193,40 @@ func (r *targetReader) table() bool {
 	return true
 }
 
-func (r *targetReader) schema(contents bool) bool {
-	parts := r.name()
-	if len(parts) > 0 {
-		r.targets = append(r.targets, Target{Schema: parts[len(parts)-1], Contents: contents})
+// readSchema reads the name of a schema, and adds it to the targets. It ignores a catalog before the name. withContents
+// says that the statement affects the schema's tables too.
+func (r *targetReader) readSchema(withContents bool) bool {
+	parts, ok := r.readName()
+	if !ok {
+		return false
 	}
-	return len(parts) > 0
+	r.targets = append(r.targets, Target{Schema: parts[len(parts)-1], Contents: withContents})
+	return true
 }
 
-// name reads a qualified name and returns its parts, or none if it is spelt in a way that
-// is not followed here.
-func (r *targetReader) name() (parts []string) {
-	n := r.words.NameLength()
-	for i := 0; i < n; i += 2 {
+// readName reads a name of one or more parts, and returns the parts without their quotes. It reports false if there is
+// no name, or if it is spelled in a way that is not understood here.
+func (r *targetReader) readName() (parts []string, ok bool) {
+	length := r.words.NameLength()
+	if length == 0 {
+		return nil, false
+	}
+	for i := 0; i < length; i += 2 { // Every other word is a dot.
 		part := r.words[i].Spelling(r.sql)
 		if part == "" {
-			return nil
+			return nil, false
 		}
 		parts = append(parts, part)
 	}
-	// U&"..." and a string constant as a name's last part end the name early.
-	if r.words = r.words[n:]; len(r.words) > 0 && (r.words[0].Symbol == '&' || r.words[0].Symbol == '.' || r.words[0].Kind == sqltext.String) {
-		return nil
+	r.words = r.words[length:]
+	if !r.atEnd() && mayContinueName(r.words[0]) {
+		return nil, false
 	}
-	return parts
+	return parts, true
+}
+
+// mayContinueName reports whether the word after a name shows that the lexer has ended the name too early. That happens
+// with a Unicode escape, as in U&"\0061", and with a string constant as a part, as in s.'t'.
+func mayContinueName(next sqltext.Word) bool {
+	return next.Symbol == '&' || next.Symbol == '.' || next.Kind == sqltext.String
 }
