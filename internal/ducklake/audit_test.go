@@ -14,8 +14,10 @@ func TestAnAuditSaysWhatTheMetadataTablesDoNot(t *testing.T) {
 	if err != nil || plain.Clashes || plain.FileViews > 0 || plain.Extent != (Extent{Tables: 5, Columns: 70}) {
 		t.Errorf("got %+v and %v", plain, err)
 	}
-	odd, err := ParseAudit(result("snapshot,5", "columns,70", "clash,", "ghost,7", "view,SELECT * FROM read_csv('a.csv')"))
-	if err != nil || !odd.Clashes || odd.FileViews != 1 || !strings.Contains(Version{Audit: odd}.tables(), "NOT IN (7)") {
+	const fileView = "view,SELECT * FROM read_csv('a.csv')"
+	odd, err := ParseAudit(result("snapshot,5", "columns,70", "clash,", "ghost,7", fileView))
+	skipsGhost := strings.Contains(Version{Audit: odd}.tables(), "NOT IN (7)")
+	if err != nil || !odd.Clashes || odd.FileViews != 1 || !skipsGhost {
 		t.Errorf("got %+v and %v", odd, err)
 	}
 }

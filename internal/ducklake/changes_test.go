@@ -33,11 +33,16 @@ func TestChangesMadeAreReadOrElseEverythingHasChanged(t *testing.T) {
 
 func TestAStepHoldsOnlyIfAllItsSnapshotsAreThere(t *testing.T) {
 	rows := [][]string{
-		{"relation", "1", "renamed", "t", "f"}, {"relation", "2", "v", "f", "t"},
-		{"snapshots", "3", "", "f", "f"}, {"schema", "1", "gone", "t", "f"}, {"schema", "2", "main", "f", "f"},
+		{"relation", "1", "renamed", "t", "f"},
+		{"relation", "2", "v", "f", "t"},
+		{"snapshots", "3", "", "f", "f"},
+		{"schema", "1", "gone", "t", "f"},
+		{"schema", "2", "main", "f", "f"},
 	}
 	want := &footprint.Step{
-		Relations: []footprint.Relation{{Schema: "gone", Name: "renamed"}}, Schemas: []string{"gone"}, Views: []footprint.Relation{{Schema: "main", Name: "v"}},
+		Relations: []footprint.Relation{{Schema: "gone", Name: "renamed"}},
+		Schemas:   []string{"gone"},
+		Views:     []footprint.Relation{{Schema: "main", Name: "v"}},
 	}
 	if got, err := parseStep(rows, 3); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v and error %v", got, err)

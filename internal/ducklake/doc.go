@@ -1,54 +1,70 @@
-// Package ducklake knows DuckLake's metadata tables and how duckgres presents
-// them: it writes the SQL that catproxy sends, reads the errors that come back,
-// and watches the metadata database. Every name in its SQL is quoted.
+// Package ducklake writes the SQL that catproxy sends to duckgres, and reads the results. It knows DuckLake's
+// metadata tables, and how duckgres presents a lake. Apart from the [Watcher], which has connections of its
+// own to the metadata database, it does no I/O: the caller runs the statements.
 //
-// The statements that run most often call functions as system.main.f. DuckDB looks for any other
-// name in the lake first. That takes a query of the metadata database, and after DDL a reload of
-// the whole catalog.
+// # Rules for the SQL
+//
+// A name that comes from a client or an operator is never written into a statement unchecked. It is quoted,
+// written in hexadecimal or sent as a parameter, unless it has only letters, digits and underscores.
+//
+// duckgres chooses how to translate a statement by the words in its text, including those in comments and
+// constants. So the SQL is explained in Go comments, and any change to its words needs a test on duckgres.
+//
+// The statements that run most often call DuckDB's functions by their full names, as in system.main.min.
+// DuckDB looks for any shorter name in the lake first. That takes a query of the metadata database, and after
+// DDL a reload of the whole catalog.
 //
 // # The light source
 //
-// Every slow catalog read goes through duckdb_tables(), which fetches each table's statistics. The
-// light source makes the same rows without them, and reaches a statement in one of two forms.
+// Every slow catalog read goes through DuckDB's own duckdb_tables(), which fetches each table's statistics.
+// That is called the scan. The light source ([Light]) is a query that lists the same tables without fetching
+// statistics. It reaches a client's statement in one of two forms.
 //
-// An [Inlining] puts it into the statement's own text, along with the views that are built on
-// duckdb_tables(). Their definitions are those of the instance, so they hold for any release.
+// An [Inlining] puts it into the statement's own text, along with the views that are built on duckdb_tables().
+// Their definitions are read from the DuckDB instance by a [Survey], so they follow the release of duckgres.
 //
-// A [Macro] is a temporary one named duckdb_tables, which takes the built-in's place in every view. It is
-// never committed, so it reaches neither the next statement nor a worker's next session. In a
-// client's transaction it is tied to that one's start time, since a worker can end one in silence.
+// A [Macro] is a temporary macro named duckdb_tables, which hides DuckDB's own function from every view. The
+// caller creates it in a transaction and never commits it, so that it reaches neither the client's next
+// statement nor a worker's next session.
 //
-// The source takes its tables from the metadata, with made-up OIDs that reach no client, or from
-// duckdb_columns() if real OIDs or a transaction's own DDL matter. The second binds every view: DuckDB
-// works out its columns, and keeps them for that version of the catalog, even if they come of DDL
-// that is rolled back. So it is used only where that does no harm and costs less than the scan.
-// Expiry deletes rows that only old snapshots see, so a read of the metadata counts only if the
-// generation is the same afterwards.
+// The light source normally takes the tables from the metadata tables, and makes up their OIDs. If real OIDs
+// or a transaction's own DDL matter, it takes them from duckdb_columns() instead. That function binds every
+// view: DuckDB works out the view's columns, and keeps them for that version of the catalog, even if they come
+// from DDL that is later rolled back. So the caller uses it only where binding does no harm and costs less
+// than the scan.
 //
-// The source knows names, OIDs, widths, comments and row counts, but not a table's SQL. Outside a
-// transaction a column that it does not know raises an error, and the read is forwarded. Inside one
-// it is NULL, once DuckDB's plans have shown that no view of duckgres's reads it.
+// The light source can supply names, OIDs, numbers of columns, comments and row counts, but not a table's SQL
+// or tags. A statement that reads a column without a true value gets an error, and the caller then forwards
+// it. In a client's transaction an error would do harm, so there such a column is NULL. The caller first makes
+// sure, with [Views.UnexpectedViews], that no view of duckgres's reads it.
 //
 // # Stand-ins
 //
-// A scoped login may neither create a macro nor read the views' definitions. For it, a [StandIn] imitates
-// information_schema.tables and pg_tables. Those change between releases, so only the tables' names and
-// kinds are trusted, and other columns once a check has found them as expected.
+// A scoped login may neither create a macro nor read the views' definitions. For such a login, a [StandIn]
+// imitates information_schema.tables and pg_tables. Those views change between releases of duckgres, so the
+// caller trusts only the tables' names and kinds. It trusts the other columns of information_schema.tables
+// once [UnusualTables] has found them as expected.
 //
 // # The second metadata connection
 //
-// DuckLake holds one connection to the metadata database for a statement or transaction that uses the
-// lake. A read of the metadata tables takes another, for just as long. In a client's transaction, its
-// idle_in_transaction_session_timeout is set to 0 first, since that would fail the client's COMMIT.
+// DuckLake holds one connection to the metadata database for each statement or transaction that uses the lake.
+// A read of the metadata tables takes a second one, for just as long. In a client's transaction that second
+// connection then sits idle, so [LiftIdleTimeout] has to run first.
 //
-// Package gate lets one connection of a lake at a time wait for that second one. So a pool needs one
-// spare connection for each catproxy process. Outside a transaction, a statement that reads only the
-// metadata tables takes a single connection, provided that it calls every function as system.main.f.
+// Package gate lets only one client connection of a lake at a time wait for a second connection. A pooler
+// in front of the metadata database therefore needs one spare connection for each catproxy process. Outside a
+// transaction, a statement that reads only the metadata tables takes a single connection, provided that it
+// calls every function by its full name.
 //
-// A build that does not hide the metadata catalog also takes the second connection for duckdb_tables().
-// DuckDB's other lists, which the pin and the survey read, then only check that connection's health.
-// The client's own read would do the same, and duckgres turns the check off if it knows of a pooler.
+// Some builds of DuckLake do not hide the metadata database from DuckDB's catalog. On those, duckdb_tables()
+// takes the second connection too. DuckDB's other lists, which [PinQuery] and [SurveyQuery] read, only check
+// that connection's health. The client's own read would do the same, and duckgres turns the check off if it
+// knows of a pooler.
 package ducklake
 
-// catalog is the name under which duckgres attaches the lake.
-const catalog = "ducklake"
+const (
+	// catalog is the name under which duckgres attaches the lake.
+	catalog = "ducklake"
+	// metadataCatalog is the name under which DuckLake attaches the lake's metadata database.
+	metadataCatalog = "__ducklake_metadata_" + catalog
+)

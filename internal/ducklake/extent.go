@@ -1,13 +1,15 @@
 package ducklake
 
-// An Extent says how much a scan of the lake has to fetch.
+// An Extent is the size of a lake, in the terms that decide how long a scan takes.
 type Extent struct {
+	// Tables is the number of tables in the lake.
 	Tables int
-	// Columns counts those that have statistics.
+	// Columns is the number of columns that have statistics, all of which a scan fetches.
 	Columns int
 }
 
-// countColumns returns the expression for [Extent.Columns]. Statistics have no history.
+// countColumns returns the subquery that gives [Extent.Columns]. It takes no snapshot, since DuckLake keeps only
+// the newest statistics.
 func (m Metadata) countColumns() string {
-	return "(SELECT count(*) FROM " + m.prefix() + "ducklake_table_column_stats)"
+	return subquery("SELECT count(*) FROM", m.table("ducklake_table_column_stats"))
 }

@@ -99,7 +99,9 @@ func TestFindConfirmsSpellingAndKind(t *testing.T) {
 }
 
 func TestProbeQuotesItsNames(t *testing.T) {
-	if got, want := (Relation{"public", `a".b`}).Probe(), `SELECT 1 FROM "ducklake"."main"."a"".b" LIMIT 0`; got != want {
+	const want = `SELECT 1 FROM "ducklake"."main"."a"".b" LIMIT 0`
+	got := Relation{"public", `a".b`}.Probe()
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

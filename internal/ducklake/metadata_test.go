@@ -11,7 +11,7 @@ import (
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
-// result has one row for each text, whose values are separated by commas.
+// result returns a result with one row for each text. Commas separate the values of a row.
 func result(rows ...string) *wire.Result {
 	r := &wire.Result{Count: len(rows)}
 	for _, row := range rows {

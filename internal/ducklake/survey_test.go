@@ -35,10 +35,18 @@ func TestWorkersLookAlikeUnlessASessionHasLeftSomething(t *testing.T) {
 
 func TestASurveySaysWhatAnInstanceHolds(t *testing.T) {
 	s := survey(t, "table,memory,app,t,", "setting,,default_collation,nocase,")
-	if !s.Collates || survey(t, "setting,,default_collation,,").Collates || !s.MayHold(Relation{Name: "t"}) || s.MayHold(Relation{Name: "e"}) {
-		t.Errorf("got %+v", s)
+	if !s.Collates || survey(t, "setting,,default_collation,,").Collates {
+		t.Errorf("the collation: got %+v", s)
 	}
-	if !s.HasLeftovers || survey(t, "view,memory,main,pg_type,", "view,memory,main,information_schema_new_compat,", "table,memory,main,__duckgres_column_metadata,").HasLeftovers {
+	if !s.MayHold(Relation{Name: "t"}) || s.MayHold(Relation{Name: "e"}) {
+		t.Errorf("the memory catalog: got %+v", s)
+	}
+	untouched := survey(t,
+		"view,memory,main,pg_type,",
+		"view,memory,main,information_schema_new_compat,",
+		"table,memory,main,__duckgres_column_metadata,",
+	)
+	if !s.HasLeftovers || untouched.HasLeftovers {
 		t.Error("duckgres's own relations are not told from what sessions have left")
 	}
 	if _, err := ParseSurvey(result("view,memory")); err == nil {
@@ -73,10 +81,16 @@ func TestWhatMayHideANameInAStatement(t *testing.T) {
 		}
 	}
 	for row, hides := range map[string]bool{
-		"relation,pg_policies": true, "relation,pg_backup": false, "macro,pg_get_userbyid": true, "macro,duckdb_columns": true, "macro,other": false,
-		"relation,duckdb_views": true, "relation,duckdb_events": false,
+		"relation,pg_policies":   true,
+		"relation,pg_backup":     false,
+		"relation,duckdb_views":  true,
+		"relation,duckdb_events": false,
+		"macro,pg_get_userbyid":  true,
+		"macro,duckdb_columns":   true,
+		"macro,other":            false,
 	} {
-		if audit, err := ParseAudit(result("snapshot,5", "columns,70", row)); err != nil || audit.Hides(reach) != hides {
+		audit, err := ParseAudit(result("snapshot,5", "columns,70", row))
+		if err != nil || audit.Hides(reach) != hides {
 			t.Errorf("in the lake, %s: got %+v and %v", row, audit, err)
 		}
 	}
@@ -84,8 +98,8 @@ func TestWhatMayHideANameInAStatement(t *testing.T) {
 
 func TestTheLightSourceOutlivesANewColumnButNotAChangedOne(t *testing.T) {
 	var known []string
-	for _, column := range builtInColumns {
-		known = append(known, `"`+column[0]+`" `+column[1])
+	for _, column := range imitatedColumns {
+		known = append(known, `"`+column.name+`" `+column.dataType)
 	}
 	same := "STRUCT(" + strings.Join(known, ", ") + ")"
 	for rowType, want := range map[string][2]bool{

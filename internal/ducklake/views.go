@@ -1,224 +1,77 @@
 package ducklake
 
 import (
-	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/catproxy/catproxy/internal/planner"
-	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// Views are those of one DuckDB instance that are built on duckdb_tables(), rewritten to read
-// another list of tables. They come from the instance's own definitions, so they hold for any
-// release of duckgres. A Views is never changed.
+// Views has those catalog views of one DuckDB instance that are built on duckdb_tables(), rewritten to read a light
+// source instead. They are made from the instance's own definitions, so they follow its release of duckgres. A view
+// whose definition is not understood is left out, and a statement that needs it cannot be inlined.
+//
+// Nothing changes a Views once it is made, so connections can share it.
 type Views struct {
-	// byName has them by catalog, schema and name.
+	// byName has the views by their full names in lower case, such as memory.main.pg_class_full.
 	byName map[string]*view
-	// bySpelling says what each of a statement's spellings comes to.
+	// bySpelling has the replacement for each of [planner.Spellings], such as pg_catalog.pg_class. It follows from what
+	// duckgres was seen to translate that spelling into.
 	bySpelling map[string]replacement
-	// inMemory has the names of all relations in memory.main.
+	// inMemory has the names of all tables and views in memory.main, in lower case.
 	inMemory map[string]bool
 }
 
-// A view is one WITH query of a rewritten statement.
+// A view is a catalog view that has been rewritten as a WITH query.
 type view struct {
-	// name is the view's own, without its schema. withName is that of the WITH query.
-	name, withName string
-	// query is in DuckDB's syntax, and hidden is the whole WITH query in PostgreSQL's.
-	query, hidden string
-	// needs has the other views that it reads, each after those that it needs itself.
+	// name is the view's own name, without its catalog and schema.
+	name string
+	// withName is the name of the WITH query, such as catproxy_view0.
+	withName string
+	// query is the view's rewritten query, in DuckDB's syntax.
+	query string
+	// withQuery is the whole WITH query, as it goes into a statement. It is in PostgreSQL's syntax, and has query in
+	// hexadecimal.
+	withQuery string
+	// needs has the other views that this one reads, directly or not. Each comes after the views that it reads itself.
 	needs []*view
-	// isDuckgres is set for one in the memory catalog.
+	// isDuckgres is set for a view in memory.main, where duckgres keeps its own. The other views are DuckDB's.
 	isDuckgres bool
 }
 
-// A replacement is what takes the place of a [planner.Mention].
-type replacement struct {
-	// relation is set for a relation. For a lookup, around has the text between the uses of its argument.
-	relation *view
-	around   []string
-	needs    []*view
-}
-
-// listOfTables stands for duckdb_tables() itself. Its query is the light source.
+// listOfTables stands for duckdb_tables() itself among the views that another one needs. It has no query of its own,
+// since each statement brings its own light source.
 var listOfTables = &view{name: "duckdb_tables", withName: "catproxy_tables"}
 
-const inMemoryMain, inSystemMain = "memory.main.", "system.main."
-
-// definitions are what a survey has found for [Views].
-type definitions struct {
-	// views has their CREATE statements, by catalog, schema and name. All names are in lower case.
-	views map[string]string
-	// relations and macros are the names in memory.main.
-	relations, macros map[string]bool
-	// toRegclass is that macro's parameter, a space, and its expression.
-	toRegclass string
-	// translated is what duckgres has made of askTranslations.
-	translated string
+// A replacement takes the place of a [planner.Mention] in a client's statement. A mention is either a relation, such as
+// pg_class, or a lookup, such as 'orders'::regclass. The zero value means that no replacement is known.
+type replacement struct {
+	// relation is the view that replaces a relation. It is nil for a lookup.
+	relation *view
+	// aroundArgument is the expression that replaces a lookup, split at each place where the lookup's argument goes.
+	aroundArgument []string
+	// needs has the views that the statement must then define. Each comes after the views that it reads.
+	needs []*view
 }
 
-func newDefinitions() definitions {
-	return definitions{views: map[string]string{}, relations: map[string]bool{}, macros: map[string]bool{}}
+func (r replacement) isKnown() bool {
+	return len(r.needs) > 0
 }
 
-// askTranslations is a WITH query that nothing reads, and that DuckDB therefore does not even bind.
-// It has each spelling once. In current_query(), a survey sees what duckgres has translated them into.
-var askTranslations = func() string {
-	relations, expressions := planner.Spellings()
-	for _, relation := range relations {
-		expressions = append(expressions, "(SELECT 1 FROM "+relation+")")
-	}
-	expressions = append(expressions, "1 AS catproxy_asked")
-	return "catproxy_asked AS (SELECT " + strings.Join(expressions, afterSpelling) + ")"
-}()
-
-const (
-	afterSpelling = " AS catproxy_spelling, "
-	// readTranslations is the expression for [definitions.translated].
-	readTranslations = `regexp_extract(current_query(), 'catproxy_asked AS [(]SELECT (.*?)1 AS catproxy_asked', 1)`
-)
-
-var (
-	viewDefinition   = regexp.MustCompile(`(?s)^CREATE (?:TEMP )?VIEW [\w."]+ AS (.*);\s*$`)
-	askedRelation    = regexp.MustCompile(`^\(SELECT 1 FROM ([\w."]+)\)$`)
-	callOfToRegclass = regexp.MustCompile(`^(memory\.main\.)?to_regclass\('` + planner.LookupArgument + `'\)$`)
-	lookupArgument   = regexp.MustCompile(`'?` + planner.LookupArgument + `'?`)
-)
-
-// A viewMaker makes Views. Whatever it does not understand it leaves out, and a statement that needs that then scans.
-type viewMaker struct {
-	definitions
-	*Views
-	visited map[string]bool
-}
-
-func newViews(found definitions) *Views {
-	m := viewMaker{
-		definitions: found,
-		Views: &Views{
-			byName:     map[string]*view{},
-			bySpelling: map[string]replacement{},
-			inMemory:   found.relations,
-		},
-		visited: map[string]bool{},
-	}
-	for _, name := range slices.Sorted(maps.Keys(found.views)) {
-		m.view(name)
-	}
-	relations, lookups := planner.Spellings()
-	translated := strings.Split(found.translated, afterSpelling)
-	if len(translated) != len(lookups)+len(relations)+1 {
-		return m.Views
-	}
-	for i, spelling := range lookups {
-		m.bySpelling[spelling] = m.lookup(translated[i])
-	}
-	for i, spelling := range relations {
-		var relation *view
-		if name := askedRelation.FindStringSubmatch(translated[len(lookups)+i]); name != nil {
-			relation = m.inSearchPath(sqltext.Split(name[1]).Name())
-		}
-		m.bySpelling[spelling] = replacementBy(relation)
-	}
-	return m.Views
-}
-
+// replacementBy returns the replacement that reads a view, or the zero replacement if the view is nil.
 func replacementBy(relation *view) replacement {
 	if relation == nil {
 		return replacement{}
 	}
-	return replacement{relation: relation, needs: append(slices.Clone(relation.needs), relation)}
+	return replacement{relation: relation, needs: relation.needsAndItself()}
 }
 
-// view returns the one with a full name, or nil if it does not read the list of tables.
-func (m viewMaker) view(fullName string) *view {
-	if m.visited[fullName] {
-		return m.byName[fullName]
-	}
-	m.visited[fullName] = true
-	definition := viewDefinition.FindStringSubmatch(m.views[fullName])
-	if definition == nil {
-		return nil
-	}
-	home := fullName[:strings.LastIndexByte(fullName, '.')+1]
-	query, needs := m.rewrite(definition[1], home)
-	if len(needs) == 0 {
-		return nil
-	}
-	v := &view{
-		name:       strings.TrimPrefix(fullName, home),
-		withName:   fmt.Sprint("catproxy_view", len(m.byName)),
-		query:      query,
-		needs:      needs,
-		isDuckgres: home == inMemoryMain,
-	}
-	v.hidden = hiddenWithQuery(v.withName, "NOT MATERIALIZED", query)
-	m.byName[fullName] = v
-	return v
+// needsAndItself returns all the views that a statement must define in order to read this one, in a valid order.
+func (v *view) needsAndItself() []*view {
+	return append(slices.Clone(v.needs), v)
 }
 
-// rewrite returns a definition as it has to read outside its home, which is a catalog and schema with a
-// final dot. It names WITH queries in the place of duckdb_tables() and the views over that, and returns those.
-func (m viewMaker) rewrite(sql, home string) (rewritten string, needs []*view) {
-	var edits []sqltext.Edit
-	words := sqltext.Split(sql)
-	for i := 1; i < len(words); i++ {
-		length := words[i:].NameLength()
-		if length == 0 {
-			continue
-		}
-		name, before, after := words[i:].Name(), words[i-1], words[i+length:]
-		edit := sqltext.Edit{Start: words[i].Start, End: words[i+length-1].End}
-		i += length - 1
-		isCall := len(after) > 1 && after[0].Symbol == '('
-		isInFrom := before.Is("from") || before.Is("join")
-		fullName := inHome(name, home)
-		bareName, isInMemory := strings.CutPrefix(fullName, inMemoryMain)
-
-		var read *view
-		switch {
-		case isCall && strings.TrimPrefix(name, inSystemMain) == listOfTables.name:
-			read, edit.End = listOfTables, after[1].End
-		case !isCall && (isInFrom || before.Symbol == ','):
-			read = m.view(fullName)
-		}
-		switch {
-		case read != nil:
-			edit.Text = read.withName
-			needs = addViews(needs, replacementBy(read).needs)
-		case isInMemory && (isCall && m.macros[bareName] || !isCall && isInFrom && m.relations[bareName]):
-			edit.Text = inMemoryMain + sqltext.QuoteName(bareName)
-		case !isCall && isInFrom && strings.HasPrefix(name, "duckdb_"):
-			edit.Text = inSystemMain + name
-		default:
-			continue
-		}
-		edits = append(edits, edit)
-	}
-	return sqltext.Splice(sql, edits), needs
-}
-
-// inHome returns the full name of what a definition names, if that is in its home or among DuckDB's own.
-func inHome(name, home string) string {
-	parts := strings.Split(name, ".")
-	switch {
-	case len(parts) == 1 && strings.HasPrefix(name, "duckdb_"):
-		return inSystemMain + name
-	case len(parts) == 1:
-		return home + name
-	case len(parts) == 2 && parts[0] == "main":
-		homeCatalog, _, _ := strings.Cut(home, ".")
-		return homeCatalog + "." + name
-	case len(parts) == 2:
-		return "system." + name
-	}
-	return name
-}
-
-// addViews appends those of more that views lacks.
+// addViews appends to views those of more that it does not yet have, and keeps their order.
 func addViews(views, more []*view) []*view {
 	for _, v := range more {
 		if !slices.Contains(views, v) {
@@ -228,47 +81,70 @@ func addViews(views, more []*view) []*view {
 	return views
 }
 
-// lookup returns the replacement for an expression that duckgres has made of a lookup.
-func (m viewMaker) lookup(translated string) replacement {
-	if callOfToRegclass.MatchString(translated) {
-		parameter, expression, _ := strings.Cut(m.toRegclass, " ")
-		var uses []sqltext.Edit
-		for _, w := range sqltext.Split(expression) {
-			if w.IsName() && w.Name == parameter {
-				uses = append(uses, sqltext.Edit{Start: w.Start, End: w.End, Text: planner.LookupArgument})
-			}
+// Unknown returns those of the four main catalog relations that cannot be read over a light source on this instance,
+// because their translation or their definition was not understood.
+func (v *Views) Unknown() (unknown []planner.Source) {
+	for _, source := range []planner.Source{planner.Tables, planner.PGTables, planner.PGClass, planner.PGNamespace} {
+		if v.bySpelling[string(source)].relation == nil {
+			unknown = append(unknown, source)
 		}
-		translated = sqltext.Splice(expression, uses)
 	}
-	expression, needs := m.rewrite(translated, inMemoryMain)
-	// It goes into the client's own text, which has to stay in PostgreSQL's grammar.
-	if len(needs) == 0 || planner.Parse("SELECT "+expression).Reach.Moves {
-		return replacement{}
-	}
-	return replacement{around: lookupArgument.Split(expression, -1), needs: needs}
+	return unknown
 }
 
-// inSearchPath returns the view that a name means in a statement, or nil if that is none of them or is in doubt.
+// These prefixes turn an object's name into its full name. duckgres keeps its views and macros in memory.main, and
+// DuckDB keeps its own in the catalog system.
+const (
+	inMemoryMain      = "memory.main."
+	inSystemMain      = "system.main."
+	inSystemPGCatalog = "system.pg_catalog."
+)
+
+// inSearchPath returns the view that DuckDB finds under a name in a client's statement. It returns nil if that is not
+// one of these views, or if it depends on the session's search path.
 func (v *Views) inSearchPath(name string) *view {
-	switch parts := strings.Count(name, ".") + 1; {
-	case name == "duckdb_tables()", name == inSystemMain+"duckdb_tables()":
+	if name == "duckdb_tables()" || name == inSystemMain+"duckdb_tables()" {
 		return listOfTables
-	case parts == 1 && v.inMemory[name]: // Whether that one comes first depends on the search path.
-		return nil
-	case parts == 1 && v.byName[inSystemMain+name] != nil:
-		return v.byName[inSystemMain+name]
-	case parts == 1:
-		return v.byName["system.pg_catalog."+name]
 	}
-	return v.byName[inHome(name, inSystemMain)]
+	if strings.Contains(name, ".") {
+		return v.byName[fullNameFrom(inSystemMain, name)]
+	}
+	if v.inMemory[name] {
+		// The search path decides whether memory.main's relation or DuckDB's own of that name comes first.
+		return nil
+	}
+	if found := v.byName[inSystemMain+name]; found != nil {
+		return found
+	}
+	return v.byName[inSystemPGCatalog+name]
 }
 
-// size returns an estimate of the bytes that v keeps alive.
+// fullNameFrom returns the full name that a name would have in the definition of a view, supposing that it means an
+// object beside that view or one of DuckDB's own. home is the view's catalog and schema, with a final dot.
+func fullNameFrom(home, name string) string {
+	parts := strings.Split(name, ".")
+	switch {
+	case len(parts) == 1 && isNamedLikeDuckDBList(name):
+		return inSystemMain + name
+	case len(parts) == 1:
+		return home + name
+	case len(parts) == 2 && parts[0] == "main":
+		homeCatalog, _, _ := strings.Cut(home, ".")
+		return homeCatalog + "." + name
+	case len(parts) == 2: // The schemas pg_catalog and information_schema are in the catalog system.
+		return "system." + name
+	default:
+		return name
+	}
+}
+
+// size returns an estimate of the bytes that the views keep alive.
 func (v *Views) size() int {
 	const perEntry = 256
+	// A name in inMemory takes about a quarter of the room of the other entries.
 	size := perEntry * (len(v.byName) + len(v.bySpelling) + len(v.inMemory)/4)
 	for _, one := range v.byName {
-		size += len(one.query) + len(one.hidden)
+		size += len(one.query) + len(one.withQuery)
 	}
 	return size
 }

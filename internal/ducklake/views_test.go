@@ -10,24 +10,34 @@ import (
 	"github.com/catproxy/catproxy/internal/planner"
 )
 
-// someViews are those of a made-up release. It translates pg_class and pg_tables, and leaves other names alone.
+// someViews returns the views of a made-up release of duckgres. That translates pg_class and pg_tables, and leaves
+// other names alone.
 func someViews() *Views {
 	found := newDefinitions()
 	found.views = map[string]string{
-		"memory.main.classes":              "CREATE VIEW classes AS SELECT shown(table_name), 'duckdb_tables()' FROM duckdb_tables() AS t JOIN hidden ON (true);\n",
-		"memory.main.pg_tables":            "CREATE VIEW pg_tables AS SELECT c.classes FROM duckdb_views, main.classes AS c;",
-		"memory.main.pg_index":             "CREATE VIEW pg_index AS SELECT 1 FROM pg_index;",
+		"memory.main.classes": "CREATE VIEW classes AS SELECT shown(table_name), 'duckdb_tables()' " +
+			"FROM duckdb_tables() AS t JOIN hidden ON (true);\n",
+		"memory.main.pg_tables": "CREATE VIEW pg_tables AS SELECT c.classes FROM duckdb_views, main.classes AS c;",
+		"memory.main.pg_index":  "CREATE VIEW pg_index AS SELECT 1 FROM pg_index;",
+
 		"system.pg_catalog.pg_description": "CREATE TEMP VIEW pg_catalog.pg_description AS FROM duckdb_tables();",
 		"system.pg_catalog.pg_tables":      "CREATE TEMP VIEW pg_catalog.pg_tables AS FROM duckdb_tables();",
 	}
 	found.relations = map[string]bool{"classes": true, "pg_tables": true, "pg_index": true, "hidden": true}
 	found.macros = map[string]bool{"shown": true}
 	found.toRegclass = "rel (SELECT oid FROM classes WHERE relname IN (rel, 'rel') LIMIT 1)"
+	const argument = "'" + planner.LookupArgument + "'"
 	found.translated = strings.NewReplacer(
-		"catproxy_asked AS (SELECT ", "", "1 AS catproxy_asked)", "",
-		"'"+planner.LookupArgument+"'::regclass", "(SELECT oid FROM memory.main.classes WHERE relname = '"+planner.LookupArgument+"')",
-		"pg_catalog.pg_class", "memory.main.classes", "pg_class", "memory.main.classes",
-		"pg_catalog.pg_tables", "memory.main.pg_tables", "pg_tables", "memory.main.pg_tables", "pg_catalog.", "",
+		// A survey reads only what stands between these two.
+		"catproxy_asked AS (SELECT ", "",
+		"1 AS catproxy_asked)", "",
+		// These are the translations of the made-up release.
+		argument+"::regclass", "(SELECT oid FROM memory.main.classes WHERE relname = "+argument+")",
+		"pg_catalog.pg_class", "memory.main.classes",
+		"pg_class", "memory.main.classes",
+		"pg_catalog.pg_tables", "memory.main.pg_tables",
+		"pg_tables", "memory.main.pg_tables",
+		"pg_catalog.", "",
 	).Replace(askTranslations)
 	return newViews(found)
 }
@@ -46,16 +56,19 @@ func readable(sql string) string {
 func TestAStatementGetsTheInstancesOwnViews(t *testing.T) {
 	const (
 		source  = "WITH catproxy_tables=[SELECT * FROM system.main.duckdb_tables() LIMIT 0]"
-		classes = source + `, catproxy_view0=[SELECT memory.main."shown"(table_name), 'duckdb_tables()' FROM catproxy_tables AS t ` +
-			`JOIN memory.main."hidden" ON (true)]`
+		classes = source + `, catproxy_view0=[SELECT memory.main."shown"(table_name), 'duckdb_tables()' ` +
+			`FROM catproxy_tables AS t JOIN memory.main."hidden" ON (true)]`
 	)
 	for sql, want := range map[string]string{
-		"select 1 from pg_class, pg_catalog.pg_class c": classes + ` select 1 from catproxy_view0 AS "classes" , catproxy_view0 c`,
+		"select 1 from pg_class, pg_catalog.pg_class c": classes +
+			` select 1 from catproxy_view0 AS "classes" , catproxy_view0 c`,
 		"select 1 from pg_tables t": classes +
-			", catproxy_view1=[SELECT c.classes FROM system.main.duckdb_views, catproxy_view0 AS c] select 1 from catproxy_view1 t",
+			", catproxy_view1=[SELECT c.classes FROM system.main.duckdb_views, catproxy_view0 AS c]" +
+			" select 1 from catproxy_view1 t",
 		"select 1 from duckdb_tables() t": source + " select 1 from catproxy_tables t",
 		"select 'a'::regclass":            classes + " select (SELECT oid FROM catproxy_view0 WHERE relname = ('a'))",
-		"select to_regclass($1)":          classes + " select (SELECT oid FROM catproxy_view0 WHERE relname IN (($1), 'rel') LIMIT 1)",
+		"select to_regclass($1)": classes +
+			" select (SELECT oid FROM catproxy_view0 WHERE relname IN (($1), 'rel') LIMIT 1)",
 		"select 1 order by (select 1 from pg_description d)": source +
 			", catproxy_view2=[FROM catproxy_tables] select 1 order by (select 1 from catproxy_view2 d)",
 
@@ -79,7 +92,8 @@ func TestAStatementGetsTheInstancesOwnViews(t *testing.T) {
 
 func TestALightSourceShowsDuckgresNoneOfItsWordsAndKeepsAReadPlain(t *testing.T) {
 	inlining, _ := someViews().Inline(planner.Parse("select 1 from duckdb_tables()").Outline)
-	sql := inlining.Over(Light{Only: "orders", Comments: true, InMemory: []MemoryRelation{{Schema: "main", Name: "it's"}}}, "")
+	source := Light{Only: "orders", Comments: true, InMemory: []MemoryRelation{{Schema: "main", Name: "it's"}}}
+	sql := inlining.Over(source, "")
 	if word := regexp.MustCompile(`(?i)limit|decode\(|pg_|public|orders|\w\.\w+\.\w`).FindString(sql); word != "" {
 		t.Errorf("duckgres would see %q in %s", word, sql)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,44 +16,44 @@ import (
 )
 
 const (
-	readTimeout  = time.Second // the client's own connection is the fallback
+	// readTimeout limits a read for a client. It is short, since the client's own connection can answer instead.
+	readTimeout = time.Second
+	// checkTimeout limits the statements of one check of the database's health.
 	checkTimeout = 5 * time.Second
-	// loginTimeout outlasts the 10 s that duckgres's metadata endpoint may take to give
-	// its verdict on a password. A login without one is counted as failed.
-	loginTimeout = 15 * time.Second
-
+	// checkInterval is the time from one such check to the next.
 	checkInterval = time.Second
-	longestPause  = 30 * time.Second
-	// rejectedPause lets duckgres forget one failed login before the next can come.
-	rejectedPause = loginguard.Window + time.Minute
 )
 
 var errDown = errors.New("the metadata database is down")
 
-// A Watcher reads the lake's snapshots straight from the metadata database. It
-// does not know whether that is the upstream's lake.
+// A Watcher reads a lake's snapshots straight from the metadata database, over connections of its own. It does not know
+// whether that database belongs to the upstream's lake, so the caller has to prove that before it trusts a result.
 //
-// The DSN may lead to duckgres's metadata endpoint, where failed logins count towards
-// a ban. So only Check logs in, one connection at a time, and through the guard.
+// The DSN may lead to duckgres's metadata endpoint, which bans an address after a few failed logins. So a read never
+// logs in. Only [Watcher.Check] does, one connection at a time, and through the login guard.
 type Watcher struct {
-	dsn    string
-	config atomic.Pointer[pgconn.Config] // replaced whole by Reload
-	schema string                        // empty if it has to be found
+	dsn string
+	// config is the parsed DSN with its certificates. Reload replaces it as a whole.
+	config atomic.Pointer[pgconn.Config]
+	// schema is the schema of DuckLake's tables as the operator has given it. If it is empty, each login looks for it.
+	schema string
 	guard  *loginguard.Guard
 	log    *slog.Logger
 
-	uptime  atomic.Pointer[Uptime] // nil while the database is down
-	closing sync.WaitGroup         // of all connections
+	// uptime has the open connections. It is nil while the database is down.
+	uptime atomic.Pointer[Uptime]
+	// closing counts the connections, of this uptime and earlier ones, that have not been closed yet.
+	closing sync.WaitGroup
 
-	// These belong to the caller of Check.
-	nextLogin time.Time
-	pause     time.Duration // after the last failed login
-	loginErr  error         // of that login
+	// logins needs no lock, since only Check uses it, and only one Check runs at a time.
+	logins loginState
 }
 
-// NewWatcher returns a Watcher that is down until Run has reached the database. With
-// an empty schema it finds the one that holds DuckLake's tables. guard should be the
-// one that the clients' logins pass.
+// NewWatcher returns a Watcher that has no connection yet. It counts as down until [Watcher.Run] or [Watcher.Check] has
+// reached the database.
+//
+// If schema is empty, the Watcher looks for the one that holds DuckLake's tables. guard should be the one that the
+// clients' logins pass too, since duckgres counts the failures of both together.
 func NewWatcher(dsn, schema string, guard *loginguard.Guard, log *slog.Logger) (*Watcher, error) {
 	w := &Watcher{dsn: dsn, schema: schema, guard: guard, log: log}
 	if err := w.Reload(); err != nil {
@@ -63,25 +62,30 @@ func NewWatcher(dsn, schema string, guard *loginguard.Guard, log *slog.Logger) (
 	return w, nil
 }
 
-// Reload reads the DSN's certificate files again, for later logins. On failure nothing changes.
+// Reload reads the DSN's certificate files again. Later logins use the new ones, and open connections stay as they are.
+// If Reload fails, nothing changes.
 func (w *Watcher) Reload() error {
 	config, err := upstream.CatalogConfig(w.dsn)
 	if err != nil {
 		return err
 	}
-	config.RuntimeParams["application_name"] = "catproxy" // PgBouncer refuses nearly every other parameter
+	// This is the only startup parameter that is added, since PgBouncer accepts hardly any other.
+	config.RuntimeParams["application_name"] = "catproxy"
 	w.config.Store(config)
 	return nil
 }
 
-// Uptime returns the current uptime, or nil while the database is down.
-func (w *Watcher) Uptime() *Uptime { return w.uptime.Load() }
+// Uptime returns the current period without a fault, or nil while the database is down.
+func (w *Watcher) Uptime() *Uptime {
+	return w.uptime.Load()
+}
 
-// Run keeps the database checked until ctx ends, and then closes the Watcher.
+// Run calls [Watcher.Check] once a second until ctx ends, and then closes the Watcher.
 func (w *Watcher) Run(ctx context.Context) {
 	defer w.Close()
-	for tick := time.Tick(checkInterval); ctx.Err() == nil; {
-		_ = w.Check(ctx) // it logs what an operator has to know
+	tick := time.Tick(checkInterval)
+	for ctx.Err() == nil {
+		_ = w.Check(ctx) // Check itself logs the errors that an operator has to know of.
 		select {
 		case <-ctx.Done():
 		case <-tick:
@@ -89,100 +93,36 @@ func (w *Watcher) Run(ctx context.Context) {
 	}
 }
 
-// Check begins an uptime, unless one is under way, if the database is fit to be
-// watched. It must not be called while Run or another Check runs.
+// Check tests whether the database can be watched, and returns the reason if it cannot. While the database is down,
+// it tries to log in and begin an uptime. During an uptime it ends that on a fault, and adds a connection if reads
+// have had to wait for one.
+//
+// It must not be called while [Watcher.Run] or another Check is running.
 func (w *Watcher) Check(ctx context.Context) error {
 	u := w.Uptime()
 	if u == nil {
 		return w.connect(ctx, nil)
 	}
 	err := u.use(ctx, checkTimeout, func(ctx context.Context, conn *pgconn.PgConn) error {
-		_, _, err := inspect(ctx, conn, u.Schema)
+		_, err := inspect(ctx, conn, u.Schema)
 		return err
 	})
-	switch {
-	case ctx.Err() != nil:
-	case err != nil:
-		w.fail(u, err)
-	case u.takeDemand():
-		_ = w.connect(ctx, u) // the connections that it has will do
+	if ctx.Err() != nil {
+		return err // The caller has given up, which says nothing about the database.
 	}
-	return err
-}
-
-// connect adds a connection to u, or begins an uptime with one if u is nil. After a
-// failure it returns the same error until a pause is over.
-func (w *Watcher) connect(ctx context.Context, u *Uptime) error {
-	if time.Now().Before(w.nextLogin) {
-		return w.loginErr
-	}
-	err := w.join(ctx, u)
-	if err == nil {
-		w.pause, w.loginErr = 0, nil
-	} else if ctx.Err() == nil {
-		w.backOff(err)
-	}
-	return err
-}
-
-func (w *Watcher) join(ctx context.Context, u *Uptime) error {
-	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
-	defer cancel()
-	conn, err := upstream.Login(ctx, w.config.Load(), w.guard)
 	if err != nil {
+		w.endUptime(u, err)
 		return err
 	}
-	schema, newest, err := inspect(ctx, conn, w.schema)
-	if err != nil {
-		hangUp(conn)
-		return err
+	readsHaveWaited := u.crowded.Swap(false)
+	if readsHaveWaited && u.conns < maxConns {
+		_ = w.connect(ctx, u) // If this fails, the uptime goes on with the connections that it has.
 	}
-	if u != nil {
-		u.add(conn, &w.closing)
-		return nil
-	}
-	u = newUptime(schema, newest.ID)
-	u.add(conn, &w.closing)
-	w.uptime.Store(u)
-	w.log.Info("metadata database is up", "schema", schema, "snapshot", newest.ID)
 	return nil
 }
 
-// backOff puts off the next login, and logs a fault that is news.
-func (w *Watcher) backOff(err error) {
-	w.pause = min(max(2*w.pause, checkInterval), longestPause)
-	refusal, refused := errors.AsType[*pgconn.PgError](err)
-	switch {
-	case refused && loginguard.Refusal(refusal.Code) == loginguard.Rejected:
-		w.pause = rejectedPause
-		w.log.Warn("metadata database has rejected the password of --catalog-dsn; the next try waits, "+
-			"since duckgres bans an address for failed logins", "wait", w.pause.String(), "error", err)
-	case w.loginErr != nil && fault(w.loginErr) == fault(err):
-	case w.Uptime() == nil:
-		w.logDown(err)
-	default:
-		w.log.Warn("metadata database takes no further connection", "error", err)
-	}
-	w.nextLogin, w.loginErr = time.Now().Add(w.pause), err
-}
-
-// fault tells kinds of error apart. The text of a network error changes with each try.
-func fault(err error) string {
-	if _, network := errors.AsType[net.Error](err); network {
-		return "network"
-	}
-	return err.Error()
-}
-
-// Close releases a Watcher that is not run. It does not wait for the database.
-func (w *Watcher) Close() {
-	if u := w.uptime.Swap(nil); u != nil {
-		u.end()
-	}
-	w.closing.Wait()
-}
-
-// History is a [snapshotcache.History]. A fault ends the uptime.
+// History reads the oldest and the newest snapshot whose IDs lie between from and to, as a [snapshotcache.History]
+// does. It fails at once while the database is down. Any error but [snapshotcache.ErrNoSnapshot] ends the uptime.
 func (w *Watcher) History(from, to int64) (first, last snapshotcache.Snapshot, err error) {
 	u := w.Uptime()
 	if u == nil {
@@ -193,15 +133,28 @@ func (w *Watcher) History(from, to int64) (first, last snapshotcache.Snapshot, e
 		return err
 	})
 	if err != nil && !errors.Is(err, snapshotcache.ErrNoSnapshot) {
-		w.fail(u, err)
+		w.endUptime(u, err)
 	}
 	return first, last, err
 }
 
-func (w *Watcher) fail(u *Uptime, err error) {
-	if w.uptime.CompareAndSwap(u, nil) {
+// Close closes the Watcher's connections, and does not wait for the database to answer. [Watcher.Run] does this itself,
+// so Close is for a caller that has used only [Watcher.Check].
+func (w *Watcher) Close() {
+	u := w.uptime.Swap(nil)
+	if u != nil {
 		u.end()
-		w.logDown(err)
+	}
+	w.closing.Wait()
+}
+
+// endUptime marks the database as down after a fault in the uptime u. Several reads may meet the same fault, and only
+// the first of them ends the uptime and logs it.
+func (w *Watcher) endUptime(u *Uptime, cause error) {
+	wasCurrent := w.uptime.CompareAndSwap(u, nil)
+	if wasCurrent {
+		u.end()
+		w.logDown(cause)
 	}
 }
 

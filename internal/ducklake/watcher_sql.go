@@ -13,30 +13,55 @@ import (
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
-// inspect checks that conn's database is fit to be watched. It finds the schema if
-// that is empty.
-func inspect(ctx context.Context, conn *pgconn.PgConn, schema string) (_ string, newest snapshotcache.Snapshot, err error) {
-	switch replica, err := ask(ctx, conn, "SELECT 1 WHERE pg_is_in_recovery()"); {
-	case err != nil:
-		return "", newest, err
-	case len(replica) > 0:
-		return "", newest, errors.New("it is a replica, which can lag: point --catalog-dsn at the primary")
-	}
-	if schema == "" {
-		if schema, err = findSchema(ctx, conn); err != nil {
-			return "", newest, err
-		}
-	}
-	_, newest, err = readHistory(ctx, conn, schema, 0, math.MaxInt64)
-	return schema, newest, err
+// This file has the statements that a Watcher sends straight to PostgreSQL, and not through DuckDB.
+
+// A watchedLake is what [inspect] finds in a metadata database.
+type watchedLake struct {
+	// schema is the schema that holds DuckLake's tables.
+	schema string
+	// newest is the lake's newest snapshot.
+	newest snapshotcache.Snapshot
 }
 
+// inspect checks that a connection's database can be watched: it must be a primary, and have a lake whose snapshots the
+// login can read. If schema is empty, inspect looks for the schema that holds the lake.
+func inspect(ctx context.Context, conn *pgconn.PgConn, schema string) (watchedLake, error) {
+	inRecovery, err := ask(ctx, conn, "SELECT 1 WHERE pg_is_in_recovery()")
+	if err != nil {
+		return watchedLake{}, err
+	}
+	if len(inRecovery) > 0 {
+		return watchedLake{}, errors.New("it is a replica, which can lag: point --catalog-dsn at the primary")
+	}
+	if schema == "" {
+		schema, err = findSchema(ctx, conn)
+		if err != nil {
+			return watchedLake{}, err
+		}
+	}
+	_, newest, err := readHistory(ctx, conn, schema, 0, math.MaxInt64)
+	if err != nil {
+		return watchedLake{}, err
+	}
+	return watchedLake{schema: schema, newest: newest}, nil
+}
+
+// schemasWithLakes is a query of the schemas that have a ducklake_snapshot which the login may read.
+var schemasWithLakes = clauses(
+	"SELECT n.nspname",
+	"FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace",
+	"WHERE c.relname = 'ducklake_snapshot'",
+	// It may be a plain, partitioned or foreign table, or a view, but it must not be temporary.
+	"AND c.relkind IN ('r', 'p', 'v', 'f') AND c.relpersistence <> 't'",
+	// A grant on only some of its columns may be enough.
+	"AND pg_catalog.has_schema_privilege(n.oid, 'USAGE') AND pg_catalog.has_any_column_privilege(c.oid, 'SELECT')",
+	"ORDER BY 1",
+)
+
+// findSchema returns the schema that holds DuckLake's tables. Among several it takes public, which is DuckLake's
+// default, and otherwise it asks the operator to choose.
 func findSchema(ctx context.Context, conn *pgconn.PgConn) (string, error) {
-	schemas, err := ask(ctx, conn, `SELECT n.nspname
-		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-		WHERE c.relname = 'ducklake_snapshot' AND c.relkind IN ('r', 'p', 'v', 'f') AND c.relpersistence <> 't'
-		AND pg_catalog.has_schema_privilege(n.oid, 'USAGE') AND pg_catalog.has_any_column_privilege(c.oid, 'SELECT')
-		ORDER BY 1`)
+	schemas, err := ask(ctx, conn, schemasWithLakes)
 	switch {
 	case err != nil:
 		return "", err
@@ -47,20 +72,25 @@ func findSchema(ctx context.Context, conn *pgconn.PgConn) (string, error) {
 		return schemas[0], nil
 	case slices.Contains(schemas, "public"):
 		return "public", nil
+	default:
+		return "", fmt.Errorf("each of the schemas %q holds a lake: choose one with --catalog-schema", schemas)
 	}
-	return "", fmt.Errorf("each of the schemas %q holds a lake: choose one with --catalog-schema", schemas)
 }
 
-func readHistory(ctx context.Context, conn *pgconn.PgConn, schema string, from, to int64) (first, last snapshotcache.Snapshot, err error) {
-	values, err := ask(ctx, conn, Metadata{Schema: schema, InPostgres: true}.history(from, to))
+// readHistory reads the oldest and the newest snapshot whose IDs lie between from and to inclusive.
+func readHistory(
+	ctx context.Context, conn *pgconn.PgConn, schema string, from, to int64,
+) (first, last snapshotcache.Snapshot, err error) {
+	metadata := Metadata{Schema: schema, InPostgres: true}
+	values, err := ask(ctx, conn, metadata.history(from, to))
 	if err != nil {
 		return first, last, err
 	}
 	return parseHistory([][]string{values})
 }
 
-// ask returns the values of a statement's rows, one row after the other. It takes one
-// round trip and leaves nothing on the connection, as transaction pooling demands.
+// ask runs a statement, and returns the values of all its rows in one list. It takes one round trip and leaves no named
+// statement on the connection, so it works through a pooler in transaction mode.
 func ask(ctx context.Context, conn *pgconn.PgConn, sql string) ([]string, error) {
 	result := conn.ExecParams(ctx, runner.ForGeneration.Comment()+sql, nil, nil, nil, nil).Read()
 	var values []string

@@ -25,7 +25,8 @@ func watchForAnHour(t *testing.T, verdict []byte) (passwords []time.Duration, lo
 		if err != nil {
 			t.Fatal(err)
 		}
-		start, came := time.Now(), make(chan time.Duration, 3600)
+		start := time.Now()
+		came := make(chan time.Duration, 3600)
 		w.config.Load().DialFunc = func(context.Context, string, string) (net.Conn, error) {
 			client, server := net.Pipe()
 			go func() {
@@ -42,7 +43,8 @@ func watchForAnHour(t *testing.T, verdict []byte) (passwords []time.Duration, lo
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
 		w.Run(ctx)
-		for synctest.Wait(); len(came) > 0; {
+		synctest.Wait()
+		for len(came) > 0 {
 			passwords = append(passwords, <-came)
 		}
 		log = logged.String()
@@ -53,7 +55,7 @@ func watchForAnHour(t *testing.T, verdict []byte) (passwords []time.Duration, lo
 func TestWatcherSpacesItsLogins(t *testing.T) {
 	for name, c := range map[string]struct {
 		verdict   []byte
-		perWindow int // passwords at most
+		perWindow int // the most passwords that may come within five minutes
 		logged    string
 	}{
 		"a rejected password":     {wire.Fatal("28P01", "no"), 1, "rejected the password of --catalog-dsn"},
