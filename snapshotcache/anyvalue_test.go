@@ -42,7 +42,9 @@ func TestAnyValueIsSafeForEveryMethod(t *testing.T) {
 			New(Options{MaxBytes: 1000, MaxStaleness: time.Hour, MaxAge: time.Hour}))
 		lakes := []*Lake{c.NewLake(), new(Lake), new(Cache).NewLake()}
 		nonsense := func(_, _ int64) (first, last Snapshot, err error) {
-			return Snapshot{ID: number()}, Snapshot{number(), number(), number()}, oneOf(random, nil, nil, ErrNoSnapshot, errors.ErrUnsupported)
+			first = Snapshot{ID: number()}
+			last = Snapshot{number(), number(), number()}
+			return first, last, oneOf(random, nil, nil, ErrNoSnapshot, errors.ErrUnsupported)
 		}
 		joined := func(done <-chan struct{}, release func()) {
 			if (done == nil) == (release == nil) {
@@ -57,7 +59,9 @@ func TestAnyValueIsSafeForEveryMethod(t *testing.T) {
 
 		var g Generation
 		for range 100 {
-			lake, name, history := oneOf(random, lakes...), oneOf(random, "", "a", "b"), oneOf[History](random, nil, nonsense, nonsense)
+			lake := oneOf(random, lakes...)
+			name := oneOf(random, "", "a", "b")
+			history := oneOf[History](random, nil, nonsense, nonsense)
 			oneOf(random,
 				func() { g = oneOf(random, Generation{}, c.Counted(), c.Constant(), c.Renew(g)) },
 				func() { g, _ = lake.Current() },

@@ -48,7 +48,7 @@ const maxSize = math.MaxInt / 4
 type Cache struct {
 	opts Options
 
-	// A change is under way while these differ.
+	// These count the calls of BeginChange and EndChange. A change is under way while they differ.
 	changesBegun, changesEnded atomic.Uint64
 
 	eras          atomic.Uint64 // the source of unique era numbers
@@ -58,7 +58,7 @@ type Cache struct {
 	lastLake      atomic.Pointer[Lake]
 
 	mu      sync.Mutex
-	entries *sizedlru.Map[key, entry] // made by stored
+	entries *sizedlru.Map[key, entry] // nil until first use, so that the zero Cache works
 	flights map[key]*flight
 }
 
@@ -84,7 +84,7 @@ func (c *Cache) now() time.Time {
 	return c.opts.Now()
 }
 
-// stored returns the entries. The caller holds c.mu.
+// stored returns the map of entries, and makes it on first use. The caller holds c.mu.
 func (c *Cache) stored() *sizedlru.Map[key, entry] {
 	if c.entries == nil {
 		c.entries = sizedlru.New[key, entry](c.opts.MaxBytes)
@@ -92,7 +92,7 @@ func (c *Cache) stored() *sizedlru.Map[key, entry] {
 	return c.entries
 }
 
-// Get returns the value stored under name in g. A hit does not renew it.
+// Get returns the value stored under name in g. A hit does not extend the entry's life.
 func (c *Cache) Get(g Generation, name string) (Value, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -158,10 +158,12 @@ func (c *Cache) Stats() Stats {
 	s := Stats{Invalidations: c.invalidations.Load()}
 	if lake := c.lastLake.Load(); lake != nil {
 		state := lake.load()
-		s.SchemaVersion, s.Confirmed = state.newest.SchemaVersion, state.confirmed
+		s.SchemaVersion = state.newest.SchemaVersion
+		s.Confirmed = state.confirmed
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.Bytes, s.Entries = c.stored().Bytes(), c.stored().Len()
+	s.Bytes = c.stored().Bytes()
+	s.Entries = c.stored().Len()
 	return s
 }

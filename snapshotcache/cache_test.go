@@ -23,7 +23,8 @@ const (
 
 func newCache(maxBytes int64) (*Cache, *clock) {
 	c := &clock{now: time.Unix(1000, 0)}
-	return New(Options{MaxBytes: maxBytes, MaxStaleness: staleness, MaxAge: maxAge, Now: func() time.Time { return c.now }}), c
+	now := func() time.Time { return c.now }
+	return New(Options{MaxBytes: maxBytes, MaxStaleness: staleness, MaxAge: maxAge, Now: now}), c
 }
 
 func wantHit(t *testing.T, c *Cache, g Generation, want bool) {
@@ -147,7 +148,8 @@ func BenchmarkMillionKeys(b *testing.B) {
 			c.Put(c.Counted(), strings.Repeat("k", 150)+strconv.Itoa(i), text(strings.Repeat("v", 100)))
 		}
 		share := (heap() - before) / limit
-		if b.ReportMetric(share, "heap/limit"); share > 1.05 {
+		b.ReportMetric(share, "heap/limit")
+		if share > 1.05 {
 			b.Errorf("the cache holds %.2f times its limit", share)
 		}
 		runtime.KeepAlive(c)

@@ -28,7 +28,8 @@ func Example() {
 		g, ok := lake.Current()
 		if !ok {
 			var err error
-			if g, err = lake.Confirm(history); err != nil {
+			g, err = lake.Confirm(history)
+			if err != nil {
 				fmt.Println(err)
 				return
 			}

@@ -9,7 +9,7 @@ import (
 // again, so they share neither the leader's error nor an answer too old for them.
 type flight struct {
 	done    chan struct{}
-	expires time.Time // of what it will store
+	expires time.Time // when the entry that the load stores will expire
 }
 
 // Join lets equal misses share one load. Exactly one result is set.

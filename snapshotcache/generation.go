@@ -59,7 +59,8 @@ func (g Generation) expires() time.Time { return g.asked.Add(g.lifetime) }
 // Renew returns g as seen by a reader that asks now. It is for a transaction,
 // whose generation stays while time passes.
 func (c *Cache) Renew(g Generation) Generation {
-	g.asked, g.id.flushes = c.now(), c.flushes.Load()
+	g.asked = c.now()
+	g.id.flushes = c.flushes.Load()
 	return g
 }
 
@@ -68,12 +69,15 @@ func (c *Cache) Renew(g Generation) Generation {
 // confirmed. That holds for every lake, since two names can be one lake.
 func (c *Cache) BeginChange() { c.changesBegun.Add(1) }
 
-// EndChange announces that such a statement has ended, however it did.
+// EndChange announces that a statement for which BeginChange was called has ended,
+// whether it succeeded or not.
 func (c *Cache) EndChange() { c.changesEnded.Add(1) }
 
 // changes returns the number of changes begun, and whether all have ended.
 func (c *Cache) changes() (begun uint64, quiet bool) {
-	ended := c.changesEnded.Load() // first, so that it can only lag
+	// The ended changes are counted first. A change that comes between the two reads
+	// can then only make the cache look busy, and never quiet.
+	ended := c.changesEnded.Load()
 	begun = c.changesBegun.Load()
 	return begun, begun == ended
 }
@@ -86,8 +90,12 @@ func (c *Cache) Counted() Generation {
 	if !quiet || c.opts.MaxStaleness == 0 {
 		return Generation{}
 	}
-	if c.lastCounted.Load() != begun && c.lastCounted.Swap(begun) != begun {
-		c.invalidations.Add(1)
+	if c.lastCounted.Load() != begun {
+		// Several readers may get here at once. Only the one that replaces the old number counts.
+		previous := c.lastCounted.Swap(begun)
+		if previous != begun {
+			c.invalidations.Add(1)
+		}
 	}
 	g := c.generation(eraCounted, int64(begun), now)
 	g.lifetime = min(c.opts.MaxStaleness, c.opts.MaxAge)

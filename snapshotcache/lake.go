@@ -41,12 +41,12 @@ type Lake struct {
 type lakeState struct {
 	era    uint64   // changes when the lake's history is found broken
 	known  bool     // whether newest is set
-	newest Snapshot // the newest one seen
+	newest Snapshot // the newest snapshot that has been seen
 	since  int64    // snapshots from this ID to newest's have one schema version
 
 	confirmed time.Time // when the last read of the newest snapshot began
-	events    uint64    // the count of changesAndFlushes then
-	quiet     bool      // whether no change was under way then
+	events    uint64    // what changesAndFlushes counted when that read began
+	quiet     bool      // whether no change was under way when that read began
 }
 
 // NewLake returns a Lake whose generations are distinct from all others.
@@ -126,7 +126,7 @@ func (l *Lake) Confirm(history History) (Generation, error) {
 		return Generation{}, err
 	}
 	g, err := l.confirm(history)
-	if errors.Is(err, ErrNoSnapshot) { // a new era has begun, so this is a first read
+	if errors.Is(err, ErrNoSnapshot) { // The history was broken. Read it again, as a new one.
 		return l.confirm(history)
 	}
 	return g, err
@@ -148,11 +148,14 @@ func (l *Lake) confirm(history History) (Generation, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.state.era != before.era {
-		return Generation{}, ErrNoSnapshot // what was read may be from either side of the break
+		// Another reader has found the history broken, and this read may be from before or after that.
+		return Generation{}, ErrNoSnapshot
 	}
 	l.advance(last)
 	if !began.Before(l.state.confirmed) {
-		l.state.confirmed, l.state.events, l.state.quiet = began, events, quiet
+		l.state.confirmed = began
+		l.state.events = events
+		l.state.quiet = quiet
 	}
 	l.cache.lastLake.Store(l)
 	return l.generation(before.era, last, began), nil
@@ -187,7 +190,9 @@ func (l *Lake) Pinned(id int64, history History) (Generation, error) {
 		return Generation{}, ErrNoSnapshot
 	case before.known && seen != before.newest:
 		if id < anchor && seen.ID != anchor {
-			return Generation{}, ErrNoSnapshot // history may just be pinned too early to show it
+			// The newest snapshot is missing, but that proves no break: history may itself be
+			// pinned at an earlier one.
+			return Generation{}, ErrNoSnapshot
 		}
 		before.era = l.breakHistory(before.era)
 	}
@@ -213,12 +218,13 @@ func (l *Lake) advance(s Snapshot) {
 			l.cache.invalidations.Add(1)
 		}
 	}
-	state.known, state.newest = true, s
+	state.known = true
+	state.newest = s
 }
 
 // breakHistory ends an era whose newest snapshot has expired or been replaced:
 // after a restore, its version numbers can come to mean other catalogs. It
-// returns the new era, or none if another reader came first.
+// returns the new era, or eraNone if another reader has ended the old one first.
 func (l *Lake) breakHistory(era uint64) uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()

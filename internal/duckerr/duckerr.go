@@ -15,9 +15,13 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// wrappers matches all that a control plane and its worker put before DuckDB's message, and
-// what duckgres does when it has had DuckDB check a text that is not PostgreSQL's. It is anchored, for the message itself can quote a client's text.
-var wrappers = regexp.MustCompile(`^(?:(?:flight [a-z ]+|failed to [a-z ]+|arrow/flight[a-z: ]*|syntax error): |rpc error: code = \w+ desc = )+`)
+// wrappers matches everything that duckgres puts before DuckDB's own message. A control plane and its worker each add
+// a prefix, and "syntax error" is added when DuckDB has rejected a text that is not in PostgreSQL's grammar. The
+// pattern is anchored at the start, since the message itself can quote a client's text.
+var wrappers = regexp.MustCompile(`^(?:` +
+	`(?:flight [a-z ]+|failed to [a-z ]+|arrow/flight[a-z: ]*|syntax error): ` +
+	`|rpc error: code = \w+ desc = ` +
+	`)+`)
 
 // Message returns DuckDB's own message, such as "Catalog Error: ...". It is empty
 // if err does not come from the upstream.
@@ -39,16 +43,19 @@ func class(err error) string {
 }
 
 // ofMetadata matches the words with which DuckLake and DuckDB's PostgreSQL client report that a
-// query of the metadata database has failed. Such an error can have any class, and may pass.
+// query of the metadata database has failed. Such an error can have any class, and may be temporary.
 var ofMetadata = regexp.MustCompile(`^[A-Za-z ]+ Error: (Failed|Unable) to `)
 
+// mayPass reports whether err is a fault of the metadata database that may be gone at the next try.
 func mayPass(err error) bool {
 	message := Message(err)
 	return ofMetadata.MatchString(message) && !notAttached(err) && !refusedByPostgres.MatchString(message)
 }
 
-// refusedByPostgres matches the metadata database's own words for what would come again. They follow the whole query.
-var refusedByPostgres = regexp.MustCompile(`(?s)^Binder Error: Failed to prepare query ".*": ERROR: +([^\n]*(?:does not exist|permission denied)[^\n]*)`)
+// refusedByPostgres matches an error in which the metadata database says that an object or a privilege is missing, so
+// that trying again will not help. It captures PostgreSQL's own words, which come after the whole quoted query.
+var refusedByPostgres = regexp.MustCompile(`(?s)^Binder Error: Failed to prepare query ".*": ERROR: +` +
+	`([^\n]*(?:does not exist|permission denied)[^\n]*)`)
 
 // Cause returns the one line of an upstream's error that says what is wrong.
 func Cause(err error) string {
@@ -68,13 +75,14 @@ func notAttached(err error) bool {
 // privilege, an object or a feature is missing. It also serves for PostgreSQL's errors.
 func Refused(err error) bool {
 	if class := class(err); class != "" {
-		return slices.Contains([]string{"Catalog", "Binder", "Parser", "Permission", "Not implemented"}, class) && !mayPass(err)
+		lastingClasses := []string{"Catalog", "Binder", "Parser", "Permission", "Not implemented"}
+		return slices.Contains(lastingClasses, class) && !mayPass(err)
 	}
 	code := wire.SQLState(err)
 	return strings.HasPrefix(code, "42") && code != "42000" || code == "3F000" || code == "0A000"
 }
 
-// BadValue reports whether err comes of a value that the statement met.
+// BadValue reports whether a statement has failed on a value, such as a text that cannot be cast to a number.
 func BadValue(err error) bool {
 	return slices.Contains([]string{"Conversion", "Invalid Input", "Out of Range"}, class(err)) && !mayPass(err)
 }
@@ -87,18 +95,19 @@ func Denied(err error) bool { return wire.SQLState(err) == "42501" && class(err)
 // was canceled, has yet to stop.
 func Busy(err error) bool { return strings.Contains(Message(err), "already has an active operation") }
 
-// AlreadyAborted reports whether a statement failed only because its transaction had.
+// AlreadyAborted reports whether a statement failed only because an earlier error had aborted its transaction.
 func AlreadyAborted(err error) bool {
 	return strings.HasPrefix(Message(err), "TransactionContext Error: Current transaction is aborted")
 }
 
-// AlreadyBegun reports whether a BEGIN failed because a transaction was open, which that aborts.
+// AlreadyBegun reports whether a BEGIN failed because a transaction was already open. That error also aborts
+// the open transaction.
 func AlreadyBegun(err error) bool {
 	return strings.HasPrefix(Message(err), "TransactionContext Error: cannot start a transaction within a transaction")
 }
 
-// EndsTransaction reports whether a COMMIT or ROLLBACK that failed with err has
-// left no transaction open, because it conflicted or found none.
+// EndsTransaction reports whether a COMMIT or ROLLBACK that failed with err has left no transaction open.
+// That is so if the COMMIT conflicted with another, or if there was no transaction to end.
 func EndsTransaction(err error) bool {
 	return class(err) == "TransactionContext" && !AlreadyAborted(err)
 }

@@ -27,11 +27,12 @@ const (
 	ForCleanup    Purpose = "cleanup"
 	ForCancel     Purpose = "cancel"
 	ForClosing    Purpose = "closing"
-	// ForTiming is that of the direct reads of catproxy check.
+	// ForTiming marks the reads that catproxy check sends straight to the upstream, to measure how long they take.
 	ForTiming Purpose = "timing"
 )
 
-// Comment returns what such a statement carries, so that the upstream's log shows whose it is.
+// Comment returns the SQL comment that marks a statement as catproxy's own, so that the upstream's log shows who sent
+// it and why.
 func (p Purpose) Comment() string { return "/* catproxy:" + string(p) + " */ " }
 
 // A Link is a client's upstream connection while it has nothing else to do.
@@ -44,9 +45,9 @@ type Link interface {
 	// Deliver sends the client its earlier replies. Once other connections wait
 	// for this one, it must not be held up by a client that is slow to take them.
 	Deliver()
-	// Wait waits for done, and reports whether that came before the timeout or a cancel.
+	// Wait waits until done is closed. It reports false if the timeout or a cancel from the client came first.
 	Wait(done <-chan struct{}, timeout time.Duration) bool
-	// Pause waits for that long, cancel or not.
+	// Pause waits for the given time, even if the client asks to cancel its statement.
 	Pause(time.Duration)
 	// Canceled reports whether the client has asked to cancel its statement.
 	Canceled() bool

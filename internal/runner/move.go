@@ -6,8 +6,9 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// duckgres's exploratory tier runs a session on a small worker until its first statement that is no
-// SELECT or SHOW in PostgreSQL's grammar. If that is its very first, it goes straight to a standard worker.
+// duckgres's exploratory tier runs a session on a small worker until its first statement that is not a
+// SELECT or SHOW in PostgreSQL's grammar. That statement moves the session to a standard worker. If it is the session's
+// very first statement, no small worker is started at all.
 
 // A Move is a statement that does nothing, but moves a session just as the client's statement would.
 // The zero value is for a client's statement that leaves the session where it is.
@@ -32,9 +33,11 @@ func MoveAsQuery(sql string) Move {
 	return Move{sql: "SELECT * FROM (" + sql + ") AS q LIMIT 0", manner: wire.Described}
 }
 
-// MoveAhead makes the turn's move. That comes before any other statement of the turn, which could
-// otherwise start a small worker on the way. If the session does not move, nothing more runs in the turn.
-// A caller needs it only to answer the client's statement without running anything.
+// MoveAhead moves the session to a standard worker now, if the client's statement would do so. Otherwise catproxy's own
+// statements could start a small worker that the client never needed. If the move fails, nothing more runs in the turn.
+//
+// The Runner calls MoveAhead itself before a turn's first statement. A caller needs it only when it answers the
+// client's statement without running anything.
 func (r *Runner) MoveAhead() {
 	move := r.turn.Move
 	if move.sql == "" || r.hasMoved {

@@ -27,15 +27,16 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// A Turn is the circumstances in which the client has lent its connection.
+// A Turn is one period in which catproxy borrows a client's upstream connection, to handle one of the client's
+// statements. Its fields describe the state in which the client has left the connection.
 type Turn struct {
 	// Transaction is 0 if the client has none, and otherwise differs from one to the next.
 	Transaction uint64
 	// Watching is set in shadow mode. Nothing then runs in the client's transaction, where it could fail.
 	Watching bool
-	// Duckgres is set for that upstream, where a denial leaves a transaction as it is.
+	// Duckgres is set if the upstream is duckgres. There a statement that is denied does not abort a transaction.
 	Duckgres bool
-	// Simple sends [Runner.Query] in the simple protocol, in which alone duckgres heeds a cancel.
+	// Simple makes [Runner.Query] use the simple protocol, which is the only one in which duckgres heeds a cancel.
 	Simple bool
 	// HasCursor is set if the client has a cursor or a suspended portal.
 	HasCursor bool
@@ -47,9 +48,10 @@ type Turn struct {
 type Runner struct {
 	link Link
 	log  *slog.Logger
-	// begun counts the transactions of its own.
-	begun, turns uint64
-	hasMoved     bool
+	// begun counts the transactions that catproxy itself has tried to begin on the connection.
+	begun    uint64
+	turns    uint64
+	hasMoved bool
 
 	turn    Turn
 	inOwn   bool
@@ -63,10 +65,14 @@ func New(link Link, log *slog.Logger) *Runner { return &Runner{link: link, log: 
 
 // Start begins a turn, and forgets what has happened in the last.
 func (r *Runner) Start(turn Turn) {
-	r.turn, r.turns, r.failure, r.halted, r.denied = turn, r.turns+1, nil, "", false
+	r.turn = turn
+	r.turns++
+	r.failure = nil
+	r.halted = ""
+	r.denied = false
 }
 
-// Turns returns how many have begun.
+// Turns returns how many turns have begun on the connection.
 func (r *Runner) Turns() uint64 { return r.turns }
 
 // A TransactionID differs from one transaction of a connection to the next. The zero value stands for none.
@@ -80,20 +86,22 @@ func (r *Runner) Transaction() TransactionID {
 	return TransactionID{clients: r.turn.Transaction}
 }
 
-// InTransaction reports whether there is one.
+// InTransaction reports whether a transaction is open, be it the client's or catproxy's own.
 func (r *Runner) InTransaction() bool { return r.Transaction() != TransactionID{} }
 
-// InClientsTransaction reports whether that is the client's.
+// InClientsTransaction reports whether the client has a transaction open.
 func (r *Runner) InClientsTransaction() bool { return r.turn.Transaction != 0 }
 
 // InLakeTransaction reports whether a transaction is open on duckgres. Once that has read the lake,
 // it holds a connection to the metadata database.
 func (r *Runner) InLakeTransaction() bool { return r.turn.Duckgres && r.InTransaction() }
 
-// MayHang reports whether a statement may never return, as can happen behind a cursor.
+// MayHang reports whether a statement might never return. That can happen on duckgres while the client has a cursor or
+// a suspended portal.
 func (r *Runner) MayHang() bool { return r.turn.HasCursor }
 
-// Halted says why nothing more runs in this turn although the client's statement may, if that is so.
+// Halted returns the reason why catproxy runs no more statements of its own in this turn, or "" if there is none. A
+// halt is not a failure: the client's statement can still be forwarded.
 func (r *Runner) Halted() reason.Reason { return r.halted }
 
 // Denied reports whether the login's access policy has refused a statement in this turn.
@@ -145,7 +153,8 @@ func (r *Runner) send(purpose Purpose, limit int, calls ...wire.Call) (reply wir
 	return reply
 }
 
-// failed is false of an error that only says that a result is of no use.
+// failed reports whether a statement has failed. It has not if the error only says that catproxy cannot use the
+// result, for example because that is too large.
 func failed(err error) bool {
 	return err != nil && !errors.Is(err, wire.ErrTooLarge) && !errors.Is(err, wire.ErrIrregular)
 }
@@ -163,7 +172,8 @@ func (r *Runner) mayRun() bool {
 	return r.halted == "" && !r.Stopped()
 }
 
-// note decides whether the client has to hear of err.
+// note records the error of one of catproxy's own statements. If the client has to hear of it, it becomes the failure
+// of the client's statement.
 func (r *Runner) note(purpose Purpose, err error) {
 	if !failed(err) || r.failure != nil {
 		return
@@ -185,7 +195,8 @@ func (r *Runner) note(purpose Purpose, err error) {
 	}
 }
 
-// isCancel is also true of a cancel that has come by way of another replica.
+// isCancel reports whether the upstream has canceled a statement on request, and not for a timeout. It goes by the
+// error, since the request may have come through another replica of catproxy.
 func isCancel(err *wire.ServerError) bool {
 	return err.Code == queryCanceled && !strings.Contains(err.Message, "statement timeout")
 }
@@ -198,15 +209,16 @@ func (r *Runner) Stopped() bool {
 	return r.failure != nil
 }
 
-// Fail makes err the failure of the client's statement, unless that has one. It is for an error
-// that the statement itself is sure to have.
+// Fail makes err the failure of the client's statement, unless that has failed already. It is for an error that the
+// client's statement would be sure to get too.
 func (r *Runner) Fail(err error) {
 	if r.failure == nil {
 		r.failure = err
 	}
 }
 
-// abort fails a transaction. On duckgres that takes an error which is raised at run time.
+// abort is a statement that fails, and so aborts the open transaction. It fails at run time, since on duckgres an error
+// during planning does not abort a transaction.
 var abort = wire.Call{SQL: "SELECT CAST('catproxy: statement canceled' AS integer)"}
 
 // Failure ends a turn that has stopped, and returns the error for the client. That is a
@@ -219,10 +231,11 @@ func (r *Runner) Failure() error {
 	return r.failure
 }
 
-// Deliver is as for a [Link].
+// Deliver sends the client the replies to its earlier statements, through [Link.Deliver].
 func (r *Runner) Deliver() { r.link.Deliver() }
 
-// Wait is as for a [Link], but a turn that only watches waits for nothing.
+// Wait waits until done is closed, and reports false if the timeout or a cancel came first. In shadow mode, inside the
+// client's transaction, it reports false at once.
 func (r *Runner) Wait(done <-chan struct{}, timeout time.Duration) bool {
 	return !r.onlyWatches() && r.link.Wait(done, timeout)
 }

@@ -69,18 +69,26 @@ func TestWhichErrorsTheClientHearsOf(t *testing.T) {
 		turn  Turn
 		hears bool
 	}{
-		{outage, outside, false}, {timedOut, outside, false}, {wire.ErrTooLarge, inside, false}, {denied, inside, false},
-		{outage, inside, true}, {timedOut, inside, true}, {canceled, outside, true}, {io.EOF, outside, true},
+		{outage, outside, false},
+		{timedOut, outside, false},
+		{wire.ErrTooLarge, inside, false},
+		{denied, inside, false},
+		{outage, inside, true},
+		{timedOut, inside, true},
+		{canceled, outside, true},
+		{io.EOF, outside, true},
 		{denied, Turn{Transaction: 1}, true}, // On PostgreSQL it has aborted the transaction.
 	} {
 		r, _ := start(c.turn, map[string][]error{"first": {c.err}})
-		if err := run(r, "first"); !errors.Is(err, c.err) || r.Stopped() != c.hears || errors.Is(r.Failure(), c.err) != c.hears {
+		err := run(r, "first")
+		if !errors.Is(err, c.err) || r.Stopped() != c.hears || errors.Is(r.Failure(), c.err) != c.hears {
 			t.Errorf("%v in %+v: the caller got %v, and the client %v", c.err, c.turn, err, r.Failure())
 		}
 		if err := run(r, "second"); errors.Is(err, ErrNotRun) != c.hears {
 			t.Errorf("%v in %+v: the next statement gave %v", c.err, c.turn, err)
 		}
-		if r.Start(c.turn); run(r, "third") != nil {
+		r.Start(c.turn)
+		if run(r, "third") != nil {
 			t.Errorf("%v in %+v: it outlasted its turn", c.err, c.turn)
 		}
 	}
@@ -92,7 +100,8 @@ func TestATurnHaltsWhereTheClientsOwnStatementHasToSpeak(t *testing.T) {
 		t.Errorf("in an aborted transaction: halted for %q, with the failure %v", r.Halted(), r.Failure())
 	}
 	r, l := start(Turn{Transaction: 1, Watching: true}, nil)
-	if l.canceled = true; run(r, "first") == nil || r.Stopped() || r.Halted() != reason.ShadowTransaction || r.Wait(nil, 0) {
+	l.canceled = true
+	if run(r, "first") == nil || r.Stopped() || r.Halted() != reason.ShadowTransaction || r.Wait(nil, 0) {
 		t.Errorf("in shadow mode: halted for %q, after %q", r.Halted(), l.sent)
 	}
 }
@@ -100,7 +109,8 @@ func TestATurnHaltsWhereTheClientsOwnStatementHasToSpeak(t *testing.T) {
 func TestACancelInATransactionFailsItUpstreamToo(t *testing.T) {
 	for turn, want := range map[Turn]string{outside: "", inside: "SELECT"} {
 		r, l := start(turn, nil)
-		if l.canceled = true; run(r, "first") == nil || wire.SQLState(r.Failure()) != "57014" || strings.Join(l.sent, " ") != want {
+		l.canceled = true
+		if run(r, "first") == nil || wire.SQLState(r.Failure()) != "57014" || strings.Join(l.sent, " ") != want {
 			t.Errorf("in %+v it sent %q", turn, l.sent)
 		}
 	}
@@ -118,9 +128,13 @@ func TestWhatIsOpenedIsClosedAgain(t *testing.T) {
 		{outside, failures{"BEGIN": {outage}}, "BEGIN ROLLBACK", nil},
 		{outside, failures{"BEGIN": {outage}, "ROLLBACK": {noneOpen}}, "BEGIN ROLLBACK BEGIN ROLLBACK", nil},
 		{outside, failures{"BEGIN": {denied}}, "BEGIN", nil},
-		{outside, failures{"BEGIN": {nested}}, "BEGIN", nested}, // A ROLLBACK would end the client's transaction in silence.
+		// A ROLLBACK would end the client's transaction in silence.
+		{outside, failures{"BEGIN": {nested}}, "BEGIN", nested},
 		{outside, failures{"CREATE": {outage}}, "BEGIN CREATE ROLLBACK", nil},
-		{outside, failures{"read": {canceled}, "ROLLBACK": {busy, busy}}, "BEGIN CREATE read ROLLBACK ROLLBACK ROLLBACK", canceled},
+		{
+			outside, failures{"read": {canceled}, "ROLLBACK": {busy, busy}},
+			"BEGIN CREATE read ROLLBACK ROLLBACK ROLLBACK", canceled,
+		},
 		{outside, failures{"ROLLBACK": {outage, noneOpen}}, "BEGIN CREATE read ROLLBACK ROLLBACK BEGIN ROLLBACK", nil},
 		{outside, failures{"ROLLBACK": {io.EOF}}, "BEGIN CREATE read ROLLBACK", io.EOF},
 		{inside, nil, "CREATE read DROP", nil},
@@ -137,7 +151,8 @@ func TestWhatIsOpenedIsClosedAgain(t *testing.T) {
 		} else {
 			r.InOwnTransaction(ForLight, read)
 		}
-		if sent := strings.Join(l.sent, " "); sent != c.sent || !errors.Is(r.Failure(), c.hears) || r.InTransaction() != (c.turn == inside) {
+		sent := strings.Join(l.sent, " ")
+		if sent != c.sent || !errors.Is(r.Failure(), c.hears) || r.InTransaction() != (c.turn == inside) {
 			t.Errorf("it sent %s, want %s; the client got %v, want %v", sent, c.sent, r.Failure(), c.hears)
 		}
 	}
@@ -146,7 +161,8 @@ func TestWhatIsOpenedIsClosedAgain(t *testing.T) {
 func TestAConnectionThatCannotBePutBackEndsWithTheCause(t *testing.T) {
 	r, l := start(outside, map[string][]error{"ROLLBACK": slices.Repeat([]error{outage}, 100)})
 	r.InOwnTransaction(ForLight, func() {})
-	if err := r.Failure(); !errors.Is(err, ErrStuck) || !strings.Contains(err.Error(), "Unable to connect") || l.paused < 30*time.Second {
+	err := r.Failure()
+	if !errors.Is(err, ErrStuck) || !strings.Contains(err.Error(), "Unable to connect") || l.paused < 30*time.Second {
 		t.Errorf("got %v after %v", err, l.paused)
 	}
 }
@@ -156,10 +172,13 @@ func TestWhatIsLeftBehindIsInATransaction(t *testing.T) {
 		turn     Turn
 		failures map[string][]error
 	}{
-		"BEGIN CREATE": {outside, nil}, "ROLLBACK BEGIN CREATE": {inside, nil}, "BEGIN": {outside, map[string][]error{"BEGIN": {outage}}},
+		"BEGIN CREATE":          {outside, nil},
+		"ROLLBACK BEGIN CREATE": {inside, nil},
+		"BEGIN":                 {outside, map[string][]error{"BEGIN": {outage}}},
 	} {
 		r, l := start(c.turn, c.failures)
-		if r.LeaveWith("CREATE"); strings.Join(l.sent, " ") != want {
+		r.LeaveWith("CREATE")
+		if strings.Join(l.sent, " ") != want {
 			t.Errorf("it sent %q, want %s", l.sent, want)
 		}
 	}

@@ -12,7 +12,10 @@ import (
 // This file opens and closes things on duckgres. A client that is wrong about whether it is in a
 // transaction loses writes in silence, so closing goes on after an error or a cancel.
 
-var begin, rollback = wire.Call{SQL: "BEGIN"}, wire.Call{SQL: "ROLLBACK"}
+var (
+	begin    = wire.Call{SQL: "BEGIN"}
+	rollback = wire.Call{SQL: "ROLLBACK"}
+)
 
 // ErrStuck reports that the connection is in a state which its client does not know.
 var ErrStuck = errors.New("the upstream connection could not be put back as the client left it")
@@ -20,24 +23,26 @@ var ErrStuck = errors.New("the upstream connection could not be put back as the 
 // Stuck reports whether the turn's failure is [ErrStuck].
 func (r *Runner) Stuck() bool { return errors.Is(r.failure, ErrStuck) }
 
-// InOwnTransaction calls do in a transaction that is then rolled back. The client must have
-// none. do is not called if that cannot be begun.
+// InOwnTransaction calls do in a transaction that is then rolled back. The client must not have a
+// transaction open. If BEGIN fails, do is not called.
 func (r *Runner) InOwnTransaction(purpose Purpose, do func()) {
 	if !r.mayRun() {
 		return
 	}
 	err := r.send(purpose, 0, begin).Err
 	if duckerr.AlreadyBegun(err) || duckerr.AlreadyAborted(err) {
-		r.Fail(err) // The client has one after all, which is now aborted.
+		r.Fail(err) // The client has a transaction open after all, and it is now aborted.
 		return
 	}
 	r.note(purpose, err)
-	if r.begun++; err == nil {
+	r.begun++
+	if err == nil {
 		r.inOwn = true
 		do()
 		r.inOwn = false
 	}
-	if !duckerr.Denied(err) { // After any other error it may have begun all the same.
+	// A denied BEGIN never reaches DuckDB. After any other error, the transaction may have begun all the same.
+	if !duckerr.Denied(err) {
 		r.insist(r.rollBack)
 	}
 }
@@ -45,7 +50,7 @@ func (r *Runner) InOwnTransaction(purpose Purpose, do func()) {
 func (r *Runner) rollBack(int) error {
 	err := r.send(ForCleanup, 0, rollback).Err
 	if duckerr.EndsTransaction(err) {
-		// None is open now, but duckgres goes on reporting one until a ROLLBACK succeeds.
+		// No transaction is open now, but duckgres goes on reporting one until a ROLLBACK succeeds.
 		return r.send(ForCleanup, 0, begin, rollback).Err
 	}
 	return err
@@ -70,7 +75,7 @@ func (r *Runner) With(purpose Purpose, create, drop string, do func()) {
 			r.Fail(err)
 		}
 		switch {
-		case duckerr.AlreadyAborted(err): // Such a transaction can only be rolled back.
+		case duckerr.AlreadyAborted(err): // An aborted transaction cannot commit the object.
 			return nil
 		case failed(err) && tries > 0 && !duckerr.Busy(err):
 			r.send(ForCleanup, 0, abort)
@@ -82,8 +87,13 @@ func (r *Runner) With(purpose Purpose, create, drop string, do func()) {
 // insist tries a cleanup until it succeeds, for about 40 seconds. After a cancel, a worker turns
 // statements down until the canceled one has stopped.
 func (r *Runner) insist(cleanUp func(tries int) error) {
-	const firstPause, longestPause, mostTries = 5 * time.Millisecond, time.Second, 48
-	for tries, pause := 0, firstPause; ; tries, pause = tries+1, min(2*pause, longestPause) {
+	const (
+		firstPause   = 5 * time.Millisecond
+		longestPause = time.Second
+		mostTries    = 48
+	)
+	pause := firstPause
+	for tries := 0; ; tries++ {
 		err := cleanUp(tries)
 		switch {
 		case !failed(err):
@@ -97,11 +107,12 @@ func (r *Runner) insist(cleanUp func(tries int) error) {
 			return
 		}
 		r.link.Pause(pause)
+		pause = min(2*pause, longestPause)
 	}
 }
 
-// LeaveWith ends the client's transaction, if any, and leaves one open in which create has run. It
-// is for a connection that the client has closed, and whose upstream will roll back.
+// LeaveWith rolls back the client's transaction, if there is one, and then runs create in a new transaction that it
+// leaves open. It is for a connection that the client has closed, so the upstream will roll that transaction back.
 func (r *Runner) LeaveWith(create string) {
 	// An error skips the rest, so create runs only in a transaction that has surely begun.
 	calls := []wire.Call{rollback, begin, {SQL: create}}
