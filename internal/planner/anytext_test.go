@@ -25,19 +25,19 @@ func useEverything(t *testing.T, sql string) {
 	SyntaxError(sql)
 	ReadsFiles(sql, nil)
 	checkPlan(t, Parse(sql))
-	checkWalk(t, sql)
+	checkVisit(t, sql)
 }
 
-// checkWalk expects the walk to meet every relation and call that reflection finds in a query.
-func checkWalk(t *testing.T, sql string) {
-	if Parse(sql).WhyUncached == reason.TooComplex || screen(sql, sqltext.Split(sql)) != "" {
+// checkVisit expects the visit to meet every relation and call that reflection finds in a query.
+func checkVisit(t *testing.T, sql string) {
+	if Parse(sql).WhyUncached == reason.TooComplex || whyNotToParse(sql, sqltext.Split(sql)) != "" {
 		return
 	}
 	tree, err := pg.Parse(sql)
 	if err != nil || len(tree.Stmts) != 1 {
 		return
 	}
-	f := walk(new(budget(maxWork)), tree.Stmts[0].Stmt)
+	f := collectFacts(new(budget(maxWork)), tree.Stmts[0].Stmt)
 	_ = protorange.Range(tree.ProtoReflect(), func(path protopath.Values) error { // Only this function could return an error.
 		message, _ := path.Index(-1).Value.Interface().(protoreflect.Message)
 		if message == nil || f.mayWrite {
@@ -46,14 +46,14 @@ func checkWalk(t *testing.T, sql string) {
 		met := true
 		switch n := message.Interface().(type) {
 		case *pg.RangeVar:
-			met = !isCatalogName(n.Schemaname, n.Relname) || slices.ContainsFunc(f.instances, func(in instance) bool { return in.node == n })
+			met = !isCatalogName(n.Schemaname, n.Relname) || slices.ContainsFunc(f.occurrences, func(o occurrence) bool { return o.node == n })
 		case *pg.FuncCall:
-			met = listingFunctions[lastName(n.Funcname)] || slices.ContainsFunc(f.nodes, func(node *pg.Node) bool { return node.GetFuncCall() == n })
+			met = catalogFunctions[lastName(n.Funcname)] || slices.ContainsFunc(f.expressions, func(node *pg.Node) bool { return node.GetFuncCall() == n })
 		case *pg.ColumnRef:
-			met = isStar(n) || f.names[lastName(n.Fields)]
+			met = isStar(n) || f.columnNames[lastName(n.Fields)]
 		}
 		if !met {
-			t.Errorf("%q: the walk has missed %v", sql, message.Interface())
+			t.Errorf("%q: the visit has missed %v", sql, message.Interface())
 		}
 		return nil
 	})
@@ -70,7 +70,7 @@ func checkPlan(t *testing.T, p *Plan) {
 	}
 	listing, _, err := p.Listing()
 	if (err == nil) != (p.Listable != nil) {
-		t.Errorf("%q: the question is %+v, and the listing's error is %v", p.SQL, p.Listable, err)
+		t.Errorf("%q: the Listable is %+v, and the listing's error is %v", p.SQL, p.Listable, err)
 	}
 	written := map[string]string{}
 	if probeable {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
@@ -11,125 +12,153 @@ import (
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// A Batch is a statement that gives the answers to a [Template] for many values at once. It has
-// DuckDB run the client's own query for each row of keys:
+// A Batch is a statement that gives the answers to a [Batchable] for many tables at once. It has DuckDB run
+// the client's own query for each row of keys, in essence like this:
 //
-//	SELECT q.*, k.i FROM (VALUES (0, 'app', 'orders'), ...) AS k (i, v0, v1), LATERAL (<the query>) AS q ORDER BY ...
+//	SELECT q.*, k.i
+//	FROM (VALUES (0, 'app', 'orders'), (1, 'app', 'users')) AS k (i, v0, v1),
+//	     LATERAL (<the query, with k.v0 and k.v1 in the place of its keys>) AS q
+//	ORDER BY <what the query was sorted by>
 //
-// The query's ORDER BY moves to the outside. Its LIMIT and OFFSET are left to whoever cuts the rows
-// into answers, who also has to see that their order is not left to chance.
+// The query's LIMIT and OFFSET are taken out. The caller applies them when it cuts the rows into answers,
+// and has to discard an answer in which the order of the rows is left to chance.
 type Batch struct {
-	// Params are the statement's parameters that it keeps: its parameter i+1 is their Params[i].
+	// Params says which of the statement's parameters the batch keeps. Its parameter i+1 is the statement's
+	// parameter Params[i].
 	Params []int
 	Layout
 
-	plan     Plan
-	varying  []Key
-	afterKey string
+	// varying are the keys that have a value of their own in each row of keys.
+	varying []Key
+	// tail is the batch's text after the rows of keys.
+	tail string
+	// plan is the plan that For completes. It has no SQL yet, and its Outline is that of dummyHead and the tail.
+	plan Plan
 }
 
 // A Layout says how to cut the rows of a [Batch] into answers.
 type Layout struct {
-	// Extra is how many columns follow the statement's own. The last is the index of the row of keys, as
-	// text. The one before it is NULL unless a value in the row depends on how DuckDB has broken a tie.
+	// Extra is the number of columns that follow the statement's own. The last has the index of the row of keys,
+	// as text. The one before it is NULL, unless a value in the row depends on how DuckDB has broken a tie.
 	Extra int
-	// SortKeys are the columns by which the rows are sorted. A negative one counts from the end of the row.
+	// SortKeys are the indexes of the columns by which the rows are sorted, not necessarily in that order.
+	// A negative index counts from the end of the row.
 	SortKeys []int
-	// AnyOrder is set if the statement's rows come in another order each time that it runs directly.
+	// AnyOrder is set if the statement by itself gives its rows in another order each time that it runs.
 	AnyOrder bool
-	// An answer leaves out the first Offset of its rows, and then has at most Limit.
-	Offset, Limit int
+	// Offset is the number of rows to drop from the start of each answer.
+	Offset int
+	// Limit is the most rows that an answer has after that. It is math.MaxInt if there is no limit.
+	Limit int
 }
 
 // ErrNoBatch reports a statement whose answers cannot be had from a batch.
 var ErrNoBatch = errors.New("the statement cannot be run for many tables at once")
 
-// Batch returns the one in which the Variables with the given indexes vary. The others keep their values.
+// dummyHead takes the place of a batch's rows of keys while its tail is planned. The real rows may be too many
+// for the parser.
+const dummyHead = "SELECT 1 FROM (SELECT 1"
+
+// Batch returns a batch for the plan's Batchable. varying has the indexes of the keys that differ from table
+// to table. The other keys keep the values that the statement gives them.
 func (p *Plan) Batch(varying []int) (*Batch, error) {
-	plan, t := analyze(p.SQL) // The tree is too large to keep in every Plan.
-	// As a subquery, none of its expressions meets only the rows that the client has asked for.
-	inner := Parse("SELECT * FROM (" + p.SQL + ") AS q")
-	if plan.Batchable == nil || inner.WhyUncached != "" {
+	plan, s := analyze(p.SQL) // This gives a tree of our own, which may be changed.
+	// In a batch the query is a subquery. Its select list may then be computed for rows that the client has
+	// not asked for, so the batch's Reach is that of the query as a subquery.
+	asSubquery := Parse("SELECT * FROM (" + p.SQL + ") AS q")
+	if plan.Batchable == nil || asSubquery.WhyUncached != "" {
 		return nil, ErrNoBatch
 	}
-	b := &Batch{plan: Plan{Label: p.Label, Reach: inner.Reach, UsesOIDs: p.UsesOIDs}}
+
+	b := &Batch{}
 	for column, i := range varying {
-		key := plan.Batchable.Keys[i]
-		b.varying = append(b.varying, key)
-		for _, node := range t.variables[i] {
-			node.Node = keyColumn(column, key.Role).Node
+		key := s.batchKeys[i]
+		b.varying = append(b.varying, key.Key)
+		for _, n := range key.nodes {
+			n.Node = makeKeyColumnRef(column, key.Role).Node
 		}
 	}
-	var orderBy string
-	b.Layout, orderBy = moveOrderOutside(t.stmt, t.facts, plan.SortColumns)
-	query, err := deparse(t.stmt)
+	layout, orderBy := moveOrderOutside(s.query, s.facts, plan.SortColumns)
+	b.Layout = layout
+
+	query, err := deparse(s.query)
 	if err != nil {
 		return nil, err
 	}
-	query, b.Params = renumber(query)
-	b.afterKey = ") AS catproxy_keys, LATERAL (" + query + ") AS catproxy_answers" + orderBy
+	query, b.Params = renumberParams(query)
+	b.tail = ") AS catproxy_keys, LATERAL (" + query + ") AS catproxy_answers" + orderBy
 
-	b.plan.Outline = Parse(withoutKeys + b.afterKey).Outline
-
-	reach := &b.plan.Reach
-	b.plan.Params = len(b.Params)
-	reach.Numbers = b.renumbered(reach.Numbers)
-	reach.Regexps = b.renumbered(reach.Regexps)
-	reach.UniqueParams = b.renumbered(reach.UniqueParams)
+	reach := asSubquery.Reach
+	reach.Numbers = b.newNumbersOf(reach.Numbers)
+	reach.Regexps = b.newNumbersOf(reach.Regexps)
+	reach.UniqueParams = b.newNumbersOf(reach.UniqueParams)
+	b.plan = Plan{
+		Label:    p.Label,
+		Reach:    reach,
+		Outline:  Parse(dummyHead + b.tail).Outline,
+		Params:   len(b.Params),
+		UsesOIDs: p.UsesOIDs,
+	}
 	return b, nil
 }
 
-// withoutKeys stands for a batch's beginning while the rest is planned. The keys are too many to parse.
-const withoutKeys = "SELECT 1 FROM (SELECT 1"
-
-// renumbered returns the numbers that some of the statement's parameters have in the batch, if it keeps them.
-func (b *Batch) renumbered(params []int) (kept []int) {
-	for i, old := range b.Params {
-		if slices.Contains(params, old) {
-			kept = append(kept, i+1)
+// newNumbersOf returns the numbers that some of the statement's parameters have in the batch. It leaves out
+// the parameters that the batch does not keep.
+func (b *Batch) newNumbersOf(params []int) []int {
+	var numbers []int
+	for i, oldNumber := range b.Params {
+		if slices.Contains(params, oldNumber) {
+			numbers = append(numbers, i+1)
 		}
 	}
-	return kept
+	return numbers
 }
 
-func keyColumn(column int, role Role) *pg.Node {
-	ref := pg.MakeColumnRefNode([]*pg.Node{pg.MakeStrNode("catproxy_keys"), pg.MakeStrNode(fmt.Sprint("catproxy_key", column))}, 0)
+// makeKeyColumnRef returns the expression that takes a key's place in the query: a column of the rows of keys.
+func makeKeyColumnRef(column int, role Role) *pg.Node {
+	ref := makeColumnRef("catproxy_keys", keyColumnName(column))
 	if role != RelationKey {
 		return ref
 	}
-	// duckgres looks up only a constant or a cast to text that is cast to regclass.
-	text := &pg.TypeName{Names: []*pg.Node{pg.MakeStrNode("text")}, Typemod: -1}
+	// duckgres looks up the name in column::text::regclass, but not in column::regclass.
+	text := &pg.TypeName{Names: makeName("text"), Typemod: -1}
 	return &pg.Node{Node: &pg.Node_TypeCast{TypeCast: &pg.TypeCast{Arg: ref, TypeName: text}}}
 }
 
-// For returns the plan of the batch for some rows of keys, each with a value for every variable that varies.
+// For returns the plan of the batch for some rows of keys. Each row has a value for every key that varies.
 func (b *Batch) For(keys [][]string) *Plan {
-	columns, names := "i::text AS catproxy_index", "i"
+	head := b.head(keys)
+	plan := b.plan
+	plan.SQL = head + b.tail
+	plan.Outline = b.plan.Outline.withHead(head, len(dummyHead))
+	return &plan
+}
+
+// head returns the batch's text up to and including the rows of keys. The values are written in hexadecimal,
+// so that duckgres does not react to words inside them.
+func (b *Batch) head(keys [][]string) string {
+	rawColumns := []string{"i"}
+	decodedColumns := []string{"i::text AS catproxy_index"}
 	for i, key := range b.varying {
-		value := sqltext.FromHex(fmt.Sprint("v", i))
+		raw := fmt.Sprint("v", i)
+		decoded := sqltext.FromHex(raw)
 		if key.Role == OIDKey {
-			value += "::bigint"
+			decoded += "::bigint"
 		}
-		columns, names = fmt.Sprintf("%s, %s AS catproxy_key%d", columns, value, i), fmt.Sprint(names, ", v", i)
+		rawColumns = append(rawColumns, raw)
+		decodedColumns = append(decodedColumns, decoded+" AS "+keyColumnName(i))
 	}
+
 	rows := make([]string, len(keys))
 	for i, values := range keys {
-		rows[i] = fmt.Sprint(i)
+		rows[i] = strconv.Itoa(i)
 		for _, value := range values {
 			rows[i] += ", " + sqltext.Hex(value)
 		}
 	}
-	plan := b.plan
-	beginning := "SELECT catproxy_answers.*, catproxy_index FROM (SELECT " + columns +
-		" FROM (VALUES (" + strings.Join(rows, "), (") + ")) AS v (" + names + ")"
-	plan.SQL, plan.Outline = beginning+b.afterKey, b.plan.Outline.after(beginning, len(withoutKeys))
-	return &plan
-}
 
-func deparse(stmt *pg.SelectStmt) (string, error) {
-	sql, err := pg.Deparse(&pg.ParseResult{Stmts: []*pg.RawStmt{{Stmt: &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: stmt}}}}})
-	if err != nil {
-		return "", fmt.Errorf("write a statement: %w", err)
-	}
-	return sql, nil
+	return "SELECT catproxy_answers.*, catproxy_index" +
+		" FROM (SELECT " + strings.Join(decodedColumns, ", ") +
+		" FROM (VALUES (" + strings.Join(rows, "), (") + "))" +
+		" AS v (" + strings.Join(rawColumns, ", ") + ")"
 }

@@ -6,79 +6,97 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v5"
 )
 
-// This file is the allow-list of what a batch answers exactly. A batch has another plan than the
-// statement by itself, which could change an answer in two ways:
+// This file is the allow-list of what a batch answers exactly. DuckDB runs a batch with another query plan
+// than the statement by itself, which could change an answer in two ways:
 //
-//   - DuckDB rewrites each part of the query that has a variable into joins, and gets some parts
-//     wrong. An aggregate under UNION or DISTINCT loses its row if it has no input. So a value
-//     varies only in the conditions of the few kinds of query that this file names.
-//   - Rows meet each operator in another order. So nothing may depend on that order, except what
-//     the batch can check while it runs (order.go).
+//   - DuckDB rewrites each part of the query that has a varying key into joins, and gets some parts wrong.
+//     An aggregate under UNION or DISTINCT loses its row if it has no input. So a key may vary only in the
+//     conditions of the few kinds of query that this file names.
+//   - Rows reach each operator in another order. So nothing may depend on that order, except where the
+//     batch can check for ties while it runs (order.go and ties.go).
 //
-// TestRandomWalksGetTheDirectAnswers in tests/cache holds the list to that.
+// TestRandomWalksGetTheDirectAnswers in tests/cache compares batches of random statements with direct answers.
 
-// exactVariables returns those of a statement's variables that a batch may vary.
-func exactVariables(stmt *pg.SelectStmt, f *facts) []variable {
-	if !hasCheckableOrder(stmt, f) || !isExactAtTop(stmt, f) {
+// exactCandidates returns those of a statement's key candidates that a batch may vary.
+func exactCandidates(top *pg.SelectStmt, f *facts) []keyCandidate {
+	if !hasCheckableOrder(top, f) || !isExactAtTop(top, f) {
 		return nil
 	}
-	e := exactParts{facts: f, inConditions: map[*pg.Node]bool{}}
-	e.addQuery(stmt)
-	return slices.DeleteFunc(slices.Clone(f.variables), func(v variable) bool { return !e.inConditions[v.node] })
+	parts := exactParts{facts: f, mayVary: map[*pg.Node]bool{}}
+	parts.addQuery(top)
+
+	var exact []keyCandidate
+	for _, c := range f.candidates {
+		if parts.mayVary[c.node] {
+			exact = append(exact, c)
+		}
+	}
+	return exact
 }
 
-// isExactAtTop reports whether a query may have variables if it is the whole statement.
-func isExactAtTop(stmt *pg.SelectStmt, f *facts) bool {
-	if stmt.Op != pg.SetOperation_SETOP_NONE {
+// isExactAtTop reports whether keys may vary in a query that is the whole statement.
+func isExactAtTop(query *pg.SelectStmt, f *facts) bool {
+	if isSetOperation(query) {
 		return false
 	}
-	targets := f.ownTargetNodes(stmt)
-	aggregates := slices.ContainsFunc(targets, isAggregate) || stmt.HavingClause != nil
-	if len(stmt.GroupClause) > 0 || !aggregates {
+	selected := f.selectedExpressions(query)
+	aggregates := slices.ContainsFunc(selected, isAggregateCall) || query.HavingClause != nil
+	if !aggregates || len(query.GroupClause) > 0 {
 		return true
 	}
-	// It has one row even without input. DuckDB keeps that row only if nothing but plain expressions follow.
+
+	// A query such as "SELECT count(*) ..." has one row even if it has no input. In a batch, DuckDB keeps that
+	// row only if nothing but plain expressions are computed from it.
 	isMoreThanPlain := func(n *pg.Node) bool {
-		return n.GetSubLink() != nil || isWindow(n) || setReturning[calledName(n)]
+		return n.GetSubLink() != nil || isWindowCall(n) || setReturningFunctions[calledName(n)]
 	}
-	return stmt.HavingClause == nil && len(stmt.DistinctClause) == 0 && !slices.ContainsFunc(targets, isMoreThanPlain)
+	return query.HavingClause == nil && len(query.DistinctClause) == 0 &&
+		!slices.ContainsFunc(selected, isMoreThanPlain)
 }
 
-// isExactInside reports whether a subquery may have variables. It may if it only joins and filters
-// rows, or also numbers them.
-func isExactInside(stmt *pg.SelectStmt, f *facts) bool {
-	return stmt.Op == pg.SetOperation_SETOP_NONE && stmt.WithClause == nil && stmt.HavingClause == nil &&
-		len(stmt.DistinctClause) == 0 && len(stmt.GroupClause) == 0 &&
-		!slices.ContainsFunc(f.ownTargetNodes(stmt), isAggregate)
+// isExactAsSubquery reports whether keys may vary in a subquery. They may if it does no more than join, filter
+// and number rows.
+func isExactAsSubquery(query *pg.SelectStmt, f *facts) bool {
+	if isSetOperation(query) || query.WithClause != nil {
+		return false
+	}
+	mergesRows := len(query.DistinctClause) > 0 || len(query.GroupClause) > 0 || query.HavingClause != nil
+	return !mergesRows && !slices.ContainsFunc(f.selectedExpressions(query), isAggregateCall)
 }
 
-// exactParts collects the expressions in which a value may vary.
+// exactParts collects the expressions of a statement in which a batch may vary a key. Its methods descend only
+// into the parts that DuckDB is known to get right.
 type exactParts struct {
-	*facts
-	inConditions map[*pg.Node]bool
+	facts   *facts
+	mayVary map[*pg.Node]bool
 }
 
-func (e exactParts) addQuery(stmt *pg.SelectStmt) {
-	for _, item := range stmt.FromClause {
+// addQuery adds the conditions of a query, and those of its subqueries where they are exact.
+func (e exactParts) addQuery(query *pg.SelectStmt) {
+	for _, item := range query.FromClause {
 		e.addFromItem(item)
 	}
-	e.addCondition(stmt.WhereClause)
-	if len(stmt.GroupClause) > 0 {
+	e.addCondition(query.WhereClause)
+	if len(query.GroupClause) > 0 {
 		return
 	}
-	for _, n := range e.ownTargetNodes(stmt) {
-		e.addSubLink(n.GetSubLink())
+	for _, n := range e.facts.selectedExpressions(query) {
+		e.addSubqueryInExpr(n.GetSubLink())
 	}
 }
 
 func (e exactParts) addSubquery(n *pg.Node) {
-	if stmt := n.GetSelectStmt(); isExactInside(stmt, e.facts) {
-		e.addQuery(stmt)
+	query := n.GetSelectStmt()
+	if isExactAsSubquery(query, e.facts) {
+		e.addQuery(query)
 	}
 }
 
+// addFromItem adds the conditions inside a FROM item. Of the outer joins, only the left side of a LEFT JOIN
+// is exact.
 func (e exactParts) addFromItem(item *pg.Node) {
-	subquery, join := item.GetRangeSubselect(), item.GetJoinExpr()
+	subquery := item.GetRangeSubselect()
+	join := item.GetJoinExpr()
 	switch {
 	case subquery != nil && !subquery.Lateral:
 		e.addSubquery(subquery.Subquery)
@@ -91,86 +109,83 @@ func (e exactParts) addFromItem(item *pg.Node) {
 	}
 }
 
-// addCondition takes a WHERE or ON clause, which may be nil.
-func (e exactParts) addCondition(condition *pg.Node) {
-	if and := condition.GetBoolExpr(); and.GetBoolop() == pg.BoolExprType_AND_EXPR {
-		for _, term := range and.Args {
+// addCondition adds the expressions of a WHERE or ON clause, which may be nil.
+func (e exactParts) addCondition(clause *pg.Node) {
+	if isAnd(clause) {
+		for _, term := range clause.GetBoolExpr().Args {
 			e.addCondition(term)
 		}
 		return
 	}
-	for _, n := range e.ownNodes(condition) {
-		e.inConditions[n] = true
-		e.addSubLink(n.GetSubLink())
+	for _, n := range e.facts.ownExpressions(clause) {
+		e.mayVary[n] = true
+		e.addSubqueryInExpr(n.GetSubLink())
 	}
 }
 
-// addSubLink takes a subquery in an expression, or nil. Of those, EXISTS, IN and a scalar one are exact.
-func (e exactParts) addSubLink(link *pg.SubLink) {
-	kind := link.GetSubLinkType()
-	isIn := kind == pg.SubLinkType_ANY_SUBLINK && len(link.OperName) == 0 && link.Testexpr.GetRowExpr() == nil
-	if isIn || kind == pg.SubLinkType_EXISTS_SUBLINK || kind == pg.SubLinkType_EXPR_SUBLINK {
-		e.addSubquery(link.Subselect)
-	}
-}
-
-// ownNodes returns an expression and those inside it, but not those inside its subqueries.
-func (f *facts) ownNodes(expression *pg.Node) (own []*pg.Node) {
-	whole := f.spans[expression]
-	for i := whole.first; i < whole.end; i++ {
-		n := f.nodes[i]
-		own = append(own, n)
-		if n.GetSubLink() != nil {
-			i = f.spans[n].end - 1
+// addSubqueryInExpr adds the conditions of a subquery inside an expression, if that is an EXISTS, a scalar
+// subquery, or an IN with a single column. The subquery may be nil.
+func (e exactParts) addSubqueryInExpr(subquery *pg.SubLink) {
+	switch subquery.GetSubLinkType() {
+	case pg.SubLinkType_EXISTS_SUBLINK, pg.SubLinkType_EXPR_SUBLINK:
+		e.addSubquery(subquery.Subselect)
+	case pg.SubLinkType_ANY_SUBLINK:
+		isIn := len(subquery.OperName) == 0
+		if isIn && subquery.Testexpr.GetRowExpr() == nil {
+			e.addSubquery(subquery.Subselect)
 		}
 	}
-	return own
 }
 
-// ownTargetNodes returns the ownNodes of a query's select list.
-func (f *facts) ownTargetNodes(stmt *pg.SelectStmt) (own []*pg.Node) {
-	for _, target := range stmt.TargetList {
-		own = append(own, f.ownNodes(target.GetResTarget().Val)...)
+// hasCheckableOrder reports whether a batch can check everything in a statement that depends on the order of
+// rows. It can check the outermost ORDER BY and LIMIT, and the calls that checkableCalls returns.
+func hasCheckableOrder(top *pg.SelectStmt, f *facts) bool {
+	return hasCheckableExpressions(top, f) && hasCheckableClauses(top, f) && canSortOutside(top)
+}
+
+// hasCheckableExpressions reports whether a batch can report the ties of every expression that depends on
+// the order of rows.
+func hasCheckableExpressions(top *pg.SelectStmt, f *facts) bool {
+	isCheckable := map[*pg.Node]bool{}
+	for _, call := range checkableCalls(top, f) {
+		isCheckable[call] = true
 	}
-	return own
-}
-
-func isWindow(n *pg.Node) bool    { return n.GetFuncCall().GetOver() != nil }
-func isAggregate(n *pg.Node) bool { return functions[calledName(n)].aggregate && !isWindow(n) }
-
-// hasCheckableOrder reports whether all that depends on the order of rows is of a kind that a batch
-// can check: the outermost ORDER BY and LIMIT, and the calls that checkableCalls returns.
-func hasCheckableOrder(stmt *pg.SelectStmt, f *facts) bool {
-	checkable := setOf(checkableCalls(stmt, f))
-	underExists := map[*pg.SelectStmt]bool{}
-	for _, n := range f.nodes {
-		link := n.GetSubLink()
-		if link.GetSubLinkType() == pg.SubLinkType_EXISTS_SUBLINK {
-			underExists[link.Subselect.GetSelectStmt()] = true
-		}
-		followsOrder := isWindow(n) || collectingAggregates[calledName(n)]
-		if followsOrder && !checkable[n] || link.GetSubLinkType() == pg.SubLinkType_ARRAY_SUBLINK {
+	for _, n := range f.expressions {
+		isArraySubquery := n.GetSubLink().GetSubLinkType() == pg.SubLinkType_ARRAY_SUBLINK
+		dependsOnOrder := isWindowCall(n) || collectingAggregates[calledName(n)] || isArraySubquery
+		if dependsOnOrder && !isCheckable[n] {
 			return false
 		}
-		if collated := n.GetCollateClause(); collated != nil && lastName(collated.Collname) != "default" {
-			return false // Texts that differ could then be equal, and no check would see that tie.
+		if hasOtherCollation(n) { // Under a collation, texts that differ can be tied, and no check would see it.
+			return false
+		}
+	}
+	return true
+}
+
+// hasCheckableClauses reports whether only the outermost query sorts its rows or picks some by their order,
+// and does so with a constant LIMIT and OFFSET.
+func hasCheckableClauses(top *pg.SelectStmt, f *facts) bool {
+	isUnderExists := map[*pg.SelectStmt]bool{}
+	for _, n := range f.expressions {
+		if subquery := n.GetSubLink(); subquery.GetSubLinkType() == pg.SubLinkType_EXISTS_SUBLINK {
+			isUnderExists[subquery.Subselect.GetSelectStmt()] = true
 		}
 	}
 	for _, query := range f.queries {
-		offset, limit, isConstant := rangeOf(query)
+		offset, limit, isConstant := offsetAndLimit(query)
 		isDistinctOn := len(query.DistinctClause) > 0 && query.DistinctClause[0].Node != nil
-		keepsItsRows := offset == 0 && (limit == noLimit || limit > 0 && underExists[query])
-		if !isConstant || isDistinctOn || query != stmt && (!keepsItsRows || len(query.SortClause) > 0) {
+		if !isConstant || isDistinctOn {
+			return false
+		}
+		if query == top {
+			continue
+		}
+		// In "EXISTS (... LIMIT 1)" it does not matter which row is picked.
+		limitIsHarmless := limit == noLimit || (limit > 0 && isUnderExists[query])
+		if offset != 0 || !limitIsHarmless || len(query.SortClause) > 0 {
 			return false
 		}
 	}
-	return canSortOutside(stmt)
-}
-
-func setOf[T comparable](items []T) map[T]bool {
-	set := make(map[T]bool, len(items))
-	for _, item := range items {
-		set[item] = true
-	}
-	return set
+	return true
 }

@@ -9,59 +9,70 @@ import (
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// A Reach says what a text asks of duckdb_tables(), DuckDB's list of tables, which on a
-// lake fetches every table's statistics. It is known whatever the plan's WhyUncached, and
-// also of a text that holds several statements.
+// A Reach says what a text needs of duckdb_tables(). That is DuckDB's list of tables, which on a lake fetches
+// every table's statistics. The caller decides from it whether a faster list would give the same answer.
+// Every plan has a Reach, even that of an uncached statement or of a text with several statements.
 type Reach struct {
-	// Scans is set if duckgres reads that list for the text.
+	// Scans is set if duckgres reads the list of tables to run the text.
 	Scans bool
-	// ReadOnly is set if the text only reads, and calls only functions that are known to have no
-	// effect. The fields below mean something only then.
-	ReadOnly bool
-	// Moves is set if the text is sure to be no SELECT or SHOW in PostgreSQL's grammar. duckgres's
-	// exploratory tier moves a session to a larger worker for any such statement.
+	// Moves is set if the text is sure to be neither a SELECT nor a SHOW in PostgreSQL's grammar. For such
+	// a statement, duckgres moves a session from its exploratory tier to a larger worker.
 	Moves bool
-	// Others are the names that may be those of a user's relations. ReadOnly holds only if none is
-	// a view's, since that could call anything.
+	// ReadOnly is set if the text only reads, and calls only functions that are known to have no side effect.
+	// The remaining fields mean something only if it is set.
+	ReadOnly bool
+
+	// Others are the names in the text that may be those of a user's relations. ReadOnly can be trusted only if
+	// none of them is a view, since a view could call anything.
 	Others []string
+	// Hideable are the catalog relations that the text names in such a way that a user's table of the same name
+	// would be read instead.
+	Hideable []string
+	// Calls are the functions that the text calls. A user's macro of the same name would be called instead.
+	Calls []string
 
-	// Hideable are the relations that the text names in such a way that a user's table would take
-	// their place. Calls are its functions, whose place a user's macro would take.
-	Hideable, Calls []string
-
-	// RowCounts, Comments and Widths are set if the answer may depend on the row counts, the
-	// comments or the numbers of columns of the lake's tables.
-	RowCounts, Comments, Widths bool
-	// Details is set if it may depend on a table's SQL or tags, or on the row count,
-	// keys or checks of a table outside the lake.
+	// RowCounts is set if the answer may depend on how many rows the lake's tables have.
+	RowCounts bool
+	// Comments is set if the answer may depend on the comments of the lake's tables.
+	Comments bool
+	// Widths is set if the answer may depend on how many columns the lake's tables have.
+	Widths bool
+	// Details is set if the answer may depend on a table's SQL or tags, or on the row count, keys or checks of
+	// a table outside the lake. Only the real list of tables has those.
 	Details bool
 	// Columns is set if the text reads the columns of tables and views, for which DuckDB binds the views.
 	Columns bool
 	// NeedsOIDs is set if made-up OIDs for the tables could change the answer.
 	NeedsOIDs bool
-	// Functions is set if the answer may list the functions and macros.
+	// Functions is set if the answer may list functions and macros.
 	Functions bool
 	// Catalogs says whose tables can show in the answer.
 	Catalogs Catalogs
 
-	// Bracketed is set if duckgres rewrites the text into one that begins with a parenthesis,
-	// as it does a union of three. Such a text has no WITH at its start.
+	// Bracketed is set if duckgres rewrites the text into one that begins with a parenthesis, as it does with
+	// a UNION of three queries. A text that begins with WITH is never Bracketed.
 	Bracketed bool
 
-	// Steady is set if the order in which the server joins and filters rows cannot decide
-	// whether the text fails. That holds provided that the parameters in Numbers are integers, those
-	// in Regexps are valid patterns, and all others are text. No two relations may share a name that
-	// is among the Unique ones or in one of the UniqueParams. With NamesAreKeys, no two schemas may
-	// share a name either, nor two relations of one schema.
-	Steady, NamesAreKeys           bool
-	Numbers, Regexps, UniqueParams []int
-	Unique                         []string
+	// Steady is set if the order in which the server joins and filters rows cannot decide whether the text fails.
+	// That rests on assumptions which the caller has to check: those in the five fields below, and that every
+	// parameter which they do not list is text.
+	Steady bool
+	// NamesAreKeys is set if Steady assumes that no two schemas share a name, nor two relations of one schema.
+	NamesAreKeys bool
+	// Numbers are the parameters that Steady assumes to be integers.
+	Numbers []int
+	// Regexps are the parameters that Steady assumes to be valid regular expressions.
+	Regexps []int
+	// Unique are the names of which Steady assumes that no two relations share one, even in different schemas.
+	Unique []string
+	// UniqueParams are the parameters that Steady assumes to hold a name which no two relations share.
+	UniqueParams []int
 }
 
-// Cheap reports whether the text goes through neither the lake's tables nor their columns.
+// Cheap reports whether DuckDB can run the text without going through the lake's tables or their columns.
 func (r *Reach) Cheap() bool { return !r.Scans && !r.Columns }
 
-// Catalogs is a set of DuckDB's catalogs. Each includes those before it.
+// Catalogs is a set of DuckDB's catalogs. Each of its values includes the ones before it.
 type Catalogs uint8
 
 // The sets of catalogs.
@@ -71,201 +82,262 @@ const (
 	AllCatalogs
 )
 
-// and returns the Reach of a text that has r's statements and then next's.
-func (r Reach) and(next Reach) Reach {
+// followedBy returns the Reach of a text that has r's statements and then next's.
+func (r Reach) followedBy(next Reach) Reach {
 	return Reach{
-		Scans: r.Scans || next.Scans, ReadOnly: r.ReadOnly && next.ReadOnly, Moves: r.Moves || next.Moves,
-		Hideable: sortedSet(slices.Concat(r.Hideable, next.Hideable)), Calls: sortedSet(slices.Concat(r.Calls, next.Calls)),
-		RowCounts: r.RowCounts || next.RowCounts, Comments: r.Comments || next.Comments, Widths: r.Widths || next.Widths,
-		Details: r.Details || next.Details, Columns: r.Columns || next.Columns, NeedsOIDs: r.NeedsOIDs || next.NeedsOIDs,
-		Functions: r.Functions || next.Functions, Catalogs: max(r.Catalogs, next.Catalogs),
-		Steady: r.Steady && next.Steady, NamesAreKeys: r.NamesAreKeys || next.NamesAreKeys,
-		Others:  sortedSet(slices.Concat(r.Others, next.Others)),
-		Numbers: slices.Concat(r.Numbers, next.Numbers), Regexps: slices.Concat(r.Regexps, next.Regexps),
-		Unique: slices.Concat(r.Unique, next.Unique), UniqueParams: slices.Concat(r.UniqueParams, next.UniqueParams),
+		Scans:    r.Scans || next.Scans,
+		Moves:    r.Moves || next.Moves,
+		ReadOnly: r.ReadOnly && next.ReadOnly,
+
+		Others:   sortedSet(slices.Concat(r.Others, next.Others)),
+		Hideable: sortedSet(slices.Concat(r.Hideable, next.Hideable)),
+		Calls:    sortedSet(slices.Concat(r.Calls, next.Calls)),
+
+		RowCounts: r.RowCounts || next.RowCounts,
+		Comments:  r.Comments || next.Comments,
+		Widths:    r.Widths || next.Widths,
+		Details:   r.Details || next.Details,
+		Columns:   r.Columns || next.Columns,
+		NeedsOIDs: r.NeedsOIDs || next.NeedsOIDs,
+		Functions: r.Functions || next.Functions,
+		Catalogs:  max(r.Catalogs, next.Catalogs),
+
+		Steady:       r.Steady && next.Steady,
+		NamesAreKeys: r.NamesAreKeys || next.NamesAreKeys,
+		Numbers:      slices.Concat(r.Numbers, next.Numbers),
+		Regexps:      slices.Concat(r.Regexps, next.Regexps),
+		Unique:       slices.Concat(r.Unique, next.Unique),
+		UniqueParams: slices.Concat(r.UniqueParams, next.UniqueParams),
 	}
 }
 
+// paramCount returns the total length of the Reach's lists of parameters.
 func (r Reach) paramCount() int { return len(r.Numbers) + len(r.Regexps) + len(r.UniqueParams) }
 
-// guessReach returns what can be said of a text that is not parsed.
+// nameCount returns the total length of the Reach's lists of names.
+func (r Reach) nameCount() int {
+	return len(r.Others) + len(r.Hideable) + len(r.Calls) + len(r.Unique)
+}
+
+// guessReach returns the Reach of a text that is not parsed. It says only whether some word suggests a scan.
 func guessReach(words sqltext.Words) Reach {
-	return Reach{Scans: slices.ContainsFunc(words, func(w sqltext.Word) bool {
-		_, onTables := tableViews[w.Name] // as the last word of SHOW TABLES is
-		return onTables || strings.HasSuffix(w.Name, "regclass") || strings.HasPrefix(w.Name, "show_tables")
-	})}
+	suggestsScan := func(w sqltext.Word) bool {
+		_, isTableView := tableViews[w.Name] // The name "tables" also catches SHOW TABLES.
+		return isTableView || strings.HasSuffix(w.Name, "regclass") || strings.HasPrefix(w.Name, "show_tables")
+	}
+	return Reach{Scans: slices.ContainsFunc(words, suggestsScan)}
 }
 
 // ListsTables reports whether a name, in lower case, is that of a relation built on duckdb_tables().
-// inSystemSchema says that it follows the name of one, as tables has to.
+// inSystemSchema says that the name follows a schema such as information_schema. Without one, "tables" is
+// a user's table.
 func ListsTables(name []byte, inSystemSchema bool) bool {
-	if len(name) < len("tables") || name[2] != '_' && name[0] != 'd' && name[0] != 's' && !inSystemSchema { // Most names end here.
+	// The relay calls this for every name in every statement, so most names are ruled out without the map.
+	// What passes may begin with pg_, duckdb_ or sqlite_.
+	if len(name) < len("tables") {
 		return false
 	}
-	_, onTables := tableViews[string(name)]
-	return onTables && (inSystemSchema || string(name) != "tables")
+	if name[2] != '_' && name[0] != 'd' && name[0] != 's' && !inSystemSchema {
+		return false
+	}
+	_, isTableView := tableViews[string(name)]
+	return isTableView && (inSystemSchema || string(name) != "tables")
 }
 
-// A tableView is a catalog relation that is built on duckdb_tables(). It names those of
-// its columns that come from more than a table's name and its columns.
-type tableView struct {
-	rowCount, comment, width string
-	// keys are false or 0 for every table of a lake.
-	keys string
-	// text is what only the built-in knows.
-	text string
-	// catalogs are those whose tables duckgres's edition of it has.
-	catalogs Catalogs
+// tableOIDColumns are the columns in which the tableViews show a table's OID.
+var tableOIDColumns = []string{"oid", "relid", "table_oid", "indrelid"}
+
+// A reachBuilder works out the Reach of one statement from its facts.
+type reachBuilder struct {
+	Reach
+	facts *facts
+	// untranslated is set if duckgres may leave some relation to DuckDB, whose own views show every catalog.
+	untranslated bool
+	// readsAnyColumn is set if the statement may read any column of any relation, through COLUMNS().
+	readsAnyColumn bool
 }
 
-// tableViews has them by their last name.
-var tableViews = map[string]tableView{
-	"pg_class":              {rowCount: "reltuples", width: "relnatts", keys: "relhasindex relhaspkey relchecks"},
-	"pg_tables":             {keys: "hasindexes"},
-	"pg_stat_user_tables":   {rowCount: "n_live_tup"},
-	"pg_statio_user_tables": {},
-	"pg_namespace":          {},
-	"pg_attribute":          {},
-	"pg_index":              {},
-	"pg_description":        {comment: "description"},
-	"tables":                {comment: "table_comment", catalogs: LakeAndMemory},
-	"sqlite_master":         {text: "sql", catalogs: AllCatalogs},
-	"sqlite_schema":         {text: "sql", catalogs: AllCatalogs},
-	"sqlite_temp_master":    {text: "sql", catalogs: AllCatalogs},
-	"sqlite_temp_schema":    {text: "sql", catalogs: AllCatalogs},
-	"duckdb_tables": {
-		rowCount: "estimated_size", comment: "comment", width: "column_count", keys: "has_primary_key index_count check_constraint_count",
-		text: "sql tags", catalogs: AllCatalogs,
-	},
+// reachOf returns the Reach of a statement. It leaves Steady, NamesAreKeys, Moves and Bracketed to the caller.
+func reachOf(f *facts, links []link) Reach {
+	b := reachBuilder{
+		Reach: Reach{
+			ReadOnly:     !f.mayWrite,
+			Numbers:      f.assumed.numberParams,
+			Regexps:      f.assumed.regexpParams,
+			Unique:       f.assumed.uniqueNames,
+			UniqueParams: f.assumed.uniqueParams,
+		},
+		facts:          f,
+		untranslated:   f.readsUntranslated() || f.unsupported,
+		readsAnyColumn: f.choosesColumnsByPattern(),
+	}
+	if b.untranslated {
+		b.Catalogs = AllCatalogs
+	}
+	b.addExpressions()
+	b.addUnjoinedRows(links)
+	for _, o := range f.occurrences {
+		b.addOccurrence(o)
+	}
+
+	// This has to come last, when it is known which catalogs can show.
+	hasOIDsBeyondLake := func(o occurrence) bool { return oidRelationsBeyondLake[o.name] && !o.belongsToUser() }
+	if b.Catalogs == AllCatalogs && slices.ContainsFunc(f.occurrences, hasOIDsBeyondLake) {
+		b.NeedsOIDs = true
+	}
+
+	b.Others = sortedSet(b.Others)
+	b.Hideable = sortedSet(b.Hideable)
+	b.Calls = sortedSet(b.Calls)
+	return b.Reach
 }
 
-var (
-	// joinedToTables are the relations that clients join to the lake's tables by OID, and
-	// that then show nothing of other catalogs.
-	joinedToTables = wordSet(`pg_type pg_attrdef pg_constraint pg_depend pg_am pg_views pg_matviews pg_inherits
-		pg_collation pg_roles pg_sequence pg_enum pg_range`)
-	// withMemory are the relations in which duckgres shows the memory catalog as a part of the lake.
-	withMemory = wordSet(`columns views schemata sequences routines`)
-	// columnRelations are built on duckdb_columns(), or bind the one view that they describe.
-	columnRelations = wordSet(`columns pg_attribute pg_attrdef pg_description duckdb_columns duckdb_describe`)
-	// oidRelations have tables' real OIDs from another source than duckdb_tables(). With
-	// oidRelationsBeyondLake that is so only of the tables in other catalogs.
-	oidRelations           = wordSet(`pg_attribute pg_attrdef pg_description pg_constraint duckdb_columns duckdb_constraints`)
-	oidRelationsBeyondLake = wordSet(`pg_index pg_depend duckdb_indexes duckdb_dependencies`)
-	oidColumns             = "oid relid table_oid indrelid"
-	functionRelations      = wordSet(`pg_proc duckdb_functions routines parameters`)
-)
-
-// reachOf returns the Reach of a statement, but for what depends on its scalar subqueries.
-func reachOf(stmt *pg.Node, f *facts, links []link) Reach {
-	var calls []string
-	for _, n := range f.nodes {
+// addExpressions adds what the statement's calls, lookups and uses of OIDs need.
+func (b *reachBuilder) addExpressions() {
+	f := b.facts
+	for _, n := range f.expressions {
 		if name := calledName(n); name != "" {
-			calls = append(calls, name)
+			b.Calls = append(b.Calls, name)
 		}
 	}
-	findsByName := len(f.lookups) > 0
-	findsAnywhere := slices.Contains(calls, "to_regclass") || slices.Contains(calls, "pg_identify_object")
-	anyColumn := f.choosesColumnsByPattern()
-
-	// Where duckgres does not put its own view in a relation's place, DuckDB's shows every catalog.
-	unmapped := f.readsUnmapped() || f.unsupported
-	onlyLakeComments := joinsToLake(f, links, "pg_catalog.pg_description")
-	r := Reach{
-		Scans: findsByName, ReadOnly: !f.mayWrite, NeedsOIDs: f.usesOIDs, Functions: !onlyLakeComments,
-		Bracketed: isBracketed(stmt.GetSelectStmt()), Numbers: f.numbers, Regexps: f.regexps, Unique: f.unique, UniqueParams: f.regclasses,
+	hasLookup := len(f.lookups) > 0
+	if hasLookup {
+		b.Scans = true
 	}
-	if unmapped || findsAnywhere || !onlyLakeComments || !joinsToLake(f, links, "pg_catalog.pg_attrdef") {
-		r.Catalogs = AllCatalogs
+	// Unlike a cast to regclass, these two functions search every catalog.
+	if slices.Contains(b.Calls, "to_regclass") || slices.Contains(b.Calls, "pg_identify_object") {
+		b.Catalogs = AllCatalogs
 	}
-	// Where the walk has lost track of names, any mention of an OID counts.
-	lostTrack := f.unsupported || f.unresolved
-	r.NeedsOIDs = r.NeedsOIDs || lostTrack && (findsByName || f.namesAny(oidColumns))
-	oidsBeyondLake := false
-	for _, rel := range f.instances {
-		if rel.isUsers() {
-			r.Others = append(r.Others, rel.name)
-			continue
-		}
-		if rel.node == nil {
-			calls = append(calls, rel.name)
-		} else if rel.isHideable(unmapped) {
-			r.Hideable = append(r.Hideable, rel.name)
-		}
-		r.Columns = r.Columns || columnRelations[rel.name]
-		r.NeedsOIDs = r.NeedsOIDs || oidRelations[rel.name]
-		r.Functions = r.Functions || functionRelations[rel.name] || lostTrack && rel.name == "pg_description"
-		oidsBeyondLake = oidsBeyondLake || oidRelationsBeyondLake[rel.name]
-		view, onTables := tableViews[rel.name]
-		if onTables = onTables && isCatalogName(rel.schema, rel.name); !onTables {
-			r.ReadOnly = r.ReadOnly && isCatalogName(rel.schema, rel.name)
-			switch {
-			case withMemory[rel.name]:
-				r.Catalogs = max(r.Catalogs, LakeAndMemory)
-			case !joinedToTables[rel.name]:
-				r.Catalogs = AllCatalogs
-			}
-			continue
-		}
-		whole := rel.whole || f.names[rel.alias] || anyColumn
-		reads := func(columns string) bool { return columns != "" && (whole || f.namesAny(columns)) }
-		r.Scans, r.Catalogs = true, max(r.Catalogs, view.catalogs)
-		r.NeedsOIDs = r.NeedsOIDs || lostTrack && whole
-		r.RowCounts, r.Widths = r.RowCounts || reads(view.rowCount), r.Widths || reads(view.width)
-		beyondLake := unmapped || rel.name == "duckdb_tables"
-		r.Details = r.Details || reads(view.text) || beyondLake && (reads(view.rowCount) || reads(view.keys))
-		// duckgres's information_schema.tables has no comment among its columns.
-		r.Comments = r.Comments || reads(view.comment) && (rel.name != "tables" || unmapped || f.names[view.comment])
+	// If the visit has lost track of names, it may have missed the use of an OID. Then any mention of one counts.
+	mayUseOIDs := f.lostTrack() && (hasLookup || f.namesAny(tableOIDColumns))
+	if f.usesOIDs || mayUseOIDs {
+		b.NeedsOIDs = true
 	}
-	r.NeedsOIDs = r.NeedsOIDs || oidsBeyondLake && r.Catalogs == AllCatalogs
-	r.Hideable, r.Calls, r.Others = sortedSet(r.Hideable), sortedSet(calls), sortedSet(r.Others)
-	return r
 }
 
-// choosesColumnsByPattern reports whether the statement has DuckDB's COLUMNS().
-func (f *facts) choosesColumnsByPattern() bool {
-	return slices.ContainsFunc(f.nodes, func(n *pg.Node) bool { return calledName(n) == "columns" })
+// addUnjoinedRows adds what pg_description and pg_attrdef show if they are not joined to the lake's tables.
+// Both have rows for every catalog, and pg_description has rows for functions too.
+func (b *reachBuilder) addUnjoinedRows(links []link) {
+	if !isJoinedToLake(b.facts, links, descriptionRelation) {
+		b.Functions = true
+		b.Catalogs = AllCatalogs
+	}
+	if !isJoinedToLake(b.facts, links, attrdefRelation) {
+		b.Catalogs = AllCatalogs
+	}
 }
 
-// namesAny reports whether the statement may name one of some columns, which have spaces between them.
-func (f *facts) namesAny(columns string) bool {
-	return slices.ContainsFunc(strings.Fields(columns), func(name string) bool { return f.names[name] })
-}
-
-// joinsToLake reports whether the statement keeps only those rows of a relation that belong, by
-// OID, to a row of pg_class or pg_attribute. On duckgres those are the lake's.
-func joinsToLake(f *facts, links []link, relation string) bool {
-	joined := map[int]bool{}
+// isJoinedToLake reports whether every occurrence of a relation keeps only the rows that belong, by OID, to a row
+// of pg_class or pg_attribute. On duckgres those two show only the lake.
+func isJoinedToLake(f *facts, links []link, relation string) bool {
+	isJoined := map[int]bool{}
 	for _, l := range links {
-		to := f.instances[l.to.instance].relation
-		if l.from.name == ownerColumns[relation] && l.to.name == ownerColumns[to] && (to == classRelation || to == "pg_catalog.pg_attribute") {
-			joined[l.from.instance] = true
+		partner := f.relationOf(l.to)
+		showsOnlyLake := partner == classRelation || partner == attributeRelation
+		if showsOnlyLake && f.isOwnerColumn(l.to) && l.from.name == ownerColumns[relation] {
+			isJoined[l.from.occurrence] = true
 		}
 	}
-	for i, in := range f.instances {
-		if in.relation == relation && !joined[i] {
+	for i, o := range f.occurrences {
+		if o.relation == relation && !isJoined[i] {
 			return false
 		}
 	}
 	return true
 }
 
-// isUsers reports whether the relation can only be a user's, in the lake or in its search path.
-func (in instance) isUsers() bool {
-	return in.node != nil && in.node.Catalogname == "" && !isCatalogName(in.schema, in.name) && !isCatalogName("", in.name)
+// addOccurrence adds what one relation in a FROM clause needs.
+func (b *reachBuilder) addOccurrence(o occurrence) {
+	switch {
+	case o.belongsToUser():
+		b.Others = append(b.Others, o.name)
+		return
+	case o.isFunction():
+		b.Calls = append(b.Calls, o.name)
+	case b.isHideable(o):
+		b.Hideable = append(b.Hideable, o.name)
+	}
+	if !isCatalogName(o.schema, o.name) { // A name such as other.main.orders may be a view that calls anything.
+		b.ReadOnly = false
+	}
+
+	if columnRelations[o.name] {
+		b.Columns = true
+	}
+	if oidRelations[o.name] {
+		b.NeedsOIDs = true
+	}
+	if functionRelations[o.name] || (o.name == "pg_description" && b.facts.lostTrack()) {
+		b.Functions = true
+	}
+
+	view, isTableView := o.tableView()
+	switch {
+	case isTableView:
+		b.addTableView(o, view)
+	case lakeAndMemoryRelations[o.name]:
+		b.Catalogs = max(b.Catalogs, LakeAndMemory)
+	case !lakeRelations[o.name]:
+		b.Catalogs = AllCatalogs
+	}
 }
 
-// isHideable reports whether DuckDB looks for the relation in the search path, where a user's
-// table comes first. It does unless duckgres has put a view of its own in the relation's place.
-func (in instance) isHideable(unmapped bool) bool {
-	_, isMapped := relations["pg_catalog."+in.name]
-	return in.schema == "" && (unmapped || !isMapped || hideable[in.name])
+// tableView returns what is known of the occurrence if it is a catalog relation built on duckdb_tables().
+func (o occurrence) tableView() (tableView, bool) {
+	view, isListed := tableViews[o.name]
+	return view, isListed && isCatalogName(o.schema, o.name)
 }
 
-// isBracketed follows pg_query's deparser, which brackets a side of a set operation that is
-// more than a plain SELECT.
-func isBracketed(stmt *pg.SelectStmt) bool {
-	left := stmt.GetLarg()
-	return stmt.GetWithClause() == nil && (left.GetLarg() != nil || left.GetWithClause() != nil ||
-		len(left.GetSortClause()) > 0 || left.GetLimitCount() != nil || left.GetLimitOffset() != nil)
+// isHideable reports whether DuckDB looks for a catalog relation in the search path, where a user's table comes
+// first. It does so for a name without a schema, unless duckgres has replaced that name by a view of its own.
+func (b *reachBuilder) isHideable(o occurrence) bool {
+	if o.schema != "" {
+		return false
+	}
+	_, isListed := cacheableRelations["pg_catalog."+o.name]
+	hasOwnView := isListed && !hideableRelations[o.name]
+	return !hasOwnView || b.untranslated
+}
+
+// addTableView adds what the statement reads of a relation that is built on duckdb_tables().
+func (b *reachBuilder) addTableView(o occurrence, view tableView) {
+	f := b.facts
+	b.Scans = true
+	b.Catalogs = max(b.Catalogs, view.catalogs)
+
+	// An alias that is used like a column stands for the whole row, as in row_to_json(c).
+	readsAll := o.readsAll || f.columnNames[o.alias] || b.readsAnyColumn
+	reads := func(columns []string) bool { return len(columns) > 0 && (readsAll || f.namesAny(columns)) }
+	if readsAll && f.lostTrack() {
+		b.NeedsOIDs = true
+	}
+	if reads(view.rowCount) {
+		b.RowCounts = true
+	}
+	if reads(view.width) {
+		b.Widths = true
+	}
+
+	showsOtherCatalogs := b.untranslated || o.name == "duckdb_tables"
+	readsBeyondLake := showsOtherCatalogs && (reads(view.rowCount) || reads(view.constraints))
+	if reads(view.details) || readsBeyondLake {
+		b.Details = true
+	}
+
+	// duckgres's own information_schema.tables has no column for the comment, so a star there does not read it.
+	starLacksComment := o.name == "tables" && !b.untranslated
+	if f.namesAny(view.comment) || (reads(view.comment) && !starLacksComment) {
+		b.Comments = true
+	}
+}
+
+// isBracketed reports whether pg_query's deparser, which duckgres uses, begins a query with a parenthesis.
+// It puts one around the left side of a set operation if that side is more than a plain SELECT.
+func isBracketed(query *pg.SelectStmt) bool {
+	if query.GetWithClause() != nil {
+		return false
+	}
+	left := query.GetLarg()
+	return left.GetLarg() != nil || left.GetWithClause() != nil || len(left.GetSortClause()) > 0 ||
+		left.GetLimitCount() != nil || left.GetLimitOffset() != nil
 }

@@ -10,42 +10,74 @@ import (
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// sessionVerbs begin the statements that duckgres treats alike by themselves and among others.
+// sessionVerbs begin the statements about settings, transactions and cursors. duckgres treats those alike whether
+// they come alone or among other statements.
 var sessionVerbs = wordSet(`set reset show begin start commit rollback declare fetch move close deallocate`)
 
-// planSeveral returns the plan of a text that has several statements.
+// planSeveral returns the plan of a text that has several statements. Such a text is never cached as a whole,
+// but its plan says whether it can be taken apart.
 func planSeveral(budget *budget, sql string, words sqltext.Words) *Plan {
-	all := words.Statements()
-	p := &Plan{WhyUncached: reason.NotCatalog, Reach: Reach{ReadOnly: true, Steady: true}, Culprits: Culprits{Uncached: "the other statements in its message"}}
-	var parts []*Plan
-	separable, hasSession := true, false
-	for i, words := range all {
-		text := words.Text(sql)
-		one, _ := planOne(budget, text, sqltext.Split(text))
-		one.SQL = text
-		parts = append(parts, one)
-		budget.spend(len(p.Reach.Hideable) + len(p.Reach.Calls) + len(p.Reach.Others) + len(p.Reach.Unique) + p.Reach.paramCount())
-		p.Reach = p.Reach.and(one.Reach)
-		c, its := &p.Culprits, one.Culprits
-		c.Write, c.Failure, c.Inexact = cmp.Or(c.Write, its.Write), cmp.Or(c.Failure, its.Failure), cmp.Or(c.Inexact, its.Inexact)
-		// Among others, duckgres can hide the error of a read and go on with the next statement.
-		isSession := words[0].Kind == sqltext.Bare && sessionVerbs[words[0].Name]
-		isRead := one.Reach.ReadOnly && (!one.FailsOnRows || i == len(all)-1)
-		separable, hasSession = separable && (isSession || isRead) && !words[0].Is("copy"), hasSession || isSession
+	p := &Plan{
+		WhyUncached: reason.NotCatalog,
+		Culprits:    Culprits{Uncached: "the other statements in its message"},
+		Reach:       Reach{ReadOnly: true, Steady: true},
 	}
-	// duckgres answers for these by itself, also if they are only a part of a text.
-	isIntercepted := slices.ContainsFunc(words, func(w sqltext.Word) bool {
-		return w.Name == "pg_stat_activity" || w.Name == "pg_cursors"
-	})
-	if isIntercepted {
+	statements := words.Statements()
+	var parts []*Plan
+	for _, statement := range statements {
+		text := statement.Text(sql)
+		part, _ := planOne(budget, text, sqltext.Split(text))
+		part.SQL = text
+		parts = append(parts, part)
+
+		budget.spend(p.Reach.nameCount() + p.Reach.paramCount()) // followedBy copies all those lists.
+		p.Reach = p.Reach.followedBy(part.Reach)
+		p.Culprits.Write = cmp.Or(p.Culprits.Write, part.Culprits.Write)
+		p.Culprits.Failure = cmp.Or(p.Culprits.Failure, part.Culprits.Failure)
+		p.Culprits.Inexact = cmp.Or(p.Culprits.Inexact, part.Culprits.Inexact)
+	}
+
+	if !p.Reach.Scans || isIntercepted(words) {
 		return p
 	}
-	if p.Reach.Scans && p.Reach.ReadOnly && !p.Reach.Moves {
+	if p.Reach.ReadOnly && !p.Reach.Moves {
 		p.Parts = parts
 	}
-	if separable && hasSession && p.Reach.Scans {
-		_, err := pg.Parse(sql) // If it cannot, duckgres gives the whole text to DuckDB.
-		p.Separable = err == nil
-	}
+	p.Separable = isSeparable(sql, statements, parts)
 	return p
+}
+
+// isIntercepted reports whether a text names a relation for which duckgres answers by itself. It does that even
+// if the name is in only one of the text's statements, so taking the text apart would change the answer.
+func isIntercepted(words sqltext.Words) bool {
+	return slices.ContainsFunc(words, func(w sqltext.Word) bool {
+		return w.Name == "pg_stat_activity" || w.Name == "pg_cursors"
+	})
+}
+
+// isSeparable reports whether a text mixes reads with statements such as SET or BEGIN, and duckgres would do the
+// same if each came by itself. parts has the plan of each statement.
+func isSeparable(sql string, statements []sqltext.Words, parts []*Plan) bool {
+	hasSessionVerb := false
+	for i, part := range parts {
+		verb := statements[i][0]
+		if verb.Kind == sqltext.Bare && sessionVerbs[verb.Name] {
+			hasSessionVerb = true
+			continue
+		}
+		if !part.Reach.ReadOnly || verb.Is("copy") {
+			return false
+		}
+		// Among other statements, duckgres can hide the error of a read and go on with the next statement.
+		isLast := i == len(parts)-1
+		if part.FailsOnRows && !isLast {
+			return false
+		}
+	}
+	if !hasSessionVerb {
+		return false
+	}
+	// duckgres does not split a text that PostgreSQL's parser rejects. It gives the whole of it to DuckDB.
+	_, err := pg.Parse(sql)
+	return err == nil
 }

@@ -5,65 +5,99 @@ import (
 	"strings"
 )
 
-// A Subject is a table, or a whole schema, on which an answer depends. A Key without a
-// Role stands for any name. The statement may compare the names without regard to case.
+// This file works out which tables an answer depends on, so that DDL on other tables need not discard it.
+// That is known if the statement restricts each of its relations, either by name or by a join on OIDs:
+//
+//	SELECT attname FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid WHERE c.relname = 'orders'
+
+// A Subject is a table, or a whole schema, on which an answer depends. The statement may compare its names
+// without regard to case.
 type Subject struct {
+	// Schema and Table give the names. A Key without a Role stands for any name.
 	Schema, Table Key
-	// Pattern is set if one of the names is a LIKE pattern. With a wildcard or an escape in
-	// it, it stands for any name.
+	// Pattern is set if one of the names may be a LIKE pattern. A name with a wildcard or an escape in it then
+	// has to be taken for any name.
 	Pattern bool
 }
 
-// maxSubjects bounds those of one statement. With more it depends on everything.
+// maxSubjects bounds the subjects that conditions may give a statement. One with more depends on everything.
 const maxSubjects = 32
 
+// These relations have rules of their own in several files.
 const (
-	classRelation     = string(PGClass)
-	namespaceRelation = string(PGNamespace)
+	classRelation       = string(PGClass)
+	namespaceRelation   = string(PGNamespace)
+	attributeRelation   = "pg_catalog.pg_attribute"
+	attrdefRelation     = "pg_catalog.pg_attrdef"
+	descriptionRelation = "pg_catalog.pg_description"
 )
 
+// An answer that reads a relation which is in none of these three lists depends on every table.
 var (
-	// namedRelations have rows that each belong to the table, or the schema, that they name.
+	// namedRelations are the relations in which each row belongs to the table, or the schema, that it names.
 	namedRelations = wordSet(`information_schema.tables information_schema.columns information_schema.views
-		information_schema.schemata pg_catalog.pg_tables pg_catalog.pg_views pg_catalog.pg_class pg_catalog.pg_namespace`)
-	// ownerColumns has the column that holds the OID of the table to which a row belongs.
+		information_schema.schemata pg_catalog.pg_tables pg_catalog.pg_views pg_catalog.pg_class
+		pg_catalog.pg_namespace`)
+
+	// ownerColumns has, for each relation whose rows belong to a table, the column with that table's OID.
 	ownerColumns = map[string]string{
-		classRelation: "oid", "pg_catalog.pg_attribute": "attrelid", "pg_catalog.pg_attrdef": "adrelid",
-		"pg_catalog.pg_description": "objoid", "pg_catalog.pg_constraint": "conrelid", "pg_catalog.pg_index": "indrelid",
+		classRelation:              "oid",
+		attributeRelation:          "attrelid",
+		attrdefRelation:            "adrelid",
+		descriptionRelation:        "objoid",
+		"pg_catalog.pg_constraint": "conrelid",
+		"pg_catalog.pg_index":      "indrelid",
 	}
-	// fixedRelations do not change with the lake.
-	fixedRelations = wordSet(`pg_catalog.pg_type pg_catalog.pg_am pg_catalog.pg_roles pg_catalog.pg_matviews
+
+	// constantRelations are the relations that no DDL in a lake can change.
+	constantRelations = wordSet(`pg_catalog.pg_type pg_catalog.pg_am pg_catalog.pg_roles pg_catalog.pg_matviews
 		pg_catalog.pg_collation pg_catalog.pg_inherits pg_catalog.pg_enum`)
 )
 
-// A limit is what the filters leave of one instance's rows.
-type limit struct {
-	schemas, tables []Key // nil for any
-	pattern         bool
-	// follows is set if its rows count only together with those of another, limited instance.
-	follows bool
+// isOwnerColumn reports whether a column holds the OID of the table to which its row belongs.
+func (f *facts) isOwnerColumn(c columnOf) bool { return ownerColumns[f.relationOf(c)] == c.name }
+
+// A restriction says which rows of one occurrence can affect the answer.
+type restriction struct {
+	// schemas has the schemas to which those rows belong. It is nil if they can be in any schema.
+	schemas []Key
+	// tables has the tables to which those rows belong. It is nil if they can belong to any table.
+	tables []Key
+	// hasPattern is set if one of the names may be a LIKE pattern.
+	hasPattern bool
+	// byJoin is set if a row counts only when it is joined to a row of another, restricted occurrence.
+	// That one's subjects then cover this one too.
+	byJoin bool
 }
 
-// A link is an equality between two instances' columns that discards rows of the first.
-type link struct{ from, to columnOf }
+func (r restriction) hasNames() bool { return r.schemas != nil || r.tables != nil }
 
-// subjectsOf returns what the statement's answer depends on, or nil for everything. That is known if
-// the rows of each relation in it are limited by name, or by OID to those of a relation that is.
+func (r restriction) restricts() bool { return r.byJoin || r.hasNames() }
+
+// subjectsOf returns the tables and schemas on which a statement's answer depends, or nil if it may depend on any.
 func subjectsOf(f *facts, equations []equation, budget *budget) []Subject {
-	subjects, named := lookedUpSubjects(f)
-	if !named || f.findsAnything || f.usesOIDs || f.readsUnmapped() {
+	subjects, areKnown := searchedSubjects(f)
+	if !areKnown || f.findsAnyObject || f.usesOIDs || f.readsUntranslated() {
 		return nil
 	}
-	for i, l := range followLinks(f, linksOf(f, equations), limitsOf(f, equations), budget) {
-		switch {
-		case l.follows, fixedRelations[f.instances[i].relation]:
+
+	restrictions := restrictionsByName(f, equations)
+	links := linksOf(f, equations)
+	budget.spend(2 * len(links) * len(links))
+	restrictTablesBySchema(f, links, restrictions)
+	restrictByJoins(f, links, restrictions)
+
+	for i, r := range restrictions {
+		if r.byJoin || constantRelations[f.occurrences[i].relation] {
 			continue
-		case l.schemas == nil && l.tables == nil:
+		}
+		if !r.hasNames() {
 			return nil
 		}
-		for _, schema := range orAny(l.schemas) {
-			for _, table := range orAny(l.tables) {
-				if subjects = append(subjects, Subject{schema, table, l.pattern}); len(subjects) > maxSubjects {
+		for _, schema := range orAnyName(r.schemas) {
+			for _, table := range orAnyName(r.tables) {
+				subjects = append(subjects, Subject{Schema: schema, Table: table, Pattern: r.hasPattern})
+				if len(subjects) > maxSubjects {
 					return nil
 				}
 			}
@@ -72,114 +106,127 @@ func subjectsOf(f *facts, equations []equation, budget *budget) []Subject {
 	return slices.Clip(subjects)
 }
 
-// lookedUpSubjects returns the relations that the server looks up by name, if those are constants.
-// duckgres goes by the whole text or by its last part, in every schema.
-func lookedUpSubjects(f *facts) (subjects []Subject, named bool) {
-	for _, n := range f.lookedUp {
-		text, ok := literal(n)
-		if !ok {
+// searchedSubjects returns the tables that the server has to find by name, as for 'app.orders'::regclass.
+// It reports false if some name is not a constant.
+func searchedSubjects(f *facts) (subjects []Subject, areKnown bool) {
+	for _, n := range f.searchedNames {
+		whole, isLiteral := literal(n)
+		if !isLiteral {
 			return nil, false
 		}
-		for _, name := range []string{text, text[strings.LastIndexByte(text, '.')+1:]} {
+		// duckgres looks in every schema for a table that is called either "app.orders" or "orders".
+		lastPart := whole[strings.LastIndexByte(whole, '.')+1:]
+		for _, name := range []string{whole, lastPart} {
 			subjects = append(subjects, Subject{Table: Key{Role: TableKey, Literal: name}})
 		}
 	}
 	return subjects, true
 }
 
-func orAny(keys []Key) []Key {
+// orAnyName returns the keys, or if there are none, the one key that stands for any name.
+func orAnyName(keys []Key) []Key {
 	if keys == nil {
 		return []Key{{}}
 	}
 	return keys
 }
 
-func linksOf(f *facts, equations []equation) (links []link) {
+// restrictionsByName returns a restriction for each occurrence, with the names that equations ask of it.
+func restrictionsByName(f *facts, equations []equation) []restriction {
+	restrictions := make([]restriction, len(f.occurrences))
 	for _, e := range equations {
-		if other, ok := f.columns[e.partner().GetColumnRef()]; ok {
-			links = append(links, link{e.column, other})
-		}
-	}
-	return links
-}
-
-// limitsOf returns, for each instance, the names that equations give it.
-func limitsOf(f *facts, equations []equation) []limit {
-	limits := make([]limit, len(f.instances))
-	for _, e := range equations {
-		keys, relation, l := keysOf(e), f.instances[e.column.instance].relation, &limits[e.column.instance]
-		if keys == nil || !namedRelations[relation] {
+		relation := f.relationOf(e.column)
+		names := namesIn(e)
+		if names == nil || !namedRelations[relation] {
 			continue
 		}
-		switch l.pattern = l.pattern || e.isPattern; {
-		case e.role == SchemaKey && (e.inWhere || relation != namespaceRelation): // followLinks relies on this.
-			l.schemas = keys
+		r := &restrictions[e.column.occurrence]
+		r.hasPattern = r.hasPattern || e.isPattern
+
+		// restrictTablesBySchema passes pg_namespace's names on to pg_class. That is right only for a condition
+		// in WHERE: one in the ON clause of a LEFT JOIN would keep the tables of other schemas.
+		isNamespaceInOn := relation == namespaceRelation && !e.inWhere
+		switch {
+		case e.role == SchemaKey && !isNamespaceInOn:
+			r.schemas = names
 		case e.role == TableKey:
-			l.tables = keys
+			r.tables = names
 		}
 	}
-	return limits
+	return restrictions
 }
 
-// keysOf returns an equation's operands if all are constants or parameters, or else nil.
-func keysOf(e equation) (keys []Key) {
+// namesIn returns an equation's operands as keys. It is nil unless all are parameters or plain strings.
+func namesIn(e equation) []Key {
+	var names []Key
 	for _, operand := range e.operands {
-		key, ok := keyIn(uncase(operand), e.role)
-		if !ok {
+		value := withoutCaseChanges(operand)
+		if !isPlainName(value) {
 			return nil
 		}
-		keys = append(keys, key)
+		names = append(names, keyOf(value, e.role))
 	}
-	return keys
+	return names
 }
 
-// followLinks passes limits on from instance to instance.
-func followLinks(f *facts, links []link, limits []limit, budget *budget) []limit {
-	budget.spend(2 * len(links) * len(links))
-	is := func(c columnOf, relation, name string) bool {
-		return f.instances[c.instance].relation == relation && c.name == name
-	}
-	isOwner := func(c columnOf) bool { return ownerColumns[f.instances[c.instance].relation] == c.name }
-	isLimited := func(c columnOf) bool {
-		l := limits[c.instance]
-		return l.follows || l.schemas != nil || l.tables != nil
-	}
+// joinsTableToSchema reports whether two columns are pg_class.relnamespace and pg_namespace.oid.
+func (f *facts) joinsTableToSchema(table, schema columnOf) bool {
+	return f.relationOf(table) == classRelation && table.name == "relnamespace" &&
+		f.relationOf(schema) == namespaceRelation && schema.name == "oid"
+}
 
-	// A WHERE on the schema's name also discards the tables that are joined to it.
-	for _, l := range links {
-		for _, pair := range [][2]columnOf{{l.from, l.to}, {l.to, l.from}} {
-			class, schema := pair[0].instance, pair[1].instance
-			if is(pair[0], classRelation, "relnamespace") && is(pair[1], namespaceRelation, "oid") &&
-				f.instances[class].stmt == f.instances[schema].stmt && limits[schema].schemas != nil &&
-				joinedOnce(links, schema) {
-				limits[class].schemas = limits[schema].schemas
-				limits[class].pattern = limits[class].pattern || limits[schema].pattern
-			}
+// restrictTablesBySchema gives a pg_class the schema names of the pg_namespace that is joined to it.
+// "WHERE nspname = 'app'" discards the tables of other schemas too.
+func restrictTablesBySchema(f *facts, links []link, restrictions []restriction) {
+	passOn := func(table, schema columnOf) {
+		if !f.joinsTableToSchema(table, schema) {
+			return
+		}
+		from := restrictions[schema.occurrence]
+		inSameQuery := f.occurrences[table.occurrence].query == f.occurrences[schema.occurrence].query
+		if inSameQuery && from.schemas != nil && hasOnePartner(links, schema.occurrence) {
+			to := &restrictions[table.occurrence]
+			to.schemas = from.schemas
+			to.hasPattern = to.hasPattern || from.hasPattern
 		}
 	}
+	for _, l := range links {
+		passOn(l.from, l.to)
+		passOn(l.to, l.from)
+	}
+}
+
+// hasOnePartner reports whether an occurrence is linked to no more than one other. With two partners, an outer
+// join may keep the rows of one of them although they match no row of this occurrence.
+func hasOnePartner(links []link, occurrence int) bool {
+	var partners []int
+	for _, l := range links {
+		if l.from.occurrence == occurrence {
+			partners = append(partners, l.to.occurrence)
+		}
+		if l.to.occurrence == occurrence {
+			partners = append(partners, l.from.occurrence)
+		}
+	}
+	return len(slices.Compact(partners)) <= 1
+}
+
+// restrictByJoins marks the occurrences whose rows count only when they are joined to a restricted one. Those are
+// the schema of a restricted table, and the rows that belong to such a table by its OID.
+func restrictByJoins(f *facts, links []link, restrictions []restriction) {
+	// Each round takes a restriction at least one link further, so no chain needs more rounds than there are links.
 	for range links {
 		for _, l := range links {
-			schemaOfTable := is(l.from, namespaceRelation, "oid") && is(l.to, classRelation, "relnamespace")
-			if isLimited(l.to) && (schemaOfTable || isOwner(l.from) && isOwner(l.to) && !isLimited(l.from)) {
-				limits[l.from.instance].follows = true
+			if !restrictions[l.to.occurrence].restricts() {
+				continue
+			}
+			from := &restrictions[l.from.occurrence]
+			isItsSchema := f.joinsTableToSchema(l.to, l.from)
+			hasSameOwner := f.isOwnerColumn(l.from) && f.isOwnerColumn(l.to)
+			// An occurrence with names of its own keeps them. Otherwise two could each rely on the other.
+			if isItsSchema || (hasSameOwner && !from.restricts()) {
+				from.byJoin = true
 			}
 		}
 	}
-	return limits
-}
-
-// joinedOnce reports whether the instance is linked to just one other. If it has two, one
-// of them may be kept by an outer join that the other does not depend on.
-func joinedOnce(links []link, instance int) bool {
-	partner := -1
-	for _, l := range links {
-		for _, pair := range [][2]int{{l.from.instance, l.to.instance}, {l.to.instance, l.from.instance}} {
-			if pair[0] == instance && partner >= 0 && partner != pair[1] {
-				return false
-			} else if pair[0] == instance {
-				partner = pair[1]
-			}
-		}
-	}
-	return true
 }

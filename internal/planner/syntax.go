@@ -11,35 +11,44 @@ import (
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// SyntaxError returns the parser's first complaint about the statements of sql, and the
-// byte offset at which it arises. The message is empty if there is none. What [Parse]
-// keeps from the parser, such as a text that is too complex, raises none.
+// SyntaxError returns the parser's first complaint about the statements of a text, and the byte offset at which
+// it arises. The message is empty if there is none. It skips the statements that [Parse] would not give to the
+// parser, such as SHOW or one that is too complex.
 func SyntaxError(sql string) (message string, offset int) {
 	for _, words := range sqltext.Split(sql).Statements() {
-		start, end := words[0].Start, words[len(words)-1].End
-		if end-start > maxLength || screen(sql[start:end], words) != "" || planUtility(words) != nil {
+		start := words[0].Start
+		end := words[len(words)-1].End
+		isSafeToParse := end-start <= maxLength && whyNotToParse(sql[start:end], words) == ""
+		if !isSafeToParse || planUtility(words) != nil {
 			continue
 		}
+
 		text := maskDescribes(sql[:end], words)[start:]
 		_, err := pg.Parse(text)
 		if fault, ok := errors.AsType[*parser.Error](err); ok {
-			// The parser counts characters, from 1. It gives 0 for a fault that has no place.
-			before := min(max(fault.Cursorpos-1, 0), utf8.RuneCountInString(text))
-			return fault.Message, start + len(string([]rune(text)[:before]))
+			return fault.Message, start + byteOffset(text, fault.Cursorpos)
 		}
 	}
 	return "", 0
 }
 
-// maskDescribes hides from the parser what replaceDescribes does, without moving the rest.
+// byteOffset converts the position of an error to an offset in the text. The parser counts characters from 1,
+// and gives 0 for an error that has no position.
+func byteOffset(text string, position int) int {
+	charactersBefore := min(max(position-1, 0), utf8.RuneCountInString(text))
+	return len(string([]rune(text)[:charactersBefore]))
+}
+
+// maskDescribes replaces the inside of each "(DESCRIBE table)" by an empty SELECT, which the parser accepts.
+// It pads that with spaces, so that the positions of errors in the rest of the text stay right.
 func maskDescribes(sql string, words sqltext.Words) string {
-	const query = "SELECT" // no longer than "DESC t"
+	const mask = "SELECT" // This is no longer than the shortest thing that it replaces, "DESC t".
 	var edits []sqltext.Edit
-	for i := 1; i < len(words); i++ {
-		if n := describedTable(words[i+1:]); n > 0 && words[i-1].Symbol == '(' && isDescribe(words[i]) {
-			start, end := words[i].Start, words[i+n].End
-			edits = append(edits, sqltext.Edit{Start: start, End: end, Text: query + strings.Repeat(" ", max(end-start-len(query), 0))})
-		}
+	for _, describe := range describeSubqueries(words) {
+		start := words[describe.first].Start
+		end := words[describe.end-1].End
+		padding := strings.Repeat(" ", max(end-start-len(mask), 0))
+		edits = append(edits, sqltext.Edit{Start: start, End: end, Text: mask + padding})
 	}
 	return sqltext.Splice(sql, edits)
 }

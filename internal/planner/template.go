@@ -1,18 +1,25 @@
 package planner
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// A Template is a statement without the values that say which table it is about. A tool that goes
-// from table to table sends the same Template again and again.
+// A Template is a statement without the values that say which table it is about. A tool that goes from table
+// to table sends the same Template again and again. For the statement
+//
+//	SELECT 1 FROM pg_tables WHERE schemaname = $1 AND tablename = 'orders' AND tableowner = $2
+//
+// the Keys are $1 and 'orders', Others has 2, and the Shape has Placeholder(1) in the place of 'orders'.
 type Template struct {
-	// Shape is the text with a placeholder for each key that is a constant.
+	// Shape is the text with a placeholder for each key that is a constant. A string's is [Placeholder].
+	// A number's has no quotes, so the Shape is SQL only if no key is a number, as in every [Listable].
 	Shape string
 	// Keys are the values that differ from table to table. At least one of them names a table.
 	Keys []Key
@@ -20,123 +27,150 @@ type Template struct {
 	Others []int
 }
 
-// A Batchable is a Template that a [Batch] answers exactly, for any values of its keys.
-type Batchable struct {
-	Template
-	// IsUnsorted is set if nothing tells a batch in which order the statement's rows come directly.
-	IsUnsorted bool
+// A Key is a constant or a parameter that says which schema, table or column a statement is about.
+type Key struct {
+	Role Role
+	// Param is the number of the parameter that holds the value, counted from 1. It is 0 for a constant.
+	Param int
+	// Literal is the value of a constant.
+	Literal string
 }
 
-// A variable is a constant or a parameter in the tree that a column of a batch's keys can stand for.
-type variable struct {
-	node *pg.Node
-	role Role
+// A Role says what a Key names.
+type Role uint8
+
+// The roles. Only the keys of a [Batchable] can have the last two.
+const (
+	SchemaKey   Role = iota + 1 // The key is a schema's name.
+	TableKey                    // The key is the name of a table or view.
+	ColumnKey                   // The key is a column's name.
+	RelationKey                 // The key is a name for the server to find, as in 'app.orders'::regclass.
+	OIDKey                      // The key is compared with a column of OIDs.
+)
+
+// columnRoles has the catalog's columns that hold the name of a schema, a table or a column.
+var columnRoles = map[string]Role{
+	"table_schema": SchemaKey,
+	"schemaname":   SchemaKey,
+	"nspname":      SchemaKey,
+	"schema_name":  SchemaKey,
+
+	"table_name": TableKey,
+	"tablename":  TableKey,
+	"relname":    TableKey,
+	"viewname":   TableKey,
+	"view_name":  TableKey,
+
+	"column_name": ColumnKey,
+	"attname":     ColumnKey,
 }
 
-// noteComparison notes the variables of a comparison, whose sides have been walked.
-func (w walker) noteComparison(e *pg.A_Expr, left, right kind, at site) {
-	if e.Kind == pg.A_Expr_Kind_AEXPR_OP_ANY || e.Kind == pg.A_Expr_Kind_AEXPR_OP_ALL {
-		return
+// roleOf returns the role of a value that is compared with a relation's column, or 0 if it has none.
+func roleOf(relation, name string) Role {
+	if !slices.Contains(cacheableRelations[relation], column{name, kindText}) {
+		return 0
 	}
-	note := func(side *pg.Node, k kind, operands ...*pg.Node) {
-		column, isColumn := w.columns[uncase(side).GetColumnRef()]
-		if !isColumn {
-			return
-		}
-		for _, operand := range operands {
-			if k == kindOID {
-				w.noteVariable(withoutNumberCasts(operand), OIDKey, at)
-			} else if role := roleOf(w.instances[column.instance].relation, column.name); role == SchemaKey || role == TableKey {
-				w.noteVariable(uncase(operand), role, at)
-			}
-		}
-	}
-	if list := e.Rexpr.GetList(); list != nil {
-		note(e.Lexpr, left, list.Items...)
-		return
-	}
-	note(e.Lexpr, left, e.Rexpr)
-	note(e.Rexpr, right, e.Lexpr)
+	return columnRoles[name]
 }
 
-func withoutNumberCasts(n *pg.Node) *pg.Node {
-	for slices.Contains([]string{"oid", "int4", "int8"}, lastName(n.GetTypeCast().GetTypeName().GetNames())) {
-		n = n.GetTypeCast().Arg
+// keyOf returns the Key for a node, which must be a parameter, a string constant or an integer constant.
+func keyOf(n *pg.Node, role Role) Key {
+	if param := n.GetParamRef(); param != nil {
+		return Key{Role: role, Param: int(param.Number)}
 	}
-	return n
+	if number, ok := integer(n); ok {
+		return Key{Role: role, Literal: strconv.Itoa(number)}
+	}
+	text, _ := literal(n)
+	return Key{Role: role, Literal: text}
 }
 
-// noteVariable notes n if it is a constant or a parameter.
-func (w walker) noteVariable(n *pg.Node, role Role, at site) {
-	_, isNumber := integer(n)
-	_, isText := literal(n)
-	if !at.unmapped && (isText || n.GetParamRef() != nil || isNumber && role == OIDKey) {
-		w.variables = append(w.variables, variable{n, role})
-	}
+// isPlainName reports whether a node is a parameter, or a string constant without a backslash. A backslash
+// is an escape under some settings, so the server might read another name than the parser has.
+func isPlainName(n *pg.Node) bool {
+	text, isLiteral := literal(n)
+	return isParam(n) || (isLiteral && !strings.Contains(text, `\`))
 }
 
-// templateOf returns the statement's Template, or nil, and the nodes of each of its Variables.
-func templateOf(sql string, words sqltext.Words, stmt *pg.SelectStmt, f *facts) (*Batchable, [][]*pg.Node) {
-	variables := exactVariables(stmt, f)
-	var (
-		t     Batchable
-		nodes [][]*pg.Node
-		edits []sqltext.Edit
-	)
-	fixed := paramsUsedOtherwise(variables, f)
-	for _, v := range variables {
-		key := Key{Role: v.role, Param: int(v.node.GetParamRef().GetNumber())}
-		if key.Param == 0 {
-			at := wordAt(words, v.node.GetAConst().Location)
-			if at == len(words) || words[at].Kind != sqltext.Number && sql[words[at].Start] != '\'' {
-				continue
-			}
-			// The mark keeps the first byte of a text, since a number has another type.
-			edit := sqltext.Edit{Start: words[at].Start, End: words[at].End, Text: "'\x00"}
-			if number, isNumber := integer(v.node); isNumber {
-				key.Literal, edit.Text = strconv.Itoa(number), "\x00"
-			} else {
-				key.Literal, _ = literal(v.node)
-			}
-			edits = append(edits, edit)
-		} else if i := slices.Index(t.Keys, key); i >= 0 {
-			nodes[i] = append(nodes[i], v.node)
+// A keyInTree is a Key with the nodes that hold it. A constant has one node, and a parameter may have several.
+type keyInTree struct {
+	Key
+	nodes []*pg.Node
+}
+
+const placeholderPrefix = "catproxy:key"
+
+// Placeholder returns the string constant that stands for key i in a Shape.
+func Placeholder(i int) string { return "'" + numberPlaceholder(i) + "'" }
+
+// numberPlaceholder returns what stands for key i in a Shape if that key is a number. It differs from a string's
+// placeholder because the server treats 7 and '7' differently, so the two must not share their answers.
+func numberPlaceholder(i int) string { return fmt.Sprint(placeholderPrefix, i) }
+
+// canReplace reports whether a key can be taken out of the statement's text. A parameter always can.
+// A constant has to be a plain 'string' or number, and not something like E'a', $$a$$ or -1.
+func (s *statement) canReplace(key *pg.Node) bool {
+	if isParam(key) {
+		return true
+	}
+	i := wordAt(s.words, key.GetAConst().Location)
+	if i == len(s.words) {
+		return false
+	}
+	return s.words[i].Kind == sqltext.Number || s.sql[s.words[i].Start] == '\''
+}
+
+// template returns the statement's Template for some keys, each of which canReplace must have accepted.
+// It reports false if the text has something like a placeholder already, which would make the Shape ambiguous.
+func (s *statement) template(keys []keyInTree) (Template, bool) {
+	if strings.Contains(s.sql, placeholderPrefix) {
+		return Template{}, false
+	}
+	t := Template{Shape: s.shape(keys), Others: s.otherParams(keys)}
+	for _, key := range keys {
+		t.Keys = append(t.Keys, key.Key)
+	}
+	return t, true
+}
+
+// shape returns the statement's text with a placeholder for each of the keys that is a constant.
+func (s *statement) shape(keys []keyInTree) string {
+	var edits []sqltext.Edit
+	for i, key := range keys {
+		if key.Param > 0 {
 			continue
 		}
-		if !fixed[key.Param] {
-			t.Keys, nodes = append(t.Keys, key), append(nodes, []*pg.Node{v.node})
+		constant := key.nodes[0]
+		word := s.words[wordAt(s.words, constant.GetAConst().Location)]
+		edit := sqltext.Edit{Start: word.Start, End: word.End, Text: Placeholder(i)}
+		if _, isNumber := integer(constant); isNumber {
+			edit.Text = numberPlaceholder(i)
 		}
+		edits = append(edits, edit)
 	}
-	if len(t.Keys) > maxVariables || !slices.ContainsFunc(t.Keys, func(key Key) bool { return key.Role != SchemaKey }) {
-		return nil, nil
-	}
-	for param, isFixed := range fixed {
-		if isFixed {
-			t.Others = append(t.Others, param)
-		}
-	}
-	slices.Sort(t.Others)
+	// The keys need not be in the order of the text, since FROM is visited before the select list.
 	slices.SortFunc(edits, func(a, b sqltext.Edit) int { return a.Start - b.Start })
-	t.IsUnsorted = len(stmt.SortClause) == 0 && !comesInAnyOrder(stmt, f) && !followsOneList(stmt, f)
-	t.Shape = sqltext.Splice(sql, edits)
-	return &t, nodes
+	return sqltext.Splice(s.sql, edits)
 }
 
-const maxVariables = 16
-
-// paramsUsedOtherwise returns the parameters that are not a variable, in one role, wherever they stand.
-func paramsUsedOtherwise(variables []variable, f *facts) map[int]bool {
-	roles := map[*pg.ParamRef]Role{}
-	for _, v := range variables {
-		roles[v.node.GetParamRef()] = v.role
-	}
-	fixed, first := map[int]bool{}, map[int]Role{}
-	for param := range f.params() {
-		n := int(param.Number)
-		if first[n] == 0 {
-			first[n] = roles[param]
+// otherParams returns the numbers of the parameters that the statement uses anywhere but as one of the keys.
+func (s *statement) otherParams(keys []keyInTree) []int {
+	isKey := map[*pg.ParamRef]bool{}
+	for _, key := range keys {
+		for _, n := range key.nodes {
+			isKey[n.GetParamRef()] = true
 		}
-		fixed[n] = fixed[n] || roles[param] == 0 || roles[param] != first[n]
 	}
-	return fixed
+	var others []int
+	for param := range s.facts.params() {
+		if !isKey[param] {
+			others = append(others, int(param.Number))
+		}
+	}
+	return sortedSet(others)
+}
+
+// size returns an upper estimate of the bytes that the template keeps alive, without its keys' constants.
+func (t *Template) size() int {
+	return 2*len(t.Shape) + keySize*cap(t.Keys) + numberSize*cap(t.Others)
 }

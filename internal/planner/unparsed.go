@@ -9,53 +9,109 @@ import (
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
+// This file handles a text that PostgreSQL's parser rejects, and that may be in DuckDB's own syntax, such as
+// "FROM pg_class" or "GROUP BY ALL". It is never cached, but its words can show that it only reads.
+
 var (
-	beginsQuery = wordSet(`select with from`)
-	// otherStatements can begin something in a query that is more than a plain read. A PIVOT makes a type.
-	otherStatements = wordSet(`insert update delete merge into create copy pivot pivot_wider show describe summarize`)
-	// starModifiers stand before "(" in DuckDB's syntax.
-	starModifiers = wordSet(`exclude rename qualify`)
+	// queryVerbs are the words with which a query begins.
+	queryVerbs = wordSet(`select with from`)
+	// riskyKeywords can begin something inside a query that is more than a plain read. PIVOT creates a type.
+	riskyKeywords = wordSet(`insert update delete merge into create copy pivot pivot_wider show describe summarize`)
+	// duckDBKeywords are keywords of DuckDB's that can stand before "(" without being a call.
+	duckDBKeywords = wordSet(`exclude rename qualify`)
 )
 
-// reachOfUnparsed returns the Reach of a text that may be in DuckDB's own syntax, by its words alone.
-// Any of them may be a relation or a column. It is never Steady.
+// reachOfUnparsed works out the Reach of a text from its words alone. Any name in it may be a relation or
+// a column, so each counts as both. Such a text is never Steady.
 func reachOfUnparsed(words sqltext.Words) Reach {
 	guess := guessReach(words)
-	if !guess.Scans || !beginsQuery[words[0].Name] {
+	if !guess.Scans || !queryVerbs[words[0].Name] || mayDoMoreThanRead(words) {
 		return guess
 	}
-	f := &facts{findings: findings{unsupported: true}, names: map[string]bool{}}
+
+	f := &facts{findings: findings{unsupported: true}, columnNames: map[string]bool{}}
+	readsAll := mayReadUnnamedColumns(words)
 	var calls, others []string
-	// Without a select list, and with a star, it reads columns that it does not name.
-	whole := !slices.ContainsFunc(words, func(w sqltext.Word) bool { return w.Is("select") }) || words[0].Is("from")
 	for i, w := range words {
-		isCall := w.IsName() && i+1 < len(words) && words[i+1].Symbol == '('
+		f.columnNames[w.Name] = w.IsName()
+		if !w.IsName() || picksColumns(words, i) {
+			continue
+		}
+		if strings.HasSuffix(w.Name, "regclass") {
+			f.usesOIDs = true
+		}
+		o, isRelation := catalogRelationAt(words, i)
 		switch {
-		case w.Symbol == '#', w.Symbol == ';', w.Kind == sqltext.Bare && otherStatements[w.Name], isCall && !IsPure(w.Name) && !starModifiers[w.Name]:
-			return guess
-		case w.Symbol == '*' && words[i-1].Symbol != '(', w.Is("natural"), w.Is("columns") && isCall:
-			whole = true
-		case !w.IsName():
-		case i > 1 && words[i-2].Name == "information_schema":
-			f.instances = append(f.instances, instance{schema: "information_schema", name: w.Name, node: &pg.RangeVar{}})
-		case isCall && listingFunctions[w.Name]:
-			f.instances = append(f.instances, instance{name: w.Name})
-		case isCall:
+		case isRelation:
+			o.readsAll = readsAll
+			f.occurrences = append(f.occurrences, o)
+		case isCallAt(words, i):
 			calls = append(calls, w.Name)
-		case isCatalogName("", w.Name) && w.Name != "pg_catalog":
-			f.instances = append(f.instances, instance{name: w.Name, node: &pg.RangeVar{}})
 		default:
 			others = append(others, w.Name)
 		}
-		f.names[w.Name], f.usesOIDs = w.IsName(), f.usesOIDs || strings.HasSuffix(w.Name, "regclass")
 	}
-	for i := range f.instances {
-		f.instances[i].whole = whole
-	}
-	r := reachOf(nil, f, nil)
-	if !r.Scans {
+
+	r := reachOf(f, nil)
+	if !r.Scans { // The word that suggested a scan is not a relation, so what the text needs is not known.
 		return guess
 	}
-	r.Calls, r.Others = sortedSet(append(r.Calls, calls...)), sortedSet(others)
+	r.Calls = sortedSet(append(r.Calls, calls...))
+	r.Others = sortedSet(others)
 	return r
+}
+
+// isCallAt reports whether the word with the given index is a name that a parenthesis follows.
+func isCallAt(words sqltext.Words, i int) bool {
+	return words[i].IsName() && hasSymbolAt(words, i+1, '(')
+}
+
+// mayDoMoreThanRead reports whether some word of a query may have a side effect, or hides what the query reads.
+// DuckDB's #1, for example, reads a column by its position.
+func mayDoMoreThanRead(words sqltext.Words) bool {
+	for i, w := range words {
+		isRiskyKeyword := w.Kind == sqltext.Bare && riskyKeywords[w.Name]
+		isUnknownCall := isCallAt(words, i) && !IsPure(w.Name) && !duckDBKeywords[w.Name]
+		if w.Symbol == '#' || w.Symbol == ';' || isRiskyKeyword || isUnknownCall {
+			return true
+		}
+	}
+	return false
+}
+
+// mayReadUnnamedColumns reports whether a query may read columns that it does not name. It may if it has no select
+// list or begins with FROM, or if some word picks columns.
+func mayReadUnnamedColumns(words sqltext.Words) bool {
+	hasSelect := slices.ContainsFunc(words, func(w sqltext.Word) bool { return w.Is("select") })
+	if !hasSelect || words[0].Is("from") {
+		return true
+	}
+	for i := range words {
+		if picksColumns(words, i) {
+			return true
+		}
+	}
+	return false
+}
+
+// picksColumns reports whether the word with the given index is a star, NATURAL or a call of COLUMNS().
+// The star in count(*) does not count.
+func picksColumns(words sqltext.Words, i int) bool {
+	w := words[i]
+	isStar := w.Symbol == '*' && words[i-1].Symbol != '('
+	return isStar || w.Is("natural") || (w.Is("columns") && isCallAt(words, i))
+}
+
+// catalogRelationAt returns an occurrence for the name with the given index, if that may be a catalog relation.
+func catalogRelationAt(words sqltext.Words, i int) (occurrence, bool) {
+	name := words[i].Name
+	switch {
+	case i >= 2 && words[i-2].Name == "information_schema":
+		return occurrence{schema: "information_schema", name: name, node: &pg.RangeVar{}}, true
+	case isCallAt(words, i):
+		return occurrence{name: name}, catalogFunctions[name]
+	case isCatalogName("", name) && name != "pg_catalog":
+		return occurrence{name: name, node: &pg.RangeVar{}}, true
+	}
+	return occurrence{}, false
 }

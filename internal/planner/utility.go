@@ -8,94 +8,157 @@ import (
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// planUtility returns the plan of a statement that PostgreSQL's grammar has no query for, or nil if it is another.
+// This file plans SHOW, DESCRIBE and PRAGMA show_tables by their words. PostgreSQL's parser either rejects them
+// or has no query for them.
+
+// planUtility returns the plan of a SHOW, a DESCRIBE or a PRAGMA that lists tables. It is nil for anything else.
 func planUtility(words sqltext.Words) *Plan {
-	if len(words) == 0 || slices.ContainsFunc(words, func(w sqltext.Word) bool { return w.Symbol == ';' }) {
+	hasSemicolon := slices.ContainsFunc(words, func(w sqltext.Word) bool { return w.Symbol == ';' })
+	switch {
+	case len(words) == 0 || hasSemicolon:
 		return nil
-	}
-	var (
-		p       Plan
-		refused bool
-	)
-	switch rest := words[1:]; {
-	case listsTables(words):
-		// Without ALL, a SHOW lists only names, and the others list the columns too.
-		columns := len(rest) == 0 || rest[0].Is("all") || rest[0].Is("show_tables_expanded")
-		p.Reach = Reach{Scans: true, ReadOnly: true, Steady: true, Catalogs: AllCatalogs, Columns: columns, NeedsOIDs: columns}
-		p.DuckDBOnly = true
-		refused = !words.Take("show", "tables") || len(words) > 0
-		p.Reach.Moves = refused && !isShowAll(words)
-		if !refused {
-			p.Describable, p.Outline = true, Parse(showTables).Outline
-		}
-	case len(rest) == 0:
-		return nil
+	case isShowTablesVariant(words):
+		return planShowTables(words)
 	case words[0].Is("show"):
-		p.Reach = Reach{ReadOnly: rest.NameLength() == len(rest), Steady: true}
-		p.Stats = p.Reach.ReadOnly && rest.Name() == "catproxy.stats"
-		refused = !p.Stats
+		return planShow(words[1:])
 	case isDescribe(words[0]):
-		p.DuckDBOnly, p.Reach = true, Reach{Columns: true, Catalogs: AllCatalogs, Moves: true}
-		refused = describedTable(rest) != len(rest)
-	default:
-		return nil
+		return planDescribe(words[1:])
 	}
-	if refused {
-		p.WhyUncached = reason.NotCatalog
-	}
-	return &p
+	return nil
 }
 
-// listsTables reports whether words is SHOW TABLES, or one of its variants.
-func listsTables(words sqltext.Words) bool {
-	if words.Take("pragma") {
-		return words.TakeOneOf("show_tables", "show_tables_expanded") && len(words) == 0
+// isShowTablesVariant reports whether a statement is one of DuckDB's ways to list the tables:
+//
+//	{SHOW | DESCRIBE | DESC} [ALL] [TABLES]
+//	{SHOW | DESCRIBE | DESC} TABLES FROM name
+//	PRAGMA {show_tables | show_tables_expanded}
+func isShowTablesVariant(words sqltext.Words) bool {
+	if words[0].Is("pragma") {
+		return consistsOf(words[1:], "show_tables") || consistsOf(words[1:], "show_tables_expanded")
 	}
-	if !words.TakeOneOf("show", "describe", "desc") {
+	if !words[0].Is("show") && !isDescribe(words[0]) {
 		return false
 	}
-	if words.Take("tables", "from") {
-		return words.NameLength() == len(words)
+	rest := words[1:]
+	if len(rest) >= 2 && consistsOf(rest[:2], "tables", "from") {
+		name := rest[2:]
+		return name.NameLength() == len(name)
 	}
-	words.Take("all")
-	words.Take("tables")
-	return len(words) == 0
+	rest.Take("all")
+	rest.Take("tables")
+	return len(rest) == 0
 }
 
-// isShowAll reports whether words is SHOW ALL, which PostgreSQL's grammar has too.
-func isShowAll(words sqltext.Words) bool { return words.Take("show", "all") && len(words) == 0 }
+// consistsOf reports whether some words are exactly the given keywords.
+func consistsOf(words sqltext.Words, keywords ...string) bool {
+	return slices.EqualFunc(words, keywords, sqltext.Word.Is)
+}
 
 func isDescribe(w sqltext.Word) bool { return w.Is("describe") || w.Is("desc") }
 
-// fileSuffixes make DuckDB read a file when no table has the name.
+// showTablesQuery gives the rows of SHOW TABLES, which are the tables and views in the search path.
+const showTablesQuery = `SELECT found AS "name" FROM (` +
+	`SELECT table_name AS found, database_name, schema_name, internal FROM duckdb_tables() UNION ALL ` +
+	`SELECT view_name, database_name, schema_name, internal FROM duckdb_views()) AS relations ` +
+	`WHERE NOT internal AND in_search_path(database_name, schema_name) ORDER BY 1`
+
+// planShowTables returns the plan of SHOW TABLES or one of its variants. Only SHOW TABLES itself is cached.
+func planShowTables(words sqltext.Words) *Plan {
+	listsColumnsToo := len(words) == 1 || words[1].Is("all") || words[1].Is("show_tables_expanded")
+	p := &Plan{
+		DuckDBOnly: true,
+		Reach: Reach{
+			Scans:     true,
+			ReadOnly:  true,
+			Steady:    true,
+			Catalogs:  AllCatalogs,
+			Columns:   listsColumnsToo,
+			NeedsOIDs: listsColumnsToo,
+		},
+	}
+	if consistsOf(words, "show", "tables") {
+		p.Describable = true
+		p.Outline = Parse(showTablesQuery).Outline
+		return p
+	}
+	p.WhyUncached = reason.NotCatalog
+	p.Reach.Moves = !consistsOf(words, "show", "all") // SHOW ALL is in PostgreSQL's grammar too.
+	return p
+}
+
+// planShow returns the plan of a SHOW of a setting, given the words after SHOW. catproxy answers only
+// SHOW catproxy.stats.
+func planShow(rest sqltext.Words) *Plan {
+	isOneName := rest.NameLength() == len(rest)
+	p := &Plan{
+		Reach: Reach{ReadOnly: isOneName, Steady: true},
+		Stats: isOneName && rest.Name() == "catproxy.stats",
+	}
+	if !p.Stats {
+		p.WhyUncached = reason.NotCatalog
+	}
+	return p
+}
+
+// planDescribe returns the plan of a DESCRIBE, given the words after that verb. It is cached only if those are
+// a table's name.
+func planDescribe(rest sqltext.Words) *Plan {
+	p := &Plan{
+		DuckDBOnly: true,
+		Reach:      Reach{Columns: true, Catalogs: AllCatalogs, Moves: true},
+	}
+	if tableNameLength(rest) != len(rest) {
+		p.WhyUncached = reason.NotCatalog
+	}
+	return p
+}
+
+// fileSuffixes are the endings for which DuckDB reads a file if no table has the name, as in "FROM orders.csv".
 var fileSuffixes = wordSet(`csv tsv json jsonl ndjson parquet avro xlsx gz zst db duckdb`)
 
-// describedTable returns the length of the table name at the start of words, or
-// 0 if there is none or DuckDB may take it for a file.
-func describedTable(words sqltext.Words) int {
+// tableNameLength returns how many words make up the table's name with which some words begin. It is 0 if they
+// do not begin with a name, or if DuckDB may take that name for a file's.
+func tableNameLength(words sqltext.Words) int {
 	n := words.NameLength()
 	if n == 0 || fileSuffixes[words[n-1].Name] {
 		return 0
 	}
 	for _, w := range words[:n] {
-		if strings.ContainsAny(w.Name, "./") || len(w.Name) == sqltext.MaxName {
+		mayBeCutOff := len(w.Name) == sqltext.MaxName // The rest of the name could be anything.
+		if mayBeCutOff || strings.ContainsAny(w.Name, "./") {
 			return 0
 		}
 	}
 	return n
 }
 
-// replaceDescribes turns each "(DESCRIBE table)" into SQL that PostgreSQL's
-// grammar accepts and that has the same columns.
-func replaceDescribes(sql string, words sqltext.Words) (text string, replaced bool) {
-	var edits []sqltext.Edit
+// describeSubqueries returns the words of each "DESCRIBE table" that follows an opening parenthesis.
+func describeSubqueries(words sqltext.Words) []span {
+	var found []span
 	for i := 1; i < len(words); i++ {
 		if words[i-1].Symbol != '(' || !isDescribe(words[i]) {
 			continue
 		}
-		if n := describedTable(words[i+1:]); n > 0 && i+n+1 < len(words) && words[i+n+1].Symbol == ')' {
-			edits = append(edits, sqltext.Edit{Start: words[i].Start, End: words[i+n].End, Text: "SELECT * FROM duckdb_describe()"})
+		if n := tableNameLength(words[i+1:]); n > 0 {
+			found = append(found, span{i, i + 1 + n})
 		}
+	}
+	return found
+}
+
+// replaceDescribes turns each "(DESCRIBE table)" into a subquery that PostgreSQL's parser accepts, and to which
+// relations.txt gives the same columns. The result is only parsed, and never run.
+func replaceDescribes(sql string, words sqltext.Words) (text string, hasDescribe bool) {
+	var edits []sqltext.Edit
+	for _, describe := range describeSubqueries(words) {
+		if !hasSymbolAt(words, describe.end, ')') {
+			continue
+		}
+		edits = append(edits, sqltext.Edit{
+			Start: words[describe.first].Start,
+			End:   words[describe.end-1].End,
+			Text:  "SELECT * FROM duckdb_describe()",
+		})
 	}
 	return sqltext.Splice(sql, edits), len(edits) > 0
 }
