@@ -5,6 +5,6 @@
 // [MentionsCatalog] goes on to [Parse], which decides on PostgreSQL's parse tree whether the
 // statement reads nothing but the catalog, and how else it could be asked.
 //
-// Both passes err on one side: the scanner may report an effect that a statement lacks, and the
-// parser may refuse a statement that it could have accepted. No text crashes either.
+// Both passes err on the safe side. The scanner may report an effect that a statement does not have,
+// and the parser may fail to recognize a catalog read as one. No text makes either of them crash.
 package rewrite

@@ -5,32 +5,31 @@ type Effect uint16
 
 // The effects. Ordinary queries and DML have none.
 const (
-	// DDL may change the catalog on any server.
+	// DDL is set if the text may change the catalog, on any server.
 	DDL Effect = 1 << iota
-	// Opaque text may change the catalog where functions can run DDL: it calls
-	// one that is not known to be harmless, or its tokens are in doubt.
+	// Opaque is set if the text calls a function that is not known to be harmless, or if its tokens are in doubt.
+	// It may then change the catalog, on a server whose functions can run DDL.
 	Opaque
-	// Begins opens a transaction, and is the text's only transaction control.
+	// Begins is set if the text opens a transaction, and has no other transaction control.
 	Begins
-	// Ends commits or rolls back, and is the text's last transaction control.
+	// Ends is set if the text's last transaction control is a commit or a rollback.
 	Ends
-	// Steers is any other transaction control, such as a savepoint.
+	// Steers is set for transaction control that neither Begins nor Ends describes, such as a savepoint.
 	Steers
-	// Sets changes a setting.
+	// Sets is set if the text may change a setting.
 	Sets
-	// Prepares makes or drops prepared statements in SQL.
+	// Prepares is set if the text makes or drops prepared statements, as PREPARE and DEALLOCATE do.
 	Prepares
-	// Copies may switch the connection to the COPY protocol.
+	// Copies is set if the text may switch the connection to the COPY protocol.
 	Copies
-	// AddsPrivate may make a temporary object or attach a database.
+	// AddsPrivate is set if the text may make a temporary object or attach a database.
 	AddsPrivate
-	// Shadows may change what the catalog views themselves show to this
-	// connection: it touches DuckDB's memory catalog, or replaces a function or
-	// the lake.
+	// Shadows is set if the text may change what the catalog views themselves show to this connection.
+	// It touches DuckDB's memory catalog, or replaces a function or the lake.
 	Shadows
-	// Several is set for more than one statement.
+	// Several is set if the text has more than one statement.
 	Several
-	// MentionsCatalog marks a single query that is worth a call of [Parse].
+	// MentionsCatalog is set if the text is a single query that names the catalog, and so is worth a call of [Parse].
 	MentionsCatalog
 )
 
@@ -42,23 +41,26 @@ func (e Effect) Has(effects Effect) bool { return e&effects != 0 }
 
 // A Statement is what the lexical pass finds out about one statement of a text.
 type Statement struct {
-	// Effect never holds Several.
+	// Effect is what this statement alone may do, so it never holds Several.
 	Effect Effect
-	// Start and End are its byte offsets in the text.
+	// Start and End are the statement's byte offsets in the text.
 	Start, End int
 	// PlainRead is set for SHOW, and for a query that holds no DML or DDL.
 	PlainRead bool
-	// Moves is set for the common statements for which duckgres is sure to move a session off its
-	// exploratory worker. Any other that is no PlainRead may do so too, unless duckgres ignores it.
+	// Moves is set for the common statements that are sure to make duckgres move a session from its exploratory
+	// worker to a larger one. Other statements may do that too, if they are not a PlainRead.
 	Moves bool
 	// Attaches is set for ATTACH.
 	Attaches bool
 	// NamesCursor is set for DECLARE, FETCH, MOVE and CLOSE.
 	NamesCursor bool
-	// ListsTables is set if it names a relation for which DuckDB goes through all tables, whatever
-	// kind of statement it is. Defers is set instead if it only keeps that query for later, as DECLARE does.
-	ListsTables, Defers bool
-	// Resumes is set if it runs a query that was kept earlier: it is a FETCH, MOVE or EXECUTE.
+	// ListsTables is set if the statement, of whatever kind, reads a relation for which DuckDB goes through
+	// all tables, such as pg_class.
+	ListsTables bool
+	// Defers is set in the place of ListsTables if the statement only keeps such a query for later,
+	// as DECLARE and PREPARE do.
+	Defers bool
+	// Resumes is set for FETCH, MOVE and EXECUTE, which run a query that was kept earlier.
 	Resumes bool
 }
 
@@ -66,8 +68,10 @@ type Statement struct {
 func (e Effect) then(next Effect) Effect {
 	const control = Begins | Ends | Steers
 	if e.Has(control) && next.Has(control) {
-		// Only an ending leaves a known state, since duckgres may ignore a BEGIN.
-		if e &^= control; !next.Has(Ends) {
+		// The later transaction control replaces the earlier. Only a commit or a rollback then leaves
+		// a known state, since duckgres may ignore a BEGIN.
+		e &^= control
+		if !next.Has(Ends) {
 			next = next&^control | Steers
 		}
 	}

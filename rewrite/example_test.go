@@ -17,11 +17,11 @@ func Example() {
 	text, _ := rewrite.Normalize(nil, sql)
 	plan := rewrite.Parse(string(text))
 	if plan.Refusal != "" {
-		fmt.Println("refused:", plan.Refusal)
+		fmt.Println("not a catalog read:", plan.Refusal)
 		return
 	}
 
-	// The same question over a cheaper relation, and then about every table at once.
+	// The statement can be run over a cheaper relation, or for every table at once.
 	fmt.Println(plan.Substitute(func(rewrite.Source) string { return "select name as tablename from names" }))
 	listing, _, err := plan.Listing()
 	if err != nil {

@@ -7,22 +7,22 @@ import (
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// bypassComment, in a comment, sends a statement upstream untouched.
+// bypassComment is what a client writes in a comment to have its statement sent upstream untouched.
 const bypassComment = "catproxy:bypass"
 
 // Normalize appends sql to dst without its comments, outer white space and
 // final semicolons, so that a tool's per-run comments do not split the cache.
 // It also reports whether a comment asks for the statement to be left alone.
 //
-// A text is appended as it is if a server may reject what would be left out: something left
-// open, a comment that is not UTF-8, or a vertical tab.
+// The text is appended unchanged if a server might reject it for something that would be left out.
+// That is so if it has an unclosed quote or comment, bytes that are not UTF-8, or a vertical tab.
 func Normalize(dst, sql []byte) (normalized []byte, bypass bool) {
 	start := len(dst)
-	end := start // of the last token that counts
+	end := start // This is where the last token in dst ends that is neither a comment nor a semicolon.
 	l := sqltext.NewLexer(sql, nil)
-	copied := 0
+	copied := 0 // The part of sql before this offset has been dealt with.
 	for t := l.Next(); t.Kind != sqltext.End; t = l.Next() {
-		if len(dst) > start {
+		if len(dst) > start { // White space is kept between tokens, but not before the first.
 			dst = append(dst, sql[copied:t.Start]...)
 		}
 		copied = t.End

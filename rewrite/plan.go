@@ -30,7 +30,7 @@ type Plan struct {
 	plan planner.Plan
 }
 
-// Parse returns the plan for one statement, which [Normalize] has been through.
+// Parse returns the plan for one statement. The text must have been through [Normalize].
 func Parse(sql string) *Plan {
 	p := planner.Parse(sql)
 	return &Plan{SQL: p.SQL, Label: p.Label, Refusal: Refusal(p.WhyUncached), plan: *p}
@@ -42,7 +42,8 @@ func (p *Plan) Substitute(standIn func(Source) string) string {
 	return p.plan.Substitute(func(source planner.Source) string { return standIn(Source(source)) })
 }
 
-// Listing returns the statement that asks about every table at once what this one asks about one
-// table by name. Its rows end in one column for each name. If the statement counts rows or asks
-// whether there are any, they have no other. Its parameter i+1 is the statement's params[i].
+// Listing turns a statement that asks about one table by name into one that asks the same about every table.
+// The listing's rows end in one column for each name that the statement compares. If the statement counts rows or
+// asks whether there are any, they have no other columns. The listing's parameter i+1 is the statement's
+// parameter params[i].
 func (p *Plan) Listing() (sql string, params []int, err error) { return p.plan.Listing() }

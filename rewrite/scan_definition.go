@@ -5,7 +5,7 @@ import (
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// createOrDrop tells secrets, which are no part of the catalog, from the rest.
+// createOrDrop reads a CREATE or a DROP. That is DDL, unless it is about a secret, which is no part of the catalog.
 func (s *Scanner) createOrDrop() {
 	creates := string(s.keyword()) == "create"
 	temporary := s.prefixes()
@@ -22,11 +22,12 @@ func (s *Scanner) createOrDrop() {
 		s.effect |= Shadows
 	}
 	s.definition(macro)
-	s.found.ListsTables = s.found.ListsTables && creates && kind == "table" // Nothing else runs its query.
+	// Only CREATE TABLE runs the query in it. A view or a macro merely stores one.
+	s.found.ListsTables = s.found.ListsTables && creates && kind == "table"
 }
 
-// prefixes reads a verb, such as CREATE, and the words after it that qualify the object. It
-// reports whether that is temporary.
+// prefixes reads a verb such as CREATE, and words such as OR REPLACE and TEMP after it. It reports whether
+// those make the object temporary.
 func (s *Scanner) prefixes() (temporary bool) {
 	for s.advance(); ; s.advance() {
 		isPrefix, makesTemporary := sqltext.CreatePrefix(string(s.keyword()))
@@ -37,13 +38,15 @@ func (s *Scanner) prefixes() (temporary bool) {
 	}
 }
 
-// definition reads possible DDL for names in the connection's private catalogs. For a macro, it
-// also looks whether that takes the name of a built-in function.
+// definition reads the rest of a statement that may be DDL, and notes whether it touches one of the connection's
+// private catalogs. If the statement defines a macro, it also notes whether that hides a built-in function.
 func (s *Scanner) definition(macro bool) {
 	s.effect |= DDL
-	for inSchema := false; s.inStatement(); {
+	afterInformationSchema := false
+	for s.inStatement() {
 		if verb := string(s.keyword()); verb == "create" || verb == "into" {
-			if s.prefixes() {
+			temporary := s.prefixes()
+			if temporary {
 				s.effect |= AddsPrivate
 			}
 			continue
@@ -53,20 +56,26 @@ func (s *Scanner) definition(macro bool) {
 			continue
 		}
 		name := s.lexer.Name()
-		s.found.ListsTables = s.found.ListsTables || planner.ListsTables(name, inSchema)
-		inSchema = string(name) == "information_schema"
-		ifQualifier := privateCatalogs[string(name)]
-		switch s.advance(); s.tok.Symbol { // A symbol leaves the last name alone.
+		s.found.ListsTables = s.found.ListsTables || planner.ListsTables(name, afterInformationSchema)
+		afterInformationSchema = string(name) == "information_schema"
+		effectAsCatalog := privateCatalogs[string(name)]
+		s.advance() // If the next token is a symbol, the lexer still has the name.
+		switch s.tok.Symbol {
 		case '.':
-			s.effect |= ifQualifier
+			s.effect |= effectAsCatalog
 		case '(':
 			if macro && planner.IsPure(string(s.lexer.Name())) {
 				s.effect |= Shadows
 			}
-			macro = false
+			macro = false // Only the first name before a parenthesis is the macro's own.
 		}
 	}
 }
 
-// privateCatalogs has the effect of DDL in each.
-var privateCatalogs = map[string]Effect{"memory": Shadows, "temp": AddsPrivate, "temporary": AddsPrivate, "pg_temp": AddsPrivate}
+// privateCatalogs has the catalogs and schemas that are no part of the lake, with the effect of DDL in each.
+var privateCatalogs = map[string]Effect{
+	"memory":    Shadows,
+	"temp":      AddsPrivate,
+	"temporary": AddsPrivate,
+	"pg_temp":   AddsPrivate,
+}

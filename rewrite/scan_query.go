@@ -7,14 +7,17 @@ import (
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// query reads a query or DML. It adds onCatalog if that names a catalog relation.
+// query reads the rest of a query, or of an INSERT, UPDATE or the like. If that names a catalog relation,
+// it adds onCatalog to the statement's effect.
 func (s *Scanner) query(onCatalog Effect) {
 	var (
-		// selecting has a bit for each open parenthesis, the innermost lowest, that is
-		// set once a SELECT has begun there. An INTO after one makes a table.
+		// selecting is a stack with one bit for each open parenthesis, and the lowest bit is the innermost.
+		// A bit is set once a SELECT has begun there. An INTO after that creates a table.
 		selecting uint64
-		notACall  bool // a name here is a table, alias or type, even before "("
-		// After ")" a name is an alias, but for DISTINCT ON (...) and OPERATOR(...).
+		// notACall is set if the next name is that of a table, an alias or a type, even if "(" follows it.
+		notACall bool
+		// aliasAfterParen says that a name after ")" is an alias. That is no longer sure once the statement has had
+		// DISTINCT ON (...) or OPERATOR(...), which a call can follow.
 		aliasAfterParen = true
 	)
 	for s.inStatement() {
@@ -23,7 +26,8 @@ func (s *Scanner) query(onCatalog Effect) {
 			case '(':
 				selecting <<= 1
 			case ')':
-				selecting = selecting>>1 | 1<<63 // what was shifted out may have been set
+				// The stack holds only 64 bits. One that has been lost is taken to have been set.
+				selecting = selecting>>1 | 1<<63
 			}
 			notACall = s.tok.Symbol == ')' && aliasAfterParen
 			s.advance()
@@ -47,26 +51,31 @@ func (s *Scanner) query(onCatalog Effect) {
 		case "distinct", "operator":
 			aliasAfterParen = false
 		}
-		if effect := s.qualifiedName(onCatalog); mayBeCall {
-			s.effect |= effect
+		effectAsCall := s.qualifiedName(onCatalog)
+		if mayBeCall {
+			s.effect |= effectAsCall
 		}
 	}
 }
 
-// qualifiedName reads a name with its qualifiers, and returns the effect of
-// calling it if a parenthesis follows.
+// qualifiedName reads a name such as a.b.c, and adds onCatalog to the statement's effect if it names the catalog.
+// If a parenthesis follows, it returns the effect that a call of a function of that name would have.
 func (s *Scanner) qualifiedName(onCatalog Effect) Effect {
-	builtIn := true // as far as the qualifiers go
+	builtIn := true // This stays set while the name has no schema, or one of the system's.
 	for qualified := false; ; qualified = true {
-		name, quoted := s.lexer.Name(), s.tok.Kind == sqltext.Quoted
+		name := s.lexer.Name()
+		quoted := s.tok.Kind == sqltext.Quoted
 		s.found.ListsTables = s.found.ListsTables || planner.ListsTables(name, qualified && builtIn)
-		asRelation := onCatalog != 0 && namesCatalog(name)
-		mayList := string(s.keyword()) == "show"
-		s.advance()                                                                       // a symbol leaves the name's text alone
-		if mayList && (string(s.keyword()) == "tables" || string(s.keyword()) == "all") { // as a subquery
+		isCatalog := onCatalog != 0 && namesCatalog(name)
+		isShow := string(s.keyword()) == "show"
+		s.advance() // If the next token is a symbol, the bytes of name stay valid.
+
+		// DuckDB allows SHOW TABLES and SHOW ALL TABLES as a subquery.
+		if isShow && (string(s.keyword()) == "tables" || string(s.keyword()) == "all") {
 			s.effect |= onCatalog
 		}
-		if asRelation && (s.tok.Symbol != '(' || !bytes.HasPrefix(name, []byte("pg_"))) {
+		// A name such as pg_sleep before a parenthesis is a function, and no relation.
+		if isCatalog && (s.tok.Symbol != '(' || !bytes.HasPrefix(name, []byte("pg_"))) {
 			s.effect |= onCatalog
 		}
 		switch s.tok.Symbol {
@@ -74,7 +83,8 @@ func (s *Scanner) qualifiedName(onCatalog Effect) Effect {
 			return callEffect(name, builtIn && !quoted)
 		case '.':
 			builtIn = string(name) == "pg_catalog" || string(name) == "information_schema"
-			if s.advance(); s.tok.IsName() {
+			s.advance()
+			if s.tok.IsName() {
 				continue
 			}
 		}
@@ -82,12 +92,16 @@ func (s *Scanner) qualifiedName(onCatalog Effect) Effect {
 	}
 }
 
+// namesCatalog reports whether a name, in lower case, suggests that a query reads the catalog.
 func namesCatalog(name []byte) bool {
 	return bytes.HasPrefix(name, []byte("pg_")) && string(name) != "pg_catalog" ||
-		bytes.HasPrefix(name, []byte("duckdb_")) || bytes.HasPrefix(name, []byte("sqlite_")) || bytes.HasSuffix(name, []byte("regclass")) ||
+		bytes.HasPrefix(name, []byte("duckdb_")) || bytes.HasPrefix(name, []byte("sqlite_")) ||
+		bytes.HasSuffix(name, []byte("regclass")) ||
 		string(name) == "information_schema" || string(name) == "describe"
 }
 
+// callEffect returns the possible effect of calling a function. builtIn is false if the name has quotes or
+// a user's schema, so that it may be a user's function whatever it is called.
 func callEffect(name []byte, builtIn bool) Effect {
 	if builtIn && planner.IsHarmless(name) {
 		return 0

@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// Quote returns a string constant.
+// Quote returns a text as an SQL string constant.
 func Quote(text string) string { return `'` + strings.ReplaceAll(text, `'`, `''`) + `'` }
 
-// QuoteAll returns string constants with commas between them.
+// QuoteAll returns some texts as SQL string constants, with commas between them.
 func QuoteAll(texts []string) string {
 	quoted := make([]string, len(texts))
 	for i, text := range texts {
@@ -19,14 +19,14 @@ func QuoteAll(texts []string) string {
 	return strings.Join(quoted, ", ")
 }
 
-// QuoteName returns a quoted identifier.
+// QuoteName returns a name as a quoted SQL identifier.
 func QuoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
-// Hex returns a constant for [FromHex]. duckgres goes by the words in a statement when it
-// translates it, also by those in constants, so a name that it must not see is written this way.
+// Hex returns a text as a string constant of hexadecimal digits, which [FromHex] decodes. duckgres chooses how to
+// translate a statement by the words in it, even those inside constants. This hides a name from that.
 func Hex(text string) string { return "'" + hex.EncodeToString([]byte(text)) + "'" }
 
-// FromHex returns DuckDB's expression for the text that another holds in hexadecimal.
+// FromHex returns the SQL with which DuckDB decodes an expression whose value was written by [Hex].
 func FromHex(expression string) string {
 	return "system.main.decode(system.main.from_hex(" + expression + "))"
 }

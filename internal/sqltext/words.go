@@ -5,16 +5,17 @@ import (
 	"strings"
 )
 
-// A Word is a token that keeps its name.
+// A Word is a token together with its name, which the lexer would otherwise overwrite.
 type Word struct {
 	Token
-	Name string // is in lower case, and cut at MaxName
+	// Name is set for an identifier or a keyword. It is in lower case, and cut off after MaxName bytes.
+	Name string
 }
 
-// Is reports whether w is a keyword, which is given in lower case.
+// Is reports whether the word is the given keyword, which must be in lower case. A quoted name is no keyword.
 func (w Word) Is(keyword string) bool { return w.Kind == Bare && w.Name == keyword }
 
-// Spelling returns a name as sql has it, without its quotes.
+// Spelling returns a name in full and in its original case, without its quotes. sql is the text that was split.
 func (w Word) Spelling(sql string) string {
 	if w.Kind != Quoted {
 		return sql[w.Start:w.End]
@@ -22,7 +23,7 @@ func (w Word) Spelling(sql string) string {
 	return strings.ReplaceAll(strings.TrimSuffix(sql[w.Start+1:w.End], `"`), `""`, `"`)
 }
 
-// Words are a part of a text, without its comments.
+// Words are the tokens of a text or of a part of it, without its comments.
 type Words []Word
 
 // Split returns the words of sql.
@@ -39,7 +40,7 @@ func Split(sql string) Words {
 	return words
 }
 
-// Statements splits ws at semicolons. No statement is empty.
+// Statements splits the words at semicolons, and leaves out empty statements.
 func (ws Words) Statements() []Words {
 	var all []Words
 	for len(ws) > 0 {
@@ -58,7 +59,8 @@ func (ws Words) Statements() []Words {
 // Text returns the part of sql from the first word to the last.
 func (ws Words) Text(sql string) string { return sql[ws[0].Start:ws[len(ws)-1].End] }
 
-// NameLength returns how many words make up the qualified name at the start of ws.
+// NameLength returns how many words make up the qualified name at the start of ws. The dots count, so
+// a.b has three words. It is 0 if ws does not begin with a name.
 func (ws Words) NameLength() int {
 	if len(ws) == 0 || !ws[0].IsName() {
 		return 0
@@ -73,13 +75,15 @@ func (ws Words) NameLength() int {
 // Name returns the qualified name at the start of ws, in lower case.
 func (ws Words) Name() string {
 	var parts []string
-	for i, n := 0, ws.NameLength(); i < n; i += 2 {
+	length := ws.NameLength()
+	for i := 0; i < length; i += 2 { // Every other word is a dot.
 		parts = append(parts, ws[i].Name)
 	}
 	return strings.Join(parts, ".")
 }
 
-// Take removes the keywords from the start of ws, and reports whether they were there.
+// Take removes a sequence of keywords from the start of ws, and reports whether it was there.
+// If only a part of it is there, nothing is removed.
 func (ws *Words) Take(keywords ...string) bool {
 	if len(*ws) < len(keywords) || !slices.EqualFunc((*ws)[:len(keywords)], keywords, Word.Is) {
 		return false
@@ -88,7 +92,7 @@ func (ws *Words) Take(keywords ...string) bool {
 	return true
 }
 
-// TakeOneOf is Take for any one of the keywords.
+// TakeOneOf removes the first word of ws if it is one of the keywords, and reports whether it was.
 func (ws *Words) TakeOneOf(keywords ...string) bool {
 	return slices.ContainsFunc(keywords, func(keyword string) bool { return ws.Take(keyword) })
 }
@@ -111,7 +115,7 @@ type Edit struct {
 	Text       string
 }
 
-// Splice applies edits, which are in order and do not overlap.
+// Splice returns a text with some edits applied. They must be in the order of the text, and must not overlap.
 func Splice(sql string, edits []Edit) string {
 	var b strings.Builder
 	copied := 0
