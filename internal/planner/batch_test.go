@@ -9,21 +9,30 @@ import (
 const ofColumns = "select column_name from information_schema.columns where "
 
 func TestWhichValuesOfAStatementABatchCanVary(t *testing.T) {
-	for sql, want := range map[string][]Key{
-		ofColumns + "table_schema = 'app' and table_name like $1":     {{Role: SchemaKey, Literal: "app"}, {Role: TableKey, Param: 1}},
-		ofColumns + "lower(table_name) in ('a', 'it''s')":             {{Role: TableKey, Literal: "a"}, {Role: TableKey, Literal: "it's"}},
-		"select attname from pg_attribute where attrelid = 7::oid":    {{Role: OIDKey, Literal: "7"}},
-		"select 1 from pg_attribute where attrelid = 'a.b'::regclass": {{Role: RelationKey, Literal: "a.b"}},
-		ofColumns + "table_schema = $1":                               nil,
-		ofColumns + "table_name = $1 and column_name = $1":            nil,
-		ofColumns + "table_name = any($1)":                            nil,
+	for _, c := range []struct {
+		sql  string
+		want []Key
+	}{
+		{
+			ofColumns + "table_schema = 'app' and table_name like $1",
+			[]Key{{Role: SchemaKey, Literal: "app"}, {Role: TableKey, Param: 1}},
+		},
+		{
+			ofColumns + "lower(table_name) in ('a', 'it''s')",
+			[]Key{{Role: TableKey, Literal: "a"}, {Role: TableKey, Literal: "it's"}},
+		},
+		{"select attname from pg_attribute where attrelid = 7::oid", []Key{{Role: OIDKey, Literal: "7"}}},
+		{"select 1 from pg_attribute where attrelid = 'a.b'::regclass", []Key{{Role: RelationKey, Literal: "a.b"}}},
+		{ofColumns + "table_schema = $1", nil},
+		{ofColumns + "table_name = $1 and column_name = $1", nil},
+		{ofColumns + "table_name = any($1)", nil},
 	} {
 		var got []Key
-		if template := Parse(sql).Batchable; template != nil {
+		if template := Parse(c.sql).Batchable; template != nil {
 			got = template.Keys
 		}
-		if !slices.Equal(got, want) {
-			t.Errorf("%s: got %+v, want %+v", sql, got, want)
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %+v, want %+v", c.sql, got, c.want)
 		}
 	}
 }
@@ -38,13 +47,40 @@ func TestStatementsShareAShapeIfOnlyTheirTableDiffers(t *testing.T) {
 	}
 }
 
+func TestAListableAndABatchableHaveTheSamePlaceholders(t *testing.T) {
+	p := Parse(ofColumns + "table_schema = $1 and table_name = 'orders' and data_type = $2")
+	want := ofColumns + "table_schema = $1 and table_name = " + Placeholder(1) + " and data_type = $2"
+	for _, template := range []Template{p.Listable.Template, p.Batchable.Template} {
+		if template.Shape != want || !slices.Equal(template.Others, []int{2}) {
+			t.Errorf("got %+v", template)
+		}
+	}
+}
+
+func TestANumberAndATextHaveDifferentShapes(t *testing.T) {
+	shape := func(oid string) string {
+		return Parse("select attname from pg_attribute where attrelid = " + oid).Batchable.Shape
+	}
+	if shape("7") != shape("16384") || shape("7") == shape("'7'") {
+		t.Errorf("got %q, %q and %q", shape("7"), shape("16384"), shape("'7'"))
+	}
+}
+
+func TestATextWithAPlaceholderInItHasNoTemplate(t *testing.T) {
+	p := Parse(ofColumns + "table_name = 'a' and data_type = " + Placeholder(0))
+	if p.WhyUncached != "" || p.Listable != nil || p.Batchable != nil {
+		t.Errorf("got %+v", p)
+	}
+}
+
 func TestABatchRestoresTheOrderOutsideTheQuery(t *testing.T) {
 	for order, want := range map[string]string{
 		"":                                     "AS catproxy_answers",
 		"order by column_name desc nulls last": "ORDER BY 1 DESC NULLS LAST",
 		"order by ordinal_position, 1 limit 2": "ORDER BY catproxy_order0, 1",
 	} {
-		batch, err := Parse(ofColumns + "data_type = $1 and table_name = $2 and column_name <> $3 " + order).Batch([]int{0})
+		plan := Parse(ofColumns + "data_type = $1 and table_name = $2 and column_name <> $3 " + order)
+		batch, err := plan.Batch([]int{0})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -56,7 +92,10 @@ func TestABatchRestoresTheOrderOutsideTheQuery(t *testing.T) {
 }
 
 func TestOnlyWhatIsKnownToBeExactIsBatched(t *testing.T) {
-	const from, plain = " from duckdb_columns() where table_name = $1", "select column_name as a from duckdb_columns() where table_name = $1"
+	const (
+		from  = " from duckdb_columns() where table_name = $1"
+		plain = "select column_name as a" + from
+	)
 	for sql, want := range map[string]bool{
 		"select count(*), max(data_type)" + from:                                            true,
 		"select distinct data_type" + from:                                                  true,

@@ -45,7 +45,8 @@ var layers = []string{
 }
 
 func TestPlanningKeepsToItsBudget(t *testing.T) {
-	random, outcomes := rand.New(rand.NewPCG(1, 2)), map[bool]int{}
+	random := rand.New(rand.NewPCG(1, 2))
+	outcomes := map[bool]int{}
 	for range 60 {
 		ctes := []string{"c0 as (select relname from pg_class)"}
 		for i := range 1 + random.IntN(45) {

@@ -25,7 +25,11 @@ func TestTheCauseIsNamed(t *testing.T) {
 		{"select 1 from pg_class for update", reason.MayWrite, "the locking clause"},
 		{"create table t as select relname from pg_class", reason.MayWrite, "the CREATE statement"},
 		{"set statement_timeout = '5s'; select relname from pg_class", reason.MayWrite, "the SET statement"},
-		{"set statement_timeout = '5s'; select relname from pg_class", reason.NotCatalog, "the other statements in its message"},
+		{
+			"set statement_timeout = '5s'; select relname from pg_class",
+			reason.NotCatalog,
+			"the other statements in its message",
+		},
 		{"select 1 from pg_class where relname::int = 1", reason.MayFail, "the cast to int4"},
 		{"select 1 from pg_class where relname ~ ('secret' || $1)", reason.MayFail, "the operator ~"},
 		{"select reltuples from pg_class", reason.Bypassed, ""},

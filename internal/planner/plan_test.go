@@ -8,7 +8,7 @@ import (
 	"github.com/catproxy/catproxy/internal/reason"
 )
 
-func TestParseRefuses(t *testing.T) {
+func TestWhyAStatementIsNotCached(t *testing.T) {
 	for sql, want := range map[string]reason.Reason{
 		"select from":                       reason.Unparsed,
 		"select '\xff' from pg_class":       reason.Unparsed,
@@ -59,7 +59,7 @@ func TestParseRefuses(t *testing.T) {
 		"select 1 from pg_class where relname = 'a'\n'b'":               reason.Unsupported,
 	} {
 		if got := Parse(sql).WhyUncached; got != want {
-			t.Errorf("%s: refusal %q, want %q", sql, got, want)
+			t.Errorf("%s: WhyUncached is %q, want %q", sql, got, want)
 		}
 	}
 }
@@ -68,8 +68,13 @@ func TestParseRefuses(t *testing.T) {
 func traits(p *Plan) string {
 	var set []string
 	for name, has := range map[string]bool{
-		"refused": p.WhyUncached != "", "oids": p.UsesOIDs, "probe": len(p.Sources()) > 0, "question": p.Listable != nil,
-		"names": p.NamesOnly, "duckdb": p.DuckDBOnly, "fallible": !p.CannotFail,
+		"uncached": p.WhyUncached != "",
+		"oids":     p.UsesOIDs,
+		"probe":    len(p.Sources()) > 0,
+		"listable": p.Listable != nil,
+		"names":    p.NamesOnly,
+		"duckdb":   p.DuckDBOnly,
+		"fallible": !p.CannotFail,
 	} {
 		if has {
 			set = append(set, name)
@@ -81,80 +86,87 @@ func traits(p *Plan) string {
 
 func TestParseClassifies(t *testing.T) {
 	const join = " from pg_class c join pg_namespace n on n.oid = c.relnamespace "
-	for sql, want := range map[string]string{
-		"select * from information_schema.tables t where 'a' = t.table_name::text":                 "names probe question",
-		"select 1 from information_schema.tables where table_name in ('a', 'b')":                   "names probe",
-		"select 1 from pg_tables where tablename = 'a' or tablename = 'b'":                         "names probe",
-		"select case when exists (select 1 from pg_tables where tablename = $1) then 1 else 0 end": "names probe",
-		"select (select count(*) from pg_tables where tablename = $1) > 0":                         "names probe",
-		"select exists (select *" + join + "where relname = $1)":                                   "names probe question",
-		"select tablename from pg_tables union all select viewname from pg_views":                  "probe",
-		"select column_name from information_schema.columns where table_name = $1":                 "question",
-		`select 1 from "PG_TABLES"`:                     "duckdb names probe",
-		"select column_name from (describe app.orders)": "duckdb",
-		"select 1 from pg_tables *":                     "names",
-		"select relname" + join + "left join pg_am a on a.oid = relam where nspname operator(pg_catalog.~) '^(app)$' collate pg_catalog.default": "probe",
-		"table pg_tables": "names",
-		"select 1 from pg_tables where (schemaname, tablename) in (('a', 'b'), ($1, $2))": "names probe",
-		"select count(*)::int from pg_tables":                                             "names probe",
-		"select 1 from pg_class where relnamespace = 'app'::regnamespace":                 "fallible",
-		"select 1 from pg_class where relnamespace = to_regnamespace('app')":              "fallible",
-		"select 1 from pg_views order by (select count(*) from pg_tables)":                "",
-		"select oid from duckdb_schemas()":                                                "duckdb oids",
-		"select 1 as relchecks from pg_class group by relchecks":                          "",
-		"select exists (select distinct * from pg_namespace offset 1)":                    "",
-		"select relchecks from pg_class":                                                  "",
+	for _, c := range []struct {
+		sql  string
+		want string
+	}{
+		{"select * from information_schema.tables t where 'a' = t.table_name::text", "listable names probe"},
+		{"select 1 from information_schema.tables where table_name in ('a', 'b')", "names probe"},
+		{"select 1 from pg_tables where tablename = 'a' or tablename = 'b'", "names probe"},
+		{"select case when exists (select 1 from pg_tables where tablename = $1) then 1 else 0 end", "names probe"},
+		{"select (select count(*) from pg_tables where tablename = $1) > 0", "names probe"},
+		{"select exists (select *" + join + "where relname = $1)", "listable names probe"},
+		{"select tablename from pg_tables union all select viewname from pg_views", "probe"},
+		{"select column_name from information_schema.columns where table_name = $1", "listable"},
+		{`select 1 from "PG_TABLES"`, "duckdb names probe"},
+		{"select column_name from (describe app.orders)", "duckdb"},
+		{"select 1 from pg_tables *", "names"},
+		{
+			"select relname" + join + "left join pg_am a on a.oid = relam " +
+				"where nspname operator(pg_catalog.~) '^(app)$' collate pg_catalog.default",
+			"probe",
+		},
+		{"table pg_tables", "names"},
+		{"select 1 from pg_tables where (schemaname, tablename) in (('a', 'b'), ($1, $2))", "names probe"},
+		{"select count(*)::int from pg_tables", "names probe"},
+		{"select 1 from pg_class where relnamespace = 'app'::regnamespace", "fallible"},
+		{"select 1 from pg_class where relnamespace = to_regnamespace('app')", "fallible"},
+		{"select 1 from pg_views order by (select count(*) from pg_tables)", ""},
+		{"select oid from duckdb_schemas()", "duckdb oids"},
+		{"select 1 as relchecks from pg_class group by relchecks", ""},
+		{"select exists (select distinct * from pg_namespace offset 1)", ""},
+		{"select relchecks from pg_class", ""},
 
 		// These can fail, so a transaction is not probed with them.
-		"select 1 from pg_tables where tablename = 1":           "fallible names",
-		"select tablename::int from pg_tables":                  "fallible names",
-		"select 1 from pg_tables where hasindexes = $1":         "fallible names",
-		"select 1 from pg_tables where tablename ~ $1":          "fallible names probe",
-		"select 1 from pg_tables where tablename ~ '('":         "fallible names probe",
-		"select 1 from pg_tables limit $1":                      "fallible names probe",
-		"select (select tablename from pg_tables)":              "fallible names probe",
-		"select 1 from pg_tables where tablename = $1::char(3)": "fallible names",
+		{"select 1 from pg_tables where tablename = 1", "fallible names"},
+		{"select tablename::int from pg_tables", "fallible names"},
+		{"select 1 from pg_tables where hasindexes = $1", "fallible names"},
+		{"select 1 from pg_tables where tablename ~ $1", "fallible names probe"},
+		{"select 1 from pg_tables where tablename ~ '('", "fallible names probe"},
+		{"select 1 from pg_tables limit $1", "fallible names probe"},
+		{"select (select tablename from pg_tables)", "fallible names probe"},
+		{"select 1 from pg_tables where tablename = $1::char(3)", "fallible names"},
 
 		// Its description has to be learnt through a subquery.
-		"select tablename, tablename from pg_tables where tablename = 'a'": "names",
-		"select $1 from pg_tables": "names",
+		{"select tablename, tablename from pg_tables where tablename = 'a'", "names"},
+		{"select $1 from pg_tables", "names"},
 
 		// duckgres leaves the relation's name alone here.
-		"select array[(select count(*) from pg_tables)]": "",
+		{"select array[(select count(*) from pg_tables)]", ""},
 
 		// No listing can be cut into these.
-		"select distinct 1 from pg_tables where tablename = 'a'":                         "names probe",
-		"select count(schemaname) from pg_tables where tablename = 'a'":                  "names probe",
-		"select row_number() over () from pg_tables where tablename = 'a'":               "names probe",
-		"select 1 from pg_tables where tablename = 'a' offset 1":                         "names probe",
-		"select count(*) from pg_tables where tablename = 'a' limit 0":                   "names probe",
-		`select 1 from pg_tables where tablename = E'a'`:                                 "names probe",
-		"select 1 from (select 'x' as tablename from pg_tables) t where tablename = 'a'": "names probe",
+		{"select distinct 1 from pg_tables where tablename = 'a'", "names probe"},
+		{"select count(schemaname) from pg_tables where tablename = 'a'", "names probe"},
+		{"select row_number() over () from pg_tables where tablename = 'a'", "names probe"},
+		{"select 1 from pg_tables where tablename = 'a' offset 1", "names probe"},
+		{"select count(*) from pg_tables where tablename = 'a' limit 0", "names probe"},
+		{`select 1 from pg_tables where tablename = E'a'`, "names probe"},
+		{"select 1 from (select 'x' as tablename from pg_tables) t where tablename = 'a'", "names probe"},
 
 		// OIDs.
-		"select c.oid" + join:                                               "oids",
-		"select x from (select oid as x from pg_class) c":                   "oids",
-		"select oid::text from pg_class":                                    "oids",
-		"select 1 from pg_class where oid = 23471":                          "oids",
-		"select 1 from pg_class where oid = $1":                             "oids",
-		"select relname from pg_class order by oid":                         "oids",
-		"select max(oid) from pg_class":                                     "oids",
-		"select * from pg_namespace":                                        "oids",
-		"select to_regclass('a')":                                           "oids",
-		"select obj_description($1, 'pg_class') from pg_type":               "oids",
-		"select attname from pg_attribute where attrelid = to_regclass($1)": "fallible",
-		"select typname from pg_type where oid = 1700":                      "",
+		{"select c.oid" + join, "oids"},
+		{"select x from (select oid as x from pg_class) c", "oids"},
+		{"select oid::text from pg_class", "oids"},
+		{"select 1 from pg_class where oid = 23471", "oids"},
+		{"select 1 from pg_class where oid = $1", "oids"},
+		{"select relname from pg_class order by oid", "oids"},
+		{"select max(oid) from pg_class", "oids"},
+		{"select * from pg_namespace", "oids"},
+		{"select to_regclass('a')", "oids"},
+		{"select obj_description($1, 'pg_class') from pg_type", "oids"},
+		{"select attname from pg_attribute where attrelid = to_regclass($1)", "fallible"},
+		{"select typname from pg_type where oid = 1700", ""},
 		// A stand-in's OIDs agree only between pg_class and pg_namespace.
-		"select 1 from pg_class a, pg_class b where a.oid = b.oid": "",
-		"select 1 from pg_class where pg_table_is_visible(oid)":    "names probe",
-		"select 1 from pg_class where relnamespace <> 0":           "names probe",
+		{"select 1 from pg_class a, pg_class b where a.oid = b.oid", ""},
+		{"select 1 from pg_class where pg_table_is_visible(oid)", "names probe"},
+		{"select 1 from pg_class where relnamespace <> 0", "names probe"},
 	} {
-		p := Parse(sql)
+		p := Parse(c.sql)
 		if p.UsesOIDs { // whether it could fail no longer matters to duckgres
 			p.CannotFail = true
 		}
-		if got := traits(p); got != want {
-			t.Errorf("%s: %q, want %q", sql, got, want)
+		if got := traits(p); got != c.want {
+			t.Errorf("%s: %q, want %q", c.sql, got, c.want)
 		}
 	}
 }
@@ -212,19 +224,31 @@ func TestKeysOnly(t *testing.T) {
 }
 
 func TestSubstituteKeepsTheClientsText(t *testing.T) {
-	for sql, want := range map[string]string{
-		`with w as (select 1) select 'pg_tables é' from "information_schema" . "tables" t, pg_catalog.pg_tables where tablename = $1`: `with w as (select 1) select 'pg_tables é' from (<information_schema.tables>) t, (<pg_catalog.pg_tables>) AS pg_tables where tablename = $1`,
-		"select 1 from pg_tables": "select 1 from (<pg_catalog.pg_tables>) AS pg_tables",
-		"select 1 from pg_tables a union all select 2 from pg_tables b": "WITH catproxy_source0 AS MATERIALIZED (<pg_catalog.pg_tables>) " +
-			"select 1 from (SELECT * FROM catproxy_source0) a union all select 2 from (SELECT * FROM catproxy_source0) b",
+	for _, c := range []struct {
+		sql  string
+		want string
+	}{
+		{
+			`with w as (select 1) select 'pg_tables é' from "information_schema" . "tables" t, ` +
+				`pg_catalog.pg_tables where tablename = $1`,
+			`with w as (select 1) select 'pg_tables é' from (<information_schema.tables>) t, ` +
+				`(<pg_catalog.pg_tables>) AS pg_tables where tablename = $1`,
+		},
+		{"select 1 from pg_tables", "select 1 from (<pg_catalog.pg_tables>) AS pg_tables"},
+		{
+			"select 1 from pg_tables a union all select 2 from pg_tables b",
+			"WITH catproxy_source0 AS MATERIALIZED (<pg_catalog.pg_tables>) " +
+				"select 1 from (SELECT * FROM catproxy_source0) a " +
+				"union all select 2 from (SELECT * FROM catproxy_source0) b",
+		},
 	} {
-		if got := Parse(sql).Substitute(func(s Source) string { return "<" + string(s) + ">" }); got != want {
-			t.Errorf("got  %s\nwant %s", got, want)
+		if got := Parse(c.sql).Substitute(func(s Source) string { return "<" + string(s) + ">" }); got != c.want {
+			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
 	}
 }
 
-func TestQuestionAndListing(t *testing.T) {
+func TestListableAndListing(t *testing.T) {
 	for _, c := range []struct {
 		sql, shape, listing string
 		keys                []Key
@@ -232,18 +256,22 @@ func TestQuestionAndListing(t *testing.T) {
 		limit               int
 		params              []int
 	}{{
-		sql:     "select column_name from information_schema.columns where table_name = 'a''b' and table_schema = $1 order by ordinal_position limit 5",
-		shape:   "select column_name from information_schema.columns where table_name = 'catproxy:key0' and table_schema = $1 order by ordinal_position limit 5",
-		listing: "SELECT column_name, table_name AS catproxy_key0, table_schema AS catproxy_key1 FROM information_schema.columns ORDER BY ordinal_position",
-		keys:    []Key{{Role: TableKey, Literal: "a'b"}, {Role: SchemaKey, Param: 1}},
-		limit:   5,
+		sql: "select column_name from information_schema.columns " +
+			"where table_name = 'a''b' and table_schema = $1 order by ordinal_position limit 5",
+		shape: "select column_name from information_schema.columns " +
+			"where table_name = 'catproxy:key0' and table_schema = $1 order by ordinal_position limit 5",
+		listing: "SELECT column_name, table_name AS catproxy_key0, table_schema AS catproxy_key1 " +
+			"FROM information_schema.columns ORDER BY ordinal_position",
+		keys:  []Key{{Role: TableKey, Literal: "a'b"}, {Role: SchemaKey, Param: 1}},
+		limit: 5,
 	}, {
 		sql:     "select count(*) from information_schema.tables where table_name = $1 and table_type = $2",
 		listing: "SELECT table_name AS catproxy_key0 FROM information_schema.tables WHERE table_type = $1",
 		keys:    []Key{{Role: TableKey, Param: 1}},
 		fold:    Count, params: []int{2},
 	}, {
-		sql:     "select exists (select 1 from pg_tables t where t.tablename in ($1::text) and (schemaname <> $1 and true))",
+		sql: "select exists (select 1 from pg_tables t " +
+			"where t.tablename in ($1::text) and (schemaname <> $1 and true))",
 		listing: "SELECT t.tablename AS catproxy_key0 FROM pg_tables t WHERE schemaname <> $1 AND true",
 		keys:    []Key{{Role: TableKey, Param: 1}},
 		fold:    Exists, params: []int{1},
@@ -255,7 +283,7 @@ func TestQuestionAndListing(t *testing.T) {
 		q := p.Listable
 		if q == nil || q.Shape != c.shape || !slices.Equal(q.Keys, c.keys) || q.Fold != c.fold || q.Limit != c.limit ||
 			!slices.Equal(q.Others, c.params) {
-			t.Fatalf("%s: question %+v", c.sql, q)
+			t.Fatalf("%s: got %+v", c.sql, q)
 		}
 		if listing, params, err := p.Listing(); err != nil || listing != c.listing || !slices.Equal(params, c.params) {
 			t.Errorf("%s: listing %q, %v, %v", c.sql, listing, params, err)
@@ -287,7 +315,7 @@ func TestNoTextOverflowsTheParsersStack(t *testing.T) {
 				}
 			}
 			if n > maxOperators && p.WhyUncached != reason.TooComplex {
-				t.Errorf("%d times %q: refusal %q", n, c[1], p.WhyUncached)
+				t.Errorf("%d times %q: WhyUncached is %q", n, c[1], p.WhyUncached)
 			}
 		}
 	}

@@ -118,30 +118,39 @@ func TestSteady(t *testing.T) {
 }
 
 func TestASubqueryThatAsksByNameIsSteadyIfNamesAreKeys(t *testing.T) {
-	const schemas, tables = "select n.oid from pg_namespace n where ", "select c.oid from pg_class c join pg_namespace n on n.oid = relnamespace where "
-	for subquery, want := range map[string]bool{
-		schemas + "nspname = 'app'":                     true,
-		schemas + "current_schema() = nspname":          true,
-		tables + "nspname = $1 and relname = $2":        true,
-		tables + "nspname = $1 and relname = a.attname": true,
-		"select oid from pg_class where relname = 't' and relnamespace = (" + schemas + "nspname = 'app')": true,
+	const (
+		schemas = "select n.oid from pg_namespace n where "
+		tables  = "select c.oid from pg_class c join pg_namespace n on n.oid = relnamespace where "
+	)
+	for _, c := range []struct {
+		subquery string
+		want     bool
+	}{
+		{schemas + "nspname = 'app'", true},
+		{schemas + "current_schema() = nspname", true},
+		{tables + "nspname = $1 and relname = $2", true},
+		{tables + "nspname = $1 and relname = a.attname", true},
+		{"select oid from pg_class where relname = 't' and relnamespace = (" + schemas + "nspname = 'app')", true},
 
-		tables + "relname = 't'":                                                                                    false,
-		tables + "nspname = 'app'":                                                                                  false,
-		tables + "nspname = 'app' or relname = 't'":                                                                 false,
-		tables + "nspname = 'app' and relname = lower(relname)":                                                     false,
-		tables + "nspname = 'app' and lower(relname) = 't'":                                                         false,
-		schemas + "nspname = 'ü' collate nocase":                                                                    false,
-		schemas + "nspname = random()::text":                                                                        false,
-		schemas + "nspname = 'app' group by rollup (n.oid)":                                                         false,
-		"select n.oid from pg_namespace n, pg_type where nspname = 'app'":                                           false,
-		"select unnest(array[1, 2]) from pg_namespace where nspname = 'app'":                                        false,
-		"select c.oid from pg_class c left join pg_namespace n on nspname = 'app' and c.oid = n.oid":                false,
-		"select oid from pg_class c where relname = 't' and relnamespace = (" + schemas + "n.oid = c.relnamespace)": false,
+		{tables + "relname = 't'", false},
+		{tables + "nspname = 'app'", false},
+		{tables + "nspname = 'app' or relname = 't'", false},
+		{tables + "nspname = 'app' and relname = lower(relname)", false},
+		{tables + "nspname = 'app' and lower(relname) = 't'", false},
+		{schemas + "nspname = 'ü' collate nocase", false},
+		{schemas + "nspname = random()::text", false},
+		{schemas + "nspname = 'app' group by rollup (n.oid)", false},
+		{"select n.oid from pg_namespace n, pg_type where nspname = 'app'", false},
+		{"select unnest(array[1, 2]) from pg_namespace where nspname = 'app'", false},
+		{"select c.oid from pg_class c left join pg_namespace n on nspname = 'app' and c.oid = n.oid", false},
+		{
+			"select oid from pg_class c where relname = 't' and relnamespace = (" + schemas + "n.oid = c.relnamespace)",
+			false,
+		},
 	} {
-		r := Parse("select attname from pg_attribute a where attrelid = (" + subquery + ")").Reach
-		if r.Steady != want || want && !r.NamesAreKeys {
-			t.Errorf("%s: got %+v", subquery, r)
+		r := Parse("select attname from pg_attribute a where attrelid = (" + c.subquery + ")").Reach
+		if r.Steady != c.want || c.want && !r.NamesAreKeys {
+			t.Errorf("%s: got %+v", c.subquery, r)
 		}
 	}
 }
@@ -157,82 +166,103 @@ func TestSubjects(t *testing.T) {
 		}
 		return k.Literal
 	}
-	for sql, want := range map[string]string{
-		tables + "where table_schema = $1 and table_name = $2":                                                             "$1.$2",
-		tables + "where table_schema = current_schema() and 't' = table_name":                                              ".t",
-		tables + "where lower(table_schema) = lower('S')":                                                                  "S.",
-		tables + "where table_schema ilike 's' and table_name in ('a', 'b')":                                               "s.a s.b",
-		"select exists (" + tables + "where table_name = 't')":                                                             ".t",
-		tables + "where table_name = 'a' union " + tables + "where table_name = 'b'":                                       ".a .b",
-		classes + "where nspname = 's' and relname = 't'":                                                                  "s.t",
-		classes + "join pg_attribute a on a.attrelid = c.oid join pg_type t on t.oid = atttypid where relname = 't'":       ".t",
-		classes + "left join pg_description d on d.objoid = c.oid and classoid = 'pg_class'::regclass where relname = 't'": ".pg_class .pg_class .t",
-		"select 1 from pg_namespace n left join pg_class c on n.oid = relnamespace and relname = 't' where nspname = 's'":  "s. s.t",
-		"select to_regclass('s.t') is null":                                                                                ".s.t .t",
+	for _, c := range []struct {
+		sql  string
+		want string
+	}{
+		{tables + "where table_schema = $1 and table_name = $2", "$1.$2"},
+		{tables + "where table_schema = current_schema() and 't' = table_name", ".t"},
+		{tables + "where lower(table_schema) = lower('S')", "S."},
+		{tables + "where table_schema ilike 's' and table_name in ('a', 'b')", "s.a s.b"},
+		{"select exists (" + tables + "where table_name = 't')", ".t"},
+		{tables + "where table_name = 'a' union " + tables + "where table_name = 'b'", ".a .b"},
+		{classes + "where nspname = 's' and relname = 't'", "s.t"},
+		{
+			classes + "join pg_attribute a on a.attrelid = c.oid " +
+				"join pg_type t on t.oid = atttypid where relname = 't'",
+			".t",
+		},
+		{
+			classes + "left join pg_description d on d.objoid = c.oid " +
+				"and classoid = 'pg_class'::regclass where relname = 't'",
+			".pg_class .pg_class .t",
+		},
+		{
+			"select 1 from pg_namespace n left join pg_class c on n.oid = relnamespace and relname = 't' " +
+				"where nspname = 's'",
+			"s. s.t",
+		},
+		{"select to_regclass('s.t') is null", ".s.t .t"},
 
-		tables: "",
-		tables + "where table_name = 'a' or true":                                                     "",
-		tables + "where table_name <> 'a'":                                                            "",
-		tables + "where table_name not in ('a')":                                                      "",
-		tables + "where 'a' like table_name":                                                          "",
-		tables + "where table_name is distinct from 'a'":                                              "",
-		tables + "where table_name = 'a' and exists (select 1 from pg_tables)":                        "",
-		tables + "where table_name = 'a' and table_schema::int = 1":                                   "",
-		tables + "t where not exists (select 1 from pg_type where t.table_name = 'a')":                "",
-		"select 1 from pg_class c left join pg_type t on relname = 't'":                               "",
-		"select 1 from pg_class c full join pg_type t on relname = 't'":                               "",
-		"select 1 from pg_class c, pg_attribute a where relname = 't'":                                "",
-		"select 1 from pg_attribute a left join pg_class c on attrelid = c.oid and relname = 't'":     "",
-		"select 1 from pg_namespace n left join pg_class c on n.oid = relnamespace and relname = 't'": "",
-		"select to_regclass($1) is null":                                                              "",
-		"select oid from pg_class where relname = 't'":                                                "",
+		{tables, ""},
+		{tables + "where table_name = 'a' or true", ""},
+		{tables + "where table_name <> 'a'", ""},
+		{tables + "where table_name not in ('a')", ""},
+		{tables + "where 'a' like table_name", ""},
+		{tables + "where table_name is distinct from 'a'", ""},
+		{tables + "where table_name = 'a' and exists (select 1 from pg_tables)", ""},
+		{tables + "where table_name = 'a' and table_schema::int = 1", ""},
+		{tables + "t where not exists (select 1 from pg_type where t.table_name = 'a')", ""},
+		{"select 1 from pg_class c left join pg_type t on relname = 't'", ""},
+		{"select 1 from pg_class c full join pg_type t on relname = 't'", ""},
+		{"select 1 from pg_class c, pg_attribute a where relname = 't'", ""},
+		{"select 1 from pg_attribute a left join pg_class c on attrelid = c.oid and relname = 't'", ""},
+		{"select 1 from pg_namespace n left join pg_class c on n.oid = relnamespace and relname = 't'", ""},
+		{"select to_regclass($1) is null", ""},
+		{"select oid from pg_class where relname = 't'", ""},
 	} {
-		p := Parse(sql)
+		p := Parse(c.sql)
 		var got []string
 		for _, s := range p.Subjects {
 			got = append(got, name(s.Schema)+"."+name(s.Table))
 		}
-		if strings.Join(got, " ") != want || p.WhyUncached != "" {
-			t.Errorf("%s: got %q (refusal %q), want %q", sql, got, p.WhyUncached, want)
+		if strings.Join(got, " ") != c.want || p.WhyUncached != "" {
+			t.Errorf("%s: got %q (WhyUncached is %q), want %q", c.sql, got, p.WhyUncached, c.want)
 		}
 	}
 }
 
 func TestWhatTheListOfTablesHasToHold(t *testing.T) {
-	for sql, want := range map[string]string{
-		"select relname, pg_get_userbyid(relowner) from pg_class c join pg_namespace n on n.oid = relnamespace": "",
-		"select tablename from pg_tables union select viewname from pg_views":                                   "",
-		"select relname from pg_class where oid = 'a'::regclass":                                                "",
-		"select 1 from pg_class c join pg_depend d on d.refobjid = c.oid":                                       "",
-		"select relname, n_live_tup from pg_stat_user_tables":                                                   "",
-		"select relid from pg_stat_user_tables":                                                                 "oids",
-		"select * from pg_stat_user_tables":                                                                     "oids",
-		"select relname from pg_class order by oid":                                                             "oids",
-		"select relname from pg_class where oid = $1":                                                           "oids",
-		"select 'a'::regclass; select 1 from pg_class":                                                          "oids",
-		"select 1 from pg_class c join pg_constraint k on k.conrelid = c.oid":                                   "oids",
-		"select 1 from pg_class c join pg_description d on d.objoid = c.oid":                                    "oids columns",
-		"select relnatts from pg_class":                                                                         "widths",
-		"select c.* from pg_class c":                                                                            "oids widths",
-		"select attname from pg_class join pg_attribute on attrelid = oid":                                      "oids columns",
-		"select table_name from information_schema.tables":                                                      "memory",
-		"select 1 from information_schema.tables, information_schema.columns":                                   "columns memory",
-		"select to_regclass('a') is null":                                                                       "all",
-		"select array[(select max(relname) from pg_class)]":                                                     "all",
-		"select 1 from pg_class; show tables":                                                                   "all",
-		"show all tables":                                                                                       "oids columns all",
-		"select proname from pg_proc p left join pg_namespace n on n.oid = p.pronamespace":                      "functions all",
-		"select count(*) from pg_description":                                                                   "oids columns functions all",
+	for _, c := range []struct {
+		sql  string
+		want string
+	}{
+		{"select relname, pg_get_userbyid(relowner) from pg_class c join pg_namespace n on n.oid = relnamespace", ""},
+		{"select tablename from pg_tables union select viewname from pg_views", ""},
+		{"select relname from pg_class where oid = 'a'::regclass", ""},
+		{"select 1 from pg_class c join pg_depend d on d.refobjid = c.oid", ""},
+		{"select relname, n_live_tup from pg_stat_user_tables", ""},
+		{"select relid from pg_stat_user_tables", "oids"},
+		{"select * from pg_stat_user_tables", "oids"},
+		{"select relname from pg_class order by oid", "oids"},
+		{"select relname from pg_class where oid = $1", "oids"},
+		{"select 'a'::regclass; select 1 from pg_class", "oids"},
+		{"select 1 from pg_class c join pg_constraint k on k.conrelid = c.oid", "oids"},
+		{"select 1 from pg_class c join pg_description d on d.objoid = c.oid", "oids columns"},
+		{"select relnatts from pg_class", "widths"},
+		{"select c.* from pg_class c", "oids widths"},
+		{"select attname from pg_class join pg_attribute on attrelid = oid", "oids columns"},
+		{"select table_name from information_schema.tables", "memory"},
+		{"select 1 from information_schema.tables, information_schema.columns", "columns memory"},
+		{"select to_regclass('a') is null", "all"},
+		{"select array[(select max(relname) from pg_class)]", "all"},
+		{"select 1 from pg_class; show tables", "all"},
+		{"show all tables", "oids columns all"},
+		{"select proname from pg_proc p left join pg_namespace n on n.oid = p.pronamespace", "functions all"},
+		{"select count(*) from pg_description", "oids columns functions all"},
 	} {
-		r := Parse(sql).Reach
+		r := Parse(c.sql).Reach
 		var got []string
-		for i, set := range []bool{r.NeedsOIDs, r.Widths, r.Columns, r.Functions, r.Catalogs == LakeAndMemory, r.Catalogs == AllCatalogs} {
+		needs := []bool{
+			r.NeedsOIDs, r.Widths, r.Columns, r.Functions, r.Catalogs == LakeAndMemory, r.Catalogs == AllCatalogs,
+		}
+		for i, set := range needs {
 			if set {
 				got = append(got, []string{"oids", "widths", "columns", "functions", "memory", "all"}[i])
 			}
 		}
-		if strings.Join(got, " ") != want {
-			t.Errorf("%s: got %q, want %q", sql, got, want)
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%s: got %q, want %q", c.sql, got, c.want)
 		}
 	}
 }

@@ -21,15 +21,17 @@ func TestSizeIsNoLessThanWhatAPlanKeepsAlive(t *testing.T) {
 		"many keys":      fromTables + strings.Repeat(" and tablename='b'", 150),
 		"many relations": " from pg_tables" + strings.Repeat(",pg_class", 500),
 	} {
-		plans, claimed := make([]*Plan, 40), 0
-		Parse("select 1" + rest) // the parser sets itself up
+		plans := make([]*Plan, 40)
+		claimed := 0
+		Parse("select 1" + rest) // The first call sets the parser up, which must not be counted.
 		before := liveHeap()
 		for i := range plans {
 			plans[i] = Parse(fmt.Sprint("select ", i, rest))
 			claimed += plans[i].Size()
 		}
 		if grown := liveHeap() - before; grown > claimed || plans[0].WhyUncached != "" {
-			t.Errorf("%s: %d bytes are kept alive and %d claimed; refusal %q", name, grown, claimed, plans[0].WhyUncached)
+			t.Errorf("%s: %d bytes are kept alive and %d claimed; WhyUncached is %q",
+				name, grown, claimed, plans[0].WhyUncached)
 		}
 	}
 }

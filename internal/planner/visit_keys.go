@@ -51,6 +51,6 @@ func (v visitor) noteCandidate(n *pg.Node, role Role, at site) {
 	_, isInteger := integer(n)
 	isValue := isParam(n) || isText || (isInteger && role == OIDKey)
 	if isValue && !at.untranslated {
-		v.candidates = append(v.candidates, keyCandidate{n, role})
+		v.candidates = append(v.candidates, keyCandidate{node: n, role: role})
 	}
 }
