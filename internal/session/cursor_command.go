@@ -8,30 +8,38 @@ import (
 	"github.com/catproxy/catproxy/internal/sqltext"
 )
 
-// A cursorCommand is a DECLARE, FETCH, MOVE or CLOSE. The zero value stands for one whose text is not known.
+// A cursorCommand is what has been read from the text of a DECLARE, FETCH, MOVE or CLOSE.
+// The zero value stands for a statement whose text is not known.
 type cursorCommand struct {
-	// verb is the first word, in lower case.
+	// verb is the statement's first word, in lower case.
 	verb string
-	// name is the cursor's. It is empty if it cannot be told.
+	// name is the name of the cursor. It is empty if it could not be read.
 	name string
 	// all is set for CLOSE ALL.
 	all bool
-	// direction and count are those of a FETCH or MOVE.
+	// direction says whether a FETCH or MOVE opens its cursor.
 	direction direction
-	count     int
+	// count is how many rows a forward FETCH or MOVE asks for.
+	count int
 }
 
 // A direction says what duckgres does with a FETCH or MOVE.
 type direction uint8
 
 const (
-	doubtful  direction = iota // it may open the cursor and then fail, as it does for a negative count
-	forward                    // it opens the cursor, and takes up to count rows
-	scrolling                  // it refuses the statement, and leaves the cursor as it is
+	// doubtful means that the statement was not understood. duckgres may open the cursor and then fail, as it does for
+	// a negative count.
+	doubtful direction = iota
+	// forward means that duckgres opens the cursor, and takes at most the number of rows that was asked for.
+	forward
+	// scrolling means that the statement goes backward or to a position. duckgres refuses that, and leaves the cursor
+	// as it is.
+	scrolling
 )
 
-func (c cursorCommand) fetches() bool { return c.verb == "fetch" || c.verb == "move" }
+func (c cursorCommand) isFetchOrMove() bool { return c.verb == "fetch" || c.verb == "move" }
 
+// cursorCommandIn reads the text of a DECLARE, FETCH, MOVE or CLOSE.
 func cursorCommandIn(sql string) cursorCommand {
 	words := sqltext.Split(sql)
 	if len(words) < 2 {
@@ -46,31 +54,39 @@ func cursorCommandIn(sql string) cursorCommand {
 		command.all = true
 	case command.verb == "close":
 		command.name = cursorName(words[last], sql)
-	case command.fetches():
+	case command.isFetchOrMove():
 		command.name = cursorName(words[last], sql)
 		command.direction, command.count = directionOf(words[1:last], sql)
 	}
 	return command
 }
 
-// cursorName returns a name as PostgreSQL's parser does, or "" if it may have Unicode escapes.
+// cursorName returns the name that PostgreSQL's parser, which duckgres uses, makes of a word of sql.
+// It returns "" if the word is no name, or may have Unicode escapes, as in U&"\0063".
 func cursorName(word sqltext.Word, sql string) string {
-	const longest = 63
-	hasEscapes := strings.HasSuffix(sql[:word.Start], "&") || strings.HasPrefix(strings.ToLower(sql[word.Start:]), "u&")
-	if !word.IsName() || hasEscapes {
+	followsEscapeMark := strings.HasSuffix(sql[:word.Start], "&")
+	startsWithEscapeMark := strings.HasPrefix(strings.ToLower(sql[word.Start:]), "u&")
+	if !word.IsName() || followsEscapeMark || startsWithEscapeMark {
 		return ""
 	}
+
+	// The parser cuts a name after 63 bytes, and drops a character that the cut has split.
+	const longest = 63
 	name := nameOf(word, sql)
-	return strings.Clone(strings.ToValidUTF8(name[:min(len(name), longest)], ""))
+	name = name[:min(len(name), longest)]
+	name = strings.ToValidUTF8(name, "")
+	return strings.Clone(name) // Without a copy, the name would keep the whole statement in memory.
 }
 
 // directionOf reads the words between FETCH or MOVE and the cursor's name.
 func directionOf(words sqltext.Words, sql string) (d direction, count int) {
-	if words.TakeOneOf("backward", "prior", "first", "last", "absolute", "relative") {
+	scrolls := words.TakeOneOf("backward", "prior", "first", "last", "absolute", "relative")
+	if scrolls {
 		return scrolling, 0
 	}
 	count = 1
-	if !words.Take("next") {
+	saysNext := words.Take("next")
+	if !saysNext {
 		words.Take("forward")
 		count = takeCount(&words, sql)
 	}
@@ -81,15 +97,18 @@ func directionOf(words sqltext.Words, sql string) (d direction, count int) {
 	return forward, count
 }
 
-// takeCount removes ALL or a number from the start of words. Without either, the count is 1.
+// takeCount removes ALL or a number from the start of words, and returns how many rows that asks for.
+// If words start with neither, it removes nothing and returns 1.
 func takeCount(words *sqltext.Words, sql string) int {
-	if words.Take("all") {
+	saysAll := words.Take("all")
+	if saysAll {
 		return math.MaxInt
 	}
 	if len(*words) == 0 {
 		return 1
 	}
-	count, err := strconv.ParseInt((*words)[:1].Text(sql), 10, 32)
+	firstWord := (*words)[:1].Text(sql)
+	count, err := strconv.ParseInt(firstWord, 10, 32)
 	if err != nil {
 		return 1
 	}

@@ -7,28 +7,33 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// This file follows a connection's cursors on duckgres. DECLARE only stores a query there. The first
-// FETCH, MOVE or Describe opens the cursor, which runs that query. From then until the cursor's rows
-// run out, other statements can hang. COMMIT and ROLLBACK close all cursors, even those WITH HOLD.
+// This file follows a connection's cursors on duckgres. DECLARE only stores a query there. The first FETCH, MOVE or
+// Describe opens the cursor, which runs that query. From then until the cursor's rows run out, other statements can
+// hang. COMMIT and ROLLBACK close all cursors, even those declared WITH HOLD.
 //
-// The upstream's tags say what has happened, and the statements' texts to which cursor. In doubt, a
-// cursor is taken to exist and to have rows left.
+// The tag in each CommandComplete says what has happened, and the statement's text says to which cursor. In doubt, a
+// cursor is taken to exist and to have rows left, so that catproxy runs nothing that could close it or hang.
 
+// A cursor is what is known of one cursor that the client has declared.
 type cursor struct {
-	// read is set for a cursor over the catalog, as long as it surely exists and has not been opened.
+	// read is the cursor's query if that is a catalog read. It is nil once the cursor has been opened, or may have been
+	// closed.
 	read *deferredRead
-	// hasRowsLeft is set from its opening until a FETCH or MOVE has come to its end.
+	// hasRowsLeft is set from when the cursor is opened until a FETCH or MOVE has reached its end.
 	hasRowsLeft bool
 }
 
+// cursors are all the cursors that a connection may have.
 type cursors struct {
 	named map[string]*cursor
-	// unfollowed counts those that have been declared and are not in named.
+	// unfollowed counts the cursors that are missing from named, because their name could not be read or there were
+	// too many.
 	unfollowed int
 }
 
 func (cs *cursors) count() int { return len(cs.named) + cs.unfollowed }
 
+// haveRowsLeft reports whether any cursor may have been opened and not read to its end.
 func (cs *cursors) haveRowsLeft() bool {
 	for _, c := range cs.named {
 		if c.hasRowsLeft {
@@ -38,26 +43,30 @@ func (cs *cursors) haveRowsLeft() bool {
 	return cs.unfollowed > 0
 }
 
-func (cs *cursors) countReads() (n int) {
+// countReads returns how many cursors hold a catalog read that has yet to run.
+func (cs *cursors) countReads() int {
+	count := 0
 	for _, c := range cs.named {
 		if c.read != nil {
-			n++
+			count++
 		}
 	}
-	return n
+	return count
 }
 
-// forgetReads is for when any cursor may have been closed or replaced. To fill one would bring it back.
+// forgetReads keeps the catalog from being asked about any of the cursors. It is called when one of them may have been
+// closed or replaced. The catalog answers by declaring the cursor again, which would bring the old one back.
 func (cs *cursors) forgetReads() {
 	for _, c := range cs.named {
 		c.read = nil
 	}
 }
 
-// followCursors takes the body of the CommandComplete for the next statement of a client's request.
+// followCursors updates the cursors for a client's statement that has succeeded.
+// body is that of the statement's CommandComplete, and r is the request that the statement belongs to.
 func (m *Machine) followCursors(r *request, body []byte) {
 	tag, _ := wire.CString(body)
-	verb, rows, _ := bytes.Cut(tag, []byte(" "))
+	verb, rowCount, _ := bytes.Cut(tag, []byte(" "))
 	st := r.def.singleStep(m.queue.replied.steps)
 	switch string(verb) {
 	case "COMMIT", "ROLLBACK":
@@ -66,33 +75,30 @@ func (m *Machine) followCursors(r *request, body []byte) {
 		m.cursorDeclared(st)
 	case "CLOSE":
 		m.cursors.closed(cursorCommandIn(st.text))
-	case "FETCH", "MOVE":
-		command := cursorCommandIn(st.text)
-		taken, err := strconv.Atoi(string(rows))
-		reachedEnd := err == nil && taken < command.count
-		m.cursorOpened(command.name)
-		if c := m.cursors.named[command.name]; c != nil {
-			c.hasRowsLeft = c.hasRowsLeft && !reachedEnd
-		}
-		if string(verb) == "MOVE" { // It does not report an error among the rows.
-			m.mayHaveFailedSilently()
-		}
+	case "FETCH":
+		m.cursorAdvanced(cursorCommandIn(st.text), rowCount)
+	case "MOVE":
+		m.cursorAdvanced(cursorCommandIn(st.text), rowCount)
+		m.noteSilentFailure() // duckgres does not report an error in one of the rows that MOVE passes over.
 	}
 }
 
+// cursorDeclared applies a DECLARE that has succeeded. It replaces any cursor of the same name.
 func (m *Machine) cursorDeclared(st step) {
-	cs, name := &m.cursors, cursorCommandIn(st.text).name
+	cs := &m.cursors
+	name := cursorCommandIn(st.text).name
 	delete(cs.named, name)
 	if name == "" {
-		cs.forgetReads()
+		cs.forgetReads() // The name could not be read, so any cursor may have been replaced.
 	}
 	if name == "" || len(cs.named) == maxCursors {
 		cs.unfollowed++
 		return
 	}
+
 	c := &cursor{}
 	if st.defers && cs.countReads() < maxDeferred {
-		c.read = m.cursorReadIn(st.text)
+		c.read = m.planCursorRead(st.text)
 	}
 	if cs.named == nil {
 		cs.named = map[string]*cursor{}
@@ -100,12 +106,13 @@ func (m *Machine) cursorDeclared(st step) {
 	cs.named[name] = c
 }
 
+// closed applies a CLOSE that has succeeded.
 func (cs *cursors) closed(command cursorCommand) {
 	switch {
 	case command.all:
 		*cs = cursors{}
 	case command.name == "":
-		cs.forgetReads()
+		cs.forgetReads() // The name could not be read, so any cursor may have been closed.
 	case cs.named[command.name] == nil:
 		cs.unfollowed = max(cs.unfollowed-1, 0)
 	default:
@@ -113,23 +120,40 @@ func (cs *cursors) closed(command cursorCommand) {
 	}
 }
 
-// cursorOpened notes that a cursor's query has been started. An empty name stands for any cursor.
+// cursorAdvanced applies a FETCH or MOVE that has succeeded. rowCount is the number in its tag.
+// The cursor is known to be at its end only if the statement got fewer rows than it asked for.
+func (m *Machine) cursorAdvanced(command cursorCommand, rowCount []byte) {
+	m.cursorOpened(command.name)
+	taken, err := strconv.Atoi(string(rowCount))
+	reachedEnd := err == nil && taken < command.count
+	c := m.cursors.named[command.name]
+	if c != nil && reachedEnd {
+		c.hasRowsLeft = false
+	}
+}
+
+// cursorOpened notes that the upstream has started a cursor's query.
+// If name is empty because it could not be read, every cursor is taken for opened.
 func (m *Machine) cursorOpened(name string) {
-	for each, c := range m.cursors.named {
-		if name != "" && name != each {
+	for candidate, c := range m.cursors.named {
+		if name != "" && name != candidate {
 			continue
 		}
 		if c.read != nil {
 			m.deferred.resumed = c.read
 		}
-		c.read, c.hasRowsLeft = nil, true
+		c.read = nil
+		c.hasRowsLeft = true
 	}
 }
 
-// followCursorsAfterFailure applies a statement that has failed, or may have. err is nil if that is not known.
+// followCursorsAfterFailure updates the cursors for a statement that has failed, or may have.
+// err is nil if it is not known whether the statement has failed.
 func (m *Machine) followCursorsAfterFailure(st step, err error) {
 	const noSuchCursor = "34000"
-	if st.effect.Has(mayEnd) { // duckgres closes the cursors first, but not for END or ABORT.
+	if st.effect.Has(mayEndTransaction) {
+		// duckgres closes all cursors before it tries a COMMIT or ROLLBACK, but not before an END or ABORT.
+		// So they may or may not exist now.
 		m.cursors.forgetReads()
 	}
 	if !st.namesCursor {
@@ -139,37 +163,47 @@ func (m *Machine) followCursorsAfterFailure(st step, err error) {
 	switch {
 	case wire.SQLState(err) == noSuchCursor:
 		delete(m.cursors.named, command.name)
-	case command.fetches() && command.direction != scrolling:
-		m.cursorOpened(command.name)
+	case command.isFetchOrMove() && command.direction != scrolling:
+		m.cursorOpened(command.name) // The statement may have opened the cursor before it failed.
 	}
 }
 
-// commandRunBy returns the FETCH or MOVE that a message runs or describes, or nil. Like those
-// statements, a Describe of a cursor's name opens that cursor. def is what the message uses.
-func (m *Machine) commandRunBy(msg []byte, def definition) *cursorCommand {
+// cursorCommandRunBy returns the FETCH or MOVE with which a message may open a cursor on duckgres, or else nil.
+// def is what the message runs or describes.
+func (m *Machine) cursorCommandRunBy(msg []byte, def definition) *cursorCommand {
 	describes := msg[0] == wire.Describe
-	switch {
-	case !m.rules.lazyCursors, !describes && msg[0] != wire.Query && msg[0] != wire.Execute:
+	runs := msg[0] == wire.Query || msg[0] == wire.Execute
+	if !m.rules.lazyCursors || (!describes && !runs) {
 		return nil
-	case describes && def == undefined:
-		kind, name := wire.Target(wire.Body(msg))
-		if kind != wire.Portal || len(name) == 0 {
-			return nil
-		}
-		return &cursorCommand{name: string(name), direction: forward}
-	case !def.namesCursor || !def.resumes || def.effect != 0:
+	}
+	if describes && def == undefined {
+		return commandForUnknownPortal(msg)
+	}
+	isLoneFetchOrMove := def.namesCursor && def.resumes && def.effect == 0
+	if !isLoneFetchOrMove {
 		return nil
 	}
 	command := cursorCommandIn(def.step(0).text)
-	if describes && command.verb == "move" { // It has no columns to find out.
-		return nil
+	if describes && command.verb == "move" {
+		return nil // MOVE returns no columns, so duckgres need not open the cursor to describe it.
 	}
 	return &command
 }
 
-// cursorToFill returns the cursor that a message is sure to open, if the catalog may put other rows in it.
+// commandForUnknownPortal returns what a Describe of a name that no Bind has defined amounts to. The name may be that
+// of a cursor, which duckgres then opens as it would for a FETCH of no rows. It returns nil if no cursor can be meant.
+func commandForUnknownPortal(describe []byte) *cursorCommand {
+	kind, name := wire.Target(wire.Body(describe))
+	if kind != wire.Portal || len(name) == 0 {
+		return nil
+	}
+	return &cursorCommand{name: string(name), direction: forward}
+}
+
+// cursorToFill returns the cursor that a message is sure to open, if the catalog wants to supply that cursor's rows.
+// Otherwise it returns nil. def is what the message runs or describes.
 func (m *Machine) cursorToFill(msg []byte, def definition) *cursor {
-	command := m.commandRunBy(msg, def)
+	command := m.cursorCommandRunBy(msg, def)
 	if command == nil || command.direction != forward {
 		return nil
 	}
@@ -180,10 +214,15 @@ func (m *Machine) cursorToFill(msg []byte, def definition) *cursor {
 	return c
 }
 
-// opening returns the Question about a cursor that is to be filled.
-func (c *cursor) opening() Question {
+// openingQuestion returns the Question to ask before the cursor is opened. The Status is left empty.
+func (c *cursor) openingQuestion() Question {
 	return Question{
-		Topic: Opening, Plan: c.read.plan, WhyUncached: c.read.whyUncached, Simple: true, Described: true,
-		Declaration: c.read.declaration, cursor: c,
+		Topic:       Opening,
+		Plan:        c.read.plan,
+		WhyUncached: c.read.whyUncached,
+		Declaration: c.read.declaration,
+		cursor:      c,
+		Simple:      true,
+		Described:   true,
 	}
 }

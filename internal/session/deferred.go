@@ -10,51 +10,66 @@ import (
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// This file plans the catalog reads that duckgres runs later than it is given them: a cursor's when
-// it is opened, and a statement that PREPARE has named at each EXECUTE.
-
-// A deferredRead is one of those.
+// A deferredRead is a catalog read that duckgres stores when it is given it, and runs later. A cursor's query runs when
+// the cursor is opened, and the query of a PREPARE runs at each EXECUTE.
 type deferredRead struct {
-	// name is set for a PREPARE, and declaration for a cursor.
-	name        string
+	// name is the name that PREPARE has given the read. It is empty for a cursor's read.
+	name string
+	// declaration is the text of a cursor's DECLARE up to its query. It is empty for the read of a PREPARE.
 	declaration string
 	plan        *planner.Plan
+	// whyUncached says why the read's answer is never cached. It is empty if the answer may be cached.
 	whyUncached reason.Reason
-	wanted      bool
+	// wanted is set if the catalog wants a Question before the read runs.
+	wanted bool
 }
 
-// deferredReads are what a connection keeps in order to count such reads.
+// deferredReads is what a connection remembers so that it can report a stored catalog read when that runs.
 type deferredReads struct {
-	// expected is set once the client has sent a statement that makes one.
+	// expected is set once the client has sent a statement that stores a catalog read. Until then, no FETCH or EXECUTE
+	// needs to be timed.
 	expected bool
+	// prepared has the latest catalog reads that PREPARE has stored, oldest first.
 	prepared []*deferredRead
-	// resumed is the last one that a message has run, until it has been counted.
+	// resumed is the stored read that the upstream has run last. It is cleared once it has been reported.
 	resumed *deferredRead
 }
 
-// followPrepared applies one of the client's statements, if it is a PREPARE or an EXECUTE.
-func (m *Machine) followPrepared(st step, o outcome) {
-	if st.namesCursor || !st.defers && !st.resumes {
+// followPrepared remembers the catalog read in a PREPARE, or notes that an EXECUTE has run one.
+// It ignores any other statement.
+func (m *Machine) followPrepared(st step, end ending) {
+	isPrepareOrExecute := (st.defers || st.resumes) && !st.namesCursor
+	if !isPrepareOrExecute {
 		return
 	}
 	words := sqltext.Split(st.text)
 	if len(words) < 2 {
 		return
 	}
-	d, name := &m.deferred, nameOf(words[1], st.text)
+	name := nameOf(words[1], st.text)
 	if st.resumes {
-		d.resume(name)
+		m.deferred.resume(name)
 		return
 	}
+
 	_, query := cutAfter(st.text, "as")
-	if query == "" || o.err != nil || o.unsure {
+	if query == "" || !end.succeeded() {
 		return
 	}
 	read := m.planDeferred(query)
 	read.name = name
-	d.prepared = append(d.prepared[max(len(d.prepared)+1-maxDeferred, 0):], read)
+	m.deferred.addPrepared(read)
 }
 
+// addPrepared remembers the read of a PREPARE. If there are maxDeferred already, the oldest is forgotten.
+func (d *deferredReads) addPrepared(read *deferredRead) {
+	if len(d.prepared) >= maxDeferred {
+		d.prepared = d.prepared[1:]
+	}
+	d.prepared = append(d.prepared, read)
+}
+
+// resume notes that EXECUTE has run the prepared read of the given name. If the name was used twice, the later counts.
 func (d *deferredReads) resume(name string) {
 	for _, read := range slices.Backward(d.prepared) {
 		if read.name == name {
@@ -64,24 +79,34 @@ func (d *deferredReads) resume(name string) {
 	}
 }
 
-// cursorReadIn returns the read that a DECLARE keeps.
-func (m *Machine) cursorReadIn(declare string) *deferredRead {
-	head, query := cutAfter(declare, "for")
+// planCursorRead returns the catalog read that a DECLARE statement stores.
+func (m *Machine) planCursorRead(declare string) *deferredRead {
+	declaration, query := cutAfter(declare, "for")
+	// duckgres puts the unquoted names of every cursor's query in lower case, which decides the names of its columns.
+	// It may not do so when the same query is run by itself, so the plan is made from a text in lower case.
 	read := m.planDeferred(foldCase(query))
-	read.declaration = head
-	// duckgres drops the arguments of a DECLARE, so a query with parameters can only fail.
-	isParameter := func(word sqltext.Word) bool { return word.Kind == sqltext.Param }
-	read.wanted = read.wanted && !slices.ContainsFunc(sqltext.Split(query), isParameter)
+	read.declaration = declaration
+	// duckgres drops the arguments of a DECLARE, so a query with parameters can only fail. That is left to duckgres.
+	if read.wanted && hasParameters(query) {
+		read.wanted = false
+	}
 	return read
 }
 
+// planDeferred has the catalog plan the query of a DECLARE or PREPARE.
 func (m *Machine) planDeferred(query string) *deferredRead {
-	read, sql := &deferredRead{}, []byte(query)
-	read.plan, read.whyUncached, read.wanted = m.config.Catalog.PlanOf(sql, new(rewrite.Scanner).Scan(sql, nil))
-	return read
+	sql := []byte(query)
+	effect := new(rewrite.Scanner).Scan(sql, nil)
+	plan, whyUncached, wanted := m.config.Catalog.PlanOf(sql, effect)
+	return &deferredRead{plan: plan, whyUncached: whyUncached, wanted: wanted}
 }
 
-// cutAfter splits a statement after the first occurrence of a keyword. Without one, the rest is empty.
+func hasParameters(sql string) bool {
+	isParameter := func(word sqltext.Word) bool { return word.Kind == sqltext.Param }
+	return slices.ContainsFunc(sqltext.Split(sql), isParameter)
+}
+
+// cutAfter splits a statement after the first occurrence of a keyword. If the keyword is missing, rest is empty.
 func cutAfter(sql, keyword string) (head, rest string) {
 	for _, word := range sqltext.Split(sql) {
 		if word.Is(keyword) {
@@ -91,8 +116,7 @@ func cutAfter(sql, keyword string) (head, rest string) {
 	return sql, ""
 }
 
-// foldCase puts unquoted names in lower case. duckgres does so in every cursor's query, which decides
-// the names of its columns. It leaves their case in a plain query that needs no translation.
+// foldCase returns sql with its keywords and unquoted names in lower case.
 func foldCase(sql string) string {
 	folded := []byte(sql)
 	for _, word := range sqltext.Split(sql) {
@@ -101,11 +125,4 @@ func foldCase(sql string) string {
 		}
 	}
 	return string(folded)
-}
-
-func nameOf(word sqltext.Word, sql string) string {
-	if word.Kind == sqltext.Quoted {
-		return word.Spelling(sql)
-	}
-	return word.Name
 }

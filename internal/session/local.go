@@ -2,183 +2,174 @@ package session
 
 import (
 	"bytes"
-	"time"
-
-	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/catproxy/catproxy/internal/wire"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
-// This file plays the server for the messages that are answered here. It only makes
-// the replies. What they change is left to the transitions in replies.go.
+// This file plays the server's part for the requests that are answered locally. It only makes the replies. They then go
+// through replies.go as the upstream's do, so that they change the connection's state in the same way.
 
-var (
-	parseComplete   = wire.Encode(&pgproto3.ParseComplete{})
-	bindComplete    = wire.Encode(&pgproto3.BindComplete{})
-	noData          = wire.Encode(&pgproto3.NoData{})
-	portalSuspended = wire.Encode(&pgproto3.PortalSuspended{})
-)
+// Serve answers the Question with a result. If the client's Execute leaves rows for later and there is no room to keep
+// them, Serve does nothing and reports false.
+func (m *Machine) Serve(result *wire.Result, out *Output) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	limit := 0
+	if last := m.exchange.last(); last[0] == wire.Execute {
+		limit, _ = rowLimit(last)
+	}
+	if suspends(limit, result.Count) && !m.hasRoomFor(result.Size()) {
+		return false
+	}
 
-// enqueueHere queues one of the exchange's messages, to be answered here.
-func (m *Machine) enqueueHere(msg []byte) request {
+	m.answerExchange(result, out, func(r request) {
+		if r.kind == wire.Execute {
+			m.executeLocally(r.def.portal, limit, out)
+		} else {
+			m.replyWithResults(result, out)
+		}
+	})
+	inTransaction := m.batch != noBatch || m.transaction.phase == inside
+	m.owesSnapshot = m.rules.atomicBatches && inTransaction
+	return true
+}
+
+// Fail answers the Question with an error.
+//
+// Inside a transaction, the upstream must have had an error too. Otherwise a COMMIT would keep writes that the client
+// takes for lost.
+//
+// described has the statement's description, and partial has what the statement sent before it failed.
+// Either may be nil.
+func (m *Machine) Fail(err *wire.ServerError, described, partial *wire.Result, out *Output) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// If one of catproxy's own statements has failed, the Machine may be skipping requests. The client has not been
+	// told of any error yet, so its held messages must still be queued and answered.
+	m.flow = serving
+
+	// duckgres accepts the Parse, Bind and Describe of a faulty read, and reports the fault only when the read runs.
+	failsWhenRun := m.exchange.question.Topic == Read && m.rules.portalsRerun
+	if failsWhenRun {
+		m.failWhenRun(err, described, partial, out)
+	} else {
+		m.failAtFirstMessage(err, out)
+	}
+}
+
+// failWhenRun lets the exchange's messages succeed up to its Query or Execute, which gets the error.
+func (m *Machine) failWhenRun(err *wire.ServerError, described, partial *wire.Result, out *Output) {
+	m.answerExchange(described, out, func(r request) {
+		m.dropRows(r.def.portal)
+		switch {
+		case r.kind == wire.Query:
+			m.replyWithResults(partial, out)
+		case r.kind == wire.Execute && partial != nil:
+			m.replyLocally(out, partial.Description)
+		}
+		m.replyLocally(out, err.Raw)
+	})
+}
+
+// failAtFirstMessage answers the exchange's first message with the error. The others are skipped, as after any error.
+func (m *Machine) failAtFirstMessage(err *wire.ServerError, out *Output) {
+	r := m.enqueueLocally(m.exchange.first())
+	m.replyLocally(out, err.Raw)
+	if r.endsBatch() {
+		m.readyLocally(out)
+	}
+	m.exchange.endAnswered()
+}
+
+// answerExchange answers each of the held messages. It calls run to make the replies to the Query or Execute.
+// If result is nil, a Describe is answered with NoData.
+func (m *Machine) answerExchange(result *wire.Result, out *Output, run func(request)) {
+	x := &m.exchange
+	first := x.first()
+	switch first[0] {
+	case wire.Parse:
+		// The upstream will need this Parse if the client later uses the statement in a message that is forwarded.
+		x.script.statement.parse = bytes.Clone(first)
+		x.script.statement.size += len(first)
+	case wire.Execute:
+		// An exchange starts with Execute only if the portal's Bind has gone upstream.
+		m.takeOverPortal(m.usedBy(first), result)
+	}
+
+	for msg := range wire.Messages(x.messages) {
+		r := m.enqueueLocally(msg)
+		switch r.kind {
+		case wire.Parse:
+			m.replyLocally(out, parseComplete)
+		case wire.Bind:
+			*r.def.portal = newLocalPortal(msg, result)
+			m.replyLocally(out, bindComplete)
+		case wire.Describe:
+			m.describeLocally(msg, result, out)
+		default:
+			run(r)
+			if r.endsBatch() {
+				m.readyLocally(out)
+			}
+		}
+	}
+	x.endAnswered()
+}
+
+// describeLocally makes the replies to a Describe from the description in result, which may be nil.
+func (m *Machine) describeLocally(describe []byte, result *wire.Result, out *Output) {
+	if result == nil {
+		m.replyLocally(out, noData)
+		return
+	}
+	if describesStatement(describe) {
+		m.replyLocally(out, result.Parameters)
+	}
+	if len(result.Description) == 0 {
+		// duckgres tells by a statement's first word whether it returns rows, and so some queries have no description.
+		m.replyLocally(out, noData)
+		return
+	}
+	m.replyLocally(out, result.Description)
+}
+
+// replyWithResults makes the replies to each statement of a Query, from a chain of results. The chain may be empty.
+func (m *Machine) replyWithResults(first *wire.Result, out *Output) {
+	for result := first; result != nil; result = result.Next {
+		m.replyLocally(out, result.Description, result.Rows, result.Complete)
+	}
+}
+
+// readyLocally makes the ReadyForQuery for a batch of which the upstream has nothing left to finish.
+func (m *Machine) readyLocally(out *Output) {
+	m.replyLocally(out, wire.Ready(m.transaction.reported))
+	m.keepUpstreamAlive(out)
+}
+
+// enqueueLocally queues a client's message that is about to be answered locally, and returns its request.
+func (m *Machine) enqueueLocally(msg []byte) request {
 	var r request
 	if hasSQL(msg) {
 		r = m.requestWithSQL(msg)
 	} else {
-		r = m.requestFor(msg, m.usedBy(msg))
+		r = m.requestWithoutSQL(msg, m.usedBy(msg))
 	}
 	r.origin = local
 	m.enqueue(&r)
 	return r
 }
 
-// replyHere is Reply for messages that are made here. An empty one is left out.
-func (m *Machine) replyHere(out *Output, messages ...[]byte) {
+// replyLocally treats messages that catproxy has made as replies to the oldest request, and adds those that the client
+// should get to the Output. Empty messages are left out.
+func (m *Machine) replyLocally(out *Output, messages ...[]byte) {
 	for _, msg := range messages {
 		if len(msg) == 0 {
 			continue
 		}
-		if m.route(msg[0], len(msg)).Pass {
+		route := m.route(msg[0], len(msg))
+		if route.Pass {
 			out.Client = append(out.Client, msg)
 		}
-		m.replied(msg)
-	}
-}
-
-// Serve answers the Question with a result. It reports false, and does nothing, if
-// the client leaves more rows for later than there is room to keep.
-func (m *Machine) Serve(result *wire.Result, out *Output) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	x := &m.exchange
-	limit := 0
-	if last := x.messages[x.last:]; last[0] == wire.Execute {
-		limit, _ = rowLimit(last)
-	}
-	if suspends(limit, result.Count) && !m.hasRoomFor(result.Size()) {
-		return false
-	}
-	m.playExchange(result, out, func(r request) {
-		if r.kind == wire.Execute {
-			m.executeHere(r.def.portal, limit, out)
-			return
-		}
-		for ; result != nil; result = result.Next {
-			m.replyHere(out, result.Description, result.Rows, result.Complete)
-		}
-	})
-	m.owesSnapshot = m.rules.atomicBatches && (m.batch != noBatch || m.transaction.phase == inside)
-	return true
-}
-
-var parseNothing = parseOwn(wire.Call{SQL: "SELECT"})
-
-// takeOwedSnapshot comes before a client's message goes upstream. It makes PostgreSQL take the snapshot
-// that it would have taken for a read which was answered here, after which the transaction's
-// isolation level can no longer be set. That is not needed if the transaction is about to end, or has failed.
-func (m *Machine) takeOwedSnapshot(kind byte, effect rewrite.Effect, out *Output) {
-	if !m.owesSnapshot {
-		return
-	}
-	if m.owesSnapshot = false; effect == rewrite.Ends || m.transactionState() == Unclear {
-		return
-	}
-	messages := [][]byte{closeOwnStatement, parseNothing, closeOwnStatement}
-	if kind == wire.Query && m.batch == noBatch { // After an error, PostgreSQL would skip the Query.
-		messages = append(messages, syncMessage)
-	}
-	for _, msg := range messages {
-		m.send(&request{kind: msg[0], origin: onBehalf}, msg, out)
-	}
-}
-
-// playExchange answers the exchange's messages, and leaves the one that runs the statement
-// to run. Without a result the statement cannot be described.
-func (m *Machine) playExchange(result *wire.Result, out *Output, run func(request)) {
-	x := &m.exchange
-	switch first := x.first(); first[0] {
-	case wire.Parse:
-		x.script.statement.parse = bytes.Clone(first)
-		x.script.statement.size += len(first)
-	case wire.Execute: // of a portal that the upstream has bound
-		used := m.usedBy(first)
-		def, local := used.current, newLocalPortal(used.current.portal.bound, result)
-		local.described, def.portal = def.portal.described, &local
-		m.define(used, def, true)
-	}
-	for msg := range wire.Messages(x.messages) {
-		switch r := m.enqueueHere(msg); {
-		case r.kind == wire.Parse:
-			m.replyHere(out, parseComplete)
-		case r.kind == wire.Bind:
-			*r.def.portal = newLocalPortal(msg, result)
-			m.replyHere(out, bindComplete)
-		case r.kind == wire.Describe && result == nil:
-			m.replyHere(out, noData)
-		case r.kind == wire.Describe:
-			if msg[wire.HeaderSize] == wire.Statement {
-				m.replyHere(out, result.Parameters)
-			}
-			if len(result.Description) == 0 { // duckgres sends no rows for a query that it does not know by its first word
-				m.replyHere(out, noData)
-			}
-			m.replyHere(out, result.Description)
-		default:
-			if run(r); r.endsBatch() {
-				m.readyHere(out)
-			}
-		}
-	}
-	x.end(false)
-}
-
-// Fail answers the Question with an error. Inside a transaction the upstream must
-// have had an error too, or a COMMIT would keep what the client was told is lost.
-// described has the statement's description, and partial what it has sent before
-// the error. Either may be nil.
-func (m *Machine) Fail(err *wire.ServerError, described, partial *wire.Result, out *Output) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.flow = serving                                               // a statement of catproxy's own may have failed, which the client has yet to hear
-	if m.exchange.question.Topic == Read && m.rules.portalsRerun { // such a server finds faults only at Execute
-		m.playExchange(described, out, func(r request) {
-			m.dropRows(r.def.portal)
-			if r.kind == wire.Execute && partial != nil {
-				m.replyHere(out, partial.Description)
-			}
-			for ; r.kind == wire.Query && partial != nil; partial = partial.Next {
-				m.replyHere(out, partial.Description, partial.Rows, partial.Complete)
-			}
-			m.replyHere(out, err.Raw)
-		})
-		return
-	}
-	r := m.enqueueHere(m.exchange.first())
-	if m.replyHere(out, err.Raw); r.endsBatch() {
-		m.readyHere(out)
-	}
-	m.exchange.end(false)
-}
-
-// keepAliveAfter is how long the upstream may hear nothing from a connection whose
-// reads are all answered here. It would close it as idle.
-const keepAliveAfter = 10 * time.Second
-
-type keepAlive struct {
-	// sent is set by each request, so that lastSent need not cost each a look at the clock.
-	sent     bool
-	lastSent time.Time
-}
-
-// readyHere ends a batch of which the upstream has nothing left to finish.
-func (m *Machine) readyHere(out *Output) {
-	m.replyHere(out, wire.Ready(m.transaction.reported))
-	now := m.config.Now()
-	if !m.keepAlive.sent && now.Sub(m.keepAlive.lastSent) > keepAliveAfter {
-		m.send(&request{kind: wire.Sync, origin: onBehalf}, syncMessage, out)
-	}
-	if m.keepAlive.sent {
-		m.keepAlive = keepAlive{lastSent: now}
+		m.applyReply(msg)
 	}
 }

@@ -3,111 +3,46 @@ package session
 import (
 	"sync"
 	"time"
-
-	"github.com/catproxy/catproxy/internal/dialect"
-	"github.com/catproxy/catproxy/internal/footprint"
-	"github.com/catproxy/catproxy/internal/planner"
-	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/rewrite"
 )
 
-// A Catalog is what a Machine needs of the side that answers catalog reads. Its
-// methods are called under the Machine's mutex, so they may compute but must not wait for I/O.
-type Catalog interface {
-	// PlanOf returns the plan of SQL that mentions the catalog, why its answer is never
-	// kept if it is not, and whether the catalog wants a say in it.
-	PlanOf(sql []byte, effect rewrite.Effect) (plan *planner.Plan, refusal reason.Reason, asks bool)
-	// WantsPreparation reports whether the catalog has statements to run before
-	// the client's next transaction begins.
-	WantsPreparation() bool
-	// WantsParts reports whether a Query whose plan is Separable is to be taken apart.
-	WantsParts() bool
-	// BeginChange announces a request that may commit a catalog change of that scope.
-	BeginChange(*footprint.Change)
-	// EndChange announces its end.
-	EndChange(*footprint.Change)
-	// WorkerChanged announces that the connection may have changed something outside
-	// the lake that other sessions of its DuckDB instance see.
-	WorkerChanged()
-	// Changes returns how many changes all connections have announced.
-	Changes() Changes
-}
-
-// Changes count the calls of [Catalog.EndChange] and of [Catalog.WorkerChanged].
-type Changes struct{ Ended, InWorkers uint64 }
-
-// A Moment is a time, and the changes that had been announced by then.
-type Moment struct {
-	Time time.Time
-	Changes
-}
-
-// Config describes a connection that has just logged in.
-type Config struct {
-	Traits *dialect.Traits
-	// Status is that of the login's ReadyForQuery.
-	Status byte
-	// Options are the startup parameters, in any form.
-	Options string
-	Catalog Catalog
-	// Passed is called, like a method of Catalog, at the last reply to a statement that mentions the
-	// catalog and has raised no Question.
-	Passed func(Passed)
-	// StatsQuery returns SQL for the upstream to hold in place of SHOW catproxy.stats.
-	StatsQuery func() string
-	// MaxStatements bounds the named prepared statements. A Parse beyond it fails.
-	MaxStatements int
-	// NeverRefuse lets such a Parse pass instead, without following its name.
-	NeverRefuse bool
-	Now         func() time.Time
-}
-
-// batchState says who has seen the messages since the client's last Sync.
-type batchState uint8
-
-const (
-	noBatch       batchState = iota
-	localBatch               // the upstream has nothing of it to finish, so its Sync can be answered here
-	upstreamBatch            // the upstream awaits its Sync
-)
-
-// flowState says what the upstream does with the next message.
-type flowState uint8
-
-const (
-	serving  flowState = iota
-	skipping           // it ignores messages, after an error and until a Sync
-	copying            // it reads COPY data
-)
-
-// A Machine follows one connection. One goroutine may give it the client's
-// messages while another gives it the upstream's.
+// A Machine follows one connection. One goroutine may give it the client's messages while another gives it the
+// upstream's.
 type Machine struct {
-	config   Config
-	rules    *rules
+	config Config
+	rules  *rules
+	// progress wakes a caller who is waiting for replies. It holds at most one token.
 	progress chan struct{}
 
+	// mu guards all the fields below.
 	mu sync.Mutex
 
-	batch   batchState
-	batches uint64 // how many have ended
-	// owesSnapshot is set once a read has been answered here in a transaction on PostgreSQL.
-	owesSnapshot bool
-	flow         flowState
-	queue        queue
-	// wakeBelow is the queue length below which progress gets a token; 0 if nobody waits.
+	// queue has the requests that await their replies.
+	queue queue
+	flow  flowState
+	batch batchState
+	// batchNumber counts the batches that have been sent to their end. Requests of one batch see the same number.
+	batchNumber uint64
+	// wakeBelow is set while the caller waits for replies: it is woken once the queue is shorter than this.
+	// It is 0 if nobody waits.
 	wakeBelow int
-	// unflushed is set while the upstream may be holding replies back.
+	// unflushed is set while the upstream may be holding replies back until it gets a Flush or a Sync.
 	unflushed bool
+	// owesSnapshot is set if a read has been answered locally in a transaction on PostgreSQL, which has therefore
+	// not taken the snapshot that the read would have made it take.
+	owesSnapshot bool
 
-	statements, portals names
-	keptBytes           int
+	// statements say what the name of each prepared statement stands for.
+	statements names
+	// portals say what the name of each portal stands for.
+	portals names
+	// keptBytes is the memory that the names of statements and portals keep alive.
+	keptBytes int
 
 	transaction transaction
 	history     history
 	cursors     cursors
 	deferred    deferredReads
-	// parts is set while a Query is being taken apart.
+	// parts is nil unless a Query is being run one statement at a time.
 	parts *parts
 
 	scanner   Scanner
@@ -115,99 +50,84 @@ type Machine struct {
 	exchange  exchange
 	recording recording
 	keepAlive keepAlive
-	// lastRan is when a statement last ended while one was being timed.
+	// lastRan is when the latest statement ended. To spare the clock, it is updated only while a read is being timed.
 	lastRan time.Time
 }
 
+// A batchState says whether the client is in the middle of a batch, and who has to answer the Sync that ends it.
+type batchState uint8
+
+const (
+	// noBatch means that the client has sent no request since its last batch ended.
+	noBatch batchState = iota
+	// localBatch means that the upstream has no part of the batch left to finish, so catproxy can answer the Sync.
+	localBatch
+	// upstreamBatch means that the upstream has been sent a part of the batch, and needs the Sync.
+	upstreamBatch
+)
+
+// A flowState says what the upstream will do with the next message that it is sent.
+type flowState uint8
+
+const (
+	// serving means that the upstream acts on the next message as usual.
+	serving flowState = iota
+	// skipping means that a request has failed, and the upstream ignores the rest of its batch.
+	skipping
+	// copying means that the upstream is reading the data of a COPY FROM STDIN.
+	copying
+)
+
 // New returns the Machine of a connection that has sent no statement yet.
 func New(config Config) *Machine {
-	m := &Machine{config: config, rules: rulesOf(config.Traits), progress: make(chan struct{}, 1)}
-	m.statements.unnamed.current, m.portals.unnamed.current = undefined, undefined
+	m := &Machine{
+		config:   config,
+		rules:    rulesOf(config.Traits),
+		progress: make(chan struct{}, 1),
+	}
+	m.statements.unnamed.current = undefined
+	m.portals.unnamed.current = undefined
 	m.history.settings.inMemory = startsInMemory.MatchString(config.Options)
 	m.keepAlive.lastSent = config.Now()
-	m.ready(config.Status)
+	m.followReadyStatus(config.Status)
 	return m
 }
 
-// An Output is what a Machine asks its caller to do, in order. The messages are
-// valid until the next call that takes an Output.
+// An Output has the messages that a Machine asks its caller to write, in order.
+// They are valid until the next call that takes an Output.
 type Output struct {
-	Upstream, Client [][]byte
+	Upstream [][]byte
+	Client   [][]byte
 }
 
-// Reset empties o for reuse.
+// Reset empties the Output so that it can be used again.
 func (o *Output) Reset() {
 	clear(o.Upstream)
 	clear(o.Client)
-	o.Upstream, o.Client = o.Upstream[:0], o.Client[:0]
-}
-
-// Progress returns the channel that gets a token when a call that has asked for a
-// wait is worth repeating.
-func (m *Machine) Progress() <-chan struct{} { return m.progress }
-
-// Settled reports whether every reply has come. If not, the caller writes out,
-// waits for Progress and asks again. It also stops waiting, with overflowed set,
-// when forwarded replies turn out too large to record.
-func (m *Machine) Settled(out *Output) (settled, overflowed bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.recording.spilling {
-		m.recording.spilling = false
-		return false, true
-	}
-	return !m.waitBelow(1, out), false
-}
-
-// waitBelow reports whether the caller has to wait for the queue to get shorter
-// than n, and if so arranges to be woken.
-func (m *Machine) waitBelow(n int, out *Output) bool {
-	if m.queue.len() < n {
-		return false
-	}
-	m.wakeBelow = n
-	if m.unflushed { // the replies may be held until a Sync that only the client may send
-		m.unflushed = false
-		out.Upstream = append(out.Upstream, flushMessage)
-	}
-	return true
-}
-
-// waitForAll is waitBelow for an empty queue. During COPY the replies cannot come
-// before the client has sent more, so there is no wait and the queue is not empty.
-func (m *Machine) waitForAll(out *Output) bool { return m.flow != copying && m.waitBelow(1, out) }
-
-// quiet reports whether the upstream has answered everything and would act on the
-// next message.
-func (m *Machine) quiet() bool { return m.queue.len() == 0 && m.flow == serving }
-
-func (m *Machine) wake() {
-	if m.wakeBelow == 0 {
-		return
-	}
-	m.wakeBelow = 0
-	select {
-	case m.progress <- struct{}{}:
-	default:
-	}
+	o.Upstream = o.Upstream[:0]
+	o.Client = o.Client[:0]
 }
 
 // Idle reports whether the connection can end without the client losing anything.
 func (m *Machine) Idle() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.batch == noBatch && m.queue.len() == 0 && m.exchange.empty() && m.parts == nil && m.transactionState() == NoTransaction
+	allAnswered := m.batch == noBatch && m.queue.len() == 0
+	nothingHeldBack := m.exchange.empty() && m.parts == nil
+	return allAnswered && nothingHeldBack && m.transactionState() == NoTransaction
 }
 
-// AtRest returns the Status if the upstream has answered all that the client has sent. Then
-// [Machine.Run] may be called without a Question.
+// AtRest returns the connection's Status, and reports whether everything that the client has sent has been answered.
+// If it has, [Machine.Run] may be called although no Question is open.
 func (m *Machine) AtRest() (Status, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.status(), m.batch == noBatch && m.quiet() && m.exchange.empty()
+	atRest := m.batch == noBatch && m.quiet() && m.exchange.empty()
+	return m.status(), atRest
 }
 
-// Close ends the changes whose replies will never be read.
+// Close is called when the connection has ended. It gives up the requests whose replies will never be read, so that
+// the catalog hears the end of every change that was announced.
 func (m *Machine) Close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()

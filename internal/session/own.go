@@ -1,24 +1,23 @@
 package session
 
 import (
-	"errors"
-	"slices"
-
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// ownName names catproxy's own statement and portal, so that the client's unnamed
-// ones are left alone.
+// This file runs catproxy's own statements on the client's upstream connection, without the client noticing.
+
+// ownName is the name of the prepared statement and of the portal that catproxy uses for its own statements.
+// Using the unnamed ones would destroy the client's.
 const ownName = "catproxy.own"
 
 var (
-	closeOwnStatement = wire.Encode(&pgproto3.Close{ObjectType: wire.Statement, Name: ownName})
-	closeOwnPortal    = wire.Encode(&pgproto3.Close{ObjectType: wire.Portal, Name: ownName})
-	executeOwn        = wire.Encode(&pgproto3.Execute{Portal: ownName})
-	describeOwnPortal = wire.Encode(&pgproto3.Describe{ObjectType: wire.Portal, Name: ownName})
-	describeOwn       = wire.Encode(&pgproto3.Describe{ObjectType: wire.Statement, Name: ownName})
+	closeOwnStatement    = wire.Encode(&pgproto3.Close{ObjectType: wire.Statement, Name: ownName})
+	closeOwnPortal       = wire.Encode(&pgproto3.Close{ObjectType: wire.Portal, Name: ownName})
+	describeOwnStatement = wire.Encode(&pgproto3.Describe{ObjectType: wire.Statement, Name: ownName})
+	describeOwnPortal    = wire.Encode(&pgproto3.Describe{ObjectType: wire.Portal, Name: ownName})
+	executeOwn           = wire.Encode(&pgproto3.Execute{Portal: ownName})
 )
 
 func parseOwn(call wire.Call) []byte {
@@ -27,43 +26,64 @@ func parseOwn(call wire.Call) []byte {
 
 func bindOwn(call wire.Call) []byte {
 	return wire.Encode(&pgproto3.Bind{
-		DestinationPortal: ownName, PreparedStatement: ownName,
-		ParameterFormatCodes: call.ParamFormats, Parameters: call.Params, ResultFormatCodes: call.ResultFormats,
+		DestinationPortal:    ownName,
+		PreparedStatement:    ownName,
+		ParameterFormatCodes: call.ParamFormats,
+		Parameters:           call.Params,
+		ResultFormatCodes:    call.ResultFormats,
 	})
 }
 
-// Run sends statements of catproxy's own in one batch, while a Question is open or right
-// after its recorded replies. An error skips those after it. The caller waits until the
-// Machine has settled, and takes [Machine.Replies]. Rows beyond limit bytes are dropped.
+// Run sends statements of catproxy's own in one batch, so an error in one skips those after it. The caller waits for
+// [Machine.Settled], and then takes [Machine.Replies]. A statement whose replies exceed limit bytes loses its rows.
+//
+// Run may be called while a Question is open, right after [Machine.Recorded], or when [Machine.AtRest] allows it.
 func (m *Machine) Run(calls []wire.Call, limit int, out *Output) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	before := m.batch
-	send := func(endsCall bool, messages ...[]byte) {
-		for i, msg := range messages {
-			m.send(&request{kind: msg[0], origin: own, recorded: true, endsCall: endsCall && i == len(messages)-1}, msg, out)
-		}
-	}
+	clientsBatch := m.batch
 	m.recording = recording{limit: limit, calls: len(calls)}
 	for _, call := range calls {
-		send(true, messagesOf(call)...)
+		m.sendCall(messagesOf(call), out)
 	}
+
 	switch {
 	case calls[0].Manner == wire.Simple:
-	case before == upstreamBatch && m.rules.atomicBatches: // a Sync would commit for the client
-		send(false, closeOwnStatement)
+		// A Query ends its own batch, and leaves no statement to close.
+	case clientsBatch == upstreamBatch && m.rules.atomicBatches:
+		// A Sync would commit what the client has sent of its batch so far. The batch stays open for the client's Sync.
+		m.sendOwn(out, closeOwnStatement)
 		return
-	case m.rules.sqlSeesNames: // then not even an error may leave the statement behind
-		send(false, syncMessage, closeOwnStatement, syncMessage)
+	case m.rules.sqlSeesNames:
+		// The client could see the statement if it were left behind. The Close gets a batch of its own, so that an
+		// error cannot skip it.
+		m.sendOwn(out, syncMessage, closeOwnStatement, syncMessage)
 	default:
-		send(false, closeOwnStatement, syncMessage)
+		m.sendOwn(out, closeOwnStatement, syncMessage)
 	}
-	if before != noBatch {
+	if clientsBatch != noBatch {
+		// The upstream's batch has been ended above, but the client's is still open.
 		m.batch = localBatch
 	}
 }
 
-// messagesOf begins with a Close, since an error may have skipped the last one.
+// sendCall sends the messages that make up one of catproxy's own statements.
+func (m *Machine) sendCall(messages [][]byte, out *Output) {
+	for i, msg := range messages {
+		isLast := i == len(messages)-1
+		m.send(&request{kind: msg[0], origin: own, recorded: true, endsCall: isLast}, msg, out)
+	}
+}
+
+// sendOwn sends the messages that clean up after catproxy's own statements.
+func (m *Machine) sendOwn(out *Output, messages ...[]byte) {
+	for _, msg := range messages {
+		m.send(&request{kind: msg[0], origin: own, recorded: true}, msg, out)
+	}
+}
+
+// messagesOf returns the messages that run or describe one of catproxy's own statements. In the extended protocol they
+// begin by closing the previous statement, because an error may have skipped the Close that was meant to do so.
 func messagesOf(call wire.Call) [][]byte {
 	switch {
 	case call.Manner == wire.Simple:
@@ -73,73 +93,11 @@ func messagesOf(call wire.Call) [][]byte {
 	case len(call.Params) > 0:
 		return [][]byte{closeOwnStatement, parseOwn(call), bindOwn(call), describeOwnPortal, closeOwnPortal}
 	}
-	return [][]byte{closeOwnStatement, parseOwn(call), describeOwn}
+	return [][]byte{closeOwnStatement, parseOwn(call), describeOwnStatement}
 }
 
-// A recording keeps the replies to a statement of catproxy's own, or to a forwarded
-// exchange.
-type recording struct {
-	messages   []byte
-	limit      int
-	overflowed bool
-	// spilling is set from the overflow of a client's replies until Settled has said so.
-	spilling bool
-
-	// calls is how many statements of catproxy's own were sent, and ended has those that are over.
-	calls int
-	ended []wire.Reply
-}
-
-// take empties the recording, and returns its messages and what they amount to.
-func (rec *recording) take() (wire.Reply, []byte) {
-	messages, overflowed := rec.messages, rec.overflowed
-	rec.messages, rec.overflowed = nil, false
-	result, err := wire.ParseResult(messages)
-	if _, failed := errors.AsType[*wire.ServerError](err); failed {
-		return wire.Reply{Err: err, Partial: result}, messages
-	}
-	if overflowed {
-		return wire.Reply{Err: wire.ErrTooLarge}, nil
-	}
-	return wire.Reply{Result: result, Err: err}, messages
-}
-
-// endCall takes the replies so far for those to the next call.
-func (rec *recording) endCall() {
-	reply, messages := rec.take()
-	if len(messages) == 0 && reply.Err == nil {
-		reply = wire.Reply{Err: wire.ErrSkipped}
-	}
-	rec.ended = append(rec.ended, reply)
-}
-
-func (rec *recording) add(b []byte) {
-	if len(rec.messages)+len(b) > cap(rec.messages) { // append's smaller steps leave five times the answer as garbage
-		rec.messages = slices.Grow(rec.messages, max(len(b), min(len(rec.messages), rec.limit-len(rec.messages))))
-	}
-	rec.messages = append(rec.messages, b...)
-}
-
-// routeRecorded keeps a reply if it fits. If not, the client's replies stream to it
-// after all, and the rows of catproxy's own statement are dropped.
-func (m *Machine) routeRecorded(r *request, kind byte, size int) Route {
-	rec, clients := &m.recording, r.origin != own
-	if !clients && kind != wire.DataRow && kind != wire.CopyData || !rec.overflowed && len(rec.messages)+size <= rec.limit {
-		return Route{Keep: true}
-	}
-	route := Route{Pass: clients}
-	if !rec.overflowed {
-		if rec.spilling = clients; clients {
-			route.Before = rec.messages
-			m.wake()
-		}
-		rec.overflowed, rec.messages = true, nil
-	}
-	return route
-}
-
-// Replies returns one for each call of the last Run. Their errors are [wire.ServerError],
-// [wire.ErrTooLarge], [wire.ErrIrregular] and [wire.ErrSkipped].
+// Replies returns a reply for each call of the last [Machine.Run], in order. A reply's error is a [wire.ServerError],
+// [wire.ErrTooLarge], [wire.ErrIrregular] or [wire.ErrSkipped].
 func (m *Machine) Replies() []wire.Reply {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -148,18 +106,11 @@ func (m *Machine) Replies() []wire.Reply {
 	for len(rec.ended) < rec.calls {
 		rec.ended = append(rec.ended, wire.Reply{Err: wire.ErrSkipped})
 	}
-	if late, _ := rec.take(); late.Err != nil && rec.ended[rec.calls-1].Err == nil { // a Sync can fail to commit
-		rec.ended[rec.calls-1] = late
+
+	// The Sync after the last call can fail too, as when it cannot commit. That counts as a failure of the last call.
+	afterLastCall, _ := rec.take()
+	if afterLastCall.Err != nil && rec.ended[rec.calls-1].Err == nil {
+		rec.ended[rec.calls-1] = afterLastCall
 	}
 	return rec.ended
-}
-
-// Recorded returns the outcome of the last [Machine.Record], and the messages that the caller has
-// to write to the client whatever that is.
-func (m *Machine) Recorded() (reply wire.Reply, messages []byte) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	reply, messages = m.recording.take()
-	m.recording = recording{}
-	return reply, messages
 }

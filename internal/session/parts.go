@@ -9,66 +9,89 @@ import (
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// This file takes a Query apart whose catalog reads share it with settings, cursors or transaction
-// control. duckgres runs such statements one by one and stops at the first error, and so does this.
-// Each part is a Query of its own, and the client gets one ReadyForQuery after the last.
+// A Query may mix catalog reads with settings, cursors or transaction control. The catalog cannot answer it as a whole,
+// so this file splits it into parts: one Query for each statement.
+//
+// duckgres would run those statements one by one and stop at the first error, and the parts are run in the same way.
+// The client gets a single ReadyForQuery, after the last of them.
 
-// parts is a Query that is being taken apart. The caller offers it again after each step.
+// parts is the state of a Query that is being run one statement at a time.
 type parts struct {
-	// left has the parts that have yet to run. It is nil until the catalog has said whether it wants them.
-	left   [][]byte
+	// left has a Query message for each part that has yet to run. It is nil until the Query has been split.
+	left [][]byte
+	// failed is set once a part has failed, after which the others are not run.
 	failed bool
 }
 
+// isSeparable reports whether a text may be run one statement at a time so that its catalog reads can be answered.
 func (s Script) isSeparable() bool {
 	st := s.statement
-	return st != nil && st.plan != nil && st.plan.Separable && st.whyUncached != reason.Bypassed
+	if st == nil || st.plan == nil {
+		return false
+	}
+	return st.plan.Separable && st.whyUncached != reason.Bypassed
 }
 
-// queryInParts takes the next step with such a Query.
-func (m *Machine) queryInParts(msg []byte, out *Output) Next {
-	for !m.waitForAll(out) {
+// continueInParts runs the parts of a Query until it has to wait for a reply or for the catalog.
+// The caller offers the same Query again after each wait, until the result is Done.
+func (m *Machine) continueInParts(msg []byte, out *Output) Next {
+	for !m.repliesAreDue() {
 		if m.parts == nil {
-			if m.parts = (&parts{}); m.config.Catalog.WantsPreparation() {
+			m.parts = &parts{}
+			// Whether the catalog has any use for the parts depends on what it finds out when it prepares.
+			if m.config.Catalog.WantsPreparation() {
 				m.exchange.question = Question{Topic: Preparation, Status: m.status()}
 				return AskFirst
 			}
 		}
 		if m.parts.left == nil {
-			m.parts.left = m.partsOf(msg)
+			m.parts.left = m.splitQuery(msg)
 		}
 		if m.parts.failed || len(m.parts.left) == 0 {
-			m.parts, out.Client = nil, append(out.Client, wire.Ready(m.transaction.reported))
+			m.parts = nil
+			out.Client = append(out.Client, wire.Ready(m.transaction.reported))
 			return Done
 		}
-		part := m.parts.left[0]
-		sql, _ := sqlOf(part)
-		if m.parts.left = m.parts.left[1:]; m.wholeQuery(part, m.scriptOf(sql), out) == Ask {
-			return AskFirst
+
+		next := m.startNextPart(out)
+		if next == Ask {
+			return AskFirst // After Ask the caller would discard the Query, whose other parts have yet to run.
 		}
 	}
-	return Wait
+	return m.waitForAll(out)
 }
 
-// partsOf returns a Query for each statement, or just msg if the catalog has no use for them.
-func (m *Machine) partsOf(msg []byte) (all [][]byte) {
+// startNextPart treats the next part as a Query that the client has sent by itself.
+func (m *Machine) startNextPart(out *Output) Next {
+	part := m.parts.left[0]
+	m.parts.left = m.parts.left[1:]
+	sql, _ := sqlOf(part)
+	return m.askOrSendQuery(part, m.scriptOf(sql), out)
+}
+
+// splitQuery returns a Query message for each statement in msg. If the Query is better left whole, it is the only part.
+func (m *Machine) splitQuery(msg []byte) (queries [][]byte) {
 	sql, _ := sqlOf(msg)
+	// duckgres misreads a nested comment in a statement that comes alone, but not in a text of several statements.
+	// Splitting such a text would change what it does.
 	if !m.config.Catalog.WantsParts() || hasNestedComment(sql) {
 		return [][]byte{msg}
 	}
 	new(rewrite.Scanner).ScanEach(sql, nil, func(st rewrite.Statement) {
-		all = append(all, wire.Encode(&pgproto3.Query{String: string(sql[st.Start:st.End])}))
+		query := pgproto3.Query{String: string(sql[st.Start:st.End])}
+		queries = append(queries, wire.Encode(&query))
 	})
-	return all
+	return queries
 }
 
-// hasNestedComment reports whether a text has one. duckgres misreads it only in a statement that comes alone.
+// hasNestedComment reports whether sql has a /* comment */ inside another.
 func hasNestedComment(sql []byte) bool {
-	l := sqltext.NewLexer(sql, nil)
-	for !l.Nested {
-		if l.Next().Kind == sqltext.End {
+	lexer := sqltext.NewLexer(sql, nil)
+	for !lexer.Nested {
+		token := lexer.Next()
+		if token.Kind == sqltext.End {
 			break
 		}
 	}
-	return l.Nested
+	return lexer.Nested
 }

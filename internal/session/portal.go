@@ -3,32 +3,41 @@ package session
 import (
 	"bytes"
 
-	"github.com/jackc/pgx/v5/pgproto3"
-
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// A portal is a bound statement that mentions the catalog.
+// A portal is a catalog read that has been bound to its arguments.
+//
+// A local portal is one that catproxy has answered. The upstream does not have it, so when the client comes back for
+// more rows or for a description, it is served from the fields here.
 type portal struct {
-	// described is set once the client has seen a description of it.
+	// described is set once the client has been sent a description of the portal's columns.
 	described bool
-	// bound is the Bind of a portal that the upstream has, if the catalog can still answer for it.
-	bound []byte
+	// upstreamBind is the Bind message of a portal that the upstream has. It is kept only if the catalog can still
+	// answer for that portal.
+	upstreamBind []byte
 
-	// The rest is set for a local portal, one that was answered here. The upstream
-	// does not have it, so a client that comes back to it is served from these.
-	bind        []byte
+	// localBind is the Bind message of a local portal, and nil for any other.
+	localBind []byte
+	// description is the RowDescription of a local portal.
 	description []byte
-	result      *wire.Result // nil once it has finished, so as not to keep the answer alive
-	offset      int          // in result.Rows
-	sent        int          // rows so far
-	size        int          // the bytes that it keeps alive
+	// result has a local portal's rows. It is nil once they have all been sent, so that the answer can be freed.
+	result *wire.Result
+	// bytesSent is the offset in result.Rows of the first row that the client has not been sent.
+	bytesSent int
+	// rowsSent counts the rows that the client has been sent.
+	rowsSent int
+
+	// size is how many bytes the portal keeps alive.
+	size int
 }
 
-// newLocalPortal returns one that has finished, if result is nil.
+// bytesPerPortal is roughly the size of a portal, without the messages and rows that it points to.
+const bytesPerPortal = 160
+
+// newLocalPortal returns a local portal that serves the rows of result. If result is nil, it has no rows to serve.
 func newLocalPortal(bind []byte, result *wire.Result) portal {
-	const perPortal = 160
-	p := portal{bind: bytes.Clone(bind), result: result, size: perPortal + len(bind)}
+	p := portal{localBind: bytes.Clone(bind), result: result, size: bytesPerPortal + len(bind)}
 	if result != nil {
 		p.description = result.Description
 		p.size += len(result.Description) + result.Size()
@@ -36,111 +45,135 @@ func newLocalPortal(bind []byte, result *wire.Result) portal {
 	return p
 }
 
-func (p *portal) local() bool { return p != nil && p.bind != nil }
+func (p *portal) isLocal() bool { return p != nil && p.localBind != nil }
 
 func (p *portal) hasRowsLeft() bool { return p != nil && p.result != nil }
 
-// suspends reports whether an Execute stops at its limit. Both servers do so even
-// if that was the last row.
+// takeOverPortal replaces a portal that the upstream has bound with a local one that serves the rows of result.
+func (m *Machine) takeOverPortal(s *slot, result *wire.Result) {
+	def := s.current
+	replacement := newLocalPortal(def.portal.upstreamBind, result)
+	replacement.described = def.portal.described
+	def.portal = &replacement
+	m.define(s, def, true)
+}
+
+// answerFromPortal answers a further Describe or Execute of a local portal. It reports false, and does nothing, if the
+// message has to be dealt with in another way.
+func (m *Machine) answerFromPortal(used *slot, msg []byte, out *Output) (answered bool) {
+	p := used.expected().portal
+	if !p.isLocal() || !m.quiet() {
+		return false
+	}
+	if m.rules.atomicBatches && m.transaction.reported == wire.Failed {
+		// PostgreSQL refuses to use a portal in a failed transaction, and the client has to get that error.
+		return false
+	}
+
+	switch msg[0] {
+	case wire.Describe:
+		if p.description == nil {
+			return false
+		}
+		m.enqueueLocally(msg)
+		m.replyLocally(out, p.description)
+		return true
+	case wire.Execute:
+		limit, wellFormed := rowLimit(msg)
+		runsAgain := m.rules.portalsRerun && !p.hasRowsLeft()
+		if !wellFormed || runsAgain {
+			return false
+		}
+		m.enqueueLocally(msg)
+		m.executeLocally(p, limit, out)
+		return true
+	}
+	return false
+}
+
+// suspends reports whether an Execute with the given row limit ends in PortalSuspended. Both upstreams suspend a portal
+// whenever the limit is reached, even if no row is left.
 func suspends(limit, rowsLeft int) bool { return limit > 0 && rowsLeft >= limit }
 
-var noMoreRows = wire.SelectComplete(0)
-
-// executeHere makes the reply to the queued Execute of a local portal.
-func (m *Machine) executeHere(p *portal, limit int, out *Output) {
+// executeLocally makes the replies to the Execute of a local portal. The Execute must be the oldest request.
+func (m *Machine) executeLocally(p *portal, limit int, out *Output) {
 	if p.result == nil {
-		m.replyHere(out, noMoreRows)
+		m.replyLocally(out, noMoreRows)
 		return
 	}
-	if p.sent == 0 && m.rules.volunteersDescription {
-		m.replyHere(out, p.description)
+	resumed := p.rowsSent > 0
+	if !resumed && m.rules.volunteersDescription {
+		m.replyLocally(out, p.description) // Routing drops this if the client has had a description already.
 	}
-	rows, left, end := p.result.Rows[p.offset:], p.result.Count-p.sent, p.result.Complete
-	if suspends(limit, left) {
-		size, n := 0, 0
-		for row := range wire.Messages(rows) {
-			if size, n = size+len(row), n+1; n == limit {
-				break
-			}
-		}
-		p.offset, p.sent = p.offset+size, p.sent+limit
-		m.replyHere(out, rows[:size], portalSuspended)
+
+	rows := p.result.Rows[p.bytesSent:]
+	rowsLeft := p.result.Count - p.rowsSent
+	if suspends(limit, rowsLeft) {
+		rows = firstMessages(rows, limit)
+		p.bytesSent += len(rows)
+		p.rowsSent += limit
+		m.replyLocally(out, rows, portalSuspended)
 		return
 	}
-	if p.sent > 0 && !m.rules.portalsRerun {
-		end = wire.SelectComplete(left)
+
+	tag := p.result.Complete
+	if resumed && !m.rules.portalsRerun {
+		tag = wire.SelectComplete(rowsLeft) // PostgreSQL's tag counts only the rows of the last Execute.
 	}
 	m.dropRows(p)
-	m.replyHere(out, rows, end)
+	m.replyLocally(out, rows, tag)
 }
 
-// dropRows makes a local portal a finished one. p may be nil.
+// firstMessages returns the start of a series of messages that holds the first n of them. n must be above 0.
+func firstMessages(messages []byte, n int) []byte {
+	size := 0
+	for msg := range wire.Messages(messages) {
+		size += len(msg)
+		n--
+		if n == 0 {
+			break
+		}
+	}
+	return messages[:size]
+}
+
+// dropRows frees the rows of a local portal, which then counts as finished. p may be nil.
 func (m *Machine) dropRows(p *portal) {
-	if p.hasRowsLeft() {
-		m.keptBytes -= p.result.Size()
-		p.size, p.result = p.size-p.result.Size(), nil
+	if !p.hasRowsLeft() {
+		return
+	}
+	freed := p.result.Size()
+	m.keptBytes -= freed
+	p.size -= freed
+	p.result = nil
+}
+
+// hasSuspendedPortal reports whether duckgres has a portal that has stopped at an Execute's row limit.
+func (m *Machine) hasSuspendedPortal() bool {
+	for _, s := range m.portals.named {
+		if s.suspendedUpstream {
+			return true
+		}
+	}
+	return m.portals.unnamed.suspendedUpstream
+}
+
+// endPortals drops the portals that do not outlive a transaction. It is called when one has ended.
+func (m *Machine) endPortals() {
+	m.endPortal(&m.portals.unnamed)
+	for _, s := range m.portals.named {
+		m.endPortal(s)
 	}
 }
 
-// answerFromPortal answers another Describe or Execute of a local portal, if it can.
-func (m *Machine) answerFromPortal(used *slot, msg []byte, out *Output) bool {
-	p := used.expected().portal
-	if !p.local() || !m.quiet() || m.rules.atomicBatches && m.transaction.reported == wire.Failed {
-		return false
+// endPortal applies the end of a transaction to one portal. PostgreSQL drops every portal then, and duckgres only those
+// that have been started and not read to their end.
+func (m *Machine) endPortal(s *slot) {
+	// If the name has since been given to a local portal, the upstream's suspended one is no longer the client's.
+	unfinishedUpstream := s.suspendedUpstream && !s.upstreamBehind
+	unfinished := s.current.portal.hasRowsLeft() || unfinishedUpstream
+	s.suspendedUpstream = false
+	if unfinished || !m.rules.portalsRerun {
+		m.define(s, undefined, s.upstreamBehind)
 	}
-	switch limit, wellFormed := rowLimit(msg); {
-	case msg[0] == wire.Describe && p.description != nil:
-		m.enqueueHere(msg)
-		m.replyHere(out, p.description)
-	case msg[0] == wire.Execute && wellFormed && (p.hasRowsLeft() || !m.rules.portalsRerun):
-		m.enqueueHere(msg)
-		m.executeHere(p, limit, out)
-	default:
-		return false
-	}
-	return true
-}
-
-// catchUp tells the upstream what it has missed of a name that msg is about to use.
-func (m *Machine) catchUp(s *slot, msg []byte, out *Output) {
-	switch def := s.current; {
-	case s == &m.statements.unnamed && def.statement != nil:
-		m.send(&request{kind: wire.Parse, origin: onBehalf, def: def, slot: s}, def.statement.parse, out)
-	case s == &m.statements.unnamed:
-		m.closeOnBehalf(s, wire.Statement, nil, out)
-	case def.portal.local():
-		m.bindOnBehalf(s, out)
-	case msg[0] == wire.Describe:
-		_, name := wire.Target(wire.Body(msg))
-		m.closeOnBehalf(s, wire.Portal, name, out)
-	default:
-		m.closeOnBehalf(s, wire.Portal, portalOf(msg), out)
-	}
-}
-
-func (m *Machine) closeOnBehalf(s *slot, kind byte, name []byte, out *Output) {
-	m.send(&request{kind: wire.Close, origin: onBehalf, def: undefined, slot: s},
-		wire.Encode(&pgproto3.Close{ObjectType: kind, Name: string(name)}), out)
-}
-
-// bindOnBehalf gives the upstream a portal like the local one. That takes over if
-// it would run again. Otherwise it only has to be described, or to refuse an Execute.
-func (m *Machine) bindOnBehalf(s *slot, out *Output) {
-	def := s.current
-	var bind pgproto3.Bind
-	_ = bind.Decode(wire.Body(def.portal.bind)) // it has been decoded before
-	bind.PreparedStatement = ownName            // the client's name may stand for another by now
-	bound := request{kind: wire.Bind, origin: onBehalf}
-	if !def.portal.hasRowsLeft() && m.rules.portalsRerun {
-		def.portal = &portal{described: def.portal.described}
-		bound.def, bound.slot = def, s
-	}
-	sql := def.statement.plan.SQL
-	if def.statement.plan.Stats {
-		sql = m.config.StatsQuery()
-	}
-	m.send(&request{kind: wire.Close, origin: onBehalf}, closeOwnStatement, out)
-	m.send(&request{kind: wire.Parse, origin: onBehalf}, wire.Encode(&pgproto3.Parse{Name: ownName, Query: sql, ParameterOIDs: def.statement.types}), out)
-	m.send(&bound, wire.Encode(&bind), out)
-	m.send(&request{kind: wire.Close, origin: onBehalf}, closeOwnStatement, out)
 }

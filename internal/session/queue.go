@@ -6,86 +6,116 @@ import (
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// An origin says who sent a request and who answers it.
+// An origin says who has sent a request and who answers it.
 type origin uint8
 
 const (
-	relayed  origin = iota // the client's, answered by the upstream
-	local                  // the client's, answered here
-	onBehalf               // sent in the client's name, which hears of it only if it fails
-	own                    // part of a statement of catproxy's own
+	// relayed is a request of the client's that the upstream answers.
+	relayed origin = iota
+	// local is a request of the client's that catproxy answers.
+	local
+	// onBehalf is a request that catproxy sends to keep the upstream in the state that the client expects.
+	// The client gets the reply only if it is an error.
+	onBehalf
+	// own is a request that belongs to a statement which catproxy runs for itself. The client never gets the reply.
+	own
 )
 
 // A request is a message that has yet to be answered.
 type request struct {
+	// kind is the message's type byte.
 	kind   byte
 	origin origin
-	// recorded is set if the replies are kept, in place of going to the client.
+	// recorded is set if the replies are to be recorded instead of being passed to the client.
 	recorded bool
-	// endsCall is set for the last message of a statement of catproxy's own.
+	// endsCall is set on the last of the messages that make up one of catproxy's own statements.
 	endsCall bool
-	// refused is set if the request is sure to fail, and stands for a Parse beyond MaxStatements.
-	refused bool
-	// def is what the message defines, describes or runs.
+	// overLimit is set on a message that is sent in place of a Parse beyond [Config.MaxStatements].
+	// The upstream is sure to refuse it.
+	overLimit bool
+	// def is the statement or portal that the message defines, describes or runs.
 	def definition
-	// slot is the name that a Parse, Bind or Close changes, or that an Execute runs.
+	// slot is the name that a Parse, Bind or Close changes, or the portal that an Execute runs. It may be nil.
 	slot *slot
-	// opens is set for a Describe that opens a cursor, if the cursor exists and its query runs.
+	// opens is set on a Describe for which duckgres opens a cursor, provided that the cursor exists and its query runs.
 	opens *cursorCommand
 
-	ddl       bool // it may change the catalog
-	announced bool // it may commit a change, and the catalog has been told
-	// change is the scope that it was announced with.
+	// ddl is set if the request may run a statement that changes the catalog.
+	ddl bool
+	// announced is set if the catalog has been told that the request may commit DDL.
+	announced bool
+	// change is the footprint that the catalog was given when the request was announced.
 	change *footprint.Change
-	// stopwatch is set for a catalog read whose replies stream to the client.
+	// stopwatch is set if the request is a catalog read whose duration is to be reported.
 	stopwatch *stopwatch
 }
 
-// endsBatch reports whether the reply ends in ReadyForQuery.
+// endsBatch reports whether the reply to the request ends with ReadyForQuery.
 func (r *request) endsBatch() bool {
 	return r.kind == wire.Sync || r.kind == wire.Query || r.kind == wire.FunctionCall
 }
 
+// runs reports whether the request asks the upstream to run something, and not just to prepare or describe it.
 func (r *request) runs() bool {
 	return r.kind == wire.Execute || r.kind == wire.Query || r.kind == wire.FunctionCall
 }
 
+// redefines reports whether the request changes what the name of a statement or portal stands for.
 func (r *request) redefines() bool { return r.slot != nil && r.kind != wire.Execute }
 
-// mayRunEarly reports whether duckgres may run statements in order to check or
-// describe them.
+// mayRunEarly reports whether the upstream may run a request's statements although it was only asked to parse or
+// describe them. duckgres can do that to DDL, and to a text of several statements.
 func (m *Machine) mayRunEarly(r *request) bool {
-	return m.rules.runsTextsWhole && (r.kind == wire.Parse || r.kind == wire.Describe) &&
-		r.def.effect.Has(rewrite.Several|rewrite.DDL)
+	onlyChecks := r.kind == wire.Parse || r.kind == wire.Describe
+	return m.rules.runsTextsWhole && onlyChecks && r.def.effect.Has(rewrite.Several|rewrite.DDL)
 }
 
-// A queue holds requests in order. It reuses its storage, so steady traffic
-// allocates nothing.
+// mayRun reports whether the upstream may run a request's statements, whether or not it was asked to.
+func (m *Machine) mayRun(r *request) bool { return r.runs() || m.mayRunEarly(r) }
+
+// A queue holds the requests that await their replies, oldest first.
+// It reuses its storage, so steady traffic allocates nothing.
 type queue struct {
 	items []request
-	next  int // index of the oldest
+	// next is the index in items of the oldest request. The items before it have been answered.
+	next int
 
 	replied partialReply
 
-	bytes                                   int // of the statements that the requests refer to
-	ddls, endings, copies, prepares, defers int // requests with those effects
-	stopwatches                             int
+	// The counters below sum up the queued requests, so that nobody has to search them for each message.
+
+	bytes           int // the memory of the scripts in Parse and Query requests
+	ddls            int // requests that may change the catalog
+	transactionEnds int // requests that may end a transaction
+	copies          int // requests that may start a COPY
+	prepares        int // requests whose SQL makes or drops prepared statements
+	defers          int // requests that store a catalog read to run later, as DECLARE does
+	stopwatches     int // requests that are being timed
 }
 
-// A partialReply is what has come so far of the reply to the oldest request.
+// A partialReply sums up the messages that have come so far in reply to the oldest request.
 type partialReply struct {
-	steps  int // the statements that have ended
+	// steps counts the request's statements that have ended.
+	steps int
+	// failed is set once an error has come.
 	failed bool
-	// noticed is set if a notice has come since the last of them, and anyNoticed if
-	// one came with any.
-	noticed, anyNoticed bool
+	// noticed is set if a notice has come since the latest statement ended.
+	noticed bool
+	// noticedEarlier is set if a notice came with any of the statements that have ended.
+	noticedEarlier bool
 }
+
+// keptWhenEmpty is how many requests an empty queue keeps room for. The storage of a longer pipeline is freed.
+const keptWhenEmpty = 256
 
 func (q *queue) len() int { return len(q.items) - q.next }
 
 func (q *queue) full() bool { return q.len() >= maxQueued || q.bytes >= maxQueuedBytes }
 
-// head returns the oldest request, or nil. It is valid until the next push or pop.
+// all returns the queued requests, oldest first. The slice is valid until the next push or pop.
+func (q *queue) all() []request { return q.items[q.next:] }
+
+// head returns the oldest request, or nil if the queue is empty. The pointer is valid until the next push or pop.
 func (q *queue) head() *request {
 	if q.len() == 0 {
 		return nil
@@ -94,30 +124,39 @@ func (q *queue) head() *request {
 }
 
 func (q *queue) push(r *request) {
-	if len(q.items) == cap(q.items) && q.next >= len(q.items)/2 {
-		n := copy(q.items, q.items[q.next:])
-		clear(q.items[n:])
-		q.items, q.next = q.items[:n], 0
+	outOfRoom := len(q.items) == cap(q.items)
+	halfIsAnswered := q.next >= len(q.items)/2
+	if outOfRoom && halfIsAnswered {
+		q.moveToFront()
 	}
 	q.items = append(q.items, *r)
 	q.count(r, 1)
 }
 
-// keptWhenEmpty is the most storage that an empty queue holds on to.
-const keptWhenEmpty = 256
+// moveToFront moves the queued requests over the answered ones, which makes room without allocating.
+func (q *queue) moveToFront() {
+	n := copy(q.items, q.all())
+	clear(q.items[n:])
+	q.items = q.items[:n]
+	q.next = 0
+}
 
 func (q *queue) pop() {
 	q.count(q.head(), -1)
 	q.items[q.next] = request{}
 	q.replied = partialReply{}
-	if q.next++; q.next < len(q.items) {
+	q.next++
+	if q.len() > 0 {
 		return
 	}
-	if q.items, q.next = q.items[:0], 0; cap(q.items) > keptWhenEmpty {
+	q.items = q.items[:0]
+	q.next = 0
+	if cap(q.items) > keptWhenEmpty {
 		q.items = nil
 	}
 }
 
+// count updates the queue's counters. delta is 1 for a request that joins the queue, and -1 for one that leaves it.
 func (q *queue) count(r *request, delta int) {
 	if r.kind == wire.Parse || r.kind == wire.Query {
 		q.bytes += delta * r.def.size()
@@ -131,8 +170,8 @@ func (q *queue) count(r *request, delta int) {
 	if !r.runs() {
 		return
 	}
-	if r.def.effect.Has(mayEnd) {
-		q.endings += delta
+	if r.def.effect.Has(mayEndTransaction) {
+		q.transactionEnds += delta
 	}
 	if r.def.effect.Has(rewrite.Copies) {
 		q.copies += delta
@@ -142,91 +181,5 @@ func (q *queue) count(r *request, delta int) {
 	}
 	if r.def.defers {
 		q.defers += delta
-	}
-}
-
-// skips reports whether a message of the given type is sure to be skipped.
-func (m *Machine) skips(kind byte) bool { return m.flow == skipping && !m.rules.endsSkipping(kind) }
-
-// send queues a request and has its message written, unless the upstream would skip it.
-func (m *Machine) send(r *request, msg []byte, out *Output) {
-	if r.origin == relayed {
-		m.takeOwedSnapshot(r.kind, r.def.effect, out)
-	}
-	if m.enqueue(r) {
-		out.Upstream = append(out.Upstream, msg)
-	}
-}
-
-// enqueue queues a request, and reports false if the upstream would skip it.
-func (m *Machine) enqueue(r *request) bool {
-	if m.skips(r.kind) {
-		if r.slot != nil {
-			r.slot.tidy()
-		}
-		return false
-	}
-	if m.flow == skipping {
-		m.flow = serving
-	}
-
-	r.ddl = (r.runs() || m.mayRunEarly(r)) && r.def.effect.Has(m.config.Traits.Changes)
-	if r.announced = r.ddl || m.mayCommitChange(r); r.announced {
-		r.change = m.scopeOf(r)
-		m.config.Catalog.BeginChange(r.change)
-	}
-	if r.def.effect.Has(rewrite.Begins) && m.queue.len() == 0 && m.transaction.phase == outside {
-		m.transaction.before = Moment{m.config.Now(), m.config.Catalog.Changes()}
-	}
-	m.deferred.expected = m.deferred.expected || r.def.defers && m.config.Traits.Lake
-	if r.slot != nil {
-		r.slot.pending++
-	}
-	if r.redefines() {
-		r.slot.requested, r.slot.requestedInBatch = r.def, m.batches
-		r.slot.redefining++
-	}
-
-	switch {
-	case r.endsBatch():
-		m.batch, m.owesSnapshot = noBatch, m.owesSnapshot && m.transaction.phase == inside
-		m.batches++
-	case r.origin != local:
-		m.batch = upstreamBatch
-	case m.batch == noBatch:
-		m.batch = localBatch
-	}
-	if r.origin != local {
-		m.unflushed = !r.endsBatch()
-		m.keepAlive.sent = true
-	}
-	m.queue.push(r)
-	return true
-}
-
-// dequeue takes the oldest request off the queue, whether it ran or not.
-func (m *Machine) dequeue() {
-	r := m.queue.head()
-	if r.redefines() {
-		r.slot.redefining--
-	}
-	if r.slot != nil {
-		r.slot.pending--
-		r.slot.tidy()
-	}
-	if r.announced {
-		if m.history.changedWorker || r.def.effect.Has(rewrite.Shadows) || r.def.attaches {
-			m.config.Catalog.WorkerChanged()
-		}
-		m.config.Catalog.EndChange(r.change)
-	}
-	if r.endsCall {
-		m.recording.endCall()
-	}
-	if r.stopwatch != nil || m.queue.stopwatches > 0 && r.runs() {
-		m.stopTiming(r)
-	}
-	if m.queue.pop(); m.queue.len() < m.wakeBelow {
-		m.wake()
 	}
 }

@@ -1,83 +1,16 @@
 package session
 
 import (
-	"fmt"
-
 	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// A Route says what becomes of a message from the upstream.
-type Route struct {
-	// Before is to be written to the client first.
-	Before []byte
-	// Pass is set if the message goes to the client.
-	Pass bool
-	// Keep is set, by [Machine.Route] alone, if it is to be given to [Machine.Keep].
-	Keep bool
-}
+// This file matches each reply to the oldest request. It works out which of the request's statements has ended, and
+// when the request itself is over.
 
-// Reply takes a whole message from the upstream, or a run of rows, and says where it
-// goes. The caller must keep others from writing to the client until it has: once
-// the Machine has heard of a reply, it may answer the next request.
-//
-// A FATAL error must not be given to it. That ends no request, or a read that it
-// cut short would pass for a whole one.
-func (m *Machine) Reply(msg []byte) Route {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	route := m.route(msg[0], len(msg))
-	if route.Keep {
-		m.recording.add(msg)
-		route.Keep = false
-	}
-	m.replied(msg)
-	return route
-}
-
-// Route is the first half of Reply, for a message that is too long to hold.
-func (m *Machine) Route(kind byte, size int) Route {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.route(kind, size)
-}
-
-// Keep takes the next bytes of such a message, if its Route asks for them.
-func (m *Machine) Keep(chunk []byte) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.recording.add(chunk)
-}
-
-// Streamed is the second half of Reply. It is called once all of the message has
-// come, for its end may come only on a Flush, which is not sent for a finished request.
-func (m *Machine) Streamed(kind byte) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.replied([]byte{kind, 0, 0, 0, 4})
-}
-
-func (m *Machine) route(kind byte, size int) Route {
-	r := m.queue.head()
-	switch unprompted := kind == wire.NotificationResponse || kind == wire.ParameterStatus; {
-	case r == nil, unprompted && r.origin != relayed:
-		return Route{Pass: true}
-	case kind == wire.ReadyForQuery && m.parts != nil && r.origin != own:
-		return Route{}
-	case kind == wire.RowDescription && r.kind == wire.Execute && r.def.portal != nil && r.def.portal.described:
-		return Route{} // it is volunteered by a server that has missed the client's Describe
-	case r.recorded:
-		return m.routeRecorded(r, kind, size)
-	case kind == wire.ErrorResponse && r.refused:
-		return Route{Before: wire.Error("54000", fmt.Sprintf(
-			"catproxy: too many prepared statements: the limit is %d a connection (--max-prepared-statements)", m.config.MaxStatements))}
-	}
-	return Route{Pass: r.origin != onBehalf || kind == wire.ErrorResponse}
-}
-
-// replied is the transition for one reply, the upstream's or one that is made here.
-func (m *Machine) replied(msg []byte) {
+// applyReply updates the Machine for one reply, whether the upstream has sent it or catproxy has made it.
+func (m *Machine) applyReply(msg []byte) {
 	r := m.queue.head()
 	if r == nil {
 		return
@@ -87,183 +20,254 @@ func (m *Machine) replied(msg []byte) {
 		m.queue.replied.noticed = true
 	case wire.CopyInResponse:
 		m.flow = copying
-		m.wake()
+		m.wake() // No more replies come until the client's data is read, so the caller must stop waiting for them.
 	case wire.ErrorResponse:
-		m.failed(r, wire.ParseError(msg))
+		m.applyError(r, wire.ParseError(msg))
 	case wire.ReadyForQuery:
-		for ; r != nil && !r.endsBatch(); r = m.queue.head() { // no server is known to do this
-			m.dequeue()
-			m.ran(undefined.Script, undefined.step(0), outcome{unsure: true})
-		}
-		if r != nil {
-			m.finish(r, wire.Status(msg))
-		}
+		m.applyReadyForQuery(wire.Status(msg))
 	case wire.CommandComplete:
-		m.completed(r, msg)
+		m.applyCommandComplete(r, wire.Body(msg))
 	case wire.RowDescription:
-		if r.kind == wire.Describe {
-			r.def.markDescribed()
-			if r.opens != nil {
-				m.cursorOpened(r.opens.name)
-			}
-			m.finish(r, 0)
-		}
-	case wire.PortalSuspended, wire.ParseComplete, wire.BindComplete, wire.CloseComplete, wire.NoData, wire.EmptyQueryResponse:
-		if msg[0] == wire.PortalSuspended && r.slot != nil && r.origin != local {
+		m.applyRowDescription(r)
+	case wire.PortalSuspended:
+		if r.slot != nil && r.origin != local {
 			r.slot.suspendedUpstream = m.rules.portalsRerun
 		}
-		if msg[0] == wire.NoData && (r.def.plainRead || r.opens != nil) {
-			m.mayHaveFailedSilently()
+		m.finishUnlessItEndsBatch(r)
+	case wire.NoData:
+		// A query has columns. If duckgres describes one with NoData, it has tried to run it and has kept the error.
+		if r.def.plainRead || r.opens != nil {
+			m.noteSilentFailure()
 		}
-		if !r.endsBatch() {
-			m.finish(r, 0)
-		}
+		m.finishUnlessItEndsBatch(r)
+	case wire.ParseComplete, wire.BindComplete, wire.CloseComplete, wire.EmptyQueryResponse:
+		m.finishUnlessItEndsBatch(r)
 	}
 }
 
-func (def definition) markDescribed() {
-	if def.statement != nil {
-		def.statement.described = true
+// applyReadyForQuery ends the oldest batch. status is the transaction status that the upstream has reported.
+func (m *Machine) applyReadyForQuery(status byte) {
+	// No server is known to end a batch and leave some of its requests unanswered. If one does, each of those is taken
+	// for a statement that may have done anything.
+	r := m.queue.head()
+	for r != nil && !r.endsBatch() {
+		m.dequeue()
+		m.applyStatement(undefined.Script, undefined.step(0), ending{unsure: true})
+		r = m.queue.head()
 	}
-	if def.portal != nil {
-		def.portal.described = true
+	if r == nil {
+		return
 	}
+	m.applyRequest(r)
+	m.followReadyStatus(status)
+	m.dequeue()
 }
 
-// completed takes the tag of one statement.
-func (m *Machine) completed(r *request, msg []byte) {
+// applyRowDescription ends a Describe. In reply to any other request, a RowDescription only precedes the rows.
+func (m *Machine) applyRowDescription(r *request) {
+	if r.kind != wire.Describe {
+		return
+	}
+	r.def.markDescribed()
+	if r.opens != nil {
+		m.cursorOpened(r.opens.name)
+	}
+	m.finish(r)
+}
+
+// applyCommandComplete takes the body of the message which says that one statement of a request has succeeded.
+func (m *Machine) applyCommandComplete(r *request, body []byte) {
 	if m.rules.lazyCursors && r.origin == relayed {
-		m.followCursors(r, wire.Body(msg))
+		m.followCursors(r, body)
 	}
-	switch replied := &m.queue.replied; r.kind {
+	switch r.kind {
 	case wire.Execute:
 		if r.origin == relayed {
-			m.tagged(wire.Body(msg))
+			m.followExecuteTag(r, body)
 		}
-		m.portalStopped(r)
-		m.finish(r, 0)
+		r.markPortalStopped()
+		m.finish(r)
 	case wire.Query:
-		// Of a step that stands for several statements, only the request's end tells.
-		if r.origin != own && replied.steps < r.def.stepCount() && !r.def.step(replied.steps).effect.Has(rewrite.Several) {
-			m.endStep(r, outcome{})
+		if r.origin != own && m.tagEndsNextStep(r) {
+			m.endStep(r, ending{})
 		}
-		m.dropUnnamed(&m.portals, r) // only running a statement replaces the portal
+		// PostgreSQL drops the unnamed portal only if a Query runs a statement, so this does not wait for its end.
+		m.dropUnnamed(&m.portals, r)
 	}
 }
 
-func (m *Machine) portalStopped(r *request) {
+// tagEndsNextStep reports whether a CommandComplete means that the next step of a Query is over. It does not if that
+// step stands for several statements. Such a step ends only with the whole Query.
+func (m *Machine) tagEndsNextStep(r *request) bool {
+	next := m.queue.replied.steps
+	return next < r.def.stepCount() && !r.def.step(next).effect.Has(rewrite.Several)
+}
+
+// markPortalStopped notes that the upstream's portal is no longer suspended, if the request is an Execute that the
+// upstream has just completed or failed.
+func (r *request) markPortalStopped() {
 	if r.kind == wire.Execute && r.slot != nil && r.origin != local {
 		r.slot.suspendedUpstream = false
 	}
 }
 
-// failed takes an error. In the extended protocol it ends the request, and the
-// upstream skips all others until a Sync.
-func (m *Machine) failed(r *request, err error) {
+// applyError takes an error in reply to the oldest request.
+func (m *Machine) applyError(r *request, err error) {
 	replied := &m.queue.replied
-	replied.failed, m.flow = true, serving
-	m.portalStopped(r)
+	replied.failed = true
+	m.flow = serving // An error ends a COPY.
+	r.markPortalStopped()
 	if r.stopwatch != nil {
 		r.stopwatch.refused = replied.steps == 0 && duckerr.Refused(err)
 	}
 	if m.parts != nil && r.origin != own {
 		m.parts.failed = true
 	}
-	switch {
-	case r.origin == own, r.origin == local, replied.steps == r.def.stepCount():
-		m.followTransaction(0, outcome{err: err})
-	case (r.runs() || m.mayRunEarly(r)) && m.lostCount(r):
-		m.endRemainingSteps(r, outcome{unsure: true})
-	case r.runs():
-		m.endStep(r, outcome{err: err})
-	default:
-		m.followTransaction(0, outcome{err: err})
-	}
-	if r.endsBatch() {
-		return
-	}
+	m.endFailedStatement(r, err)
 
-	m.finish(r, 0)
-	for r = m.queue.head(); r != nil && !m.rules.endsSkipping(r.kind); r = m.queue.head() {
+	// A request that ends a batch still gets its ReadyForQuery. For any other, the error is the last reply.
+	if !r.endsBatch() {
+		m.finish(r)
+		m.skipRestOfBatch()
+	}
+}
+
+// endFailedStatement applies an error to the statement that has caused it. If none of the client's statements was
+// running upstream, the error only affects the transaction.
+func (m *Machine) endFailedStatement(r *request, err error) {
+	const noEffect = 0
+	allStepsEnded := m.queue.replied.steps == r.def.stepCount()
+	switch {
+	case r.origin == own, r.origin == local, allStepsEnded:
+		m.followTransaction(noEffect, ending{err: err})
+	case m.mayRun(r) && m.cannotTellWhichStepFailed(r):
+		m.endRemainingSteps(r, ending{unsure: true})
+	case r.runs():
+		m.endStep(r, ending{err: err})
+	default:
+		m.followTransaction(noEffect, ending{err: err})
+	}
+}
+
+// cannotTellWhichStepFailed reports whether counting the tags so far does not show which statement of a request an
+// error is about.
+func (m *Machine) cannotTellWhichStepFailed(r *request) bool {
+	stepsEnded := m.queue.replied.steps
+	switch {
+	case !r.def.effect.Has(rewrite.Several):
+		return false
+	case r.def.step(stepsEnded).effect.Has(rewrite.Several):
+		return true
+	case m.rules.runsTextsWhole:
+		// Until a first tag has come, duckgres may be running the whole text as one.
+		return stepsEnded == 0
+	}
+	// DDL may define a routine or a rule. The scanner splits its body at each semicolon, and PostgreSQL does not,
+	// so there may be more steps than tags.
+	return r.def.effect.Has(m.config.Traits.Changes)
+}
+
+// skipRestOfBatch drops the queued requests that the upstream ignores after an error in the extended protocol.
+// If the client has not ended the batch yet, the requests that it sends next are skipped too.
+func (m *Machine) skipRestOfBatch() {
+	for m.queue.len() > 0 {
+		r := m.queue.head()
+		if m.rules.endsSkipping(r.kind) {
+			return
+		}
 		if r.stopwatch != nil {
 			r.stopwatch.refused = true
 		}
 		m.dequeue()
 	}
-	if r == nil {
-		m.flow = skipping
-	}
+	m.flow = skipping
 }
 
-// lostCount reports whether the tags so far do not tell which of a request's
-// statements an error is about.
-func (m *Machine) lostCount(r *request) bool {
-	switch steps := m.queue.replied.steps; {
-	case !r.def.effect.Has(rewrite.Several):
-		return false
-	case r.def.step(steps).effect.Has(rewrite.Several):
-		return true
-	case m.rules.runsTextsWhole:
-		return steps == 0
-	}
-	// The scanner splits the body of a routine or rule, which PostgreSQL does not.
-	return r.def.effect.Has(m.config.Traits.Changes)
-}
-
-// endStep applies the outcome to the request's next statement.
-func (m *Machine) endStep(r *request, o outcome) {
+// endStep applies the first statement of the oldest request that has not ended yet.
+func (m *Machine) endStep(r *request, end ending) {
 	replied := &m.queue.replied
-	o.noticed, replied.noticed = replied.noticed, false
-	replied.anyNoticed = replied.anyNoticed || o.noticed
-	if r.origin == relayed {
-		m.history.worker.follow(r.def.Script, o)
+	end.noticed = replied.noticed
+	if replied.noticed {
+		replied.noticedEarlier = true
+		replied.noticed = false
 	}
-	m.ran(r.def.Script, r.def.step(replied.steps), o)
+	if r.origin == relayed {
+		m.history.worker.follow(r.def.Script, end)
+	}
+	m.applyStatement(r.def.Script, r.def.step(replied.steps), end)
 	replied.steps++
 }
 
-func (m *Machine) endRemainingSteps(r *request, o outcome) {
+// endRemainingSteps applies all statements of the oldest request that have not ended yet, with the same ending.
+func (m *Machine) endRemainingSteps(r *request, end ending) {
 	for m.queue.replied.steps < r.def.stepCount() {
-		m.endStep(r, o)
+		m.endStep(r, end)
 	}
 }
 
-// finish ends the oldest request, which has been acted on. status is that of its
-// ReadyForQuery, if it has one.
-func (m *Machine) finish(r *request, status byte) {
-	replied, several := &m.queue.replied, r.def.effect.Has(rewrite.Several)
-	switch {
-	case replied.failed:
-		if r.kind == wire.Parse && r.slot == &m.statements.unnamed && r.origin != onBehalf {
-			m.dropUnnamed(&m.statements, r)
-		}
-	case r.origin == own:
-	case r.runs():
-		// Statements without a tag of their own have run too, unless duckgres has
-		// ignored the whole text for its BEGIN, which it says in a notice.
-		m.endRemainingSteps(r, outcome{unsure: several && m.rules.runsTextsWhole && (replied.noticed || replied.anyNoticed)})
-	case several && m.mayRunEarly(r):
-		m.endRemainingSteps(r, outcome{unsure: true})
+// finishUnlessItEndsBatch finishes the oldest request, unless it is one that still awaits a ReadyForQuery.
+func (m *Machine) finishUnlessItEndsBatch(r *request) {
+	if !r.endsBatch() {
+		m.finish(r)
 	}
-	if several && r.runs() {
-		m.mayHaveFailedSilently()
+}
+
+// finish applies the oldest request, whose last reply has come, and takes it off the queue.
+func (m *Machine) finish(r *request) {
+	m.applyRequest(r)
+	m.dequeue()
+}
+
+// applyRequest applies whatever the oldest request has done that its earlier replies have not shown.
+// It is called at the request's last reply.
+func (m *Machine) applyRequest(r *request) {
+	failed := m.queue.replied.failed
+	if !failed && r.origin != own {
+		m.endUntaggedSteps(r)
 	}
-	if r.redefines() && !replied.failed {
-		if r.def.portal != nil && r.origin != onBehalf { // one on the client's behalf stands for an earlier Bind
-			r.def.portal.described = r.def.statement != nil && r.def.statement.described
-		}
-		m.define(r.slot, r.def, r.origin == local)
+	parsesUnnamed := r.kind == wire.Parse && r.slot == &m.statements.unnamed
+	if failed && parsesUnnamed && r.origin != onBehalf {
+		m.dropUnnamed(&m.statements, r)
+	}
+	if r.runs() && r.def.effect.Has(rewrite.Several) {
+		m.noteSilentFailure()
+	}
+	if !failed && r.redefines() {
+		m.applyDefinition(r)
 	}
 	if r.kind == wire.Query {
 		m.dropUnnamed(&m.statements, r)
 	}
-	if r.endsBatch() {
-		m.ready(status)
-	}
-	m.dequeue()
 }
 
-// dropUnnamed drops the unnamed statement or portal, if the upstream does so on r.
+// endUntaggedSteps applies those statements of a successful request that no CommandComplete has ended.
+func (m *Machine) endUntaggedSteps(r *request) {
+	several := r.def.effect.Has(rewrite.Several)
+	switch {
+	case r.runs():
+		// The statements have run, with one exception. duckgres may ignore a whole text that starts with BEGIN if a
+		// transaction is open already, and it then sends a notice.
+		replied := &m.queue.replied
+		hadNotice := replied.noticed || replied.noticedEarlier
+		mayBeIgnored := several && m.rules.runsTextsWhole && hadNotice
+		m.endRemainingSteps(r, ending{unsure: mayBeIgnored})
+	case several && m.mayRunEarly(r):
+		m.endRemainingSteps(r, ending{unsure: true})
+	}
+}
+
+// applyDefinition gives a name the meaning that a successful Parse, Bind or Close has asked for.
+func (m *Machine) applyDefinition(r *request) {
+	// A new portal counts as described if its statement has been. A Bind on the client's behalf only repeats an earlier
+	// one, so its portal stays as described as it was.
+	if r.def.portal != nil && r.origin != onBehalf {
+		r.def.portal.described = r.def.statement != nil && r.def.statement.described
+	}
+	m.define(r.slot, r.def, r.origin == local)
+}
+
+// dropUnnamed drops the unnamed statement or the unnamed portal, depending on the table, as a side effect of a request.
+// It does nothing on duckgres, which keeps them.
 func (m *Machine) dropUnnamed(table *names, r *request) {
 	if m.rules.queryDropsUnnamed {
 		m.define(&table.unnamed, undefined, r.origin == local)

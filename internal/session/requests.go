@@ -2,129 +2,192 @@ package session
 
 import (
 	"bytes"
-	"encoding/binary"
 
-	"github.com/jackc/pgx/v5/pgproto3"
-
-	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// Next is what the caller of [Machine.Request] does once it has written the Output.
+// Next says what the caller of [Machine.Request] has to do once it has written the Output.
 type Next uint8
 
-// The next steps.
+// The things that the caller may have to do next.
 const (
-	// Done means that the message has been dealt with, and is to be discarded.
+	// Done means that the message has been dealt with. The caller discards it.
 	Done Next = iota
-	// Wait means that the message has to be offered again, after Progress.
+	// Wait means that the caller waits for [Machine.Progress], and then offers the same message again.
 	Wait
-	// Stream means that the message is to be copied upstream.
+	// Stream means that the caller copies the message to the upstream.
 	Stream
-	// ScanAndStream means that the message is to be copied upstream and its SQL
-	// scanned on the way. [Machine.Scanned] must be called before its last byte goes.
+	// ScanAndStream means that the caller copies the message to the upstream, and scans its SQL on the way.
+	// It must call [Machine.Scanned] before it sends the last byte.
 	ScanAndStream
-	// Ask means that the message is to be discarded, and that the catalog has to
-	// decide [Machine.Question] before the next one is offered.
+	// Ask means that the caller discards the message, and has the catalog decide [Machine.Question] before it offers
+	// the next one.
 	Ask
-	// AskFirst means that the catalog has to decide [Machine.Question], which is about
-	// earlier messages, and that the message has to be offered again.
+	// AskFirst means that the caller has the catalog decide [Machine.Question], and then offers the same message
+	// again. The Question is about earlier messages, or about only a part of this one.
 	AskFirst
 )
 
-var (
-	flushMessage = wire.Encode(&pgproto3.Flush{})
-	syncMessage  = wire.Encode(&pgproto3.Sync{})
-)
-
-// isRequest reports whether messages of that type get a reply that depends on their body.
-func isRequest(kind byte) bool {
-	switch kind {
-	case wire.Query, wire.Parse, wire.Bind, wire.Describe, wire.Execute, wire.Close, wire.FunctionCall:
-		return true
-	}
-	return false
-}
-
-// NeededOf returns how many bytes of a client's message Request has to be given.
+// NeededOf returns how many bytes of a client's message have to be given to [Machine.Request].
 func NeededOf(kind byte, size int) int {
-	if isRequest(kind) {
+	if hasRequestBody(kind) {
 		return min(size, wire.MaxWhole)
 	}
 	return wire.HeaderSize
 }
 
-// Request takes the client's next message, of size bytes. msg is as much of it as
-// [NeededOf] says.
+// Request takes the client's next message, which has size bytes. msg is as much of its start as [NeededOf] asks for.
 func (m *Machine) Request(msg []byte, size int, out *Output) Next {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	whole := len(msg) == size
+
 	if !m.exchange.empty() {
 		if whole && m.continuesExchange(msg) {
-			return m.hold(msg, out)
+			return m.continueExchange(msg, out)
 		}
-		if m.waitForSlot(m.usedBy(m.exchange.first()), out) {
-			return Wait
-		}
-		if next, asking := m.askAboutHeldDescribe(out); asking {
+		next, forwarded := m.interruptExchange(out)
+		if !forwarded {
 			return next
 		}
-		m.release(false, nil, out)
 	}
-	if m.queue.full() && m.flow != copying && m.waitBelow(m.queue.len()/2+1, out) {
-		return Wait
+	if m.queue.full() && m.repliesAreDue() {
+		// Letting half of the queue drain saves waking the caller for every reply.
+		return m.waitBelow(m.queue.len()/2+1, out)
 	}
 
-	switch kind := msg[0]; {
-	case isRequest(kind) && m.skips(kind):
+	kind := msg[0]
+	switch {
+	case !hasRequestBody(kind):
+		return m.takeByType(kind, size, out)
+	case m.skips(kind):
 		return Done
-	case isRequest(kind) && whole:
-		return m.wholeRequest(msg, out)
-	case isRequest(kind):
-		return m.longRequest(msg, out)
-	case kind == wire.Sync:
-		return m.sync(size, out)
-	case kind == wire.Flush && m.batch == localBatch:
-		return Done
-	case kind == wire.CopyDone, kind == wire.CopyFail:
-		if m.waitForCopy(out) {
-			return Wait
+	case !whole:
+		return m.takeLongRequest(msg, out)
+	case kind == wire.Query:
+		return m.takeQuery(msg, out)
+	case kind == wire.Parse:
+		return m.takeParse(msg, out)
+	}
+	return m.takeRequestWithoutSQL(msg, out)
+}
+
+// takeByType takes a client's message whose body does not matter to the Machine, such as Sync, Flush or CopyData.
+func (m *Machine) takeByType(kind byte, size int, out *Output) Next {
+	switch kind {
+	case wire.Sync:
+		return m.takeSync(size, out)
+	case wire.Flush:
+		if m.batch == localBatch {
+			return Done // The upstream holds no replies to this batch that it could flush.
 		}
-		if m.flow == copying {
-			m.flow, m.unflushed = serving, m.batch == upstreamBatch
-		}
+	case wire.CopyDone, wire.CopyFail:
+		return m.takeEndOfCopy(out)
 	}
 	return Stream
 }
 
-func (m *Machine) wholeRequest(msg []byte, out *Output) Next {
-	switch msg[0] {
-	case wire.Query:
-		return m.query(msg, out)
-	case wire.Parse:
-		return m.parse(msg, out)
-	case wire.Bind:
-		if def := m.usedBy(msg).expected(); def.statement.asks() && m.mayBindHere(msg) {
+// takeSync passes a client's Sync on, or answers it if the upstream has no part of the batch to finish.
+func (m *Machine) takeSync(size int, out *Output) Next {
+	// The upstream ignores a Sync during COPY FROM STDIN, but answers it if the COPY has just failed. So such a Sync
+	// is dropped, which leaves no doubt about which replies will come. It waits until it is known to be one.
+	if m.copyMayStart() {
+		return m.waitForOldest(out)
+	}
+	if m.flow == copying {
+		return Done
+	}
+
+	wellFormed := size == len(syncMessage)
+	if m.batch != localBatch || !wellFormed {
+		m.enqueue(&request{kind: wire.Sync})
+		return Stream
+	}
+	if m.repliesAreDue() {
+		return m.waitForAll(out)
+	}
+	m.enqueue(&request{kind: wire.Sync, origin: local})
+	m.readyLocally(out)
+	return Done
+}
+
+// takeEndOfCopy takes a client's CopyDone or CopyFail.
+func (m *Machine) takeEndOfCopy(out *Output) Next {
+	// A client may send all its data before the upstream has asked for any. The end has to wait for that, or the
+	// Machine would take the COPY for running when it is over.
+	if m.copyMayStart() {
+		return m.waitForOldest(out)
+	}
+	if m.flow == copying {
+		m.flow = serving
+		m.unflushed = m.batch == upstreamBatch
+	}
+	return Stream
+}
+
+// takeQuery takes a whole Query message from the client.
+func (m *Machine) takeQuery(msg []byte, out *Output) Next {
+	if m.parts != nil {
+		return m.continueInParts(msg, out)
+	}
+	sql, wellFormed := sqlOf(msg)
+	script := m.scriptOf(sql)
+
+	// A Query in the middle of a batch also ends that batch, so the upstream must get it if it has the batch's start.
+	if !wellFormed || m.batch == upstreamBatch {
+		m.sendQuery(msg, script, out)
+		return Done
+	}
+	if script.isSeparable() && m.config.Traits.Lake && m.flow == serving {
+		return m.continueInParts(msg, out)
+	}
+	return m.askOrSendQuery(msg, script, out)
+}
+
+// askOrSendQuery raises a Question about a Query if the catalog wants one, and otherwise sends the Query upstream.
+func (m *Machine) askOrSendQuery(msg []byte, script Script, out *Output) Next {
+	next, asking := m.askAbout(msg, nil, definition{Script: script}, out)
+	if asking {
+		return next
+	}
+	m.sendQuery(msg, script, out)
+	return Done
+}
+
+// sendQuery sends a client's Query upstream without asking the catalog.
+func (m *Machine) sendQuery(msg []byte, script Script, out *Output) {
+	r := request{kind: wire.Query, def: definition{Script: script}}
+	r.stopwatch = m.startTiming(m.passedReporter(script))
+	m.send(&r, msg, out)
+}
+
+// takeRequestWithoutSQL takes a whole Bind, Describe, Execute, Close or FunctionCall from the client.
+func (m *Machine) takeRequestWithoutSQL(msg []byte, out *Output) Next {
+	used := m.usedBy(msg)
+	if msg[0] == wire.Bind {
+		def := used.expected()
+		if def.statement.mayRaiseQuestion() && m.mayBindLocally(msg) {
 			m.exchange.begin(def.Script, msg)
 			return Done
 		}
 	}
-	used := m.usedBy(msg)
-	if m.waitForSlot(used, out) {
-		return Wait
+	if m.mustWaitToUse(used) {
+		return m.waitForAll(out)
 	}
-	if m.answerFromPortal(used, msg, out) {
+	answered := m.answerFromPortal(used, msg, out)
+	if answered {
 		return Done
 	}
-	if next, asking := m.askAbout(msg, used, used.expected(), out); asking {
+	next, asking := m.askAbout(msg, used, used.expected(), out)
+	if asking {
 		return next
 	}
-	r := m.relay(msg, out)
+
+	r := m.prepareToRelay(msg, out)
 	switch {
 	case r.kind == wire.Execute:
-		r.stopwatch = m.startTiming(m.reportPassed(r.def.Script))
+		r.stopwatch = m.startTiming(m.passedReporter(r.def.Script))
 	case r.opens != nil && m.deferred.expected:
 		r.stopwatch = m.startTiming(m.reportResumed)
 	}
@@ -132,215 +195,61 @@ func (m *Machine) wholeRequest(msg []byte, out *Output) Next {
 	return Done
 }
 
-// usedBy returns the slot that a Bind, Describe or Execute reads, or else nil.
+// usedBy returns the slot of the statement that a Bind binds, or of whatever a Describe or Execute names.
+// It returns nil for other messages, and for a name that is not followed.
 func (m *Machine) usedBy(msg []byte) *slot {
-	switch body := wire.Body(msg); msg[0] {
+	switch msg[0] {
 	case wire.Bind:
-		_, rest := wire.CString(body)
-		name, _ := wire.CString(rest)
-		return m.find(&m.statements, name)
+		return m.find(&m.statements, statementOf(msg))
 	case wire.Describe:
-		// The upstream says what is wrong with a malformed one.
-		if kind, name := wire.Target(body); (kind == wire.Statement || kind == wire.Portal) && len(body) == len(name)+2 {
-			return m.find(m.namesOf(kind), name)
+		kind, name, wellFormed := describedBy(msg)
+		if !wellFormed {
+			return nil // The message goes upstream, which will tell the client what is wrong with it.
 		}
+		return m.find(m.namesOf(kind), name)
 	case wire.Execute:
-		name, _ := wire.CString(body)
-		return m.find(&m.portals, name)
+		return m.find(&m.portals, portalOf(msg))
 	}
 	return nil
 }
 
-// waitForSlot is waitForAll if what a slot stands for depends on replies that have not come.
-func (m *Machine) waitForSlot(s *slot, out *Output) bool { return !m.certain(s) && m.waitForAll(out) }
-
-// relay returns the request for a message without SQL that goes upstream, which may
-// first have to catch up. It needs only the message's start.
-func (m *Machine) relay(msg []byte, out *Output) request {
+// prepareToRelay returns the request for a message without SQL that is about to go upstream. msg may be only its start.
+// If the message uses a name that was defined locally, the upstream is first sent what it has missed.
+func (m *Machine) prepareToRelay(msg []byte, out *Output) request {
 	used := m.usedBy(msg)
 	if used != nil && used.upstreamBehind && used.redefining == 0 {
 		m.catchUp(used, msg, out)
 	}
-	r := m.requestFor(msg, used)
-	whole := len(msg) == 1+int(binary.BigEndian.Uint32(msg[1:]))
-	if r.kind == wire.Bind && m.rules.portalsRerun && r.def.statement.asks() && whole && m.hasRoomFor(len(msg)) {
-		*r.def.portal = portal{bound: bytes.Clone(msg), size: len(msg)}
+	r := m.requestWithoutSQL(msg, used)
+
+	// duckgres runs nothing at Bind. If the arguments are kept, the catalog can still answer the portal's Execute.
+	mayBeAnsweredLater := r.kind == wire.Bind && m.rules.portalsRerun && r.def.statement.mayRaiseQuestion()
+	whole := len(msg) == declaredSize(msg)
+	if mayBeAnsweredLater && whole && m.hasRoomFor(len(msg)) {
+		*r.def.portal = portal{upstreamBind: bytes.Clone(msg), size: len(msg)}
 	}
 	return r
 }
 
-// requestFor returns the request for a message without SQL, which reads the slot used.
-func (m *Machine) requestFor(msg []byte, used *slot) request {
+// requestWithoutSQL returns the request for a Bind, Describe, Execute, Close or FunctionCall.
+// used is the slot that [Machine.usedBy] gives for the message.
+func (m *Machine) requestWithoutSQL(msg []byte, used *slot) request {
 	r := request{kind: msg[0], def: used.expected()}
-	switch body := wire.Body(msg); r.kind {
+	switch r.kind {
 	case wire.Bind:
-		name, _ := wire.CString(body)
-		if r.slot = m.findOrAdd(&m.portals, name); r.def.mentionsCatalog {
+		r.slot = m.findOrAdd(&m.portals, portalOf(msg))
+		if r.def.mentionsCatalog {
 			r.def.portal = &portal{}
 		}
 	case wire.Describe:
-		r.opens = m.commandRunBy(msg, r.def)
+		r.opens = m.cursorCommandRunBy(msg, r.def)
 	case wire.Execute:
 		r.slot = used
 	case wire.Close:
-		kind, name := wire.Target(body)
+		kind, name := wire.Target(wire.Body(msg))
 		r.slot = m.find(m.namesOf(kind), name)
 	case wire.FunctionCall:
 		r.def = definition{Script: Script{effect: rewrite.Opaque}}
 	}
 	return r
-}
-
-func (m *Machine) query(msg []byte, out *Output) Next {
-	if m.parts != nil {
-		return m.queryInParts(msg, out)
-	}
-	sql, wellFormed := sqlOf(msg)
-	script := m.scriptOf(sql)
-	switch {
-	case !wellFormed, m.batch == upstreamBatch: // In a batch that is open upstream a Query also ends what came before.
-		m.sendQuery(msg, script, out)
-		return Done
-	case script.isSeparable() && m.config.Traits.Lake && m.flow == serving:
-		return m.queryInParts(msg, out)
-	}
-	return m.wholeQuery(msg, script, out)
-}
-
-func (m *Machine) wholeQuery(msg []byte, script Script, out *Output) Next {
-	if next, asking := m.askAbout(msg, nil, definition{Script: script}, out); asking {
-		return next
-	}
-	m.sendQuery(msg, script, out)
-	return Done
-}
-
-func (m *Machine) sendQuery(msg []byte, script Script, out *Output) {
-	m.send(&request{kind: wire.Query, def: definition{Script: script}, stopwatch: m.startTiming(m.reportPassed(script))}, msg, out)
-}
-
-func (m *Machine) parse(msg []byte, out *Output) Next {
-	name, rest := wire.CString(wire.Body(msg))
-	if next, over := m.refuseOverLimit(name, out); over {
-		return next
-	}
-	sql, _ := wire.CString(rest)
-	script := m.fit(name, m.scriptOf(sql))
-	if st := script.statement; st.asks() {
-		var parse pgproto3.Parse
-		if parse.Decode(wire.Body(msg)) != nil || script.effect.Has(rewrite.Copies) {
-			st.whyUncached, st.wanted = reason.MessageOrder, false
-		} else if st.plan.Stats {
-			parse.Query = m.config.StatsQuery()
-			msg = wire.Encode(&parse)
-		}
-		st.types = parse.ParameterOIDs
-		st.size += 4 * len(st.types)
-	}
-	// A named statement always goes upstream, which says whether the name is free.
-	if len(name) == 0 && script.statement.asks() {
-		m.exchange.begin(script, msg)
-		return Done
-	}
-	r := m.parseRequest(name, script)
-	m.send(&r, msg, out)
-	return Done
-}
-
-// fit returns the script of a Parse, or only its effect if there is no room for more.
-func (m *Machine) fit(name []byte, script Script) Script {
-	size := script.size()
-	if len(name) == 0 {
-		size -= reservedForUnnamed
-	}
-	if !m.hasRoomFor(size) {
-		return script.effectOnly()
-	}
-	return script
-}
-
-func (m *Machine) parseRequest(name []byte, script Script) request {
-	r := request{kind: wire.Parse, def: definition{Script: script}}
-	if m.findRoomFor(name) {
-		r.slot = m.findOrAdd(&m.statements, name)
-	}
-	return r
-}
-
-var refusedMessage = wire.Encode(&pgproto3.Describe{ObjectType: wire.Statement, Name: "catproxy.refused"})
-
-// refuseOverLimit fails a Parse beyond MaxStatements. The upstream is sent a message that
-// it is sure to reject, so that its transaction ends as the client thinks it does.
-func (m *Machine) refuseOverLimit(name []byte, out *Output) (next Next, over bool) {
-	if m.config.NeverRefuse || m.findRoomFor(name) {
-		return Done, false
-	}
-	if m.waitForAll(out) { // a Close may be on its way
-		return Wait, true
-	}
-	m.send(&request{kind: wire.Describe, refused: true}, refusedMessage, out)
-	return Done, true
-}
-
-// longRequest takes a message of which only the start can be held.
-func (m *Machine) longRequest(start []byte, out *Output) Next {
-	m.takeOwedSnapshot(start[0], 0, out)
-	switch start[0] {
-	case wire.Query:
-		return ScanAndStream
-	case wire.Parse:
-		name, _ := wire.CString(wire.Body(start))
-		if next, over := m.refuseOverLimit(name, out); over {
-			return next
-		}
-		return ScanAndStream
-	}
-	if m.waitForSlot(m.usedBy(start), out) {
-		return Wait
-	}
-	r := m.relay(start, out)
-	m.enqueue(&r)
-	return Stream
-}
-
-// Scanned takes the script of a Query or Parse for which Request has said
-// ScanAndStream. name is that of a Parse's statement.
-func (m *Machine) Scanned(kind byte, name []byte, script Script) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.needsPlan(script) {
-		script = script.planned(nil, reason.TooComplex, false)
-	}
-	r := request{kind: kind, def: definition{Script: script}}
-	if kind == wire.Parse {
-		r = m.parseRequest(name, m.fit(name, script))
-	} else {
-		r.stopwatch = m.startTiming(m.reportPassed(script))
-	}
-	m.enqueue(&r)
-}
-
-func (m *Machine) sync(size int, out *Output) Next {
-	// The upstream ignores a Sync during COPY FROM STDIN, but answers it if the COPY
-	// has just failed. Dropping it leaves no doubt about which replies will come.
-	switch {
-	case m.waitForCopy(out):
-		return Wait
-	case m.flow == copying:
-		return Done
-	case m.batch != localBatch || size != len(syncMessage):
-		m.enqueue(&request{kind: wire.Sync})
-		return Stream
-	case m.waitForAll(out):
-		return Wait
-	}
-	m.enqueue(&request{kind: wire.Sync, origin: local})
-	m.readyHere(out)
-	return Done
-}
-
-// waitForCopy is waitBelow for the next reply, if a COPY has been sent that is neither over nor
-// reading data yet.
-func (m *Machine) waitForCopy(out *Output) bool {
-	return m.queue.copies > 0 && m.flow != copying && m.waitBelow(m.queue.len(), out)
 }

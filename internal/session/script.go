@@ -1,70 +1,96 @@
 package session
 
 import (
-	"cmp"
-
 	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
-	"github.com/catproxy/catproxy/internal/wire"
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// A Script is what is known of the SQL of a Query or Parse. That of a single
-// ordinary statement holds no pointer, and costs no allocation.
+// A Script is what is known of the SQL text in a Query or Parse. The text may have several statements.
+// The Script of an ordinary statement points to nothing, so making one costs no allocation.
 type Script struct {
-	effect    rewrite.Effect // of all its statements together
-	plainRead bool           // all its statements are
-	moves     bool           // its first statement does, as in a [rewrite.Statement]
-	// These are set if one of them does.
-	attaches, namesCursor, mentionsCatalog, listsTables, defers, resumes bool
-	statement                                                            *statement // set if there is more to know
+	// effect is what all the text's statements together may do.
+	effect rewrite.Effect
+	// plainRead is set if every statement is a SHOW, or a query that writes nothing.
+	plainRead bool
+	// moves is set if the first statement is sure to make duckgres move the session off its exploratory worker.
+	moves bool
+	// attaches is set if any statement is an ATTACH.
+	attaches bool
+	// namesCursor is set if any statement is a DECLARE, FETCH, MOVE or CLOSE.
+	namesCursor bool
+	// mentionsCatalog is set if any statement may be a catalog read.
+	mentionsCatalog bool
+	// listsTables is set if any statement names a relation for which DuckDB goes through all tables.
+	listsTables bool
+	// defers is set if any statement stores a query over all tables to be run later, as DECLARE and PREPARE can.
+	defers bool
+	// resumes is set if any statement is a FETCH, MOVE or EXECUTE, which runs a query that was stored earlier.
+	resumes bool
+
+	// statement has the details that need an allocation. It is nil for an ordinary text.
+	statement *statement
 }
 
-// A statement is the part of a Script that takes memory.
+// A statement holds those details of a Script that take memory. A prepared statement shares it with its portals.
 type statement struct {
-	// steps has each statement of the text, if there are several or the text of one is needed.
+	// steps lists the text's statements. It is nil if the Script's effect says all that is needed about them.
 	steps []step
-	// targets is the scope of its DDL, or nil for everything.
-	targets *footprint.Change
+	// footprint says which tables the text's DDL may touch. nil stands for every table.
+	footprint *footprint.Change
 
-	// The rest is set for a statement that mentions the catalog.
-	plan        *planner.Plan
-	whyUncached reason.Reason // why its answer is never kept, if it is not
-	wanted      bool          // the catalog wants a say in it
-	types       []uint32      // of its parameters, as declared
-	// parse is the Parse message, once the upstream has missed it.
+	// plan is set for a text that mentions the catalog, unless the text was too long or there was no room for it.
+	plan *planner.Plan
+	// whyUncached says why the answer to a catalog read is never cached. It is empty if the answer may be cached.
+	whyUncached reason.Reason
+	// wanted is set if the catalog wants a Question before the text runs.
+	wanted bool
+	// types are the parameter types that the Parse of a catalog read has declared.
+	types []uint32
+	// parse is the Parse message if that was answered locally. It is kept in case the upstream needs it later.
 	parse []byte
-	// described is set once the client has seen a description of it.
+	// described is set once the client has been sent a description of the statement's columns.
 	described bool
 
-	size  int // the bytes that it keeps alive
-	users int // the names that stand for it
+	// size is how many bytes the statement keeps alive.
+	size int
+	// users counts the names of prepared statements and portals that stand for the statement.
+	users int
 }
 
-// The sizes of a statement and of a step, without what they refer to.
-const perStatement, perStep = 144, 32
+// These are roughly the sizes of a statement and of a step, without the plans and texts that they point to.
+const (
+	bytesPerStatement = 144
+	bytesPerStep      = 32
+)
 
 // A step is one statement of a text.
 type step struct {
 	effect rewrite.Effect
-	text   string // kept only for the effects in needsText, and if a field below is set
-	// These are as in a [rewrite.Statement].
-	namesCursor, defers, resumes bool
+	// text is the statement's SQL. It is kept only for statements about settings, prepared statements and cursors, and
+	// is empty even for those if the message was too long to hold.
+	text string
+	// namesCursor is set for DECLARE, FETCH, MOVE and CLOSE.
+	namesCursor bool
+	// defers is set if the statement stores a query over all tables to be run later, as DECLARE and PREPARE can.
+	defers bool
+	// resumes is set for FETCH, MOVE and EXECUTE, which run a query that was stored earlier.
+	resumes bool
 }
 
-const needsText = rewrite.Sets | rewrite.Prepares
+// mayRaiseQuestion reports whether the catalog wants to be asked before the statement runs. st may be nil.
+func (st *statement) mayRaiseQuestion() bool { return st != nil && st.wanted }
 
-func (st *statement) asks() bool { return st != nil && st.wanted }
-
-// targets returns the scope of the text's possible DDL.
-func (s Script) targets() *footprint.Change {
+// footprint returns which tables the text's DDL may touch, if it has any DDL. nil stands for every table.
+func (s Script) footprint() *footprint.Change {
 	if s.statement == nil {
 		return nil
 	}
-	return s.statement.targets
+	return s.statement.footprint
 }
 
+// stepCount returns how many steps the text has. A text whose statements are not listed counts as one step.
 func (s Script) stepCount() int {
 	if s.statement == nil {
 		return 1
@@ -72,7 +98,8 @@ func (s Script) stepCount() int {
 	return max(len(s.statement.steps), 1)
 }
 
-// step returns statement i. Without a list, the one step stands for the whole text.
+// step returns the text's step number i, counted from 0.
+// If the statements are not listed, it returns one step that stands for the whole text.
 func (s Script) step(i int) step {
 	if s.statement == nil || s.statement.steps == nil {
 		return step{effect: s.effect}
@@ -80,7 +107,8 @@ func (s Script) step(i int) step {
 	return s.statement.steps[i]
 }
 
-// singleStep is step, but returns the zero value unless step i exists and stands for one statement.
+// singleStep returns the text's step number i if that exists and stands for exactly one statement.
+// Otherwise it returns an empty step.
 func (s Script) singleStep(i int) step {
 	if i >= s.stepCount() || s.step(i).effect.Has(rewrite.Several) {
 		return step{}
@@ -88,6 +116,7 @@ func (s Script) singleStep(i int) step {
 	return s.step(i)
 }
 
+// size returns how many bytes the Script keeps alive.
 func (s Script) size() int {
 	if s.statement == nil {
 		return 0
@@ -95,129 +124,38 @@ func (s Script) size() int {
 	return s.statement.size
 }
 
-// effectOnly returns s without anything that takes memory.
+// effectOnly returns the Script without its plan, steps and footprint, for a connection that has no room for them.
+// A catalog read is marked so that it is reported as uncached for lack of memory.
 func (s Script) effectOnly() Script {
-	if s.statement = nil; s.mentionsCatalog {
+	s.statement = nil
+	if s.mentionsCatalog {
 		s.statement = &statement{whyUncached: reason.ConnectionMemory}
 	}
 	return s
 }
 
-// A Scanner reads SQL into Scripts. The zero value is ready for use.
-type Scanner struct {
-	lexical rewrite.Scanner
-	found   []rewrite.Statement
-}
-
-// Scan reads the text that begins with sql and goes on with what more returns, as
-// [rewrite.Scanner.Scan] does. If more is nil the text is whole.
-func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
-	s, count := Script{plainRead: true}, 0
-	sc.found = sc.found[:0]
-	s.effect = sc.lexical.ScanEach(sql, more, func(st rewrite.Statement) {
-		s.plainRead = s.plainRead && st.PlainRead
-		s.attaches = s.attaches || st.Attaches
-		s.namesCursor = s.namesCursor || st.NamesCursor
-		s.mentionsCatalog = s.mentionsCatalog || st.Effect.Has(rewrite.MentionsCatalog)
-		s.listsTables, s.defers, s.resumes = s.listsTables || st.ListsTables, s.defers || st.Defers, s.resumes || st.Resumes
-		s.moves = s.moves || count == 0 && st.Moves
-		if count++; count <= maxSteps {
-			sc.found = append(sc.found, st)
-		}
-	})
-	// A list would say nothing new of statements that have no effect.
-	keepsText := s.effect.Has(needsText) || s.namesCursor || s.defers || s.resumes
-	if !keepsText && (count < 2 || s.effect == rewrite.Several) {
-		return s
-	}
-
-	s.statement = &statement{steps: make([]step, len(sc.found)), size: perStatement + perStep*len(sc.found)}
-	text := func(start, end int) string {
-		if more != nil {
-			return ""
-		}
-		s.statement.size += end - start
-		return string(sql[start:end])
-	}
-	for i, st := range sc.found {
-		if count > maxSteps && i == maxSteps-1 { // it stands for all the rest
-			st.Effect, st.End = s.effect, len(sql)
-			if st.Effect.Has(rewrite.Begins) { // which may have been ignored
-				st.Effect = st.Effect&^rewrite.Begins | rewrite.Steers
-			}
-		}
-		s.statement.steps[i] = step{
-			effect: st.Effect, namesCursor: st.NamesCursor, defers: st.Defers, resumes: st.Resumes,
-		}
-		if st.Effect.Has(needsText) || st.NamesCursor || st.Defers || st.Resumes {
-			s.statement.steps[i].text = text(st.Start, st.End)
-		}
-	}
-	return s
-}
-
-// A repeatedRead is the last text that could be answered here. Clients send the
-// same one again and again, to poll a table or to ask about each in turn.
-type repeatedRead struct {
-	sql    string
-	script Script // without its statement
-	// statement is as it was made. Each use gets a copy, since that changes.
-	statement statement
-}
-
-// scriptOf returns the script of a whole text, with its plan if it mentions the catalog.
-func (m *Machine) scriptOf(sql []byte) Script {
-	if last := &m.repeated; last.statement.plan != nil && last.sql == string(sql) {
-		s := last.script
-		s.statement = new(last.statement)
-		return s
-	}
-	s := m.scanner.Scan(sql, nil)
-	if m.rules.followsTargets && s.effect.Has(rewrite.DDL) {
-		s = s.targeted(footprint.OfSQL(string(sql)))
-	}
-	if !m.needsPlan(s) {
-		return s
-	}
-	plan, refusal, wanted := m.config.Catalog.PlanOf(sql, s.effect)
-	if !s.mentionsCatalog { // Its plan serves only to count its scan, or to take it apart.
-		refusal, wanted = cmp.Or(refusal, reason.Unsupported), false
-	}
-	planned := s.planned(plan, refusal, wanted)
-	if refusal == "" && s.statement == nil {
-		m.repeated = repeatedRead{string(sql), s, *planned.statement}
-	}
-	return planned
-}
-
-// needsPlan reports whether a text may be a catalog read, or may cause a scan.
-func (m *Machine) needsPlan(s Script) bool {
-	return s.mentionsCatalog || m.config.Traits.Lake && (s.listsTables || s.defers && s.effect.Has(rewrite.Several))
-}
-
-func (s Script) targeted(targets *footprint.Change) Script {
+// withFootprint returns the Script with the footprint of its DDL added.
+func (s Script) withFootprint(change *footprint.Change) Script {
 	if s.statement == nil {
-		s.statement = &statement{size: perStatement}
+		s.statement = &statement{size: bytesPerStatement}
 	}
-	s.statement.targets = targets
-	s.statement.size += targets.Size()
+	s.statement.footprint = change
+	s.statement.size += change.Size()
 	return s
 }
 
-// planned adds what the catalog has said of the text. plan may be nil.
-func (s Script) planned(plan *planner.Plan, refusal reason.Reason, wanted bool) Script {
+// withPlan returns the Script with the results of [Catalog.PlanOf] added. plan may be nil.
+func (s Script) withPlan(plan *planner.Plan, whyUncached reason.Reason, wanted bool) Script {
 	if s.statement == nil {
 		s.statement = &statement{}
 	}
-	s.statement.plan, s.statement.whyUncached, s.statement.wanted = plan, refusal, wanted
-	if s.statement.size += perStatement; plan != nil {
-		s.statement.size += plan.Size()
+	st := s.statement
+	st.plan = plan
+	st.whyUncached = whyUncached
+	st.wanted = wanted
+	st.size += bytesPerStatement
+	if plan != nil {
+		st.size += plan.Size()
 	}
 	return s
-}
-
-// sqlOf returns the text of a Query, and whether the message holds nothing else.
-func sqlOf(query []byte) (sql []byte, wellFormed bool) {
-	sql, rest := wire.CString(wire.Body(query))
-	return sql, rest != nil && len(rest) == 0
 }

@@ -7,196 +7,211 @@ import (
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-// Transaction is a connection's transaction state. In any but NoTransaction, an
-// error has consequences for the client's other statements.
+// Transaction is a connection's transaction state. In every state but NoTransaction, an error in one of catproxy's own
+// statements can affect the client's statements.
 type Transaction uint8
 
 // The transaction states.
 const (
+	// NoTransaction means that no transaction is open.
 	NoTransaction Transaction = iota
-	// Open is a transaction without a possible catalog change so far. It may be the implicit one of
-	// an atomic batch. On duckgres it may have had an error, after most of which it goes on.
+	// Open is a transaction that has not changed the catalog so far. On PostgreSQL it may be the implicit transaction
+	// of a batch. On duckgres it may have had an error, since a transaction there survives most errors.
 	Open
-	// Changed is one that may have changed the catalog.
+	// Changed is a transaction that may have changed the catalog.
 	Changed
-	// Unclear is one that has failed on PostgreSQL, or a state that is not known or is misreported.
+	// Unclear means that a transaction has failed on PostgreSQL, that the state is not known, or that duckgres reports
+	// a transaction which has ended.
 	Unclear
 )
 
-// phase says whether the upstream really has an explicit transaction.
+// A phase says whether the upstream really has an explicit transaction, whatever its ReadyForQuery reports.
 type phase uint8
 
 const (
+	// outside means that no explicit transaction is open.
 	outside phase = iota
+	// inside means that an explicit transaction is open.
 	inside
-	unknown // or failed
+	// unknown means that it cannot be told whether a transaction is open, or that one has failed on PostgreSQL.
+	unknown
 )
 
+// transaction is what is known of the connection's current transaction.
 type transaction struct {
 	phase phase
-	// reported is the status that the upstream would put in a ReadyForQuery. On
-	// duckgres it follows the words BEGIN, COMMIT and ROLLBACK, and can be wrong.
+	// reported is the status that the upstream would put in a ReadyForQuery now. It can be wrong on duckgres, which
+	// goes by the words BEGIN, COMMIT and ROLLBACK and misses synonyms such as END.
 	reported byte
-	// changed is set while possible DDL has run that is neither committed nor rolled back.
+	// changed is set while the transaction may hold DDL that is neither committed nor rolled back.
 	changed bool
-	// targets is the scope of that DDL.
-	targets *footprint.Change
-	// mayHaveWritten is the value for [Status.MayHaveWritten].
+	// footprint says which tables the transaction's DDL may touch. It means something only while changed is set.
+	footprint *footprint.Change
+	// mayHaveWritten is the value of [Status.MayHaveWritten].
 	mayHaveWritten bool
-	// number moves with all transaction control, and whenever the transaction may have
-	// been aborted without an error being sent.
+	// number grows with every statement of transaction control, and whenever duckgres may have aborted the transaction.
 	number uint64
-	// before is the value for [Status.Before].
+	// before is the value of [Status.Before].
 	before Moment
 }
 
-// The effects of transaction control.
 const (
-	mayEnd  = rewrite.Ends | rewrite.Steers
-	control = rewrite.Begins | mayEnd
+	// mayEndTransaction has the effects of the statements that may commit or roll back.
+	mayEndTransaction = rewrite.Ends | rewrite.Steers
+	// transactionControl has the effects of all statements that begin, end or otherwise steer a transaction.
+	transactionControl = rewrite.Begins | mayEndTransaction
 )
 
-// An outcome is how a statement ended. The zero value is success.
-type outcome struct {
-	err error
-	// unsure is set if it may have succeeded, failed or not run at all.
-	unsure  bool
-	noticed bool
-}
-
 func (m *Machine) transactionState() Transaction {
-	switch t := &m.transaction; {
-	// After END duckgres goes on reporting a transaction, and a failed probe would show.
-	case t.phase == unknown, t.phase == outside && t.reported != wire.Idle:
+	t := &m.transaction
+	// After END, duckgres goes on reporting a transaction. If one of catproxy's own statements failed then, the client
+	// would see that status turn into "failed".
+	misreported := t.phase == outside && t.reported != wire.Idle
+	inImplicitTransaction := m.rules.atomicBatches && m.batch == upstreamBatch
+	switch {
+	case t.phase == unknown, misreported:
 		return Unclear
 	case t.changed:
 		return Changed
-	case t.phase == inside, m.rules.atomicBatches && m.batch == upstreamBatch:
+	case t.phase == inside, inImplicitTransaction:
 		return Open
 	}
 	return NoTransaction
 }
 
-// followTransaction applies a statement with the given effect, or an error outside
-// of one.
-func (m *Machine) followTransaction(effect rewrite.Effect, o outcome) {
-	t, succeeded := &m.transaction, o.err == nil && !o.unsure
-	if effect.Has(control) {
+// noteMomentBeforeBegin remembers the present as a moment before the transaction that a request is about to begin.
+// If a transaction may be open by the time the request runs, the older moment is kept, which errs on the safe side.
+func (m *Machine) noteMomentBeforeBegin() {
+	if m.queue.len() == 0 && m.transaction.phase == outside {
+		m.transaction.before = Moment{Time: m.config.Now(), Changes: m.config.Catalog.Changes()}
+	}
+}
+
+// followTransaction updates the transaction for a statement that has ended.
+// For an error that belongs to none of the client's statements, effect is 0.
+func (m *Machine) followTransaction(effect rewrite.Effect, end ending) {
+	t := &m.transaction
+	if effect.Has(transactionControl) {
 		t.number++
 	}
-	ends := effect.Has(rewrite.Ends) && (succeeded || duckerr.EndsTransaction(o.err))
-	switch {
-	case m.rules.reportsTransactions && (!succeeded || effect.Has(mayEnd)):
-		t.phase = unknown // until the ReadyForQuery
-		m.history.mayHaveEnded()
-	case ends:
-		t.phase, t.changed = outside, false
-	case !succeeded:
-		// DuckDB may have aborted the transaction, which the catalog then finds when it confirms the snapshot.
-		if t.number++; effect.Has(control) && (t.phase == inside || o.unsure) {
-			t.phase = unknown
-		}
-	case effect.Has(rewrite.Steers):
-		t.phase = unknown
-	case effect.Has(rewrite.Begins) && (!o.noticed || m.rules.reportsTransactions): // duckgres ignores a BEGIN with a notice
-		t.phase = inside
+	if m.rules.reportsTransactions {
+		m.followPostgresTransaction(effect, end)
+	} else {
+		m.followDuckgresTransaction(effect, end)
 	}
-	if ends && !m.rules.reportsTransactions {
-		m.endPortals()
-	}
-	if effect.Has(m.config.Traits.Changes) && (t.phase != outside || m.rules.atomicBatches) {
+
+	// Outside an explicit transaction, duckgres commits DDL at once. PostgreSQL waits for the end of the batch.
+	commitsLater := t.phase != outside || m.rules.atomicBatches
+	if effect.Has(m.config.Traits.Changes) && commitsLater {
 		t.changed = true
 	}
 }
 
-// addTargets notes the scope of DDL that is about to be applied to the transaction.
-func (t *transaction) addTargets(targets *footprint.Change) {
-	if !t.changed {
-		t.targets = footprint.Nothing
-	}
-	t.targets = t.targets.And(targets)
-}
-
-// scopeOf returns the scope of all the DDL that a request may commit.
-func (m *Machine) scopeOf(r *request) *footprint.Change {
-	change := footprint.Nothing
-	if r.ddl {
-		change = r.def.targets()
-	}
+// followPostgresTransaction keeps the phase right between a statement's end and PostgreSQL's next ReadyForQuery,
+// which will settle it.
+func (m *Machine) followPostgresTransaction(effect rewrite.Effect, end ending) {
 	switch {
-	case !m.rules.followsTargets:
-		return nil
-	case !m.mayCommitChange(r):
-		return change
-	case m.transaction.changed:
-		change = change.And(m.transaction.targets)
+	case !end.succeeded(), effect.Has(mayEndTransaction):
+		m.transaction.phase = unknown
+		m.history.transactionMayHaveEnded()
+	case effect.Has(rewrite.Begins):
+		m.transaction.phase = inside
 	}
-	for _, earlier := range m.queue.items[m.queue.next:] {
-		if earlier.ddl {
-			change = change.And(earlier.def.targets())
-		}
-	}
-	return change
 }
 
-// mayHaveFailedSilently makes the catalog confirm the transaction's snapshot before it
-// serves it again. If the transaction is aborted that fails, as the client's read would.
-func (m *Machine) mayHaveFailedSilently() {
+// followDuckgresTransaction works out the phase from a statement that has ended, because duckgres's ReadyForQuery
+// cannot be trusted.
+func (m *Machine) followDuckgresTransaction(effect rewrite.Effect, end ending) {
+	t := &m.transaction
+	// Some errors of COMMIT and ROLLBACK, such as a conflict, also leave no transaction open.
+	ended := effect.Has(rewrite.Ends) && (end.succeeded() || duckerr.EndsTransaction(end.err))
+	switch {
+	case ended:
+		t.phase = outside
+		t.changed = false
+		m.endPortals()
+	case !end.succeeded():
+		// DuckDB may have aborted the transaction. A new number makes the catalog confirm the transaction's snapshot,
+		// and it finds out then.
+		t.number++
+		mayHaveChangedPhase := t.phase == inside || end.unsure
+		if effect.Has(transactionControl) && mayHaveChangedPhase {
+			t.phase = unknown
+		}
+	case effect.Has(rewrite.Steers):
+		t.phase = unknown
+	case effect.Has(rewrite.Begins) && !end.noticed:
+		// A BEGIN that comes with a notice has been ignored, because duckgres thinks that a transaction is open.
+		t.phase = inside
+	}
+}
+
+// addFootprint adds the footprint of a DDL statement to that of the transaction. It must be called before the statement
+// sets changed, which is how the transaction's first DDL is told from later DDL.
+func (t *transaction) addFootprint(change *footprint.Change) {
+	if !t.changed {
+		t.footprint = footprint.Nothing
+	}
+	t.footprint = t.footprint.And(change)
+}
+
+// followWrites notes whether the open transaction may have written anything, now that one more statement has ended.
+func (t *transaction) followWrites(script Script, st step) {
+	writesNothing := script.plainRead || st.effect.Has(rewrite.Begins|rewrite.Sets) || st.defers
+	switch {
+	case t.phase == outside:
+		t.mayHaveWritten = false
+	case !writesNothing:
+		t.mayHaveWritten = true
+	}
+}
+
+// noteSilentFailure notes that duckgres may have aborted the transaction without sending an error.
+// The catalog then confirms the transaction's snapshot before it serves another read. If the transaction is aborted,
+// that fails, just as the client's read would.
+func (m *Machine) noteSilentFailure() {
 	if m.rules.swallowsErrors {
 		m.transaction.number++
 	}
 }
 
-// tagged takes the body of an Execute's CommandComplete, which shows what the next
-// ReadyForQuery would report.
-func (m *Machine) tagged(body []byte) {
-	switch tag, _ := wire.CString(body); {
-	case m.rules.reportsTransactions:
-		// ROLLBACK is also the tag of a return to a savepoint, which older portals survive.
-		if string(tag) == "COMMIT" || string(tag) == "ROLLBACK" && m.queue.head().def.effect.Has(rewrite.Ends) {
+// followExecuteTag takes the body of the CommandComplete that ends an Execute. The next ReadyForQuery may be many
+// messages away, and until then only the tag shows that a transaction has begun or ended.
+func (m *Machine) followExecuteTag(r *request, body []byte) {
+	tag, _ := wire.CString(body)
+	if m.rules.reportsTransactions {
+		// ROLLBACK is also the tag of a return to a savepoint, which the portals from before the savepoint survive.
+		rolledBack := string(tag) == "ROLLBACK" && r.def.effect.Has(rewrite.Ends)
+		if string(tag) == "COMMIT" || rolledBack {
 			m.endPortals()
 		}
-	case string(tag) == "BEGIN":
+		return
+	}
+	switch string(tag) {
+	case "BEGIN":
 		m.transaction.reported = wire.InTransaction
-	case string(tag) == "COMMIT", string(tag) == "ROLLBACK":
+	case "COMMIT", "ROLLBACK":
 		m.transaction.reported = wire.Idle
 	}
 }
 
-// ready applies a ReadyForQuery.
-func (m *Machine) ready(status byte) {
+// followReadyStatus takes the transaction status in a ReadyForQuery. On PostgreSQL it decides the phase.
+// On duckgres it is only remembered, to be repeated in the replies that catproxy makes.
+func (m *Machine) followReadyStatus(status byte) {
 	t := &m.transaction
-	if t.reported = status; !m.rules.reportsTransactions {
+	t.reported = status
+	if !m.rules.reportsTransactions {
 		return
 	}
 	switch status {
 	case wire.Idle:
-		t.phase, t.changed = outside, false
-		m.history.ended()
+		t.phase = outside
+		t.changed = false
+		m.history.transactionEnded()
 		m.endPortals()
 	case wire.InTransaction:
 		t.phase = inside
 	default:
 		t.phase = unknown
 	}
-}
-
-// mayCommitChange reports whether a request may commit DDL that was sent before it.
-func (m *Machine) mayCommitChange(r *request) bool {
-	if r.origin != relayed || !m.transaction.changed && m.queue.ddls == 0 {
-		return false
-	}
-	if (r.runs() || m.mayRunEarly(r)) && r.def.effect.Has(mayEnd) {
-		return true
-	}
-	staysOpen := m.transaction.phase == inside && m.queue.endings == 0
-	return m.rules.atomicBatches && r.endsBatch() && !staysOpen
-}
-
-// NoteChange tells the Machine that the open transaction has changed the catalog,
-// although no statement showed it.
-func (m *Machine) NoteChange() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.transaction.changed = m.transactionState() != NoTransaction
 }
