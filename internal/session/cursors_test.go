@@ -4,7 +4,9 @@ import "testing"
 
 func TestStatusTellsWhichCursorsExistAndWhichHaveRowsLeft(t *testing.T) {
 	type state struct{ exists, rowsPending bool }
-	none, idle, pending := state{}, state{exists: true}, state{exists: true, rowsPending: true}
+	none := state{}
+	idle := state{exists: true}
+	pending := state{exists: true, rowsPending: true}
 	const (
 		declared = ">Q DECLARE c CURSOR FOR SELECT 1, <C DECLARE CURSOR, <Z I"
 		started  = declared + ", >Q FETCH 2 c, <T, <C FETCH 2, <Z I"
@@ -38,7 +40,8 @@ func TestStatusTellsWhichCursorsExistAndWhichHaveRowsLeft(t *testing.T) {
 		">P  SELECT 1, >B p, >E p, >S, <1, <2, <C, <Z I":   none,
 	} {
 		status := newDriver(duckgres).play(events).status()
-		if got := (state{status.HasCursor, status.HasRowsPending}); got != want {
+		got := state{exists: status.HasCursor, rowsPending: status.HasRowsPending}
+		if got != want {
 			t.Errorf("%s: got %+v, want %+v", events, got, want)
 		}
 	}

@@ -17,16 +17,22 @@ import (
 	"github.com/catproxy/catproxy/rewrite"
 )
 
-var postgres, duckgres = dialect.Postgres, dialect.Duckgres
+var (
+	postgres = dialect.Postgres
+	duckgres = dialect.Duckgres
+)
 
 // catalogRead is the statement that the fake catalog can answer.
 const catalogRead = "SELECT relname FROM pg_class"
 
-// A fakeCatalog counts what it is told.
+// A fakeCatalog counts the changes that are announced to it. It wants to be asked only about catalogRead.
 type fakeCatalog struct {
-	begun, ended, workerChanges int
-	wantsPreparation            bool
-	lastChange                  *footprint.Change
+	begun         int // calls of BeginChange
+	ended         int // calls of EndChange
+	workerChanges int // calls of WorkerChanged
+	// lastChange is the footprint that BeginChange was last given.
+	lastChange       *footprint.Change
+	wantsPreparation bool
 }
 
 func (*fakeCatalog) WantsParts() bool { return true }
@@ -39,18 +45,29 @@ func (*fakeCatalog) PlanOf(sql []byte, _ rewrite.Effect) (*planner.Plan, reason.
 	return plan, "", true
 }
 
-func (c *fakeCatalog) WantsPreparation() bool          { return c.wantsPreparation }
-func (c *fakeCatalog) BeginChange(s *footprint.Change) { c.begun, c.lastChange = c.begun+1, s }
-func (c *fakeCatalog) EndChange(*footprint.Change)     { c.ended++ }
-func (c *fakeCatalog) Changes() Changes                { return Changes{uint64(c.ended), uint64(c.workerChanges)} }
-func (c *fakeCatalog) WorkerChanged()                  { c.workerChanges++ }
+func (c *fakeCatalog) WantsPreparation() bool { return c.wantsPreparation }
+
+func (c *fakeCatalog) BeginChange(change *footprint.Change) {
+	c.begun++
+	c.lastChange = change
+}
+
+func (c *fakeCatalog) EndChange(*footprint.Change) { c.ended++ }
+
+func (c *fakeCatalog) WorkerChanged() { c.workerChanges++ }
+
+func (c *fakeCatalog) Changes() Changes {
+	return Changes{Ended: uint64(c.ended), InWorkers: uint64(c.workerChanges)}
+}
 
 // threeRows returns the answer to catalogRead.
 func threeRows() *wire.Result {
+	columns := []pgproto3.FieldDescription{{Name: []byte("relname")}}
 	result := &wire.Result{
 		Parameters:  wire.Encode(&pgproto3.ParameterDescription{}),
-		Description: wire.Encode(&pgproto3.RowDescription{Fields: []pgproto3.FieldDescription{{Name: []byte("relname")}}}),
-		Count:       3, Complete: wire.SelectComplete(3),
+		Description: wire.Encode(&pgproto3.RowDescription{Fields: columns}),
+		Count:       3,
+		Complete:    wire.SelectComplete(3),
 	}
 	for i := range result.Count {
 		result.Rows = wire.Append(result.Rows, &pgproto3.DataRow{Values: [][]byte{fmt.Append(nil, i)}})
@@ -58,27 +75,36 @@ func threeRows() *wire.Result {
 	return result
 }
 
-// A driver plays both sides of a Machine.
+// A driver plays the client, the upstream and the caller of a Machine, and notes what the Machine has them write.
 type driver struct {
 	*Machine
 	catalog fakeCatalog
 	now     time.Time
 
-	next Next // for the last request
-	// up and down have the type of each message that was written to the upstream and to the client.
-	up, down string
-	passed   []Passed
+	// next is what the Machine has returned for the client's latest message.
+	next Next
+	// up has the type byte of each message that was written to the upstream.
+	up string
+	// down has the type byte of each message that was written to the client.
+	down string
+	// passed has the statements that were reported to [Config.Passed].
+	passed []Passed
 }
 
 func newDriver(traits *dialect.Traits) *driver {
 	d := &driver{}
 	d.Machine = New(Config{
-		Traits: traits, Status: wire.Idle, Catalog: &d.catalog, MaxStatements: 10000, Now: func() time.Time { return d.now },
-		Passed: func(p Passed) { d.passed = append(d.passed, p) },
+		Traits:        traits,
+		Status:        wire.Idle,
+		Catalog:       &d.catalog,
+		MaxStatements: 10000,
+		Now:           func() time.Time { return d.now },
+		Passed:        func(p Passed) { d.passed = append(d.passed, p) },
 	})
 	return d
 }
 
+// typesOf returns the type byte of each message in the chunks.
 func typesOf(chunks ...[]byte) (types string) {
 	for _, chunk := range chunks {
 		for msg := range wire.Messages(chunk) {
@@ -88,35 +114,60 @@ func typesOf(chunks ...[]byte) (types string) {
 	return types
 }
 
+// write calls do with an empty Output, and notes the messages that it puts there.
 func (d *driver) write(do func(*Output)) {
 	var out Output
 	do(&out)
-	d.up, d.down = d.up+typesOf(out.Upstream...), d.down+typesOf(out.Client...)
+	d.up += typesOf(out.Upstream...)
+	d.down += typesOf(out.Client...)
 }
 
+// forgetWritten discards the notes of what has been written so far.
+func (d *driver) forgetWritten() {
+	d.up = ""
+	d.down = ""
+}
+
+// request offers the Machine one message from the client.
 func (d *driver) request(m pgproto3.Message) {
 	msg := wire.Encode(m)
-	d.write(func(out *Output) { d.next = d.Request(msg[:NeededOf(msg[0], len(msg))], len(msg), out) })
+	start := msg[:NeededOf(msg[0], len(msg))]
+	d.write(func(out *Output) { d.next = d.Request(start, len(msg), out) })
 	if d.next == Stream {
 		d.up += string(msg[0])
 	}
 }
 
+// reply gives the Machine one message from the upstream.
 func (d *driver) reply(msg []byte) {
 	route := d.Reply(msg)
-	if d.down += typesOf(route.Before); route.Pass {
+	d.down += typesOf(route.Before)
+	if route.Pass {
 		d.down += string(msg[0])
 	}
 }
 
-// play takes events that are separated by commas.
+// play acts out events that are separated by commas. A message from the client is written as > and its type byte:
 //
-//	>Q sql, >P name sql, >B portal statement, >DS name, >DP name, >E portal limit, >CS name, >CP name
-//	>S, >H, >F, >c       the client's other messages, by their type
-//	<C tag, <Z status, <E message, <1 and so on, the upstream's
-//	serve, forward, record, fail, own   what the caller does about a Question
+//	>Q sql               Query
+//	>P name sql          Parse
+//	>B portal statement  Bind
+//	>DS name, >DP name   Describe of a statement, of a portal
+//	>E portal limit      Execute
+//	>CS name, >CP name   Close of a statement, of a portal
+//	>S, >H, >F, >c       Sync, Flush, FunctionCall, CopyDone
 //
-// A name that is left out or written as "" is the empty one, and @ stands for catalogRead.
+// A message from the upstream is written as < and its type byte, and may be followed by its body:
+//
+//	<1, <2, <3           ParseComplete, BindComplete, CloseComplete
+//	<t, <T, <n           ParameterDescription, RowDescription, NoData
+//	<D, <s, <C tag       DataRow, PortalSuspended, CommandComplete
+//	<E message, <N       ErrorResponse, NoticeResponse
+//	<G, <Z status        CopyInResponse, ReadyForQuery
+//
+// The events serve, forward, record and fail answer the open Question, and own runs a statement of catproxy's own.
+//
+// A name that is left out or written as "" is the empty name, and @ stands for catalogRead.
 func (d *driver) play(events string) *driver {
 	for event := range strings.SplitSeq(strings.ReplaceAll(events, "@", catalogRead), ", ") {
 		verb, rest, _ := strings.Cut(event, " ")
@@ -127,18 +178,32 @@ func (d *driver) play(events string) *driver {
 		case verb[0] == '<':
 			d.reply(serverMessage(verb[1], rest))
 		default:
-			d.write(map[string]func(*Output){
-				"serve":   func(out *Output) { d.Serve(threeRows(), out) },
-				"forward": func(out *Output) { d.Forward(nil, out) },
-				"record":  func(out *Output) { d.Record(40, out) },
-				"fail":    func(out *Output) { d.Fail(wire.ParseError(wire.Error("57014", "canceled")), nil, nil, out) },
-				"own":     func(out *Output) { d.Run([]wire.Call{{SQL: "SELECT 1"}}, 40, out) },
-			}[verb])
+			d.write(func(out *Output) { d.actOnQuestion(verb, out) })
 		}
 	}
 	return d
 }
 
+// actOnQuestion does one of the things that the caller of a Machine may do while a Question is open.
+func (d *driver) actOnQuestion(verb string, out *Output) {
+	const limit = 40 // bytes of replies to record
+	switch verb {
+	case "serve":
+		d.Serve(threeRows(), out)
+	case "forward":
+		d.Forward(nil, out)
+	case "record":
+		d.Record(limit, out)
+	case "fail":
+		d.Fail(wire.ParseError(wire.Error("57014", "canceled")), nil, nil, out)
+	case "own":
+		d.Run([]wire.Call{{SQL: "SELECT 1"}}, limit, out)
+	default:
+		panic("unknown event " + verb)
+	}
+}
+
+// clientMessage returns the message for an event of [driver.play] that begins with >. verb is what follows the >.
 func clientMessage(verb, rest string) pgproto3.Message {
 	name, second, _ := strings.Cut(rest, " ")
 	name = strings.Trim(name, `"`)
@@ -152,10 +217,14 @@ func clientMessage(verb, rest string) pgproto3.Message {
 		"E":  &pgproto3.Execute{Portal: name, MaxRows: uint32(limit)},
 		"CS": &pgproto3.Close{ObjectType: wire.Statement, Name: name},
 		"CP": &pgproto3.Close{ObjectType: wire.Portal, Name: name},
-		"S":  &pgproto3.Sync{}, "H": &pgproto3.Flush{}, "F": &pgproto3.FunctionCall{}, "c": &pgproto3.CopyDone{},
+		"S":  &pgproto3.Sync{},
+		"H":  &pgproto3.Flush{},
+		"F":  &pgproto3.FunctionCall{},
+		"c":  &pgproto3.CopyDone{},
 	}[verb]
 }
 
+// serverMessage returns an upstream's message with a short body. For an error, body is the error's text.
 func serverMessage(kind byte, body string) []byte {
 	if kind == wire.ErrorResponse {
 		return wire.Error("XX000", body)
@@ -163,30 +232,45 @@ func serverMessage(kind byte, body string) []byte {
 	return append([]byte{kind, 0, 0, 0, byte(4 + len(body))}, body...)
 }
 
-// run plays Queries. Each is the status of its ReadyForQuery, then a mark for each
-// statement that got a reply (. for a tag, ? for a notice and a tag, ! for an error), then
-// a space and its SQL.
+// repliesByMark has the replies to one statement for each of the marks that [driver.run] takes.
+var repliesByMark = map[rune]string{
+	'.': "<C",
+	'?': "<N, <C",
+	'!': "<E",
+	'#': "<E TransactionContext Error: Failed to commit",
+}
+
+// run acts out Query messages together with their replies. Each is written like "T.! BEGIN; SELECT x". The first letter
+// is the status in the final ReadyForQuery. A mark follows for each statement that gets a reply, and then the SQL.
+//
+//	.  the statement succeeds
+//	?  it succeeds with a notice
+//	!  it fails
+//	#  it fails with DuckDB's error for a commit that did not go through
 func (d *driver) run(queries ...string) *driver {
 	for _, query := range queries {
 		replies, sql, _ := strings.Cut(query, " ")
-		if d.request(&pgproto3.Query{String: sql}); d.next == Ask {
+		d.request(&pgproto3.Query{String: sql})
+		if d.next == Ask {
 			d.play("forward")
 		}
 		for _, mark := range replies[1:] {
-			d.play(map[rune]string{'.': "<C", '?': "<N, <C", '!': "<E", '#': "<E TransactionContext Error: Failed to commit"}[mark])
+			d.play(repliesByMark[mark])
 		}
 		d.reply(wire.Ready(replies[0]))
 	}
 	return d
 }
 
+// awaited returns the type byte of each request that is still in the queue.
 func (d *driver) awaited() (types string) {
-	for _, r := range d.queue.items[d.queue.next:] {
+	for _, r := range d.queue.all() {
 		types += string(r.kind)
 	}
 	return types
 }
 
+// wantWritten checks the type bytes of all messages that have been written to the upstream and to the client.
 func (d *driver) wantWritten(t *testing.T, up, down string) {
 	t.Helper()
 	if d.up != up || d.down != down {

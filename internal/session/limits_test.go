@@ -19,7 +19,8 @@ func liveHeap() int {
 	return int(m.HeapAlloc)
 }
 
-// Each flood would keep at least five times the bound alive if nothing stopped it.
+// Each case floods a connection with one kind of message. If nothing stopped the flood, it would keep at least five
+// times as much memory alive as the test allows.
 func TestNoFloodPinsMoreThanAFewMiB(t *testing.T) {
 	const bound = 4 << 20
 	text := func(i int) string { return fmt.Sprint("-- ", i, strings.Repeat("x", 60_000)) }
@@ -27,15 +28,27 @@ func TestNoFloodPinsMoreThanAFewMiB(t *testing.T) {
 		count int
 		send  func(d *driver, i int)
 	}{
-		"catalog statements": {400, func(d *driver, i int) { d.play(fmt.Sprint(">P s", i, " @ ", text(i), ", <1")) }},
-		"settings":           {400, func(d *driver, i int) { d.play(fmt.Sprint(">P s", i, " SET a = 1 ", text(i), ", <1")) }},
-		"long names":         {400, func(d *driver, i int) { d.request(&pgproto3.Parse{Name: text(i)}); d.play("<1") }},
+		"catalog statements": {400, func(d *driver, i int) {
+			d.play(fmt.Sprint(">P s", i, " @ ", text(i), ", <1"))
+		}},
+		"settings": {400, func(d *driver, i int) {
+			d.play(fmt.Sprint(">P s", i, " SET a = 1 ", text(i), ", <1"))
+		}},
+		"long names": {400, func(d *driver, i int) {
+			d.request(&pgproto3.Parse{Name: text(i)})
+			d.play("<1")
+		}},
 		"portals of closed statements": {400, func(d *driver, i int) {
 			d.play(fmt.Sprint(">P s @ ", text(i), ", >B p", i, " s, >H, >CS s, <1, <2, <3"))
 		}},
 		"local portals": {400, func(d *driver, i int) {
 			d.play(fmt.Sprint(`>P "" @ `, text(i), ", >B p", i, ", >E p", i, " 1"))
-			if d.next != Ask || !d.Serve(&wire.Result{Rows: serverMessage('D', ""), Count: 1, Description: make([]byte, 0, 60_000)}, new(Output)) {
+			result := &wire.Result{Rows: serverMessage('D', ""), Count: 1, Description: make([]byte, 0, 60_000)}
+			served := false
+			if d.next == Ask {
+				served = d.Serve(result, new(Output))
+			}
+			if !served {
 				d.play("forward, <1, <2, <C")
 			}
 		}},
@@ -43,13 +56,15 @@ func TestNoFloodPinsMoreThanAFewMiB(t *testing.T) {
 		"unanswered settings": {400, func(d *driver, i int) { d.play(">Q SET a = 1 " + text(i)) }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d, before := newDriver(duckgres), liveHeap()
+			d := newDriver(duckgres)
+			before := liveHeap()
 			for i := range flood.count {
 				flood.send(d, i)
 				if strings.Contains(d.down, "E") {
 					t.Fatal("the client got an error")
 				}
-				d.up, d.down, d.passed = "", "", nil
+				d.forgetWritten()
+				d.passed = nil
 			}
 			if grown := liveHeap() - before; grown > bound {
 				t.Errorf("%d bytes are kept alive", grown)
@@ -65,10 +80,12 @@ func TestAStatementBeyondTheBoundPassesThroughUntilThereIsRoom(t *testing.T) {
 	for i := range 40 {
 		d.play(fmt.Sprint(">P s", i, long, ", <1"))
 	}
-	if d.play(">B  s39, >E, <2, <C"); len(d.passed) != 1 || d.passed[0].Reason != reason.ConnectionMemory {
+	d.play(">B  s39, >E, <2, <C")
+	if len(d.passed) != 1 || d.passed[0].Reason != reason.ConnectionMemory {
 		t.Errorf("the last statement: %v", d.passed)
 	}
-	if d.play(">CS s0, >CS s1, <3, <3, >P again"+long+", <1, >B  again, >E").next != Ask {
+	d.play(">CS s0, >CS s1, <3, <3, >P again" + long + ", <1, >B  again, >E")
+	if d.next != Ask {
 		t.Error("closing statements has made no room")
 	}
 }
@@ -84,7 +101,8 @@ func TestAFullQueueHoldsTheClientBackUntilItHasDrained(t *testing.T) {
 	for len(d.Progress()) == 0 {
 		d.play("<1")
 	}
-	if d.play(">P").next != Done || d.queue.len() > maxQueued/2+1 {
+	d.play(">P")
+	if d.next != Done || d.queue.len() > maxQueued/2+1 {
 		t.Errorf("got step %d with %d requests queued", d.next, d.queue.len())
 	}
 }
@@ -94,19 +112,30 @@ func TestUpstreamPortalsAreForgottenButLocalOnesAreNot(t *testing.T) {
 	for i := range 3 * maxPortals {
 		d.play(fmt.Sprint(">B p", i, " s, <2"))
 	}
-	d.up, d.down = "", ""
-	if d.play(">E kept").wantWritten(t, "", "DDC"); len(d.portals.named) > maxPortals {
+	d.forgetWritten()
+	d.play(">E kept").wantWritten(t, "", "DDC")
+	if len(d.portals.named) > maxPortals {
 		t.Errorf("%d portals are followed", len(d.portals.named))
 	}
 }
 
 func TestOrdinaryStatementsAllocateNothing(t *testing.T) {
 	const sql = "SELECT id, lower(note) FROM app.orders WHERE id = $1 -- not pg_tables"
-	result := wire.Encode(&pgproto3.RowDescription{}, &pgproto3.DataRow{}, &pgproto3.CommandComplete{CommandTag: []byte("SELECT 1")})
+	result := wire.Encode(
+		&pgproto3.RowDescription{},
+		&pgproto3.DataRow{},
+		&pgproto3.CommandComplete{CommandTag: []byte("SELECT 1")},
+	)
 	requests := wire.Encode(
-		&pgproto3.Query{String: "BEGIN"}, &pgproto3.Query{String: sql + "\n; SELECT 2"},
-		&pgproto3.Parse{Query: sql}, &pgproto3.Bind{}, &pgproto3.Describe{ObjectType: wire.Portal}, &pgproto3.Execute{}, &pgproto3.Sync{},
-		&pgproto3.Query{String: "COMMIT"})
+		&pgproto3.Query{String: "BEGIN"},
+		&pgproto3.Query{String: sql + "\n; SELECT 2"},
+		&pgproto3.Parse{Query: sql},
+		&pgproto3.Bind{},
+		&pgproto3.Describe{ObjectType: wire.Portal},
+		&pgproto3.Execute{},
+		&pgproto3.Sync{},
+		&pgproto3.Query{String: "COMMIT"},
+	)
 	open := wire.Ready(wire.InTransaction)
 	replies := [][]byte{open, result, result, open, parseComplete, bindComplete, result, open, wire.Ready(wire.Idle)}
 	for _, d := range []*driver{newDriver(postgres), newDriver(duckgres)} {

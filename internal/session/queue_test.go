@@ -4,8 +4,12 @@ import "testing"
 
 func TestQueueKeepsOrderInBoundedStorage(t *testing.T) {
 	var q queue
+	// The requests are numbered through their kind, so that their order can be checked.
 	var in, out byte
-	push := func() { q.push(&request{kind: in}); in++ }
+	push := func() {
+		q.push(&request{kind: in})
+		in++
+	}
 	pop := func() {
 		if got := q.head().kind; got != out {
 			t.Fatalf("got request %d, want %d", got, out)
@@ -17,7 +21,8 @@ func TestQueueKeepsOrderInBoundedStorage(t *testing.T) {
 	for range backlog {
 		push()
 	}
-	for range 100 * backlog { // a pipeline that never runs empty
+	// In a long pipeline the queue never runs empty, so its storage has to be reused while it is in use.
+	for range 100 * backlog {
 		push()
 		pop()
 	}

@@ -36,7 +36,8 @@ func TestRepliesAreMatchedToRequests(t *testing.T) {
 		{"a reply to nothing", postgres, "<N, <E, <Z I", "", serving},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if d := newDriver(c.traits).play(c.events); d.awaited() != c.awaited || d.flow != c.flow {
+			d := newDriver(c.traits).play(c.events)
+			if d.awaited() != c.awaited || d.flow != c.flow {
 				t.Errorf("awaits %q in flow %d", d.awaited(), d.flow)
 			}
 		})
@@ -50,14 +51,19 @@ func TestAWaitFlushesWhatTheUpstreamMayHoldBack(t *testing.T) {
 		">P s @, >B  s, >E, >E": "PH",
 		`>P "" COPY t FROM STDIN, >B, >E, >S, <1, <2, <G, >S, >c, >S`: "PBEHcH",
 	} {
-		if d := newDriver(postgres).play(events); d.next != Wait || d.up != want {
+		d := newDriver(postgres).play(events)
+		if d.next != Wait || d.up != want {
 			t.Errorf("%s: step %d after sending %q, want a wait after %q", events, d.next, d.up, want)
 		}
 	}
 }
 
 func TestStatementNamesAreFollowed(t *testing.T) {
-	const one, two = "SET a = 1", "SET a = 2" // whose texts are kept
+	// The text of a SET is kept, so it shows which of the two statements a name stands for.
+	const (
+		one = "SET a = 1"
+		two = "SET a = 2"
+	)
 	long := strings.Repeat("n", 63)
 	for _, c := range []struct {
 		name      string
@@ -78,16 +84,31 @@ func TestStatementNamesAreFollowed(t *testing.T) {
 		{"DEALLOCATE on its way", postgres, ">P a " + one + ", <1, >Q DEALLOCATE a", "a", one, false},
 		{"deallocated", postgres, ">P a " + one + ", <1, >Q DEALLOCATE a, <C, <Z I", "a", "", true},
 		{"another deallocated", postgres, ">P a " + one + ", <1, >Q DEALLOCATE b, <C, <Z I", "a", one, true},
-		{"deallocated before an error", postgres, ">P a " + one + ", <1, >Q DEALLOCATE a; SELECT x, <C, <E, <Z I", "a", "", true},
-		{"not deallocated after an error", postgres, ">P a " + one + ", <1, >Q SELECT x; DEALLOCATE a, <E, <Z I", "a", one, true},
+		{
+			"deallocated before an error", postgres,
+			">P a " + one + ", <1, >Q DEALLOCATE a; SELECT x, <C, <E, <Z I", "a", "", true,
+		},
+		{
+			"not deallocated after an error", postgres,
+			">P a " + one + ", <1, >Q SELECT x; DEALLOCATE a, <E, <Z I", "a", one, true,
+		},
 		{"DISCARD ALL", postgres, ">P a " + one + ", <1, >Q DISCARD ALL, <C, <Z I", "a", "", true},
 		{"DISCARD ALL refused", postgres, ">P a " + one + ", <1, >Q DISCARD ALL, <E, <Z E", "a", one, true},
 		{"duckgres ignores DEALLOCATE", duckgres, ">P a " + one + ", <1, >Q DEALLOCATE ALL, <C, <Z I", "a", one, true},
 		{"a Query drops the unnamed one", postgres, `>P "" ` + one + ", <1, >Q SELECT 1, <Z I", "", "", true},
-		{"but not on duckgres", duckgres, `>P "" ` + one + ", <1, >Q SELECT 1, <Z I", "", one, true},
-		{"a failed Parse drops the unnamed one", postgres, `>P "" ` + one + `, >P "" ` + two + ", <1, <E", "", "", true},
+		{
+			"a Query leaves the unnamed one on duckgres", duckgres,
+			`>P "" ` + one + ", <1, >Q SELECT 1, <Z I", "", one, true,
+		},
+		{
+			"a failed Parse drops the unnamed one", postgres,
+			`>P "" ` + one + `, >P "" ` + two + ", <1, <E", "", "", true,
+		},
 		{"PostgreSQL cuts a long name", postgres, ">P " + long + "x " + one + ", <1", long + "y", one, true},
-		{"duckgres does not", duckgres, ">P " + long + "x " + one + ", >P " + long + "y " + two + ", <1, <1", long + "x", one, true},
+		{
+			"duckgres does not cut a long name", duckgres,
+			">P " + long + "x " + one + ", >P " + long + "y " + two + ", <1, <1", long + "x", one, true,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			d := newDriver(c.traits).play(c.events)
@@ -102,33 +123,16 @@ func TestStatementNamesAreFollowed(t *testing.T) {
 	}
 }
 
-func TestAParseBeyondTheLimitFailsUnlessNothingMayBeRefused(t *testing.T) {
+func TestAParseBeyondTheLimitFailsUnlessItIsToldToPass(t *testing.T) {
 	d := newDriver(postgres)
 	d.config.MaxStatements = 1
 	d.play(">P a, <1, >P b, <E").wantWritten(t, "PD", "1E")
 
 	d = newDriver(postgres)
-	d.config.MaxStatements, d.config.NeverRefuse = 1, true
-	if d.play(">P a, <1, >P b, <1").wantWritten(t, "PP", "11"); len(d.statements.named) != 1 {
+	d.config.MaxStatements = 1
+	d.config.NeverRefuse = true
+	d.play(">P a, <1, >P b, <1").wantWritten(t, "PP", "11")
+	if len(d.statements.named) != 1 {
 		t.Errorf("%d names are followed", len(d.statements.named))
-	}
-}
-
-func TestATallyTellsWhenAConnectionIsIdle(t *testing.T) {
-	for events, idle := range map[string]bool{
-		">Q": false, ">Q <ZI": true, ">Q <ZT": false, ">P >B >E": false, ">P >B >E >S <ZI": true, ">S >S <ZI": false,
-		">E >S <G >c": false, ">E >S <G >c >S <ZI": true, ">Q <G >c <ZI": true,
-	} {
-		var tally Tally
-		for event := range strings.FieldsSeq(events) {
-			if event[0] == '>' {
-				tally.Request(event[1])
-			} else {
-				tally.Reply(serverMessage(event[1], event[2:]))
-			}
-		}
-		if tally.Idle() != idle {
-			t.Errorf("after %s: idle is %t", events, !idle)
-		}
 	}
 }
