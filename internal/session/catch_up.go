@@ -67,7 +67,7 @@ func (m *Machine) bindOnBehalf(s *slot, out *Output) {
 var parseEmptySelect = parseOwn(wire.Call{SQL: "SELECT"})
 
 // takeOwedSnapshot makes PostgreSQL take the snapshot that it would have taken for a read which was answered locally.
-// The client could tell if it were missing: for one, it could still set the transaction's isolation level.
+// Without it, PostgreSQL would still let the client set the isolation level, which it refuses after a real read.
 //
 // It is called before each of the client's requests goes upstream, with that request's type and effect.
 func (m *Machine) takeOwedSnapshot(kind byte, effect rewrite.Effect, out *Output) {

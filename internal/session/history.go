@@ -47,25 +47,25 @@ func (m *Machine) applyStatement(script Script, st step, end ending) {
 // history is what the client's statements have done to the connection, apart from its transaction, names and cursors.
 type history struct {
 	settings settings
-	// private is the value of [Status.Private].
+	// private is set once the connection may see a catalog that no other connection sees. It is never cleared.
 	private bool
-	// hasObjects is the value of [Status.HasObjects].
+	// hasObjects is set once the connection may have made a temporary object or attached a database.
 	hasObjects bool
-	// worker is the value of [Status.Worker].
+	// worker changes whenever a control plane may have moved the connection to another worker.
 	worker Worker
-	// ranWideDDL is the value of [Status.RanWideDDL].
+	// ranWideDDL is set once the connection has run DDL of which it is not known which tables it touches.
 	ranWideDDL bool
 	// changedWorker is set once the connection may have made something outside the lake that the other sessions of its
 	// worker can see.
 	changedWorker bool
 
-	// settingChanges is the value of [Status.SettingChanges].
+	// settingChanges grows whenever the connection's settings may have changed.
 	settingChanges uint64
-	// statements is the value of [Status.Statements].
+	// statements counts the statements that could have changed the catalog, if only through a trigger or function.
 	statements uint64
 	// setInTransaction is set if the open transaction may have changed a setting, which its end may change back.
 	setInTransaction bool
-	// ranInTransaction is the value of [Status.RanInTransaction].
+	// ranInTransaction is set if the open transaction has run a statement that could have changed the catalog.
 	ranInTransaction bool
 }
 

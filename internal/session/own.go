@@ -35,9 +35,10 @@ func bindOwn(call wire.Call) []byte {
 }
 
 // Run sends statements of catproxy's own in one batch, so an error in one skips those after it. The caller waits for
-// [Machine.Settled], and then takes [Machine.Replies]. A statement whose replies exceed limit bytes loses its rows.
+// [Machine.Settled], and then takes [Machine.Replies]. A result of more than limit bytes is dropped as too large.
 //
 // Run may be called while a Question is open, right after [Machine.Recorded], or when [Machine.AtRest] allows it.
+// On PostgreSQL no call may be [wire.Simple], because a Query would drop the client's unnamed statement.
 func (m *Machine) Run(calls []wire.Call, limit int, out *Output) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -35,7 +35,7 @@ func (m *Machine) applyReply(msg []byte) {
 		}
 		m.finishUnlessItEndsBatch(r)
 	case wire.NoData:
-		// A query has columns. If duckgres describes one with NoData, it has tried to run it and has kept the error.
+		// duckgres runs a query in order to describe it. If the query fails, it sends NoData and not the error.
 		if r.def.plainRead || r.opens != nil {
 			m.noteSilentFailure()
 		}
@@ -91,7 +91,7 @@ func (m *Machine) applyCommandComplete(r *request, body []byte) {
 		if r.origin != own && m.tagEndsNextStep(r) {
 			m.endStep(r, ending{})
 		}
-		// PostgreSQL drops the unnamed portal only if a Query runs a statement, so this does not wait for its end.
+		// PostgreSQL drops the unnamed portal when a Query runs a statement. An empty Query leaves the portal alone.
 		m.dropUnnamed(&m.portals, r)
 	}
 }

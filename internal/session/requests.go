@@ -91,7 +91,8 @@ func (m *Machine) takeByType(kind byte, size int, out *Output) Next {
 // takeSync passes a client's Sync on, or answers it if the upstream has no part of the batch to finish.
 func (m *Machine) takeSync(size int, out *Output) Next {
 	// The upstream ignores a Sync during COPY FROM STDIN, but answers it if the COPY has just failed. So such a Sync
-	// is dropped, which leaves no doubt about which replies will come. It waits until it is known to be one.
+	// is dropped, which leaves no doubt about which replies will come. If a COPY may be about to start, the Sync is
+	// held back until the upstream's reply shows whether it has.
 	if m.copyMayStart() {
 		return m.waitForOldest(out)
 	}

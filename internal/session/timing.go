@@ -36,7 +36,7 @@ type stopwatch struct {
 	sent time.Time
 	// report is called at the read's last reply.
 	report func(Run)
-	// refused is the value of [Run.Refused].
+	// refused is set if the upstream has turned the read down, or has skipped it, instead of running it.
 	refused bool
 }
 

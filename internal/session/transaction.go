@@ -47,11 +47,11 @@ type transaction struct {
 	changed bool
 	// footprint says which tables the transaction's DDL may touch. It means something only while changed is set.
 	footprint *footprint.Change
-	// mayHaveWritten is the value of [Status.MayHaveWritten].
+	// mayHaveWritten is set once the open transaction has run anything other than reads and settings.
 	mayHaveWritten bool
 	// number grows with every statement of transaction control, and whenever duckgres may have aborted the transaction.
 	number uint64
-	// before is the value of [Status.Before].
+	// before is a moment no later than the transaction's start. The transaction may not see later changes.
 	before Moment
 }
 
