@@ -6,6 +6,9 @@
 // failure. The likelier an attempt is to fail, the sooner it is held back, which
 // keeps the last places for the logins that will clear the count.
 //
+// Failures are charged to their tenant first, because jobs of many tenants share a host. One tenant's failures
+// leave a place to the other tenants on every host, and one host's failures leave a place to the other hosts.
+//
 // A host or login counts as failed until it succeeds, or for an hour. A password whose verdict never
 // comes counts as a failure, and a refusal other than 28P01 does not. The guard applies to every
 // cleartext password until that server name and database have reported PostgreSQL's version. It always
@@ -31,19 +34,6 @@ import (
 
 // Window is how long the upstream counts a failure.
 const Window = 5 * time.Minute
-
-// An attempt is admitted only while fewer failures than its limit stand or could
-// come of the attempts under way.
-const (
-	// suspectLimit is for a login that has failed lately from the same host, and for
-	// a password that has been rejected or has probably expired.
-	suspectLimit = 2
-	// failedHostLimit is for the other logins of a host that has failed lately.
-	failedHostLimit = 3
-	// budget is all that the upstream takes without a ban. It is the limit for the
-	// other hosts, and for a lasting password that has worked.
-	budget = 4
-)
 
 // The reasons for holding back an attempt.
 var (
@@ -88,8 +78,12 @@ type charge struct {
 	source       source
 	password     digest
 	service, own bool
+	namesTenant  bool
 	failed       time.Time // zero while under way
 }
+
+// isLasting reports whether the attempt's password has worked, and is not of a kind that expires.
+func (c *charge) isLasting(password record) bool { return password.worked() && !c.service }
 
 func (c *charge) underWay() bool { return c.failed.IsZero() }
 
@@ -113,10 +107,15 @@ func New(now func() time.Time) *Guard {
 // report the verdict, once.
 func (g *Guard) Admit(ctx context.Context, a Attempt) (report func(Verdict), err error) {
 	c := &charge{
-		source:   source{a.Host, g.digest(a, nil)},
-		password: g.digest(a, a.Password),
-		service:  strings.HasPrefix(a.User, servicePrefix),
-		own:      a.Own,
+		source: source{
+			host:   a.Host,
+			tenant: sha256.Sum256([]byte(a.Tenant)),
+			login:  g.digest(a, nil),
+		},
+		password:    g.digest(a, a.Password),
+		service:     strings.HasPrefix(a.User, servicePrefix),
+		own:         a.Own,
+		namesTenant: a.Tenant != "",
 	}
 	for {
 		g.mu.Lock()
@@ -147,7 +146,9 @@ func (g *Guard) digest(a Attempt, password []byte) digest {
 // decide returns neither true nor an error if the attempt has to wait for others.
 func (g *Guard) decide(c *charge) (admit bool, err error) {
 	now := g.now()
-	g.charges = slices.DeleteFunc(g.charges, func(old *charge) bool { return !old.underWay() && now.Sub(old.failed) > Window })
+	g.charges = slices.DeleteFunc(g.charges, func(old *charge) bool {
+		return !old.underWay() && now.Sub(old.failed) > Window
+	})
 	password := g.history.password(c.password)
 	switch {
 	case g.history.guessing(c.source, now):
@@ -156,31 +157,20 @@ func (g *Guard) decide(c *charge) (admit bool, err error) {
 		return false, ErrRejected
 	}
 
-	lasting := password.worked() && !c.service
-	limit := budget
-	switch {
-	case c.own:
-		limit = suspectLimit
-	case lasting:
-	case password.rejections > 0, c.service && password.expired(now), g.history.failedLately(c.source, now):
-		limit = suspectLimit
-	case g.history.failedLately(c.source.wholeHost(), now):
-		limit = failedHostLimit
-	}
-
+	hasPlace := g.hasPlace(c, password, now)
 	busy := slices.ContainsFunc(g.charges, (*charge).underWay)
 	switch {
-	case !busy && len(g.charges) >= limit:
+	case !busy && !hasPlace:
 		g.history.guessed(c.source, c.password, now)
 		return false, ErrThrottled
 	case !busy:
 		return true, nil
-	case !lasting && slices.ContainsFunc(g.charges, c.awaits):
+	case !c.isLasting(password) && slices.ContainsFunc(g.charges, c.awaits):
 		return false, nil
 	}
 	// The last place is given only once all other verdicts are in, so that neither a
 	// burst from one host nor a crash of the upstream can spend the whole budget.
-	return len(g.charges) < min(limit, budget-1), nil
+	return hasPlace && len(g.charges) < budget-1, nil
 }
 
 // awaits reports whether the verdict on other will tell how c is likely to fare.
@@ -209,9 +199,17 @@ func (g *Guard) end(c *charge, v Verdict, cleared []*charge) {
 	now := g.now()
 	switch v {
 	case Accepted:
-		g.charges = slices.DeleteFunc(g.charges, func(old *charge) bool { return old == c || slices.Contains(cleared, old) })
+		g.charges = slices.DeleteFunc(g.charges, func(old *charge) bool {
+			return old == c || slices.Contains(cleared, old)
+		})
 		g.history.accepted(c.source, c.password, now)
-		if !slices.ContainsFunc(g.charges, func(old *charge) bool { return !old.underWay() && old.source.host == c.source.host }) {
+		if !c.own {
+			g.history.acceptedTenants.add(c.source.tenant)
+		}
+		hostStillCharged := slices.ContainsFunc(g.charges, func(old *charge) bool {
+			return !old.underWay() && old.source.host == c.source.host
+		})
+		if !hostStillCharged {
 			g.history.forgive(c.source)
 		}
 	case Unrelated:

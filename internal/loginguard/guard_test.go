@@ -15,6 +15,7 @@ type upstream struct {
 	guard    *Guard
 	now      time.Time
 	host     string // of the next attempts
+	tenant   string // of the next attempts
 	changed  bool   // no password is right any more
 	attempts int
 }
@@ -28,7 +29,8 @@ func newUpstream() *upstream {
 var errWrong = errors.New("rejected upstream")
 
 func (u *upstream) login(user, password string) error {
-	report, err := u.guard.Admit(context.Background(), Attempt{Host: u.host, User: user, Password: []byte(password)})
+	attempt := Attempt{Host: u.host, Tenant: u.tenant, User: user, Password: []byte(password)}
+	report, err := u.guard.Admit(context.Background(), attempt)
 	if err != nil {
 		return err
 	}

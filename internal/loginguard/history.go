@@ -31,12 +31,33 @@ type digest [sha256.Size]byte
 
 // A source is one login on one client host.
 type source struct {
-	host  string
-	login digest
+	host          string
+	tenant, login digest
 }
 
-// wholeHost returns the source that stands for all logins on s's host.
-func (s source) wholeHost() source { return source{host: s.host} }
+// A tenantSet tells one tenant from several. It has a fixed size, however many names clients make up.
+type tenantSet struct {
+	first   digest // zero while the set is empty
+	several bool
+}
+
+func (s *tenantSet) add(tenant digest) {
+	if s.hasOtherThan(tenant) {
+		s.several = true
+	} else {
+		s.first = tenant
+	}
+}
+
+func (s *tenantSet) hasOtherThan(tenant digest) bool {
+	return s.several || s.first != digest{} && s.first != tenant
+}
+
+// hostFailures are the failures on one host since it was last forgiven.
+type hostFailures struct {
+	latest  time.Time
+	tenants tenantSet
+}
 
 // A record is how one login's password has fared, from any host.
 type record struct {
@@ -66,6 +87,9 @@ type history struct {
 	passwords *simplelru.LRU[digest, record]
 	failures  *simplelru.LRU[source, time.Time]            // the latest
 	guesses   *simplelru.LRU[source, map[digest]time.Time] // passwords that did not get it in
+	hosts     *simplelru.LRU[string, hostFailures]
+
+	acceptedTenants tenantSet // of the clients that the upstream has let in
 }
 
 func newHistory() history {
@@ -74,43 +98,55 @@ func newHistory() history {
 	h.passwords, _ = simplelru.NewLRU[digest, record](maxRemembered, nil)
 	h.failures, _ = simplelru.NewLRU[source, time.Time](maxRemembered, nil)
 	h.guesses, _ = simplelru.NewLRU[source, map[digest]time.Time](maxRemembered, nil)
+	h.hosts, _ = simplelru.NewLRU[string, hostFailures](maxRemembered, nil)
 	return h
 }
 
-func (h history) password(password digest) record {
+func (h *history) password(password digest) record {
 	r, _ := h.passwords.Get(password)
 	return r
 }
 
-func (h history) accepted(from source, password digest, now time.Time) {
+func (h *history) accepted(from source, password digest, now time.Time) {
 	if !h.password(password).worked() {
 		h.passwords.Add(password, record{firstAccepted: now})
 	}
 	delete(h.recentGuesses(from, now), password)
 }
 
-func (h history) rejected(from source, password digest, now time.Time) {
+func (h *history) rejected(from source, password digest, now time.Time) {
 	h.passwords.Add(password, record{lastRejected: now, rejections: h.password(password).rejections + 1})
 	h.failed(from, now)
 	h.guessed(from, password, now)
 }
 
-func (h history) failed(from source, now time.Time) {
+func (h *history) failed(from source, now time.Time) {
 	h.failures.Add(from, now)
-	h.failures.Add(from.wholeHost(), now)
+	onHost, _ := h.recentHostFailures(from.host, now)
+	onHost.latest = now
+	onHost.tenants.add(from.tenant)
+	h.hosts.Add(from.host, onHost)
 }
 
-func (h history) forgive(from source) {
+func (h *history) forgive(from source) {
 	h.failures.Remove(from)
-	h.failures.Remove(from.wholeHost())
+	h.hosts.Remove(from.host)
 }
 
-func (h history) failedLately(from source, now time.Time) bool {
+func (h *history) failedLately(from source, now time.Time) bool {
 	at, ok := h.failures.Get(from)
 	return ok && now.Sub(at) <= failureMemory
 }
 
-func (h history) guessed(from source, password digest, now time.Time) {
+func (h *history) recentHostFailures(host string, now time.Time) (failures hostFailures, failed bool) {
+	failures, failed = h.hosts.Get(host)
+	if !failed || now.Sub(failures.latest) > failureMemory {
+		return hostFailures{}, false
+	}
+	return failures, true
+}
+
+func (h *history) guessed(from source, password digest, now time.Time) {
 	guesses := h.recentGuesses(from, now)
 	if guesses == nil {
 		guesses = map[digest]time.Time{}
@@ -119,11 +155,11 @@ func (h history) guessed(from source, password digest, now time.Time) {
 	guesses[password] = now
 }
 
-func (h history) guessing(from source, now time.Time) bool {
+func (h *history) guessing(from source, now time.Time) bool {
 	return len(h.recentGuesses(from, now)) >= maxGuesses
 }
 
-func (h history) recentGuesses(from source, now time.Time) map[digest]time.Time {
+func (h *history) recentGuesses(from source, now time.Time) map[digest]time.Time {
 	guesses, _ := h.guesses.Get(from)
 	maps.DeleteFunc(guesses, func(_ digest, at time.Time) bool { return now.Sub(at) > Window })
 	return guesses

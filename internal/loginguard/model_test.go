@@ -78,6 +78,26 @@ func (w *world) wrong() Attempt {
 	return Attempt{User: pick(w, "a", "b", fmt.Sprint(servicePrefix, w.dice.Int()), fmt.Sprint(w.dice.Int())), Password: []byte(pick(w, "1", "2", "3"))}
 }
 
+// anyTenant returns no name, a common one or a new one. The model accepts them all, as a duckgres without tenants does.
+func (w *world) anyTenant() string { return pick(w, "", "a", "a", "b", fmt.Sprint(w.dice.Int())) }
+
+func in(tenant string, a Attempt) Attempt {
+	a.Tenant = tenant
+	return a
+}
+
+// wantAdmitted lets the attempts under way end until this one is admitted.
+func (w *world) wantAdmitted(host string, a Attempt) {
+	err := w.try(host, a)
+	for errors.Is(err, context.Canceled) && len(w.flights) > 0 {
+		w.advance()
+		err = w.try(host, a)
+	}
+	if err != nil {
+		w.t.Fatalf("a fresh login of tenant %q from host %s: %v", a.Tenant, host, err)
+	}
+}
+
 // try returns context.Canceled if the attempt would have to wait.
 func (w *world) try(host string, a Attempt) error {
 	impatient, cancel := context.WithCancel(context.Background())
@@ -141,31 +161,51 @@ func TestUpstreamNeverReachesItsBan(t *testing.T) {
 		}
 		host := pick(w, "h1", "h2", "h3", "h4", "h5", "h6", flakyHost, "")
 		a.Own = host == ""
+		a.Tenant = w.anyTenant()
 		_ = w.try(host, a)
 	})
 }
 
 func TestOneHostLocksNoOtherOut(t *testing.T) {
+	for name, tenant := range map[string]func(*world) string{
+		"without tenants":      func(*world) string { return "" },
+		"with made-up tenants": (*world).anyTenant,
+	} {
+		t.Run(name, func(t *testing.T) {
+			checkWorlds(t, func(w *world) {
+				switch kind := w.dice.IntN(20); {
+				case kind < 12:
+					for range pick(w, 1, 1, 8) {
+						_ = w.try("bad", in(tenant(w), w.wrong()))
+					}
+				case kind < 16 && len(w.issued) > 0:
+					_ = w.try("bad", in(tenant(w), pick(w, w.issued...))) // it may have expired
+				case kind < 18:
+					_ = w.try("bad", in(tenant(w), w.mint()))
+				default:
+					fresh := w.issue(fmt.Sprint(pick(w, servicePrefix, "user"), len(w.issued)), forEver)
+					w.wantAdmitted("good", in(tenant(w), fresh))
+				}
+			})
+		})
+	}
+}
+
+func TestOneTenantsServiceLoginsLockNoOtherTenantOut(t *testing.T) {
 	checkWorlds(t, func(w *world) {
+		host := pick(w, "h1", "h1", "h1", "h2", "h3", "h4", "h5")
 		switch kind := w.dice.IntN(20); {
-		case kind < 12:
+		case kind < 10:
 			for range pick(w, 1, 1, 8) {
-				_ = w.try("bad", w.wrong())
+				_ = w.try(host, in("bad", w.issue(fmt.Sprint(servicePrefix, len(w.issued)), 0)))
 			}
 		case kind < 16 && len(w.issued) > 0:
-			_ = w.try("bad", pick(w, w.issued...)) // it may have expired
+			_ = w.try(host, in("bad", pick(w, w.issued...))) // it may have expired
 		case kind < 18:
-			_ = w.try("bad", w.mint())
+			_ = w.try(host, in("bad", w.mint()))
 		default:
-			fresh := w.issue(fmt.Sprint(pick(w, servicePrefix, "user"), len(w.issued)), forEver)
-			err := w.try("good", fresh)
-			for errors.Is(err, context.Canceled) && len(w.flights) > 0 {
-				w.advance()
-				err = w.try("good", fresh)
-			}
-			if err != nil {
-				w.t.Fatalf("a fresh login from another host: %v", err)
-			}
+			fresh := w.issue(fmt.Sprint(servicePrefix, len(w.issued)), forEver)
+			w.wantAdmitted(host, in(pick(w, "good", fmt.Sprint(w.dice.Int())), fresh))
 		}
 	})
 }
