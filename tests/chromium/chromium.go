@@ -14,20 +14,20 @@ import (
 	"time"
 )
 
-// A Browser is a headless Chromium with one tab, driven over the DevTools protocol on a pair of pipes.
+// A Browser is a headless Chromium with one tab at a time, driven over the DevTools protocol on a pair of pipes.
 type Browser struct {
 	t        *testing.T
 	commands *os.File
 	replies  *os.File
 	reader   *bufio.Reader
-	session  string
+	session  string // of the open tab
 	lastID   int
 	events   []devtoolsMessage // received since the last navigation began
 }
 
 type devtoolsMessage struct {
 	ID                    int
-	Method                string
+	Method, SessionID     string
 	Params, Result, Error json.RawMessage
 }
 
@@ -48,6 +48,7 @@ func findChromium(t *testing.T) string {
 }
 
 // Start starts a Chromium in which every name under .test leads to loopback, and no other name resolves.
+// It has no tab before [Browser.In].
 func Start(t *testing.T) *Browser {
 	t.Helper()
 	path := findChromium(t)
@@ -74,15 +75,7 @@ func Start(t *testing.T) *Browser {
 		_, _, _ = cmd.Wait(), replies.Close(), os.RemoveAll(profile)
 	})
 
-	b := &Browser{t: t, commands: commands, replies: replies, reader: bufio.NewReader(replies)}
-	var ids struct{ TargetID, SessionID string }
-	b.call("Target.createTarget", object{"url": "about:blank"}, &ids)
-	b.call("Target.attachToTarget", object{"targetId": ids.TargetID, "flatten": true}, &ids)
-	b.session = ids.SessionID
-	b.call("Page.enable", nil, nil)
-	b.call("Log.enable", nil, nil)
-	b.call("Emulation.setFocusEmulationEnabled", object{"enabled": true}, nil)
-	return b
+	return &Browser{t: t, commands: commands, replies: replies, reader: bufio.NewReader(replies)}
 }
 
 func check(t *testing.T, err error) {
@@ -92,9 +85,22 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// In returns the browser, reporting to a subtest from now on.
+// In returns the browser with a new tab, which closes when the subtest ends. A page can go on making requests
+// after it has loaded, as for its icon. With a tab of its own, no subtest sees those of an earlier one.
 func (b *Browser) In(t *testing.T) *Browser {
+	t.Helper()
 	b.t = t
+	var ids struct{ TargetID, SessionID string }
+	b.call("Target.createTarget", object{"url": "about:blank"}, &ids)
+	t.Cleanup(func() {
+		b.session = ""
+		b.call("Target.closeTarget", object{"targetId": ids.TargetID}, nil)
+	})
+	b.call("Target.attachToTarget", object{"targetId": ids.TargetID, "flatten": true}, &ids)
+	b.session = ids.SessionID
+	b.call("Page.enable", nil, nil)
+	b.call("Log.enable", nil, nil)
+	b.call("Emulation.setFocusEmulationEnabled", object{"enabled": true}, nil)
 	return b
 }
 
@@ -129,7 +135,7 @@ func (b *Browser) receive() (m devtoolsMessage) {
 	data, err := b.reader.ReadBytes(0)
 	check(b.t, err)
 	check(b.t, json.Unmarshal(data[:len(data)-1], &m))
-	if m.Method != "" {
+	if m.Method != "" && m.SessionID == b.session {
 		b.events = append(b.events, m)
 	}
 	return m
