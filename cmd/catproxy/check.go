@@ -24,18 +24,19 @@ import (
 )
 
 // check logs in with the DSN's own credentials, and reports what catproxy could
-// do for that login. If timed is set, it also runs two reads directly.
-func check(ctx context.Context, cfg *config.Config, timed bool, stdout io.Writer) error {
+// do for that login. With --time, it also runs two reads directly.
+func check(ctx context.Context, cfg *config.Config, stdout io.Writer) error {
 	patience := cfg.LoginTimeout + time.Minute
-	if timed {
+	if cfg.Timed {
 		patience += directPatience
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	login := cfg.Upstream.Config()
-	conn, err := cfg.Upstream.Login(ctx)
+	conn, err := cfg.Upstream.Login(ctx, cfg.Tenant)
 	if err != nil {
-		const hint = "check takes the user, password and database from --upstream or PGUSER, PGPASSWORD and PGDATABASE"
+		const hint = "check takes the user, password and database from --upstream or PGUSER, PGPASSWORD and PGDATABASE, " +
+			"and the tenant from --tenant or the DSN's host"
 		if server, ok := errors.AsType[*pgconn.PgError](err); ok {
 			err = fmt.Errorf("%w; %s", server, hint)
 		} else if errors.Is(err, upstream.ErrNoPassword) {
@@ -50,6 +51,7 @@ func check(ctx context.Context, cfg *config.Config, timed bool, stdout io.Writer
 	var r report
 	traits := dialect.Detect(conn.ParameterStatus("server_version"))
 	r.add("upstream", fmt.Sprintf("%s at %s, server_version %q", traits.Name, cfg.Upstream, conn.ParameterStatus("server_version")))
+	r.add("tenant", cfg.Tenant)
 	r.add("login", fmt.Sprintf("user %q, database %q", login.User, login.Database))
 	r.add("tls", describeTLS(conn, login.TLSConfig))
 	var can catalog.Abilities
@@ -59,7 +61,7 @@ func check(ctx context.Context, cfg *config.Config, timed bool, stdout io.Writer
 		r.add("generation", fmt.Sprintf("a local counter; answers live for %v (--max-staleness)", cfg.MaxStaleness))
 		r.add("probe", "none: PostgreSQL's own lookups are indexed")
 	}
-	if _, writeErr := io.WriteString(stdout, r.String()); err != nil || writeErr != nil || !timed {
+	if _, writeErr := io.WriteString(stdout, r.String()); err != nil || writeErr != nil || !cfg.Timed {
 		return errors.Join(err, writeErr)
 	}
 	return timeReads(ctx, conn, can, stdout)

@@ -14,11 +14,8 @@ import (
 	"github.com/catproxy/catproxy/internal/runner"
 )
 
-const (
-	timeFlag = "--time"
-	// directPatience is how long the direct reads may take together.
-	directPatience = 5 * time.Minute
-)
+// directPatience is how long the direct reads may take together.
+const directPatience = 5 * time.Minute
 
 // timeReads runs the reads that the check has rehearsed as a client would without catproxy, and
 // says what to expect. Each line is written as soon as it is known.

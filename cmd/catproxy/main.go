@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
-	"slices"
 
 	"github.com/catproxy/catproxy/internal/config"
 )
@@ -56,16 +55,16 @@ func dispatch(ctx context.Context, args []string, stdin io.Reader, stdout, stder
 	if command == "explain" {
 		return explain(args, stdin, stdout)
 	}
-	timed := command == "check" && slices.Contains(args, timeFlag)
-	if timed {
-		args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == timeFlag })
+	parse := config.Parse
+	if command == "check" {
+		parse = config.ParseCheck
 	}
-	cfg, err := config.Parse(args, os.Getenv)
+	cfg, err := parse(args, os.Getenv)
 	if err != nil {
 		return usageError{err}
 	}
 	if command == "check" {
-		return check(ctx, cfg, timed, stdout)
+		return check(ctx, cfg, stdout)
 	}
 	return serve(ctx, cfg, stderr)
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,13 +51,26 @@ type Config struct {
 
 	LogFormat string // text or json
 	LogLevel  slog.Level
+
+	// Only [ParseCheck] sets these.
+	Timed  bool
+	Tenant string // a TLS server name, or empty for the upstream's host
 }
 
 // Parse reads args, which exclude the program's name and any subcommand, and the variables that getenv returns.
 // An empty variable counts as unset.
 func Parse(args []string, getenv func(string) string) (*Config, error) {
 	c := new(Config)
-	all := c.settings()
+	return c.parse(c.settings(), args, getenv)
+}
+
+// ParseCheck is [Parse] for the check command, which has some settings of its own.
+func ParseCheck(args []string, getenv func(string) string) (*Config, error) {
+	c := new(Config)
+	return c.parse(slices.Concat(c.settings(), c.checkSettings()), args, getenv)
+}
+
+func (c *Config) parse(all []setting, args []string, getenv func(string) string) (*Config, error) {
 	flags, err := parseFlags(all, args)
 	if err != nil {
 		return nil, err
@@ -87,6 +101,10 @@ func (c *Config) check() error {
 		return fmt.Errorf("--listen and --admin-listen are both %s: give them different ports", c.Listen)
 	case c.Listen == c.Upstream.String():
 		return fmt.Errorf("--listen and --upstream are both %s: catproxy would connect to itself, so change one", c.Listen)
+	case c.Tenant != "" && c.SNI == "upstream":
+		return errors.New("with --sni upstream no client can choose a tenant: leave out that or --tenant")
+	case c.Tenant != "" && c.Upstream.Config().TLSConfig == nil:
+		return errors.New("--tenant is a TLS server name: give --upstream a host and port with sslmode=require")
 	}
 	return nil
 }

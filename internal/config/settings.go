@@ -74,6 +74,14 @@ func (c *Config) settings() []setting {
 	}
 }
 
+// checkSettings returns the settings that only the check command has. The usage line describes them.
+func (c *Config) checkSettings() []setting {
+	return []setting{
+		{name: "time", fallback: "false", set: into(&c.Timed, boolean)},
+		{name: "tenant", arg: "NAME", set: into(&c.Tenant, optional(serverName))},
+	}
+}
+
 func (c *Config) setUpstream(dsn string) error {
 	c.UpstreamDSN = dsn
 	return into(&c.Upstream, optional(upstream.Parse))(dsn)

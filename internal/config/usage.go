@@ -11,9 +11,10 @@ const usageHead = `catproxy is a Postgres-wire proxy that makes catalog reads on
 Usage:
   catproxy --upstream DSN [flags]
         Run the proxy. Clients change only the host and port in their DSN.
-  catproxy check --upstream DSN [--time] [flags]
+  catproxy check --upstream DSN [--time] [--tenant NAME] [flags]
         Log in and report what catproxy can do for that login. --time also
         times two reads, directly and catproxy's way. Those may be slow.
+        --tenant sends NAME as the TLS server name, in place of the DSN's host.
   catproxy explain [SQL|-] [--file F]... [--dialect duckgres|postgres]
                    [--one-message] [--show-sql]
         Say, without connecting, what each statement would cost and why. It may

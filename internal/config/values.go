@@ -52,6 +52,14 @@ var (
 	hostName = regexp.MustCompile(`^[\w.-]*$`)
 )
 
+// serverName reads a TLS server name, which cannot be an IP address.
+func serverName(s string) (string, error) {
+	if !hostName.MatchString(s) || net.ParseIP(s) != nil {
+		return "", errors.New("use the host name that the tenant's clients connect to, like acme.dw.example.com")
+	}
+	return s, nil
+}
+
 // address reads a place to listen. A bare port stays on loopback: opening a port to the network takes a colon.
 func address(defaultPort string) parser[string] {
 	return func(s string) (string, error) {

@@ -17,9 +17,18 @@ import (
 // ErrNoPassword ends a login before an empty password is sent, which duckgres would count as a failure.
 var ErrNoPassword = errors.New("the server asks for a password, and none is given")
 
-// Login logs in with the DSN's own credentials, for a process that has no clients.
-func (t *Target) Login(ctx context.Context) (*pgconn.PgConn, error) {
-	return Login(ctx, t.config.Load(), loginguard.New(time.Now))
+// Login logs in with the DSN's own credentials, for a process that has no clients. A non-empty serverName is sent as
+// in [Target.Dial]. Only TLS can carry it, so the login then never falls back to plaintext.
+func (t *Target) Login(ctx context.Context, serverName string) (*pgconn.PgConn, error) {
+	config := t.Config()
+	if serverName != "" {
+		if config.TLSConfig == nil {
+			return nil, errors.New("a server name needs TLS: use a host and port with sslmode=require")
+		}
+		config.TLSConfig = withServerName(config.TLSConfig, serverName)
+		config.Fallbacks = nil
+	}
+	return Login(ctx, config, loginguard.New(time.Now))
 }
 
 // Login is pgconn.ConnectConfig for a server that may be duckgres. It sends no empty password, and no cleartext one
