@@ -93,6 +93,7 @@ func (c *conn) serve() {
 	loginCtx, cancel := context.WithTimeout(c.ctx, c.server.config.LoginTimeout)
 	defer cancel()
 	startup, err := c.handshake(loginCtx)
+	c.nameTenantInLog()
 	if err == nil && startup.Code() == wire.CancelRequest {
 		c.server.cancel(loginCtx, startup, c.serverName)
 		return

@@ -27,7 +27,7 @@ type sessionRelay struct {
 
 func newSessionRelay(c *conn, id catalog.Identity, traits *dialect.Traits, status byte) *sessionRelay {
 	server := c.server
-	r := &sessionRelay{conn: c, figures: server.stats.Login(id.Login())}
+	r := &sessionRelay{conn: c, figures: c.loginFigures(id, traits)}
 	r.link.relay = r
 	r.catalog = server.catalog.NewConn(id, traits, &r.link, c.log)
 	r.machine = session.New(session.Config{
@@ -50,7 +50,10 @@ func (r *sessionRelay) leave() {
 	}
 }
 
-func (r *sessionRelay) close() { r.machine.Close() }
+func (r *sessionRelay) close() {
+	r.machine.Close()
+	r.figures.Close()
+}
 
 // write carries out the machine's last Output.
 func (r *sessionRelay) write() {

@@ -19,6 +19,8 @@ import (
 	"github.com/catproxy/catproxy/internal/stats"
 )
 
+var etl = stats.Client{Login: "etl"}
+
 func withCache() stats.Gauges { return stats.Gauges{CacheLimit: 1 << 20} }
 
 // options returns those of a proxy whose upstream answers.
@@ -182,7 +184,7 @@ func TestPageSaysWhatMatters(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			recorder := stats.New(cmp.Or(tc.mode, "on"), func() stats.Gauges { return tc.gauges })
 			for _, read := range tc.reads {
-				recorder.Login("id").Read(read)
+				recorder.Login(etl).Read(read)
 			}
 			text := pageText(options(recorder), "http://"+cmp.Or(tc.host, "127.0.0.1")+"/")
 			for _, want := range tc.want {
@@ -201,7 +203,7 @@ func TestPageSaysWhatMatters(t *testing.T) {
 
 func TestStatementsAreListedAsTheViewAsks(t *testing.T) {
 	recorder := stats.New("on", nil)
-	login := recorder.Login("id")
+	login := recorder.Login(etl)
 	for i := range shownStatements {
 		login.Read(stats.Read{Outcome: outcome.Miss, Statement: fmt.Sprint("slow", i), Took: time.Minute})
 	}

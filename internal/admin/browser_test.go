@@ -46,7 +46,7 @@ func busyRecorder(mode string) *stats.Recorder {
 	cancel()
 	r.Run(ended) // takes one sample
 	const columnsSQL = "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = $1"
-	login := r.Login("etl")
+	login := r.Login(etl)
 	login.Read(stats.Read{Outcome: outcome.Light, Statement: "SELECT oid FROM pg_class", WhyUncached: "private_oids", Scans: true, Took: 90 * time.Millisecond})
 	login.Read(stats.Read{Outcome: outcome.Probed, Statement: existsSQL, Scans: true, Took: 9010 * time.Millisecond, Direct: 9 * time.Second, Verdict: outcome.Agree})
 	for range 4 {
@@ -112,7 +112,7 @@ func TestInChromium(t *testing.T) {
 		}
 		recorder := stats.New("on", withCache)
 		for i, text := range statements {
-			recorder.Login("etl").Read(stats.Read{Outcome: outcome.Miss, Statement: text, Took: time.Hour >> i})
+			recorder.Login(etl).Read(stats.Read{Outcome: outcome.Miss, Statement: text, Took: time.Hour >> i})
 		}
 		url, _ := site(t, recorder)
 		b.Emulate(1240, "light")
@@ -163,7 +163,7 @@ func TestInChromium(t *testing.T) {
 		b.Eval("getSelection().selectAllChildren(document.querySelectorAll('.sql')[1])")
 
 		// The rows change their order, and a new row and a notice appear above them.
-		login := recorder.Login("etl")
+		login := recorder.Login(etl)
 		login.Read(stats.Read{Outcome: outcome.Hit, Statement: existsSQL, Took: time.Minute, Direct: time.Second, Verdict: outcome.Mismatch})
 		login.Read(stats.Read{Outcome: outcome.Miss, Statement: "SELECT newcomer", Took: time.Hour})
 		b.Eval("new Promise(resolve => new MutationObserver(resolve).observe(document.querySelector('#paused'), {attributes: true}))")

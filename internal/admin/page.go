@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/reason"
@@ -19,15 +20,16 @@ const shownStatements = 10
 var assets embed.FS
 
 var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMap{
-	"address": formatAddress,
-	"amount":  formatAmount,
-	"count":   formatCount,
-	"bytes":   formatBytes,
-	"seconds": formatSeconds,
-	"since":   formatSince,
-	"span":    formatSpan,
-	"percent": formatPercent,
-	"size":    func(s stats.Seconds) stats.Seconds { return max(s, -s) },
+	"address":  formatAddress,
+	"amount":   formatAmount,
+	"count":    formatCount,
+	"bytes":    formatBytes,
+	"seconds":  formatSeconds,
+	"since":    formatSince,
+	"span":     formatSpan,
+	"percent":  formatPercent,
+	"slowRead": func() time.Duration { return stats.SlowRead },
+	"size":     func(s stats.Seconds) stats.Seconds { return max(s, -s) },
 }).ParseFS(assets, "assets/*.html"))
 
 func asset(name string) http.Handler {
@@ -36,7 +38,7 @@ func asset(name string) http.Handler {
 	})
 }
 
-// A page is everything that the template shows.
+// A page is everything that the template shows. If a tenant is chosen, the account and the statements are its own.
 type page struct {
 	*stats.Snapshot
 	view
@@ -47,6 +49,9 @@ type page struct {
 	Reach                  Reachability
 	Shadow                 bool
 	Flushed, CanFlush      bool
+
+	Chosen     *tenantRow // nil on the whole proxy's page
+	TenantRows []tenantRow
 
 	Agreed, Stale, Mismatched uint64
 	Unmeasured                uint64
@@ -73,8 +78,13 @@ func (o Options) status(w http.ResponseWriter, r *http.Request) {
 
 func (o Options) page(v view) *page {
 	now, shadow := o.Stats.Snapshot(), o.Stats.Shadow()
+	var chosen *tenantRow
+	if own := o.Stats.TenantSnapshot(v.Tenant); own != nil {
+		chosen = new(newTenantRow(own.Totals, v))
+		now.Account, now.Statements = own.Account, own.Statements
+	}
 	p := &page{
-		Snapshot: now, view: v, Links: v.links(),
+		Snapshot: now, view: v, Links: v.links(), Chosen: chosen,
 		Version: o.Version, Mode: o.Stats.Mode(), Address: o.Upstream,
 		Listening: o.Listening(), Reach: o.Reach.Latest(), Shadow: shadow,
 
@@ -83,7 +93,10 @@ func (o Options) page(v view) *page {
 		OutcomeRows: outcomeRows(now.Tally), BasisRows: basisRows(now.Tally),
 		PassedRows: reasonRows(now.Passed), PaidRows: reasonRows(now.Paid),
 	}
-	p.ReadsPlot, p.TimePlot = plots(o.Stats.History())
+	if chosen == nil {
+		p.ReadsPlot, p.TimePlot = plots(o.Stats.History())
+		p.TenantRows = tenantRows(now.Tenants, v)
+	}
 
 	statements := now.Statements
 	if v.BySaved {
@@ -95,7 +108,9 @@ func (o Options) page(v view) *page {
 		statements = statements[:min(len(statements), shownStatements)]
 	}
 	for _, s := range statements {
-		p.StatementRows = append(p.StatementRows, newStatementRow(s, shadow))
+		row := newStatementRow(s, shadow)
+		row.NamesTenant = p.TenantRows != nil
+		p.StatementRows = append(p.StatementRows, row)
 	}
 	return p
 }

@@ -56,7 +56,7 @@ type basisRow struct {
 var basisMeanings = map[stats.Basis]string{
 	stats.Compared:   "The same statement, timed directly",
 	stats.Forwarded:  "The fastest recent time that the same statement was forwarded",
-	stats.OtherScans: "The fastest recent scan by any statement of the same login",
+	stats.OtherScans: "The fastest recent scan by any statement of the same tenant",
 	stats.Unmeasured: "Nothing measured, so they are left out",
 }
 
@@ -110,6 +110,7 @@ type statementRow struct {
 	CauseRows      []reasonRow
 	Mismatched     uint64
 	DirectBasis    string // empty if the direct cost is unknown
+	NamesTenant    bool   // the reads may be several tenants', so the row says whose direct cost it gives
 }
 
 func newStatementRow(s stats.Statement, shadow bool) statementRow {

@@ -10,7 +10,7 @@ import (
 // otherLabel stands for a reason that is not given.
 const otherLabel = "other"
 
-// An Account holds the figures of many statements' reads: one login's, or the whole proxy's.
+// An Account holds the figures of many statements' reads: one login's, one tenant's or the whole proxy's.
 type Account struct {
 	Tally
 	Passed map[string]Histogram // the reads that Passed, by reason

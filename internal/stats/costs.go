@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -8,7 +9,7 @@ import (
 )
 
 const (
-	maxCosts = 8192 // pairs of a login and a statement
+	maxCosts = 16384 // pairs of a catalog and a statement
 	keptRuns = 8
 	// minScans is how many scans have to be timed before they stand for another statement's.
 	// Fewer may all have been cold, or slow for some other cause.
@@ -18,7 +19,7 @@ const (
 // A Basis says which measurements a direct cost rests on.
 type Basis uint8
 
-// The bases, best first. Each draws on the same login's reads only, as another may have another lake.
+// The bases, best first. Each draws on all logins of the same tenant, and on no other tenant, which has another lake.
 const (
 	// Compared is the mean of the statement's latest comparisons. In shadow mode it is the read's own.
 	// Under --verify it can be too high: the reads in between no longer keep the upstream warm.
@@ -70,18 +71,25 @@ func (r *runs) mean(basis Basis) Estimate {
 	return Estimate{basis, total / time.Duration(len(r.latest())), len(r.latest())}
 }
 
-// costs holds the direct runs of one statement by one login.
+// costs holds the direct runs of one statement on one catalog.
 type costs struct{ compared, forwarded runs }
 
 type costKey struct {
-	login     uint64 // its serial
+	catalog   catalogID
 	statement statementID
+}
+
+// A catalogID is a hash of a tenant's name and of one of its catalogs.
+type catalogID uint64
+
+func identifyCatalog(tenant, catalog string) catalogID {
+	return catalogID(maphash.Comparable(hashSeed, [2]string{tenant, catalog}))
 }
 
 // estimate learns what the read shows of direct costs, and returns its statement's.
 func (l *Login) estimate(read *Read, id statementID) Estimate {
-	key, table := costKey{l.serial, id}, l.recorder.costs
-	known, _ := table.Get(key)
+	key, table := costKey{l.catalog, id}, l.recorder.costs
+	known := table.get(l.tenant, key)
 	if timesDirectRun(read) {
 		if read.Scans && readsOnlyCatalog(read) {
 			l.scans.add(read.Direct)
@@ -89,7 +97,7 @@ func (l *Login) estimate(read *Read, id statementID) Estimate {
 		if read.Statement != "" { // those without a text have nothing in common
 			if known == nil {
 				known = new(costs)
-				table.Add(key, known)
+				table.add(l.tenant, key, known)
 			}
 			known.add(read)
 		}

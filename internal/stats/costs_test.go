@@ -55,10 +55,10 @@ func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			r := New("on", nil)
 			for _, read := range tc.before {
-				r.Login("etl").Read(read)
+				r.Login(etl).Read(read)
 			}
 			was := r.Snapshot()
-			r.Login("etl").Read(Read{Outcome: outcome.Probed, Statement: "a", Scans: true, Took: sec})
+			r.Login(etl).Read(Read{Outcome: outcome.Probed, Statement: "a", Scans: true, Took: sec})
 			now := r.Snapshot()
 			spedUp, slower := now.SpedUp[tc.basis]-was.SpedUp[tc.basis], now.Slower-was.Slower
 			if spedUp+slower != 1 || (slower == 1) != (tc.added > 0) || now.Saved-was.Saved != tc.saved || now.Added-was.Added != tc.added {
@@ -71,10 +71,10 @@ func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
 func TestScansStandOnlyForAStatementThatScans(t *testing.T) {
 	r := New("on", nil)
 	for range minScans {
-		r.Login("etl").Read(forwarded("b", "private_oids", sec))
+		r.Login(etl).Read(forwarded("b", "private_oids", sec))
 	}
-	r.Login("etl").Read(Read{Outcome: outcome.Listed, Statement: "columns"})
-	r.Login("other").Read(Read{Outcome: outcome.Listed, Statement: "b", Scans: true})
+	r.Login(etl).Read(Read{Outcome: outcome.Listed, Statement: "columns"})
+	r.Login(Client{ServerName: "other.test", Login: "etl"}).Read(Read{Outcome: outcome.Listed, Statement: "b", Scans: true})
 	if s := r.Snapshot(); s.SpedUp[Unmeasured] != 2 || s.SavedIsKnown() {
 		t.Errorf("got %+v", s.Tally)
 	}
@@ -82,7 +82,7 @@ func TestScansStandOnlyForAStatementThatScans(t *testing.T) {
 
 func TestADirectCostOutlastsItsStatementsRow(t *testing.T) {
 	r := New("on", nil)
-	login := r.Login("etl")
+	login := r.Login(etl)
 	login.Read(forwarded("a", "bypassed", sec))
 	for i := range 2 * maxStatements {
 		login.Read(forwarded(strconv.Itoa(i), "bypassed", time.Minute))
@@ -95,11 +95,11 @@ func TestADirectCostOutlastsItsStatementsRow(t *testing.T) {
 func TestShadowModePromisesWhatTheModeOnThenShows(t *testing.T) {
 	shadow, on := New("shadow", nil), New("on", nil)
 	for _, r := range []*Recorder{shadow, on} {
-		r.Login("etl").Read(Read{Outcome: outcome.Miss, Statement: "a", Scans: true, Took: 10 * sec, Direct: 9 * sec})
+		r.Login(etl).Read(Read{Outcome: outcome.Miss, Statement: "a", Scans: true, Took: 10 * sec, Direct: 9 * sec})
 	}
 	for range 5 {
-		shadow.Login("etl").Read(compared("a", 9*sec))
-		on.Login("etl").Read(Read{Outcome: outcome.Hit, Statement: "a", Scans: true, Took: sec})
+		shadow.Login(etl).Read(compared("a", 9*sec))
+		on.Login(etl).Read(Read{Outcome: outcome.Hit, Statement: "a", Scans: true, Took: sec})
 	}
 	for _, r := range []*Recorder{shadow, on} {
 		s, sample := r.Snapshot(), r.History()[0]
@@ -107,7 +107,7 @@ func TestShadowModePromisesWhatTheModeOnThenShows(t *testing.T) {
 			t.Errorf("mode %s: %+v, %+v", r.mode, s, sample)
 		}
 	}
-	rows := shadow.Login("etl").Rows()
+	rows := shadow.Login(etl).Rows()
 	for _, want := range [][2]string{{"read_seconds", "60.000"}, {"saved_seconds", "0.000"}, {"shadow_saved_seconds", "40.000"}, {"compared_agree", "5"}} {
 		if !slices.Contains(rows, want) {
 			t.Errorf("no %v in %v", want, rows)

@@ -11,34 +11,61 @@ import (
 	"github.com/catproxy/catproxy/internal/outcome"
 )
 
-// maxLogins bounds the logins remembered. The one that connected longest ago is forgotten first: its open
-// connections count on, and its next connection starts from zero. Logins never share counters.
+// maxLogins bounds the logins remembered. The tenant with the most logins forgets the one that connected longest ago.
+// That login's open connections count on, and its next connection starts from zero. Logins never share counters.
 const maxLogins = 4096
+
+// A Client says whose connection is counted.
+type Client struct {
+	// ServerName is the TLS server name that the upstream got, if any. It names the tenant.
+	ServerName string
+	// Catalog tells a tenant's catalogs apart, if it has several. They share no direct costs.
+	Catalog string
+	// Login is equal for the connections of one login, and appears in no output.
+	Login string
+}
 
 // A Login holds the figures of one login, over all its connections.
 type Login struct {
 	recorder *Recorder
-	serial   uint64
+	tenant   *tenant
 	account  Account
-	scans    runs // of any statement
+	catalog  catalogID
+	scans    *runs // of any statement
 }
 
-// Login returns the counters of the login with the given opaque id. Call it only once the upstream has accepted the
-// login, or failed attempts could push real ones out.
-func (r *Recorder) Login(id string) *Login {
-	key := sha256.Sum256([]byte(id)) // clients choose the names in an id, and their length
+// Login counts a new connection, until [Login.Close], and returns the counters of its login. Call it only once the
+// upstream has accepted the login, or made-up names could push real ones out and take their labels.
+func (r *Recorder) Login(client Client) *Login {
+	name := TenantName(client.ServerName)
+	catalog := identifyCatalog(name, client.Catalog)
+	key := sha256.Sum256([]byte(name + "\x00" + client.Login)) // clients choose these names, and their length
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	login, ok := r.logins.Get(key)
-	if !ok {
-		r.lastLogin++
-		login = &Login{recorder: r, serial: r.lastLogin, account: newAccount()}
-		r.logins.Add(key, login)
+	t := r.admitTenant(name)
+	t.open++
+	login := r.logins.get(t, key)
+	if login != nil {
+		return login
 	}
+	login = &Login{recorder: r, tenant: t, account: newAccount(), catalog: catalog, scans: &t.scans}
+	if t.name == OtherTenants {
+		login.scans = new(runs) // One tenant's scans say nothing of another's.
+	}
+	r.logins.add(t, key, login)
 	return login
 }
 
-// Read records one catalog read, for the login, its statement and the whole proxy.
+// Close records the end of one of the login's connections.
+func (l *Login) Close() {
+	l.recorder.mu.Lock()
+	defer l.recorder.mu.Unlock()
+	l.tenant.open--
+	l.tenant.lastClosed = time.Now()
+}
+
+// Read records one catalog read, for the login, its tenant, its statement and the whole proxy.
 func (l *Login) Read(read Read) {
 	if read.Outcome.Forwards() && read.Direct == 0 {
 		read.Direct = read.Took
@@ -51,8 +78,9 @@ func (l *Login) Read(read Read) {
 	direct := l.estimate(&read, id)
 	rated := rate(&read, r.Shadow(), direct)
 	l.account.add(rated)
+	l.tenant.add(id, rated, direct)
 	r.account.add(rated)
-	r.statements.add(id, rated, direct)
+	r.statements.add(id, rated, direct, l.tenant.name)
 }
 
 // Overhead records time that catproxy's own statements have taken outside any read.
@@ -60,6 +88,7 @@ func (l *Login) Overhead(took time.Duration) {
 	l.recorder.mu.Lock()
 	defer l.recorder.mu.Unlock()
 	l.account.Added.add(took)
+	l.tenant.account.Added.add(took)
 	l.recorder.account.Added.add(took)
 }
 

@@ -29,7 +29,7 @@ type metrics struct {
 // Registry returns a new registry with the recorder's metrics and those of the Go runtime and the process.
 func (r *Recorder) Registry() *prometheus.Registry {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(r.metrics.registry, readCollector{r}, gaugeCollector(r.gauges))
+	registry.MustRegister(r.metrics.registry, readCollector{r}, tenantCollector{r}, gaugeCollector(r.gauges))
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return registry
 }

@@ -1,19 +1,17 @@
 // Package stats counts what catproxy does, for Prometheus, the status page and SHOW catproxy.stats.
 //
-// Recording a read takes one short lock and, for a statement already seen, allocates nothing. Statements, costs, logins
-// and history are bounded, and callers give only constants as reasons and purposes. A login's id appears in no output,
-// and its rows hold only its own figures.
+// Recording a read takes one short lock and, for a statement already seen, allocates nothing. Tenants, statements,
+// costs, logins and history are bounded, and callers give only constants as reasons and purposes. No tenant can push
+// out the figures of one that has fewer. A login's id appears in no output, and its rows hold only its own figures.
 //
-// Each read is rated once, and that rating goes into the tallies of its login, its statement and the proxy, so all
-// three tell one story. Time counts as saved only against a direct cost that was measured: see [Basis].
+// Each read is rated once, and that rating goes into the tallies of its login, its tenant, its statement and the
+// proxy, so all tell one story. Time counts as saved only against a direct cost that was measured: see [Basis].
 package stats
 
 import (
 	"crypto/sha256"
 	"sync"
 	"time"
-
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
 // A Recorder holds the figures of one proxy. It is safe for concurrent use.
@@ -23,13 +21,13 @@ type Recorder struct {
 	started time.Time
 	metrics *metrics
 
-	mu         sync.Mutex // also guards every Login
+	mu         sync.Mutex // also guards every tenant and every Login
 	account    Account
-	statements statementTable
-	costs      *simplelru.LRU[costKey, *costs]
+	statements *statementTable
 	history    []Sample
-	logins     *simplelru.LRU[[sha256.Size]byte, *Login]
-	lastLogin  uint64
+	tenants    map[string]*tenant // by name
+	logins     *fairLRU[[sha256.Size]byte, *Login]
+	costs      *fairLRU[costKey, *costs]
 }
 
 // New returns an empty Recorder for a proxy in the given mode: "on", "shadow" or "off". gauges may be nil. It is
@@ -38,11 +36,14 @@ func New(mode string, gauges func() Gauges) *Recorder {
 	if gauges == nil {
 		gauges = func() Gauges { return Gauges{} }
 	}
-	r := &Recorder{mode: mode, gauges: gauges, started: time.Now(), metrics: newMetrics(), account: newAccount()}
-	// These fail only for a size below 1.
-	r.logins, _ = simplelru.NewLRU[[sha256.Size]byte, *Login](maxLogins, nil)
-	r.costs, _ = simplelru.NewLRU[costKey, *costs](maxCosts, nil)
-	return r
+	return &Recorder{
+		mode: mode, gauges: gauges, started: time.Now(), metrics: newMetrics(),
+		account:    newAccount(),
+		statements: newStatementTable(maxStatements, maxText),
+		tenants:    map[string]*tenant{},
+		logins:     newFairLRU[[sha256.Size]byte, *Login](maxLogins),
+		costs:      newFairLRU[costKey, *costs](maxCosts),
+	}
 }
 
 // Mode returns the proxy's mode.

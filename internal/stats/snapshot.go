@@ -18,6 +18,7 @@ type Snapshot struct {
 	Refused, Uncached    map[string]uint64    // by reason
 	Own                  map[string]Histogram // by purpose
 	Statements           []Statement          // the one that clients waited for longest first
+	Tenants              []Tenant             // in the same order
 }
 
 // Snapshot returns the figures as they stand.
@@ -31,9 +32,40 @@ func (r *Recorder) Snapshot() *Snapshot {
 	r.mu.Lock()
 	s.Account, s.Statements = r.account.clone(), r.statements.clone()
 	r.mu.Unlock()
+	sortByWait(s.Statements)
 
-	slices.SortStableFunc(s.Statements, func(a, b Statement) int { return cmp.Compare(b.Took(), a.Took()) })
+	s.Tenants = r.tenantTotals()
+	slices.SortFunc(s.Tenants, func(a, b Tenant) int {
+		return cmp.Or(cmp.Compare(b.Took(), a.Took()), cmp.Compare(a.Name, b.Name))
+	})
 	return s
+}
+
+// A TenantSnapshot is a copy of one tenant's figures at one moment.
+type TenantSnapshot struct {
+	Totals Tenant
+	Account
+	Statements []Statement // the one that clients waited for longest first
+}
+
+// TenantSnapshot returns the figures of the tenant with this name, or nil if there is none.
+func (r *Recorder) TenantSnapshot(name string) *TenantSnapshot {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := r.tenants[name]
+	if t == nil {
+		return nil
+	}
+	s := &TenantSnapshot{Totals: t.totals(), Account: t.account.clone(), Statements: t.statements.clone()}
+	for i := range s.Statements {
+		r.statements.complete(&s.Statements[i])
+	}
+	sortByWait(s.Statements)
+	return s
+}
+
+func sortByWait(statements []Statement) {
+	slices.SortStableFunc(statements, func(a, b Statement) int { return cmp.Compare(b.Took(), a.Took()) })
 }
 
 // read returns a copy of one of the recorder's accounts.

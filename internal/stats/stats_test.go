@@ -23,6 +23,8 @@ import (
 //go:embed testdata/released_metrics.txt
 var releasedMetrics string
 
+var etl = Client{Login: "etl"}
+
 func scrape(t *testing.T, r *Recorder) string {
 	t.Helper()
 	w := httptest.NewRecorder()
@@ -37,7 +39,7 @@ func TestMetrics(t *testing.T) {
 	r := New("on", func() Gauges {
 		return Gauges{CacheBytes: 10, Generation: 7, GenerationAge: time.Second, HasGeneration: true, Invalidations: 3, Watcher: "down", Upstream: "up"}
 	})
-	login := r.Login("private_login")
+	login := r.Login(Client{Login: "private_login"})
 	login.Read(Read{Outcome: outcome.Hit, Statement: "SELECT private_column", Scans: true, Took: time.Hour, Direct: 2 * time.Second, Verdict: outcome.Mismatch})
 	login.Read(Read{Outcome: outcome.Hit, Statement: "SELECT private_column", Scans: true, Took: time.Millisecond})
 	login.Read(Read{Outcome: outcome.Passed, WhyUncached: "bypass", Scans: true, WhyScanned: "may_fail", Took: 3 * time.Second})
@@ -94,7 +96,7 @@ func TestMetrics(t *testing.T) {
 // is a line of the metrics page without its value. More may be added.
 func TestReleasedMetricsKeepTheirNamesLabelsTypesAndBuckets(t *testing.T) {
 	r := New("on", func() Gauges { return Gauges{HasGeneration: true, Watcher: "up"} })
-	r.Login("etl").Read(Read{Outcome: outcome.Passed, WhyUncached: "bypassed"})
+	r.Login(etl).Read(Read{Outcome: outcome.Passed, WhyUncached: "bypassed"})
 	r.Own("probe", time.Second)
 	r.Refused("plaintext")
 	r.Uncached("private_state")
@@ -115,7 +117,7 @@ func TestReleasedMetricsKeepTheirNamesLabelsTypesAndBuckets(t *testing.T) {
 
 func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
 	r := New("on", nil)
-	r.Login("etl").Read(Read{Outcome: outcome.Passed, Statement: "s", WhyUncached: "bypassed", Scans: true, WhyScanned: "bypassed", Took: time.Second})
+	r.Login(etl).Read(Read{Outcome: outcome.Passed, Statement: "s", WhyUncached: "bypassed", Scans: true, WhyScanned: "bypassed", Took: time.Second})
 	r.Own("probe", time.Second)
 	r.Own("probe", 3*time.Second)
 	r.Opened()
@@ -137,7 +139,9 @@ func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
 		Uptime:   got.Uptime,
 		Statements: []Statement{{
 			ID: uint64(identify("s")), Text: "s", Tally: tally, Causes: map[string]Cause{"bypassed": {Reads: 1}}, Direct: Estimate{Forwarded, time.Second, 1},
+			TimedOn: UnnamedTenant,
 		}},
+		Tenants: []Tenant{{Name: UnnamedTenant, Tally: tally, Slow: 1, Open: 1}},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
@@ -146,9 +150,10 @@ func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
 
 func TestRowsHoldOnlyTheLoginsOwnFigures(t *testing.T) {
 	r := New("on", func() Gauges { return Gauges{CacheEntries: 99} })
-	r.Login("bob").Read(Read{Outcome: outcome.Passed, Statement: "s", WhyUncached: "after_ddl", Took: time.Hour})
-	r.Login("alice").Read(Read{Outcome: outcome.Hit, Statement: "s", Scans: true, Took: time.Millisecond})
-	r.Login("alice").Read(Read{Outcome: outcome.Passed, WhyUncached: "bypass"})
+	r.Login(Client{ServerName: "bob.test", Login: "bob"}).Read(Read{Outcome: outcome.Passed, Statement: "s", WhyUncached: "after_ddl", Took: time.Hour})
+	r.Login(Client{Login: "carol"}).Read(Read{Outcome: outcome.Passed, Statement: "t", WhyUncached: "after_ddl"})
+	r.Login(Client{Login: "alice"}).Read(Read{Outcome: outcome.Hit, Statement: "s", Scans: true, Took: time.Millisecond})
+	r.Login(Client{Login: "alice"}).Read(Read{Outcome: outcome.Passed, WhyUncached: "bypass"})
 	want := [][2]string{
 		{"reads", "2"}, {"reads_hit", "1"}, {"reads_probed", "0"}, {"reads_listed", "0"}, {"reads_miss", "0"},
 		{"reads_passed", "1"}, {"reads_light", "0"}, {"hit_rate", "0.500"}, {"read_seconds", "0.001"}, {"saved_seconds", "NaN"},
@@ -157,20 +162,20 @@ func TestRowsHoldOnlyTheLoginsOwnFigures(t *testing.T) {
 		{"scans_avoided", "1"}, {"scans_paid", "0"}, {"compared_agree", "0"}, {"compared_stale", "0"}, {"compared_mismatch", "0"},
 		{"passed_bypass", "1"},
 	}
-	if got := r.Login("alice").Rows(); !slices.Equal(got, want) {
+	if got := r.Login(Client{Login: "alice"}).Rows(); !slices.Equal(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)
 	}
 }
 
 func TestEverythingIsBoundedAndNothingLost(t *testing.T) {
-	const workers, each = 4, maxLogins
+	const workers, each = 5, maxLogins
 	r := New("on", nil)
 	var wg sync.WaitGroup
 	for worker := range workers {
 		wg.Go(func() {
 			for i := range each {
 				name := fmt.Sprintf("n%d_%d", worker, i)
-				login := r.Login(name)
+				login := r.Login(Client{Login: name})
 				login.Read(Read{Outcome: outcome.Passed, WhyUncached: name, Statement: name, Took: 1})
 				if reads := login.Rows()[0][1]; reads != "1" {
 					t.Errorf("%s sees %s reads", name, reads)
@@ -192,8 +197,8 @@ func TestEverythingIsBoundedAndNothingLost(t *testing.T) {
 		name      string
 		got, want int
 	}{
-		{"logins", r.logins.Len(), maxLogins},
-		{"costs", r.costs.Len(), maxCosts},
+		{"logins", r.logins.size, maxLogins},
+		{"costs", r.costs.size, maxCosts},
 		{"statements", len(s.Statements), maxStatements},
 		{"reads", int(s.Reads()), workers * each},
 		{"reads by reason", int(passed), workers * each},
@@ -206,7 +211,7 @@ func TestEverythingIsBoundedAndNothingLost(t *testing.T) {
 
 func TestCostliestStatementsOutlastAFloodOfOthers(t *testing.T) {
 	r := New("on", nil)
-	login := r.Login("etl")
+	login := r.Login(etl)
 	login.Read(Read{Outcome: outcome.Miss, Statement: "slow upstream", Took: time.Minute})
 	for i := range 10 * maxStatements {
 		login.Read(Read{Outcome: outcome.Hit, Statement: strconv.Itoa(i), Took: 10 * time.Millisecond})
@@ -221,7 +226,7 @@ func TestCostliestStatementsOutlastAFloodOfOthers(t *testing.T) {
 
 func TestRecordingDoesNotAllocate(t *testing.T) {
 	r := New("on", nil)
-	login, long := r.Login("etl"), strings.Repeat("x", 60<<10)
+	login, long := r.Login(etl), strings.Repeat("x", 60<<10)
 	if n := testing.AllocsPerRun(100, func() {
 		login.Read(Read{Outcome: outcome.Hit, Statement: "SELECT $1"})
 		login.Read(Read{Outcome: outcome.Passed, WhyUncached: "bypass", Statement: long, Scans: true, Took: 1})
@@ -236,8 +241,8 @@ func TestHistoryKeepsTheLastHour(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 90*time.Minute+time.Second)
 		defer cancel()
 		r.Run(ctx)
-		r.Login("etl").Read(Read{Outcome: outcome.Miss, Statement: "s", Took: 3 * time.Second})
-		r.Login("etl").Read(Read{Outcome: outcome.Listed, Statement: "s", Took: time.Second})
+		r.Login(etl).Read(Read{Outcome: outcome.Miss, Statement: "s", Took: 3 * time.Second})
+		r.Login(etl).Read(Read{Outcome: outcome.Listed, Statement: "s", Took: time.Second})
 
 		history := r.History()
 		if !slices.IsSortedFunc(history, func(a, b Sample) int { return a.At.Compare(b.At) }) {
@@ -253,7 +258,7 @@ func TestHistoryKeepsTheLastHour(t *testing.T) {
 }
 
 func BenchmarkRead(b *testing.B) {
-	login := New("on", nil).Login("etl")
+	login := New("on", nil).Login(etl)
 	read := Read{Outcome: outcome.Hit, Statement: strings.Repeat("x", 150), Took: 20 * time.Microsecond}
 	b.ReportAllocs()
 	for b.Loop() {

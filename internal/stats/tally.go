@@ -15,7 +15,7 @@ func (s *Seconds) add(d time.Duration) { *s += Seconds(seconds(d)) }
 // seconds counts a negative duration as none, since a counter must not go down.
 func seconds(d time.Duration) float64 { return max(d, 0).Seconds() }
 
-// A Tally sums up some reads: the proxy's, one login's or one statement's. In shadow mode,
+// A Tally sums up some reads: the proxy's, or those of one tenant, login or statement. In shadow mode,
 // SpedUp and the fields after it say what would have been with the mode on.
 type Tally struct {
 	Outcomes [len(outcome.All)]uint64          // by Outcome

@@ -7,6 +7,7 @@ package upstream
 
 import (
 	"errors"
+	"net"
 	"slices"
 	"sync/atomic"
 
@@ -63,6 +64,16 @@ func (t *Target) String() string {
 	config := t.config.Load()
 	_, address := pgconn.NetworkAddress(config.Host, config.Port)
 	return address
+}
+
+// ServerName returns the TLS server name that [Target.Dial] sends if it is given none. That is the DSN's host,
+// unless it is an IP address or the link has no TLS.
+func (t *Target) ServerName() string {
+	link := t.config.Load().TLSConfig
+	if link == nil || net.ParseIP(link.ServerName) != nil {
+		return ""
+	}
+	return link.ServerName
 }
 
 // Config returns a copy of the whole configuration, credentials included.

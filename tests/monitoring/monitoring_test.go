@@ -68,7 +68,7 @@ func panelQueries(t *testing.T) (queries []string) {
 func exported(t *testing.T) model.Vector {
 	t.Helper()
 	r := stats.New("on", func() stats.Gauges { return stats.Gauges{HasGeneration: true, Watcher: "up", Upstream: "up"} })
-	r.Login("etl").Read(stats.Read{Outcome: outcome.Passed, WhyUncached: "bypassed", Scans: true})
+	r.Login(stats.Client{Login: "etl"}).Read(stats.Read{Outcome: outcome.Passed, WhyUncached: "bypassed", Scans: true})
 	r.Own("probe", time.Second)
 	r.Refused("too_many_connections")
 	r.Uncached("private_state")
