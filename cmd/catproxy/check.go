@@ -35,8 +35,8 @@ func check(ctx context.Context, cfg *config.Config, stdout io.Writer) error {
 	login := cfg.Upstream.Config()
 	conn, err := cfg.Upstream.Login(ctx, cfg.Tenant)
 	if err != nil {
-		const hint = "check takes the user, password and database from --upstream or PGUSER, PGPASSWORD and PGDATABASE, " +
-			"and the tenant from --tenant or the DSN's host"
+		const hint = "check takes the user, password and database from --upstream or " +
+			"PGUSER, PGPASSWORD and PGDATABASE, and the tenant from --tenant or the DSN's host"
 		if server, ok := errors.AsType[*pgconn.PgError](err); ok {
 			err = fmt.Errorf("%w; %s", server, hint)
 		} else if errors.Is(err, upstream.ErrNoPassword) {

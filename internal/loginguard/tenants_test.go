@@ -113,7 +113,8 @@ func TestMemoryIsBoundedWhateverClientsMakeUp(t *testing.T) {
 	}
 	h := u.guard.history
 	for name, size := range map[string]int{
-		"passwords": h.passwords.Len(), "failures": h.failures.Len(), "guesses": h.guesses.Len(), "hosts": h.hosts.Len(),
+		"passwords": h.passwords.Len(), "failures": h.failures.Len(),
+		"guesses": h.guesses.Len(), "hosts": h.hosts.Len(),
 	} {
 		if size != maxRemembered {
 			t.Errorf("%d %s, want %d", size, name, maxRemembered)

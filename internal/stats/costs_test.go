@@ -74,7 +74,8 @@ func TestScansStandOnlyForAStatementThatScans(t *testing.T) {
 		r.Login(etl).Read(forwarded("b", "private_oids", sec))
 	}
 	r.Login(etl).Read(Read{Outcome: outcome.Listed, Statement: "columns"})
-	r.Login(Client{ServerName: "other.test", Login: "etl"}).Read(Read{Outcome: outcome.Listed, Statement: "b", Scans: true})
+	stranger := r.Login(Client{ServerName: "other.test", Login: "etl"})
+	stranger.Read(Read{Outcome: outcome.Listed, Statement: "b", Scans: true})
 	if s := r.Snapshot(); s.SpedUp[Unmeasured] != 2 || s.SavedIsKnown() {
 		t.Errorf("got %+v", s.Tally)
 	}

@@ -90,7 +90,9 @@ func (t *statementTable) admit(id statementID, text string) int {
 	}
 	causes := t.entries[slot].Causes
 	clear(causes)
-	t.entries[slot] = Statement{ID: uint64(id), Text: text, Cut: cut, Causes: causes, Direct: Estimate{Basis: Unmeasured}}
+	t.entries[slot] = Statement{
+		ID: uint64(id), Text: text, Cut: cut, Causes: causes, Direct: Estimate{Basis: Unmeasured},
+	}
 	return slot
 }
 

@@ -117,7 +117,10 @@ func TestReleasedMetricsKeepTheirNamesLabelsTypesAndBuckets(t *testing.T) {
 
 func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
 	r := New("on", nil)
-	r.Login(etl).Read(Read{Outcome: outcome.Passed, Statement: "s", WhyUncached: "bypassed", Scans: true, WhyScanned: "bypassed", Took: time.Second})
+	r.Login(etl).Read(Read{
+		Outcome: outcome.Passed, Statement: "s", WhyUncached: "bypassed", Scans: true, WhyScanned: "bypassed",
+		Took: time.Second,
+	})
 	r.Own("probe", time.Second)
 	r.Own("probe", 3*time.Second)
 	r.Opened()
@@ -150,10 +153,11 @@ func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
 
 func TestRowsHoldOnlyTheLoginsOwnFigures(t *testing.T) {
 	r := New("on", func() Gauges { return Gauges{CacheEntries: 99} })
-	r.Login(Client{ServerName: "bob.test", Login: "bob"}).Read(Read{Outcome: outcome.Passed, Statement: "s", WhyUncached: "after_ddl", Took: time.Hour})
+	alice, bob := Client{Login: "alice"}, Client{ServerName: "bob.test", Login: "bob"}
+	r.Login(bob).Read(Read{Outcome: outcome.Passed, Statement: "s", WhyUncached: "after_ddl", Took: time.Hour})
 	r.Login(Client{Login: "carol"}).Read(Read{Outcome: outcome.Passed, Statement: "t", WhyUncached: "after_ddl"})
-	r.Login(Client{Login: "alice"}).Read(Read{Outcome: outcome.Hit, Statement: "s", Scans: true, Took: time.Millisecond})
-	r.Login(Client{Login: "alice"}).Read(Read{Outcome: outcome.Passed, WhyUncached: "bypass"})
+	r.Login(alice).Read(Read{Outcome: outcome.Hit, Statement: "s", Scans: true, Took: time.Millisecond})
+	r.Login(alice).Read(Read{Outcome: outcome.Passed, WhyUncached: "bypass"})
 	want := [][2]string{
 		{"reads", "2"}, {"reads_hit", "1"}, {"reads_probed", "0"}, {"reads_listed", "0"}, {"reads_miss", "0"},
 		{"reads_passed", "1"}, {"reads_light", "0"}, {"hit_rate", "0.500"}, {"read_seconds", "0.001"}, {"saved_seconds", "NaN"},
@@ -162,7 +166,7 @@ func TestRowsHoldOnlyTheLoginsOwnFigures(t *testing.T) {
 		{"scans_avoided", "1"}, {"scans_paid", "0"}, {"compared_agree", "0"}, {"compared_stale", "0"}, {"compared_mismatch", "0"},
 		{"passed_bypass", "1"},
 	}
-	if got := r.Login(Client{Login: "alice"}).Rows(); !slices.Equal(got, want) {
+	if got := r.Login(alice).Rows(); !slices.Equal(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)
 	}
 }

@@ -49,7 +49,7 @@ func TestTenantName(t *testing.T) {
 	} {
 		got := TenantName(serverName)
 		if !strings.HasPrefix(got, want) || len(got) > 100 || seen[got] {
-			t.Errorf("%.50q has the name %.200s, want a short one of its own that begins with %s", serverName, got, want)
+			t.Errorf("%.50q has the name %.200s, want a short, unique one that begins with %s", serverName, got, want)
 		}
 		seen[got] = true
 	}

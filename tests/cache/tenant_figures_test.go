@@ -108,7 +108,9 @@ func TestAClientWithoutAServerNameBelongsToTheTenantOfTheDSN(t *testing.T) {
 
 func TestTheWarningOfAnotherLakeNamesTheTenant(t *testing.T) {
 	rig.Parallel(t)
-	up := harness.NewTestServer(t, duckserver.Config{MirrorDSN: harness.NewDatabase(t).DSN(), Tenants: []string{"b.test"}})
+	up := harness.NewTestServer(t, duckserver.Config{
+		MirrorDSN: harness.NewDatabase(t).DSN(), Tenants: []string{"b.test"},
+	})
 	r := watching(rig.NewLake(t, up), up.CatalogDSN)
 	awaitWatcher(r, r.ConnectTo(underServerName(r.Proxy.Endpoint, "a.test"))) // It gets the lake of --catalog-dsn.
 
