@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"cmp"
 	"log/slog"
 
@@ -40,9 +41,10 @@ type Conn struct {
 	duckgres *duckgresConn
 	postgres *postgresConn
 
-	// normalized and read spare each statement an allocation.
-	normalized []byte
-	read       request.Read
+	// last is the latest short text that has been planned. Clients often send the same one again.
+	last route.Text
+	// read spares each question an allocation.
+	read request.Read
 }
 
 // parts are what the steps for either upstream work with.
@@ -80,11 +82,26 @@ func (s *Service) NewConn(id Identity, traits *dialect.Traits, link runner.Link,
 // PlanOf returns the plan of SQL that mentions the catalog. It also says why the answer is never cached,
 // if it is not, and whether the session should ask [Conn.Decide] about the statement.
 func (c *Conn) PlanOf(sql []byte, effect rewrite.Effect) (plan *planner.Plan, whyUncached reason.Reason, asks bool) {
-	text := route.Text{SQL: sql, Effect: effect}
-	c.normalized, text.Bypass = rewrite.Normalize(c.normalized[:0], sql)
-	text.Plan = c.service.plans.of(string(c.normalized))
+	text := c.textOf(sql, effect)
 	whyUncached, asks = text.Judge(&c.service.flags, c.traits)
 	return text.Plan, whyUncached, asks
+}
+
+// longestKeptText bounds the memory that an idle connection spends on its last text.
+const longestKeptText = 4 << 10
+
+func (c *Conn) textOf(sql []byte, effect rewrite.Effect) route.Text {
+	if c.last.Plan != nil && c.last.Effect == effect && bytes.Equal(c.last.SQL, sql) {
+		return c.last
+	}
+	normalized, bypass := rewrite.Normalize(make([]byte, 0, len(sql)), sql)
+	text := route.Text{SQL: sql, Plan: c.service.plans.of(string(normalized)), Effect: effect, Bypass: bypass}
+	if len(sql) <= longestKeptText {
+		buffer := c.last.SQL[:0]
+		c.last = text
+		c.last.SQL = append(buffer, sql...)
+	}
+	return text
 }
 
 // Decide says what is to become of a question. It may run statements over the link.

@@ -31,7 +31,7 @@ const (
 // A World is a catalog.Service with a clock, and the lake that its clients' links report.
 type World struct {
 	*catalog.Service
-	t   *testing.T
+	t   testing.TB
 	Now time.Time
 
 	// Snapshots from Oldest to Newest exist. Each has a schema version of its own.
@@ -51,7 +51,7 @@ type World struct {
 }
 
 // NewWorld returns a World whose lake has 1,000 tables. It sets opts.Cache.
-func NewWorld(t *testing.T, opts catalog.Options) *World {
+func NewWorld(t testing.TB, opts catalog.Options) *World {
 	w := &World{t: t, Now: time.Unix(1, 0), Oldest: 1, Newest: 1, TableCount: 1000}
 	opts.Probe = cmp.Or(opts.Probe, facts.ProbeAuto)
 	opts.Cache = snapshotcache.Options{

@@ -4,6 +4,7 @@ import (
 	"github.com/catproxy/catproxy/internal/catalog/facts"
 	"github.com/catproxy/catproxy/internal/catalog/request"
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
@@ -22,13 +23,17 @@ func (c *Conn) observe(r *request.Read, can *facts.Abilities, how observing) fac
 	if err != nil {
 		return facts.Without[facts.Observation](facts.Failed)
 	}
-	pin, generation := c.findVersion(r, can, how.afresh, check)
+	survey := c.worker.survey
+	readFootprint := facts.FootprintOf(r, can, survey)
+	pin, generation := c.findVersion(r, can, readFootprint, how.afresh, check)
 	if err := c.finishWorkerCheck(r, check); err != nil {
 		return facts.Without[facts.Observation](facts.Failed)
 	}
+	if c.worker.survey != survey {
+		survey = c.worker.survey
+		readFootprint = facts.FootprintOf(r, can, survey)
+	}
 
-	survey := c.worker.survey
-	readFootprint := facts.FootprintOf(r, can, survey)
 	since := generation
 	if how.followsChanges {
 		since = c.findSince(r, can, generation, readFootprint)
@@ -56,7 +61,7 @@ func (c *Conn) ObserveAfresh(r *request.Read) facts.Fact[facts.Observation] {
 // findVersion returns the version of the lake that a read sees. Both results are zero if that cannot be
 // told, or does not matter.
 func (c *Conn) findVersion(
-	r *request.Read, can *facts.Abilities, afresh bool, check *workerCheck,
+	r *request.Read, can *facts.Abilities, readFootprint footprint.Read, afresh bool, check *workerCheck,
 ) (ducklake.Pin, snapshotcache.Generation) {
 	switch {
 	case c.run.InTransaction():
@@ -67,7 +72,7 @@ func (c *Conn) findVersion(
 	case r.UsesOIDs() && r.WhyUncached == "":
 		return c.findLoaded(r, can, check)
 	}
-	generation := c.findNewest(r, can, afresh, check)
+	generation := c.findNewest(r, can, readFootprint, afresh, check)
 	snapshot, _ := generation.Snapshot()
 	return ducklake.Pin{Snapshot: snapshot}, generation
 }

@@ -32,9 +32,8 @@ type confirmation struct {
 // findNewest returns the generation for a read outside a transaction. If the lake's version cannot be had,
 // that is a generation which only counts DDL. While DDL is under way, it is then the zero Generation.
 func (c *Conn) findNewest(
-	r *request.Read, can *facts.Abilities, afresh bool, check *workerCheck,
+	r *request.Read, can *facts.Abilities, readFootprint footprint.Read, afresh bool, check *workerCheck,
 ) snapshotcache.Generation {
-	readFootprint := facts.FootprintOf(r, can, c.worker.survey)
 	if !afresh && !c.wantsProof() {
 		if generation, holds := c.stillHolds(&c.snapshots.pinned, readFootprint); holds {
 			return generation
