@@ -33,7 +33,7 @@ func newSessionRelay(c *conn, id catalog.Identity, traits *dialect.Traits, statu
 	r.machine = session.New(session.Config{
 		Traits: traits, Status: status, Options: id.Options, Catalog: r.catalog, Now: time.Now, Passed: r.countUnasked,
 		StatsQuery:    func() string { return statsQuery(r.figures) },
-		MaxStatements: server.config.MaxPreparedStatements, NeverRefuse: server.config.Mode == ModeShadow,
+		MaxStatements: server.config.MaxPreparedStatements, PassOverLimit: server.config.Mode == ModeShadow,
 	})
 	return r
 }

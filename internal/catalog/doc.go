@@ -24,6 +24,5 @@
 //     reaches the client. Here, any other trouble only means the next way, and finally Forward.
 //   - No statement moves the session to a worker that the client's own statements would not have got it.
 //   - An answer is stored only in the place in which it is known to have been read.
-//   - A function whose name begins with find, note or ask may run a statement. One that is named like a
-//     question does not.
+//   - A function that is named like a question, such as mayProbe or isPaused, runs no statement.
 package catalog

@@ -30,9 +30,8 @@ func (c *duckgresConn) foresee(r *request.Read) Decision {
 	if !can.IsKnown() {
 		return Decision{Report: untried(r.Scans)}
 	}
-	rehearsals := c.knowledge.Rehearsals()
 	assumed := facts.Usual(r, &c.service.flags, can.Value, c.knowledge.CountedSize())
-	if survey := assumed.Seen.Value.Survey; survey.IsKnown() && rehearsals.LacksLight {
+	if survey := assumed.Seen.Value.Survey; survey.IsKnown() && c.knowledge.Rehearsals().LacksLight {
 		survey.Value.AllowsLight = false
 	}
 	rt := route.Choose(r, assumed)
@@ -48,7 +47,7 @@ func (c *duckgresConn) foresee(r *request.Read) Decision {
 		if reply.Err != nil {
 			return afterError(report, reply.Err)
 		}
-		return c.foreseenReport(&rt, &rehearsals, reply.Result)
+		return c.foreseenReport(&rt, reply.Result)
 	}
 	return Decision{
 		Report:      outcome.Report{Scans: r.Scans},
@@ -58,7 +57,8 @@ func (c *duckgresConn) foresee(r *request.Read) Decision {
 }
 
 // foreseenReport returns the report that mode on would give of a read that has had some result.
-func (c *duckgresConn) foreseenReport(rt *route.Route, costs *knowledge.Rehearsals, result *wire.Result) outcome.Report {
+func (c *duckgresConn) foreseenReport(rt *route.Route, result *wire.Result) outcome.Report {
+	costs := c.knowledge.Rehearsals()
 	report := outcome.Report{WhyUncached: rt.WhyUncached, Scans: rt.Read.Scans}
 	var cost time.Duration
 	switch {
@@ -68,7 +68,7 @@ func (c *duckgresConn) foreseenReport(rt *route.Route, costs *knowledge.Rehearsa
 		report.Outcome = outcome.Listed
 	case rt.FirstWay() != route.NoWay:
 		report.Outcome = rt.FirstWay().Outcome()
-		cost = costOfFirstWay(rt, costs)
+		cost = costOfFirstWay(rt, &costs)
 	default:
 		report = rt.Forwarded()
 		if report.WhyUncached == "" {

@@ -117,7 +117,7 @@ func namesIn(queries []string) []string {
 }
 
 // MayHaveView reports whether the lake may have a view with one of the names. They must be sorted and in lower
-// case, as in [planner.Reach.Others].
+// case, as in [planner.Reach.UserRelations].
 func (a *Audit) MayHaveView(names []string) bool {
 	if a.Incomplete {
 		return true

@@ -26,8 +26,8 @@ type Survey struct {
 	InMemory []MemoryRelation
 	// HasLeftovers is set if InMemory has a table or view that does not look like one of duckgres's own.
 	HasLeftovers bool
-	// LeftViews is set if InMemory has a view that does not look like one of duckgres's own.
-	LeftViews bool
+	// HasLeftoverViews is set if InMemory has a view that does not look like one of duckgres's own.
+	HasLeftoverViews bool
 	// Attached is set if the instance has a database attached other than the lake and its metadata. The survey does not
 	// list such a database's contents.
 	Attached bool
@@ -40,9 +40,9 @@ type Survey struct {
 	// AllowsLight is set if a light source can stand in for duckdb_tables(). That function must have all the columns
 	// that the light source imitates, and Redefined must not be set.
 	AllowsLight bool
-	// MoreColumns is set if the columns of duckdb_tables() are not exactly those of the light source. Together with
+	// OtherColumns is set if the columns of duckdb_tables() are not exactly those of the light source. Together with
 	// AllowsLight, that means that it has additional columns or another order.
-	MoreColumns bool
+	OtherColumns bool
 	// Redefined is set if a macro may take the place of one of DuckDB's lists, such as duckdb_tables().
 	Redefined bool
 	// AnyErrorAborts is set from DuckDB 2.0 on, where any error aborts a transaction. In earlier versions a
@@ -163,7 +163,7 @@ func (r *surveyReader) read(row surveyRow) error {
 	case "text of translations":
 		r.definitions.translated = row.text
 	case "columns":
-		r.hasImitatedColumns, s.MoreColumns = compareColumns(row.name)
+		r.hasImitatedColumns, s.OtherColumns = compareColumns(row.name)
 	case "version":
 		s.AnyErrorAborts = !strings.HasPrefix(row.name, "v1.")
 	case "fingerprint":
@@ -183,7 +183,7 @@ func (r *surveyReader) readRelation(row surveyRow) error {
 	if !relation.looksLikeDuckgres() {
 		s.HasLeftovers = true
 		if relation.IsView {
-			s.LeftViews = true
+			s.HasLeftoverViews = true
 		}
 	}
 	if row.isInMemoryMain() {
@@ -228,7 +228,7 @@ func (s *Survey) Hides(reach *planner.Reach) bool {
 }
 
 // MayHaveView reports whether the memory catalog or an attached database may have a view with one of the names. They
-// must be sorted and in lower case, as in [planner.Reach.Others].
+// must be sorted and in lower case, as in [planner.Reach.UserRelations].
 func (s *Survey) MayHaveView(names []string) bool {
 	if s.Attached {
 		return true

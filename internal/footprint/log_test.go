@@ -113,12 +113,12 @@ func TestPendingThatHaveBeenForgottenTouchEverything(t *testing.T) {
 		doubts.Begin(other)
 		doubts.End(other)
 	}
-	if doubts.Touch(r, 0) {
+	if doubts.Touches(r, 0) {
 		t.Error("a change of another table touches it")
 	}
 	doubts.Begin(other)
 	doubts.End(other)
-	if !doubts.Touch(r, 0) || doubts.Touch(r, 1) {
+	if !doubts.Touches(r, 0) || doubts.Touches(r, 1) {
 		t.Error("it does not go by the changes that it still knows")
 	}
 }

@@ -50,9 +50,9 @@ func (p *Pending) Ended() uint64 {
 	return p.ended
 }
 
-// Touch reports whether a read may be touched by a change that is under way, or by one that has ended since
+// Touches reports whether a read may be touched by a change that is under way, or by one that has ended since
 // [Pending.Ended] returned since. Like [Change.Touches], it does not notice a change beneath a view.
-func (p *Pending) Touch(r Read, since uint64) bool {
+func (p *Pending) Touches(r Read, since uint64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ended-since > recentChanges {

@@ -34,9 +34,9 @@ func (p *Plan) Culprit(why reason.Reason) string {
 		return ""
 	case why == p.WhyUncached:
 		return p.Culprits.Uncached
-	case why == reason.MayWrite && p.Culprits.Write == "" && len(p.Reach.Others) > 0:
+	case why == reason.MayWrite && p.Culprits.Write == "" && len(p.Reach.UserRelations) > 0:
 		// The text itself only reads, so the caller must have doubted a user's relation, which may be a view.
-		return "the relation " + p.Reach.Others[0]
+		return "the relation " + p.Reach.UserRelations[0]
 	case why == reason.MayWrite:
 		return p.Culprits.Write
 	case why == reason.MayFail:

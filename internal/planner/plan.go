@@ -87,7 +87,7 @@ func (p *Plan) Size() int {
 	for _, part := range p.Parts {
 		size += part.Size()
 	}
-	for _, name := range slices.Concat(p.Reach.Hideable, p.Reach.Calls, p.Reach.Others) {
+	for _, name := range slices.Concat(p.Reach.Hideable, p.Reach.Calls, p.Reach.UserRelations) {
 		size += keySize + len(name)
 	}
 

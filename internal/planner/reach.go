@@ -22,9 +22,9 @@ type Reach struct {
 	// The remaining fields mean something only if it is set.
 	ReadOnly bool
 
-	// Others are the names in the text that may be those of a user's relations. ReadOnly can be trusted only if
+	// UserRelations are the names in the text that may be those of a user's relations. ReadOnly can be trusted only if
 	// none of them is a view, since a view could call anything.
-	Others []string
+	UserRelations []string
 	// Hideable are the catalog relations that the text names in such a way that a user's table of the same name
 	// would be read instead.
 	Hideable []string
@@ -89,9 +89,9 @@ func (r Reach) followedBy(next Reach) Reach {
 		Moves:    r.Moves || next.Moves,
 		ReadOnly: r.ReadOnly && next.ReadOnly,
 
-		Others:   sortedSet(slices.Concat(r.Others, next.Others)),
-		Hideable: sortedSet(slices.Concat(r.Hideable, next.Hideable)),
-		Calls:    sortedSet(slices.Concat(r.Calls, next.Calls)),
+		UserRelations: sortedSet(slices.Concat(r.UserRelations, next.UserRelations)),
+		Hideable:      sortedSet(slices.Concat(r.Hideable, next.Hideable)),
+		Calls:         sortedSet(slices.Concat(r.Calls, next.Calls)),
 
 		RowCounts: r.RowCounts || next.RowCounts,
 		Comments:  r.Comments || next.Comments,
@@ -116,7 +116,7 @@ func (r Reach) paramCount() int { return len(r.Numbers) + len(r.Regexps) + len(r
 
 // nameCount returns the total length of the Reach's lists of names.
 func (r Reach) nameCount() int {
-	return len(r.Others) + len(r.Hideable) + len(r.Calls) + len(r.Unique)
+	return len(r.UserRelations) + len(r.Hideable) + len(r.Calls) + len(r.Unique)
 }
 
 // guessReach returns the Reach of a text that is not parsed. It says only whether some word suggests a scan.
@@ -186,7 +186,7 @@ func reachOf(f *facts, links []link) Reach {
 		b.NeedsOIDs = true
 	}
 
-	b.Others = sortedSet(b.Others)
+	b.UserRelations = sortedSet(b.UserRelations)
 	b.Hideable = sortedSet(b.Hideable)
 	b.Calls = sortedSet(b.Calls)
 	return b.Reach
@@ -250,7 +250,7 @@ func isJoinedToLake(f *facts, links []link, relation string) bool {
 func (b *reachBuilder) addOccurrence(o occurrence) {
 	switch {
 	case o.belongsToUser():
-		b.Others = append(b.Others, o.name)
+		b.UserRelations = append(b.UserRelations, o.name)
 		return
 	case o.isFunction():
 		b.Calls = append(b.Calls, o.name)

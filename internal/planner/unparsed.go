@@ -57,7 +57,7 @@ func reachOfUnparsed(words sqltext.Words) Reach {
 		return guess
 	}
 	r.Calls = sortedSet(append(r.Calls, calls...))
-	r.Others = sortedSet(others)
+	r.UserRelations = sortedSet(others)
 	return r
 }
 

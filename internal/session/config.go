@@ -27,9 +27,9 @@ type Config struct {
 	StatsQuery func() string
 	// MaxStatements is how many named prepared statements the connection may have. A Parse of one more fails.
 	MaxStatements int
-	// NeverRefuse lets a Parse beyond MaxStatements go upstream instead of failing. The Machine then does not know
+	// PassOverLimit lets a Parse beyond MaxStatements go upstream instead of failing. The Machine then does not know
 	// what that statement's name stands for.
-	NeverRefuse bool
+	PassOverLimit bool
 	// Now returns the current time.
 	Now func() time.Time
 }

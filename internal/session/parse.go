@@ -81,7 +81,7 @@ func (m *Machine) parseRequest(name []byte, script Script) request {
 // admitParse makes room for a prepared statement of the given name if it has to, and reports whether the Parse may
 // go ahead.
 func (m *Machine) admitParse(name []byte) bool {
-	if m.config.NeverRefuse {
+	if m.config.PassOverLimit {
 		return true
 	}
 	return m.makeRoomForStatement(name)

@@ -130,7 +130,7 @@ func TestAParseBeyondTheLimitFailsUnlessItIsToldToPass(t *testing.T) {
 
 	d = newDriver(postgres)
 	d.config.MaxStatements = 1
-	d.config.NeverRefuse = true
+	d.config.PassOverLimit = true
 	d.play(">P a, <1, >P b, <1").wantWritten(t, "PP", "11")
 	if len(d.statements.named) != 1 {
 		t.Errorf("%d names are followed", len(d.statements.named))

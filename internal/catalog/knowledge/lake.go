@@ -58,7 +58,10 @@ func (c *Conn) estimateSize(can *facts.Abilities) facts.Fact[ducklake.Extent] {
 		return facts.Without[ducklake.Extent](facts.Failed)
 	}
 	added := int(now.Ended - state.counted.Ended)
-	return facts.Of(ducklake.Extent{Tables: state.size.Tables + added, Columns: state.size.Columns + added*usualColumns})
+	size := state.size
+	size.Tables += added
+	size.Columns += added * usualColumns
+	return facts.Of(size)
 }
 
 // Rehearsals say what catproxy's own work costs on a lake. Shadow mode may run nothing in a client's

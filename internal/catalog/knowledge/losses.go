@@ -56,7 +56,8 @@ func (c *Conn) noteLossesIn(survey *ducklake.Survey) {
 		c.noteLoss(lostLight, "DuckDB's duckdb_tables() lacks a column that catproxy knows, or gives it another type")
 	}
 	if survey.AnyErrorAborts {
-		c.noteLoss(lostBatchesInside, "this DuckDB would abort a transaction if it could not plan a read of many tables")
+		c.noteLoss(lostBatchesInside,
+			"this DuckDB would abort a transaction if it could not plan a read of many tables")
 	}
 	if survey.HasLeftovers {
 		c.noteLoss(lostFootprints, "sessions have left tables or views in a worker's memory catalog")

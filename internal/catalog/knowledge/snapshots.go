@@ -61,7 +61,9 @@ func (c *Conn) findNewest(
 }
 
 // findRecent confirms the generation, unless another connection has lately done so or is about to.
-func (c *Conn) findRecent(r *request.Read, can *facts.Abilities, readFootprint footprint.Read) snapshotcache.Generation {
+func (c *Conn) findRecent(
+	r *request.Read, can *facts.Abilities, readFootprint footprint.Read,
+) snapshotcache.Generation {
 	lake := c.lake()
 	if generation, isCurrent := lake.versions.Current(); isCurrent {
 		return generation
@@ -100,7 +102,7 @@ func (c *Conn) stillHolds(earlier *confirmation, readFootprint footprint.Read) (
 	generation := c.store.Cache.Renew(earlier.generation)
 	holds := c.now().Sub(earlier.began.Time) < c.flags.MaxStaleness &&
 		lake.log.Isolated(generation, readFootprint) &&
-		!c.changes.pending.Touch(readFootprint, earlier.began.Ended)
+		!c.changes.pending.Touches(readFootprint, earlier.began.Ended)
 	return generation, holds
 }
 

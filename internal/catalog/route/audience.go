@@ -52,7 +52,11 @@ func (rt *Route) context() answers.Context {
 	}
 	if rt.hasUnknownWorker() {
 		seen := rt.Seen()
-		context.UnknownWorker = answers.Private{Connection: asker.Connection, Instance: seen.Instance, Changes: seen.Changes}
+		context.UnknownWorker = answers.Private{
+			Connection: asker.Connection,
+			Instance:   seen.Instance,
+			Changes:    seen.Changes,
+		}
 	}
 	return context
 }

@@ -166,7 +166,7 @@ func (rt *Route) applyAudit() {
 		}
 	case rt.mayKeepViewsColumns():
 		// Views outside the lake are not audited, so any of them may read files.
-		hasOtherViews := isSurveyed && (survey.LeftViews || survey.Attached)
+		hasOtherViews := isSurveyed && (survey.HasLeftoverViews || survey.Attached)
 		if audit.FileViews > 0 || hasOtherViews {
 			rt.keepNothing(reason.ViewOverFiles)
 		}

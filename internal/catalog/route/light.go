@@ -77,7 +77,7 @@ func (rt *Route) whyNoTransactionOfOwn() reason.Reason {
 
 // mayReadUsersView reports whether a name in the statement that is no catalog relation may be that of a view.
 func (rt *Route) mayReadUsersView() bool {
-	others := rt.Read.Plan.Reach.Others
+	others := rt.Read.Plan.Reach.UserRelations
 	if len(others) == 0 {
 		return false
 	}
@@ -104,7 +104,7 @@ func (rt *Route) mayReadInexactColumn() bool {
 	// an error, and the read is forwarded. Inside one it would be NULL. Package ways makes sure that no
 	// view of duckgres's reads such a column, but the statement itself could.
 	survey, _ := rt.Survey()
-	return survey.MoreColumns && r.InTransaction() && reach.Catalogs == planner.AllCatalogs
+	return survey.OtherColumns && r.InTransaction() && reach.Catalogs == planner.AllCatalogs
 }
 
 // mayShowOtherComments reports whether the read may show a comment that is not in the metadata tables:

@@ -47,7 +47,7 @@ var circumstances = map[string]func(*situation){
 		s.known.Seen.Value.Pin.Catalog = 0
 	},
 
-	"new-column": func(s *situation) { s.survey.MoreColumns = true },
+	"new-column": func(s *situation) { s.survey.OtherColumns = true },
 	"leftovers":  func(s *situation) { s.survey.HasLeftovers = true },
 	"attached":   func(s *situation) { s.survey.Attached = true },
 	"fork":       func(s *situation) { s.survey.ShowsMetadata = true },

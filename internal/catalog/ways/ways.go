@@ -51,7 +51,8 @@ type Attempt struct {
 	WhyScanned reason.Reason
 	// Err is what the upstream has last said to the read, if it has rejected it.
 	Err error
-	// Described and Partial are what the statement had sent before Err. If the client is to get Err, it gets these first.
+	// Described and Partial are what the statement had sent before Err.
+	// If the client is to get Err, it gets these first.
 	Described, Partial *wire.Result
 	// isOvertaken is set if a result was given up, because the catalog has changed while it was read.
 	isOvertaken bool
