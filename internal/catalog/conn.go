@@ -97,9 +97,9 @@ func (c *Conn) textOf(sql []byte, effect rewrite.Effect) route.Text {
 	normalized, bypass := rewrite.Normalize(make([]byte, 0, len(sql)), sql)
 	text := route.Text{SQL: sql, Plan: c.service.plans.of(string(normalized)), Effect: effect, Bypass: bypass}
 	if len(sql) <= longestKeptText {
-		buffer := c.last.SQL[:0]
+		// The caller's buffer is used again for the next message.
 		c.last = text
-		c.last.SQL = append(buffer, sql...)
+		c.last.SQL = bytes.Clone(sql)
 	}
 	return text
 }
