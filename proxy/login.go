@@ -73,6 +73,7 @@ func identify(tenant string, params map[string]string) catalog.Identity {
 		id.Database = id.User
 	}
 	for _, name := range slices.Sorted(maps.Keys(params)) {
+		// Every other parameter separates answers. No answer depends on the application's name.
 		if name != "user" && name != "database" && name != "application_name" {
 			id.Options += name + "\x00" + params[name] + "\x00"
 		}

@@ -52,6 +52,7 @@ func (r *sessionRelay) leave() {
 
 func (r *sessionRelay) close() {
 	r.machine.Close()
+	r.catalog.Close()
 	r.figures.Close()
 }
 

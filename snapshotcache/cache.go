@@ -11,6 +11,9 @@
 //     evicts nothing: it only makes the next reader confirm the version.
 //   - [Cache.Counted] serves upstreams without a version. There every possible
 //     change starts a generation, and entries live for MaxStaleness.
+//
+// Where one Cache serves lakes that are known to be apart, a [Tenant] keeps the
+// changes of one from the others.
 package snapshotcache
 
 import (
@@ -48,13 +51,12 @@ const maxSize = math.MaxInt / 4
 type Cache struct {
 	opts Options
 
-	// These count the calls of BeginChange and EndChange. A change is under way while they differ.
-	changesBegun, changesEnded atomic.Uint64
+	// forAll counts the calls of BeginChange and EndChange.
+	forAll changeCount
 
 	eras          atomic.Uint64 // the source of unique era numbers
 	flushes       atomic.Uint64
 	invalidations atomic.Uint64
-	lastCounted   atomic.Uint64 // the newest generation that Counted has returned
 	lastLake      atomic.Pointer[Lake]
 
 	mu      sync.Mutex

@@ -16,6 +16,7 @@ type generationID struct {
 	flushes uint64
 	era     uint64 // one lake's unbroken history, or one of the constants below
 	version int64
+	tenant  uint64 // set only in a generation that a Tenant has counted
 }
 
 const (
@@ -27,7 +28,8 @@ const (
 )
 
 func (c *Cache) generation(era uint64, version int64, asked time.Time) Generation {
-	return Generation{id: generationID{c.flushes.Load(), era, version}, asked: asked, lifetime: c.opts.MaxAge}
+	id := generationID{flushes: c.flushes.Load(), era: era, version: version}
+	return Generation{id: id, asked: asked, lifetime: c.opts.MaxAge}
 }
 
 // Valid reports whether g is not the zero Generation.
@@ -67,32 +69,28 @@ func (c *Cache) Renew(g Generation) Generation {
 // BeginChange announces a statement that may commit a catalog change. Until the
 // matching EndChange, and for one read after it, no generation counts as
 // confirmed. That holds for every lake, since two names can be one lake.
-func (c *Cache) BeginChange() { c.changesBegun.Add(1) }
+func (c *Cache) BeginChange() { c.forAll.begun.Add(1) }
 
 // EndChange announces that a statement for which BeginChange was called has ended,
 // whether it succeeded or not.
-func (c *Cache) EndChange() { c.changesEnded.Add(1) }
-
-// changes returns the number of changes begun, and whether all have ended.
-func (c *Cache) changes() (begun uint64, quiet bool) {
-	// The ended changes are counted first. A change that comes between the two reads
-	// can then only make the cache look busy, and never quiet.
-	ended := c.changesEnded.Load()
-	begun = c.changesBegun.Load()
-	return begun, begun == ended
-}
+func (c *Cache) EndChange() { c.forAll.ended.Add(1) }
 
 // Counted returns the generation for an upstream without a schema version. It
 // is the zero Generation while a change is under way.
 func (c *Cache) Counted() Generation {
 	now := c.now()
-	begun, quiet := c.changes()
+	begun, quiet := c.forAll.load()
+	return c.counted(&c.forAll, begun, quiet, now)
+}
+
+// counted returns the generation after some number of changes. count remembers the last such number.
+func (c *Cache) counted(count *changeCount, begun uint64, quiet bool, now time.Time) Generation {
 	if !quiet || c.opts.MaxStaleness == 0 {
 		return Generation{}
 	}
-	if c.lastCounted.Load() != begun {
+	if count.lastCounted.Load() != begun {
 		// Several readers may get here at once. Only the one that replaces the old number counts.
-		previous := c.lastCounted.Swap(begun)
+		previous := count.lastCounted.Swap(begun)
 		if previous != begun {
 			c.invalidations.Add(1)
 		}

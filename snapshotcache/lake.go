@@ -32,7 +32,8 @@ var (
 // A Lake follows the schema version of one lake. It is safe for concurrent use.
 // The zero value belongs to no Cache, and never has a generation.
 type Lake struct {
-	cache *Cache
+	cache  *Cache
+	tenant *Tenant // nil for a Lake of the Cache itself
 
 	mu    sync.Mutex
 	state lakeState
@@ -56,9 +57,14 @@ func (c *Cache) newEra() uint64 { return firstLakeEra + c.eras.Add(1) }
 
 // changesAndFlushes counts the events after which a generation has to be
 // confirmed again, and reports whether no change is under way.
-func (c *Cache) changesAndFlushes() (count uint64, quiet bool) {
-	begun, quiet := c.changes()
-	return begun + c.flushes.Load(), quiet
+func (l *Lake) changesAndFlushes() (count uint64, quiet bool) {
+	var begun uint64
+	if l.tenant != nil {
+		begun, quiet = l.tenant.changes()
+	} else {
+		begun, quiet = l.cache.forAll.load()
+	}
+	return begun + l.cache.flushes.Load(), quiet
 }
 
 func (l *Lake) canRead(history History) error {
@@ -94,7 +100,7 @@ func (l *Lake) Current() (Generation, bool) {
 		return Generation{}, false
 	}
 	now := l.cache.now()
-	events, _ := l.cache.changesAndFlushes()
+	events, _ := l.changesAndFlushes()
 	s := l.load()
 	if !l.fresh(s, now) || !s.quiet || s.events != events {
 		return Generation{}, false
@@ -111,7 +117,7 @@ func (l *Lake) Join() (done <-chan struct{}, release func()) {
 	if _, ok := l.Current(); ok {
 		return closed, nil
 	}
-	events, quiet := l.cache.changesAndFlushes()
+	events, quiet := l.changesAndFlushes()
 	if !quiet {
 		return nil, func() {}
 	}
@@ -134,7 +140,7 @@ func (l *Lake) Confirm(history History) (Generation, error) {
 
 func (l *Lake) confirm(history History) (Generation, error) {
 	began := l.cache.now()
-	events, quiet := l.cache.changesAndFlushes()
+	events, quiet := l.changesAndFlushes()
 	before := l.load()
 	first, last, err := history(before.newest.ID, math.MaxInt64)
 	if errors.Is(err, ErrNoSnapshot) || err == nil && before.known && first != before.newest {

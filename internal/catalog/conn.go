@@ -51,6 +51,7 @@ type Conn struct {
 type parts struct {
 	service   *Service
 	asker     facts.Asker
+	changes   *knowledge.ChangeFeed
 	log       *slog.Logger
 	run       *runner.Runner
 	store     *answers.Store
@@ -59,10 +60,17 @@ type parts struct {
 }
 
 // NewConn returns the Conn for a client that has just logged in. It runs nothing yet.
+// The caller has to close it.
 func (s *Service) NewConn(id Identity, traits *dialect.Traits, link runner.Link, log *slog.Logger) *Conn {
 	p := &parts{
 		service: s,
-		asker:   facts.Asker{Login: id.Login(), Options: id.Options, Connection: s.connections.Add(1)},
+		asker: facts.Asker{
+			Tenant:     answers.Join(id.Tenant, id.Database),
+			User:       id.User,
+			Options:    id.Options,
+			Connection: s.connections.Add(1),
+		},
+		changes: s.registry.NewChangeFeed(tenantOf(id, traits)),
 		log:     log,
 		run:     runner.New(link, log),
 	}
@@ -70,13 +78,25 @@ func (s *Service) NewConn(id Identity, traits *dialect.Traits, link runner.Link,
 	p.describer = &describe.Describer{Run: p.run, Store: p.store}
 	p.ahead = &ahead.Engine{Store: p.store, Describer: p.describer, Log: log, Plan: s.plans.of}
 
-	c := &Conn{ChangeFeed: &s.registry.Changes, parts: p, traits: traits}
+	c := &Conn{ChangeFeed: p.changes, parts: p, traits: traits}
 	if traits.Lake {
-		c.duckgres = newDuckgresConn(p, id.Tenant)
+		c.duckgres = newDuckgresConn(p)
 	} else {
 		c.postgres = &postgresConn{parts: p}
 	}
 	return c
+}
+
+// allOfPostgres is the one tenant of all connections to PostgreSQL, whose DDL can reach across databases.
+// No client can choose this name.
+var allOfPostgres = knowledge.TenantName{Server: "\x00", Database: "\x00"}
+
+// tenantOf returns the tenant whose changes a connection makes, and has to see.
+func tenantOf(id Identity, traits *dialect.Traits) knowledge.TenantName {
+	if !traits.Lake {
+		return allOfPostgres
+	}
+	return knowledge.TenantName{Server: id.Tenant, Database: id.Database}
 }
 
 // PlanOf returns the plan of SQL that mentions the catalog. It also says why the answer is never cached,
@@ -116,6 +136,11 @@ func (c *Conn) Decide(q session.Question) Decision {
 
 // WantsPreparation reports whether there is anything to find out before a transaction begins.
 func (c *Conn) WantsPreparation() bool { return c.duckgres != nil && c.duckgres.wantsPreparation() }
+
+// WantsPreparationForDDL reports whether there is anything to find out before DDL outside a transaction.
+func (c *Conn) WantsPreparationForDDL() bool {
+	return c.duckgres != nil && c.duckgres.knowledge.OtherTenantsWantProof()
+}
 
 // WantsParts reports whether the session should take apart a text that mixes catalog reads with other statements.
 // It should not for a login that may have an access policy, because that judges a text as a whole.

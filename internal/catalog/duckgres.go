@@ -11,6 +11,7 @@ import (
 	"github.com/catproxy/catproxy/internal/catalog/route"
 	"github.com/catproxy/catproxy/internal/catalog/ways"
 	"github.com/catproxy/catproxy/internal/outcome"
+	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/internal/wire"
@@ -28,10 +29,10 @@ type duckgresConn struct {
 	foreseenIn runner.TransactionID
 }
 
-func newDuckgresConn(p *parts, tenant string) *duckgresConn {
+func newDuckgresConn(p *parts) *duckgresConn {
 	known := p.service.registry.NewConn(knowledge.Client{
 		Asker:    p.asker,
-		Tenant:   tenant,
+		Changes:  p.changes,
 		Run:      p.run,
 		Store:    p.store,
 		Log:      p.log,
@@ -196,6 +197,9 @@ func (c *duckgresConn) serve(rt *route.Route, place *answers.Place, answer answe
 	report := outcome.Report{Outcome: answer.Outcome, Scans: rt.Read.Scans}
 	if answer.Outcome != outcome.Hit && answer.Outcome != outcome.Listed {
 		report.WhyUncached = rt.WhyUncached
+		if report.WhyUncached == "" && answer.Result.Size() > c.store.Cache.AnswerLimit() {
+			report.WhyUncached = reason.TooLarge
+		}
 	}
 	if c.drawComparison() {
 		return c.forwardToCompare(report, c.comparisonOf(*rt, c.slotIn(rt, place), answer))

@@ -8,7 +8,6 @@ import (
 	"github.com/catproxy/catproxy/internal/catalog/answers"
 	"github.com/catproxy/catproxy/internal/catalog/request"
 	"github.com/catproxy/catproxy/internal/catalog/route"
-	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -40,7 +39,8 @@ func (c duckgresAhead) ReadMany(many *request.Read, singlesScan bool) (*wire.Res
 	if readIn.Audience != place.Audience {
 		return nil, ahead.Span{}, ahead.ErrOvertaken
 	}
-	return result, ahead.Span{From: place.Generation, To: readIn.Generation, TablesOnly: rt.WhyUncached != ""}, nil
+	span := ahead.Span{From: place.Generation, To: readIn.Generation, TablesOnly: !rt.AheadServesViews(c.single)}
+	return result, span, nil
 }
 
 // runMany runs a statement for many tables in one of its ways, or else as it is written. readIn may be nil.
@@ -52,8 +52,7 @@ func (c duckgresAhead) runMany(rt *route.Route, singlesScan bool) (_ *wire.Resul
 	if attempt.Result != nil || attempt.Err != nil {
 		return attempt.Result, attempt.ReadIn, attempt.Err
 	}
-	isPassingTrouble := attempt.WhyScanned == reason.LightFailed || attempt.WhyScanned == reason.SnapshotUnknown
-	if rt.Read.Scans && (!singlesScan || isPassingTrouble) {
+	if rt.Read.Scans && (!singlesScan || attempt.MayWorkLater) {
 		return nil, nil, errWouldScan
 	}
 	reply := c.ways.RunAsWritten(rt)
@@ -81,7 +80,7 @@ func (c duckgresAhead) Fetch(own *request.Read) *wire.Result {
 	rt = c.knowledge.Examine(rt)
 	attempt := c.ways.Try(&rt)
 	result := attempt.Result
-	if attempt.WhyScanned == reason.SmallLake {
+	if rt.ScanIsCheap {
 		result = c.ways.RunAsWritten(&rt).Result
 	}
 	if result != nil {

@@ -4,6 +4,7 @@ import (
 	"regexp"
 
 	"github.com/catproxy/catproxy/internal/catalog/request"
+	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
@@ -22,7 +23,7 @@ func (c *duckgresConn) wantsPreparation() bool {
 	return !can.IsKnown() && c.knowledge.CheckIsDue()
 }
 
-// prepare runs, before the client's BEGIN, what cannot be run inside a transaction.
+// prepare runs, before the client's BEGIN or DDL, what cannot be run inside a transaction.
 func (c *duckgresConn) prepare(r *request.Read) Decision {
 	can := c.knowledge.FindAbilities(r)
 	if !c.service.opts.Shadow || !can.Value.SeesLake || r.InTransaction() || r.HasCursor {
@@ -55,13 +56,33 @@ func (c *duckgresConn) moveFor(r *request.Read) runner.Move {
 	return runner.MoveAsQuery(r.Plan.SQL)
 }
 
-// leave spares standalone duckgres a scan, and reports whether it has run anything.
+// leave does what no client should wait for. It reports whether it has run anything.
+func (c *duckgresConn) leave(status *session.Status) bool {
+	hasChecked := c.checkForOtherTenants(status)
+	return c.spareClosingScan(status) || hasChecked
+}
+
+// checkForOtherTenants checks a login whose connections each end after their first DDL, and so are never
+// checked before one. Until it is, all other tenants have to heed its DDL. It reports whether it has run.
+func (c *duckgresConn) checkForOtherTenants(status *session.Status) bool {
+	// Only on a standard worker is it sure that a statement starts no other.
+	isAtRest := status.Worker == session.LastWorker && status.Transaction == session.NoTransaction && !status.HasCursor
+	if !isAtRest || !c.knowledge.OtherTenantsWantProof() {
+		return false
+	}
+	c.run.Start(runner.Turn{Duckgres: true})
+	r := request.Of(session.Question{Topic: session.Preparation, Status: *status}, dialect.Duckgres)
+	c.knowledge.FindAbilities(&r)
+	return true
+}
+
+// spareClosingScan spares standalone duckgres a scan, and reports whether it has run anything.
 //
 // After a client has left, standalone duckgres reads duckdb_tables() to see whether the lake can still be
 // reached, and then rolls back. On a large lake that scan outlasts several logins, and slows every other
 // connection. So catproxy leaves a transaction open in which that list is empty. A control plane rolls
 // back first, so there this would not help.
-func (c *duckgresConn) leave(status *session.Status) bool {
+func (c *duckgresConn) spareClosingScan(status *session.Status) bool {
 	opts := &c.service.opts
 	can := c.knowledge.Abilities().Value
 	wouldHelp := c.isUsed && opts.Light && !opts.Shadow && can.CanUseDuckDB && !can.HasWorkers

@@ -31,6 +31,8 @@ func (c *duckgresConn) foresee(r *request.Read) Decision {
 		return Decision{Report: untried(r.Scans)}
 	}
 	assumed := facts.Usual(r, &c.service.flags, can.Value, c.knowledge.CountedSize())
+	assumed.Asker = &c.asker
+	assumed.Seen.Value.Lake = c.knowledge.LakeID()
 	if survey := assumed.Seen.Value.Survey; survey.IsKnown() && c.knowledge.Rehearsals().LacksLight {
 		survey.Value.AllowsLight = false
 	}
@@ -111,16 +113,14 @@ type foreseenAnswer struct {
 	digest uint64
 	// changes counts the possible DDL so far, if any DDL would end the answer.
 	changes uint64
-	// connection is set if no other connection would get the answer.
-	connection uint64
 }
 
 func (foreseenAnswer) Size() int { return 0 }
 
 var digestSeed = maphash.MakeSeed()
 
-// noteAnswer remembers a read's result. It reports whether the login has lately had the same result
-// for the same read, in which case mode on would have had a hit.
+// noteAnswer remembers a read's result. It reports whether a connection of its audience has lately had the
+// same result for the same read, in which case mode on would have had a hit.
 func (c *duckgresConn) noteAnswer(rt *route.Route, result *wire.Result) bool {
 	var answer foreseenAnswer
 	for row := range wire.Messages(result.Rows) {
@@ -128,13 +128,10 @@ func (c *duckgresConn) noteAnswer(rt *route.Route, result *wire.Result) bool {
 		answer.digest += maphash.Bytes(digestSeed, row)
 	}
 	if !rt.Seen().Footprint.Narrow() {
-		answer.changes = c.service.registry.Changes.Changes().Ended
+		answer.changes = c.changes.Changes().Ended
 	}
-	if rt.Read.UsesOIDs() {
-		answer.connection = c.asker.Connection
-	}
-	sighting := c.store.SightingKey(rt.Read, c.asker.Login, c.asker.Options)
-	at := c.store.Constant(answers.Key(answers.KindForeseen, sighting))
+	kept := c.store.AnswerSlot(rt.Read, new(rt.Place()))
+	at := c.store.Constant(answers.Key(answers.KindForeseen, kept.Key))
 	if c.store.Get(at) == answer {
 		return true
 	}

@@ -58,7 +58,7 @@ func (c *postgresConn) findPlace(r *request.Read) (answers.Place, reason.Reason)
 	if why := c.findSettings(r); why != "" {
 		return answers.Place{}, why
 	}
-	generation := c.store.Cache.Counted()
+	generation := c.changes.Counted()
 	switch {
 	case c.settings.mayHideCatalog:
 		return answers.Place{}, reason.PrivateState
@@ -70,7 +70,12 @@ func (c *postgresConn) findPlace(r *request.Read) (answers.Place, reason.Reason)
 		return answers.Place{}, reason.CacheOff
 	}
 	// Logins share nothing, since each sees only what its privileges allow.
-	context := answers.Context{Login: c.asker.Login, Options: c.asker.Options, Settings: c.settings.key}
+	context := answers.Context{
+		Tenant:   c.asker.Tenant,
+		User:     c.asker.User,
+		Options:  c.asker.Options,
+		Settings: c.settings.key,
+	}
 	return answers.Place{
 		Audience:   answers.Audience{Context: context},
 		Generation: generation,

@@ -57,14 +57,17 @@ func NewService(opts Options) *Service {
 	return s
 }
 
-// NoteChange announces that the catalog may have changed in any way.
+// NoteChange announces that the catalog of any tenant may have changed in any way.
 func (s *Service) NoteChange() {
-	s.registry.Changes.BeginChange(nil)
-	s.registry.Changes.EndChange(nil)
+	// That tenant never proves which lake it has, so its changes reach all others.
+	changes := s.registry.NewChangeFeed(allOfPostgres)
+	defer changes.Close()
+	changes.BeginChange(nil)
+	changes.EndChange(nil)
 }
 
 // Flush forgets every answer, and what is known of each worker.
-func (s *Service) Flush() { s.registry.Changes.Flush() }
+func (s *Service) Flush() { s.registry.Flush() }
 
 // CacheStats returns the cache's figures.
 func (s *Service) CacheStats() snapshotcache.Stats { return s.cache.Stats() }

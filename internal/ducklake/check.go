@@ -56,7 +56,7 @@ func ParseGreeting(result *wire.Result) (Greeting, error) {
 		return Greeting{}, err
 	}
 	columns := result.Columns()
-	if len(columns) != 4 {
+	if len(columns) < 4 {
 		return Greeting{}, errors.New("the upstream did not describe a query")
 	}
 	// Each of these two happens only in control-plane mode, so either is enough to recognize it.

@@ -1,6 +1,8 @@
 package ducklake
 
 import (
+	"strings"
+
 	"github.com/catproxy/catproxy/internal/sqltext"
 	"github.com/catproxy/catproxy/internal/wire"
 )
@@ -96,4 +98,11 @@ func Fingerprint(result *wire.Result) string {
 	}
 	row := rows[0]
 	return row[len(row)-1]
+}
+
+// IsSameInstance reports whether a later fingerprint shows no change since an earlier one. The later one may be short
+// where the earlier one is full.
+func IsSameInstance(earlier, later string) bool {
+	short, _, _ := strings.Cut(earlier, "/")
+	return later == earlier || later == short
 }

@@ -36,6 +36,8 @@ type Survey struct {
 	ShowsMetadata bool
 	// Collates is set if the instance has a default collation, under which different names may compare as equal.
 	Collates bool
+	// MayShowUser is set if one of the instance's views or macros may give each user another result.
+	MayShowUser bool
 
 	// AllowsLight is set if a light source can stand in for duckdb_tables(). That function must have all the columns
 	// that the light source imitates, and Redefined must not be set.
@@ -155,6 +157,8 @@ func (r *surveyReader) read(row surveyRow) error {
 		if row.schema == "default_collation" && row.name != "" {
 			s.Collates = true
 		}
+	case "asks for user":
+		s.MayShowUser = true
 	case "text of view":
 		fullName := strings.ToLower(row.database + "." + row.schema + "." + row.name)
 		r.definitions.views[fullName] = row.text

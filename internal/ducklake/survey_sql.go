@@ -48,6 +48,11 @@ var surveyParts = []string{
 	surveyDatabases,
 	surveySettings,
 
+	// These show whether another login, or another worker, may get other answers.
+	surveyUserViews,
+	surveyUserMacros,
+	surveyLakePath,
+
 	// These show how the instance's releases of duckgres and DuckDB behave.
 	surveyViewTexts,
 	surveyToRegclass,
@@ -130,6 +135,22 @@ const surveyDatabases = `SELECT 'database', database_name, '', '', concat_ws(' '
 // surveySettings has a row 'setting' for each of [instanceSettings]. The setting's name stands in the schema's column,
 // and its value in that of the object's name.
 var surveySettings = `SELECT 'setting', '', "name", "value", '' FROM ` + instanceSettings
+
+// asksForUser is a pattern for a definition whose result may depend on the user who asks. A session's variables
+// count too, since a release of duckgres could put the user's name into one.
+const asksForUser = `(?i)current_user|session_user|current_role|\buser\b|getvariable`
+
+// surveyUserViews and surveyUserMacros have a row 'asks for user' if some view or macro outside the lake does.
+const (
+	surveyUserViews = "SELECT 'asks for user', '', '', '', '' FROM own_views" +
+		` WHERE regexp_extract("sql", '` + asksForUser + `') <> ''`
+	surveyUserMacros = "SELECT 'asks for user', '', '', '', '' FROM user_macros" +
+		" WHERE database_name <> '" + catalog + "' AND regexp_extract(macro_definition, '" + asksForUser + "') <> ''"
+)
+
+// surveyLakePath has one row 'lake', with the address at which the instance finds the metadata database. The survey
+// returns only a hash of it. While a lake is being moved, that keeps the answers of its old and new workers apart.
+const surveyLakePath = "SELECT 'lake', '', '', '', path FROM duckdb_databases() WHERE " + ofTheLake
 
 // mayUseTables is a pattern for the definition of a view that may be built on duckdb_tables(), directly or through
 // another view.

@@ -62,3 +62,14 @@ func (r Read) Narrow() bool {
 func (r Read) NeedsViews() bool {
 	return r.Narrow() && r.beyondNames
 }
+
+// HasOnlyTables reports whether each of the footprint's names is that of a single table, which accept accepts.
+// accept gets the names in lower case, and cut short if they are very long.
+func (r Read) HasOnlyTables(accept func(table string) bool) bool {
+	for _, n := range r.names {
+		if n.table == "" || !accept(n.table) {
+			return false
+		}
+	}
+	return r.Narrow()
+}

@@ -93,11 +93,12 @@ func (p *Plan) Batch(varying []int) (*Batch, error) {
 	reach.Regexps = b.newNumbersOf(reach.Regexps)
 	reach.UniqueParams = b.newNumbersOf(reach.UniqueParams)
 	b.plan = Plan{
-		Label:    p.Label,
-		Reach:    reach,
-		Outline:  Parse(dummyHead + b.tail).Outline,
-		Params:   len(b.Params),
-		UsesOIDs: p.UsesOIDs,
+		Label:     p.Label,
+		Reach:     reach,
+		Outline:   Parse(dummyHead + b.tail).Outline,
+		Params:    len(b.Params),
+		UsesOIDs:  p.UsesOIDs,
+		ShowsUser: p.ShowsUser,
 	}
 	return b, nil
 }

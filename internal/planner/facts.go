@@ -63,6 +63,8 @@ type findings struct {
 	// mayWrite is set by anything that is not known to be free of side effects.
 	mayWrite bool
 
+	// showsUser is set by CURRENT_USER and its kin.
+	showsUser bool
 	// usesOIDs is set if the value of an OID matters. Testing two OID columns for equality does not count.
 	usesOIDs bool
 	// findsObjects is set if the server has to find an object by its name or OID, as in obj_description(oid).

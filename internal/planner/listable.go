@@ -20,7 +20,7 @@ type Listable struct {
 	Limit int
 }
 
-// A Fold says how a Listable's answer follows from the rows that match its keys.
+// A Fold says how the answer about one table follows from a listing's rows about that table.
 type Fold uint8
 
 // The folds.

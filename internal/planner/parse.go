@@ -152,6 +152,7 @@ func (s *statement) plan(budget *budget) *Plan {
 		p.Params = f.highestParam()
 		p.DuckDBOnly = s.isCopy || slices.ContainsFunc(f.occurrences, occurrence.isDuckDBOnly)
 		p.UsesOIDs = f.usesOIDs
+		p.ShowsUser = f.showsUser
 		p.CannotFail = !found.canFail
 	}
 	return p

@@ -42,6 +42,8 @@ type Plan struct {
 	Stats bool
 	// DuckDBOnly is set if the statement means something else to PostgreSQL, or is a COPY.
 	DuckDBOnly bool
+	// ShowsUser is set if the statement asks for the name of the user who runs it, as CURRENT_USER does.
+	ShowsUser bool
 	// UsesOIDs is set if the answer holds an OID, or depends on the value of one. A join on OIDs does not count.
 	UsesOIDs bool
 	// CannotFail is set if a statement that the server has accepted cannot fail afterwards. That holds for

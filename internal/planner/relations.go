@@ -54,7 +54,12 @@ func parseRelations(text string) map[string][]column {
 		}
 		for _, word := range words {
 			name, mark, _ := strings.Cut(word, ":")
-			relations[relation] = append(relations[relation], column{name, kindsByMark[mark]})
+			columnKind, isKnown := kindsByMark[mark]
+			if !isKnown {
+				// Taken for text, a misspelt :oid or :data would let wrong answers into the cache.
+				panic("relations.txt: unknown mark in " + word)
+			}
+			relations[relation] = append(relations[relation], column{name, columnKind})
 		}
 	}
 	return relations

@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"slices"
+
 	pg "github.com/pganalyze/pg_query_go/v5"
 
 	"github.com/catproxy/catproxy/internal/reason"
@@ -50,8 +52,9 @@ func (v visitor) noteValueUsed(k kind) kind {
 	return k
 }
 
-// noteEqualityTest records that a value is tested for equality with others of its kind. That is harmless for
-// OIDs: "a.attrelid = c.oid" joins the same rows on every connection, whatever the numbers are.
+// noteEqualityTest is for a value that is only tested for equality with others of its kind. If the value changes
+// without DDL, as a row count does, the statement is not cached. For an OID nothing is recorded:
+// "a.attrelid = c.oid" joins the same rows on every connection, whatever the numbers are.
 func (v visitor) noteEqualityTest(k kind) {
 	if k == kindData {
 		v.noteUncached(reason.DataColumn)
@@ -117,6 +120,9 @@ func (v visitor) translatedExpr(node *pg.Node, at site) kind {
 		// The parser numbers CURRENT_DATE and the others that read the clock before CURRENT_ROLE.
 		if n.SqlvalueFunction.Op < pg.SQLValueFunctionOp_SVFOP_CURRENT_ROLE {
 			v.noteUncached(reason.Volatile)
+		}
+		if slices.Contains(userKeywords, n.SqlvalueFunction.Op) {
+			v.showsUser = true
 		}
 		return kindText
 	case *pg.Node_CaseExpr:
@@ -257,4 +263,12 @@ func (v visitor) comparisonWithSubquery(subquery *pg.SubLink, rows kind, at site
 		v.noteUncached(reason.Unsupported)
 	}
 	v.noteValueUsed(k)
+}
+
+// userKeywords give the name of the user who runs the statement.
+var userKeywords = []pg.SQLValueFunctionOp{
+	pg.SQLValueFunctionOp_SVFOP_CURRENT_ROLE,
+	pg.SQLValueFunctionOp_SVFOP_CURRENT_USER,
+	pg.SQLValueFunctionOp_SVFOP_SESSION_USER,
+	pg.SQLValueFunctionOp_SVFOP_USER,
 }

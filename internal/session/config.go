@@ -42,6 +42,9 @@ type Catalog interface {
 	PlanOf(sql []byte, effect rewrite.Effect) (plan *planner.Plan, whyUncached reason.Reason, asks bool)
 	// WantsPreparation reports whether the catalog has statements to run before the client's next transaction begins.
 	WantsPreparation() bool
+	// WantsPreparationForDDL is the same for DDL outside a transaction. It is asked only once the session is on
+	// a standard worker, so that the catalog's statements cannot move it.
+	WantsPreparationForDDL() bool
 	// WantsParts reports whether a Query that mixes catalog reads with other statements should be split into one
 	// Query for each statement. It is asked only if the Query's plan is Separable.
 	WantsParts() bool
@@ -52,7 +55,7 @@ type Catalog interface {
 	// WorkerChanged announces that the connection may have changed something outside the lake which the other
 	// sessions of its DuckDB instance can see.
 	WorkerChanged()
-	// Changes returns how many changes have been announced, by all connections together.
+	// Changes returns how many changes have been announced that may concern this connection, by any connection.
 	Changes() Changes
 }
 

@@ -31,8 +31,9 @@ type fakeCatalog struct {
 	ended         int // calls of EndChange
 	workerChanges int // calls of WorkerChanged
 	// lastChange is the footprint that BeginChange was last given.
-	lastChange       *footprint.Change
-	wantsPreparation bool
+	lastChange             *footprint.Change
+	wantsPreparation       bool
+	wantsPreparationForDDL bool
 }
 
 func (*fakeCatalog) WantsParts() bool { return true }
@@ -44,6 +45,8 @@ func (*fakeCatalog) PlanOf(sql []byte, _ rewrite.Effect) (*planner.Plan, reason.
 	}
 	return plan, "", true
 }
+
+func (c *fakeCatalog) WantsPreparationForDDL() bool { return c.wantsPreparationForDDL }
 
 func (c *fakeCatalog) WantsPreparation() bool { return c.wantsPreparation }
 

@@ -95,7 +95,8 @@ func (m *Machine) answerFromPortal(used *slot, msg []byte, out *Output) (answere
 // whenever the limit is reached, even if no row is left.
 func suspends(limit, rowsLeft int) bool { return limit > 0 && rowsLeft >= limit }
 
-// executeLocally makes the replies to the Execute of a local portal. The Execute must be the oldest request.
+// executeLocally answers an Execute from rows that catproxy holds, for a portal that the upstream does not know.
+// All earlier requests must have had their replies, so that these come in the right order.
 func (m *Machine) executeLocally(p *portal, limit int, out *Output) {
 	if p.result == nil {
 		m.replyLocally(out, noMoreRows)

@@ -19,7 +19,7 @@ const (
 	// Description asks for the answer to a Describe of a catalog read. It is asked because duckgres may run the read
 	// in order to describe it.
 	Description
-	// Preparation lets the catalog run statements of its own just before the client begins a transaction.
+	// Preparation lets the catalog run statements of its own just before the client's BEGIN or DDL.
 	// It cannot be answered with [Machine.Serve].
 	Preparation
 	// Opening says that the client's message is about to open a cursor over a catalog read. It cannot be answered with
@@ -92,6 +92,10 @@ func (m *Machine) questionAbout(msg []byte, used *slot, def definition) (q Quest
 	runs := kind == wire.Query || kind == wire.Execute
 	if runs && def.effect.Has(rewrite.Begins) {
 		return Question{Topic: Preparation}, m.config.Catalog.WantsPreparation()
+	}
+	isSettled := m.history.worker == LastWorker && m.transactionState() == NoTransaction
+	if runs && def.effect.Has(rewrite.DDL) && isSettled && m.config.Catalog.WantsPreparationForDDL() {
+		return Question{Topic: Preparation}, true
 	}
 
 	st := def.statement

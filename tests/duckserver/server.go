@@ -142,6 +142,8 @@ type User struct {
 	Schemas []string
 	// SmallQuota leaves room only for a small worker. A control plane ends a session that needs a standard one.
 	SmallQuota bool
+	// Disabled ends a session when it first needs a worker. With Config.LazyWorkers that may be long after its login.
+	Disabled bool
 }
 
 // Snapshot identifies a state of a lake.
@@ -160,6 +162,7 @@ type Server struct {
 	logins   loginBook
 	sessions sync.Map // cancelKey to *session
 	users    atomic.Pointer[map[string]User]
+	moved    sync.Map // a server name to the tenant whose lake it now gets
 	fault    atomic.Pointer[fault]
 	acquired atomic.Int64
 	close    func() error
@@ -265,11 +268,23 @@ func (s *Server) Addr() string { return s.listener.Addr().String() }
 // localhost, the loopback addresses and the tenants.
 func (s *Server) CertPEM() []byte { return s.cert.CertPEM }
 
-// SetUser changes a login for the connections that are made from now on.
+// SetUser changes a login for the connections that are made from now on. Only User.Disabled also reaches open ones.
 func (s *Server) SetUser(name string, user User) {
 	users := maps.Clone(*s.users.Load())
 	users[name] = user
 	s.users.Store(&users)
+}
+
+// MoveTenant gives the later sessions of a server name another tenant's lake, as if its own had been
+// replaced by a copy or a restore. Its open sessions stay where they are.
+func (s *Server) MoveTenant(serverName, toLakeOf string) { s.moved.Store(serverName, toLakeOf) }
+
+// lakeOf returns the lake for a new session.
+func (s *Server) lakeOf(serverName string) *lake.Lake {
+	if tenant, isMoved := s.moved.Load(serverName); isMoved {
+		return s.lakes[tenant.(string)]
+	}
+	return cmp.Or(s.lakes[serverName], s.lakes[""])
 }
 
 // Snapshot returns the default lake's newest snapshot.

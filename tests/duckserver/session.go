@@ -26,11 +26,12 @@ const readAhead = 64
 // session answers one logged-in client.
 type session struct {
 	*wire
-	server *Server
-	lake   *lake.Lake
-	user   User
-	codec  *pgvalue.Codec
-	frames chan frame // closed when the client is gone
+	server   *Server
+	lake     *lake.Lake
+	user     User
+	userName string
+	codec    *pgvalue.Codec
+	frames   chan frame // closed when the client is gone
 
 	searchPath string // from the startup message, for a control plane
 

@@ -2,7 +2,6 @@ package duckserver
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -126,7 +125,8 @@ func (s *Server) admit(ctx context.Context, w *wire, login Login, options string
 		return w.fatal("28P01", "password authentication failed")
 	}
 
-	sess := newSession(s, w, cmp.Or(s.lakes[login.ServerName], s.lakes[""]), user)
+	sess := newSession(s, w, s.lakeOf(login.ServerName), user)
+	sess.userName = login.User
 	if path := searchPathOption.FindStringSubmatch(options); path != nil && s.config.ControlPlane && len(user.Schemas) == 0 {
 		sess.searchPath = path[1]
 	}

@@ -7,6 +7,10 @@ import (
 )
 
 func (s *session) acquireWorker(ctx context.Context, exploratory bool) (err error) {
+	if (*s.server.users.Load())[s.userName].Disabled {
+		s.err = s.fatal("28000", "this user is disabled")
+		return s.err
+	}
 	s.server.acquired.Add(1)
 	s.db, err = s.lake.Connect(context.WithoutCancel(ctx), lake.SessionOptions{
 		Schemas: s.user.Schemas, SearchPath: s.searchPath, Exploratory: exploratory,

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/runner"
@@ -21,6 +22,10 @@ type Client struct {
 
 	// Workers is set for a control plane.
 	Workers bool
+	// Passthrough is set if the login sees DuckDB's own catalog views.
+	Passthrough bool
+	// Lake says where the client's metadata tables are. All lakes of a World have the same contents.
+	Lake ducklake.Identity
 	// AheadOfMetadata is not 0 if the metadata tables are those of another lake.
 	AheadOfMetadata int64
 	// Survey has the rows that the client's DuckDB instance adds to those of a known release.

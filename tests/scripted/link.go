@@ -82,7 +82,7 @@ func (c *Client) resultOf(purpose runner.Purpose, call wire.Call) *wire.Result {
 	case call.Manner == wire.Described:
 		return c.description(call)
 	case has("AS own_schemas"):
-		return c.greeting()
+		return c.greeting(sql)
 	case sql == ducklake.InstanceRehearsal, c.findsNoObstacle(sql):
 		return Rows()
 	case has("AS inventory"):
@@ -98,6 +98,8 @@ func (c *Client) resultOf(purpose runner.Purpose, call wire.Call) *wire.Result {
 		return c.numbers(sql, c.Newest+c.AheadOfMetadata, 0, 0)
 	case purpose == runner.ForAudit:
 		return Rows([]string{"snapshot", fmt.Sprint(c.TableCount)}, []string{"columns", fmt.Sprint(c.ColumnCount)})
+	case sql == ducklake.ListedViews:
+		return Rows([]string{"app", "a_view"})
 	case purpose == runner.ForChanges:
 		return c.changes(sql)
 	case purpose == runner.ForComments:
@@ -120,7 +122,8 @@ func (c *Client) resultOf(purpose runner.Purpose, call wire.Call) *wire.Result {
 
 // findsNoObstacle reports whether a statement is one that has a row only if something stands in catproxy's way.
 func (c *Client) findsNoObstacle(sql string) bool {
-	version := ducklake.Version{Metadata: ducklake.Metadata{InPostgres: true}, Snapshot: c.Newest, Audit: &ducklake.Audit{}}
+	metadata := ducklake.Metadata{InPostgres: true}
+	version := ducklake.Version{Metadata: metadata, Snapshot: c.Newest, Audit: &ducklake.Audit{}}
 	switch sql {
 	case ducklake.UnusualTables:
 		return c.UsualTables
@@ -168,10 +171,14 @@ func (c *Client) history(sql string) *wire.Result {
 	from, to := c.boundsIn(sql)
 	from = max(from, c.Oldest)
 	to = min(to, c.Newest)
-	if from > to {
-		return Rows(make([]string, 6))
+	row := make([]string, 6)
+	if from <= to {
+		row = strings.Fields(fmt.Sprintln(from, from, from, to, to, to))
 	}
-	return c.numbers(sql, from, from, from, to, to, to)
+	if strings.Contains(sql, "AS origin") {
+		row = append(row, "origin "+c.Lake.Origin, "started "+c.Lake.Started)
+	}
+	return Rows(append(row, c.fingerprint(sql)))
 }
 
 // changes answers the statements of [ducklake.Metadata.Step]. The lake has one view, a_view.
@@ -220,8 +227,10 @@ func (c *Client) batch(sql string) *wire.Result {
 	return Rows(rows...)
 }
 
-func (c *Client) greeting() *wire.Result {
-	result := Rows([]string{fmt.Sprint(c.Newest + c.AheadOfMetadata), "0", "", "catproxy"})
+func (c *Client) greeting(sql string) *wire.Result {
+	result := Rows([]string{
+		fmt.Sprint(c.Newest + c.AheadOfMetadata), fmt.Sprint(oneIf(c.Passthrough)), "", "catproxy", c.fingerprint(sql),
+	})
 	fields := []pgproto3.FieldDescription{{}, {}, {DataTypeOID: pgtype.UUIDOID}, {Name: []byte("$1")}}
 	if c.Workers {
 		fields[3].Name = []byte("'catproxy'")

@@ -26,7 +26,8 @@ const null = "<NULL>"
 
 // Rows returns a result. Whatever its rows have, its description has one column.
 func Rows(rows ...[]string) *wire.Result {
-	result := &wire.Result{Description: describing("column"), Count: len(rows), Complete: wire.SelectComplete(len(rows))}
+	result := &wire.Result{Count: len(rows), Complete: wire.SelectComplete(len(rows))}
+	result.Description = describing("column")
 	for _, row := range rows {
 		values := make([][]byte, len(row))
 		for i, value := range row {

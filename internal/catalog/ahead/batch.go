@@ -87,7 +87,10 @@ func (batch) prepare(s *step) bool {
 func (batch) read(s *step, anyUpstream Upstream) (pause time.Duration, err error) {
 	upstream, canBatch := anyUpstream.(BatchUpstream)
 	ref := s.findReference()
-	if !canBatch || ref == nil || s.isAmongFewChanged() {
+	if !canBatch || ref == nil {
+		return 0, nil
+	}
+	if areFew := s.noteChangedTable(); areFew {
 		return 0, nil
 	}
 	s.walk().noteSingle(ref.took)
@@ -99,9 +102,10 @@ func (batch) read(s *step, anyUpstream Upstream) (pause time.Duration, err error
 	return s.runBatch(upstream, ref, append([][]string{ref.values, s.values}, next...))
 }
 
-// isAmongFewChanged counts a step whose batched answer has been ended by DDL on its table. It reports whether
-// there have been only a few. Those are read by themselves, since the batch's other answers still hold.
-func (s *step) isAmongFewChanged() bool {
+// noteChangedTable counts a step whose batched answer has been ended by DDL on its table. It reports whether
+// this generation has had at most Singles such steps. Those few are read by themselves, since the batch's
+// other answers still hold.
+func (s *step) noteChangedTable() (areFew bool) {
 	_, wasBatched := s.Store.Get(s.batchedSlot(s.values)).(batched)
 	if !wasBatched || !s.place.Footprint.Narrow() {
 		return false

@@ -97,7 +97,8 @@ type step struct {
 	walkKey string
 }
 
-// stepOf returns a read as a step of a walk, or nil if the form cannot answer it. place may be nil.
+// stepOf returns a read as a step of a walk. It returns nil if the chosen form, a listing or a batch, cannot
+// answer that read. place is nil if the step is only to be counted.
 func (e *Engine) stepOf(r *request.Read, place *answers.Place, chosen route.Form) *step {
 	f := formOf(chosen)
 	if f == nil {

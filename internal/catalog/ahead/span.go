@@ -16,7 +16,8 @@ type Span struct {
 	TablesOnly bool
 }
 
-// ErrOvertaken reports a read for many tables that DDL has made useless.
+// ErrOvertaken reports a read for many tables whose answers cannot be kept, because the lake or the worker
+// has changed while it ran.
 var ErrOvertaken = errors.New("the catalog has changed during the read")
 
 // SpanAt returns the span of a read during which the generation has not changed.

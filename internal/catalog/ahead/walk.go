@@ -167,7 +167,8 @@ func (w *walk) noteBatch(size, bytes int, took time.Duration) (hasPaid bool) {
 //
 // A batch costs one single read, and a little more for each table. The client may never ask about those
 // tables, and some plans are quadratic. So all that the batches add has to stay within half of what the
-// steps so far would have taken by themselves.
+// steps so far would have taken by themselves. But no batch is smaller than firstBatch. If even that is too
+// slow or too large, the statement is paused instead.
 func (w *walk) nextBatchSize(maxBytes int) int {
 	fitsMemory := maxBytes / (2*w.bytesPerTable + 1)
 	size := min(growth*w.batchSize, largestBatch, fitsMemory)

@@ -1,6 +1,8 @@
 package answers
 
 import (
+	"encoding/binary"
+
 	"github.com/catproxy/catproxy/internal/session"
 )
 
@@ -8,7 +10,8 @@ import (
 // a missing field is a leak. route.Route.Place fills it in for duckgres, and postgres.go in package
 // catalog for PostgreSQL.
 //
-// To separate answers by something more, add a field here, append it in appendTo, and set it there.
+// Startup parameters and settings are in Options and Settings already. To separate answers by anything else,
+// add a field here, append it in appendTo, and set it in those two places.
 type Audience struct {
 	// Context is also the audience of the statement's description.
 	Context
@@ -18,15 +21,20 @@ type Audience struct {
 
 // A Context is all that decides how the upstream understands a statement.
 type Context struct {
-	// Login is equal for the connections of one tenant, database and user.
-	Login string
+	// Tenant stands for the TLS server name and the database.
+	Tenant string
+	// Lake is equal for the logins that have proved to see one lake, and may read all of its metadata.
+	// Any other login of duckgres has a number of its own.
+	Lake uint64
+	// User is empty if the answer does not depend on who asks.
+	User string
 	// Options are the other startup parameters that may change answers.
 	Options string
 	// Settings is equal for connections that have the same settings.
 	Settings string
 	// Worker is equal for DuckDB instances that hold the same objects beside the lake.
 	Worker string
-	// UnknownWorker is zero unless nothing is known of what the connection's worker holds.
+	// UnknownWorker is zero unless nothing is known of what the connection's worker holds, or of its access rules.
 	UnknownWorker Private
 }
 
@@ -56,7 +64,8 @@ func (a *Audience) appendTo(key []byte) []byte {
 }
 
 func (c *Context) appendTo(key []byte) []byte {
-	key = appendTexts(key, c.Login, c.Options, c.Settings, c.Worker)
+	key = appendTexts(key, c.Tenant, c.User, c.Options, c.Settings, c.Worker)
+	key = binary.AppendUvarint(key, c.Lake)
 	return c.UnknownWorker.appendTo(key)
 }
 

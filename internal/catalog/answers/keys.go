@@ -93,10 +93,11 @@ func Manner(r *request.Read) string { return string(appendManner(nil, r)) }
 
 var sightingSeed = maphash.MakeSeed()
 
-// SightingKey stands for a read of some login, whatever its connection sees. It is a short hash.
+// SightingKey stands for a read of some lake, whatever its connection sees. It is a short hash.
 // A collision can only make catproxy cache a cheap read one time sooner.
-func (s *Store) SightingKey(r *request.Read, login, options string) string {
-	key := appendTexts(s.startKey(kindSighting), login, options)
+func (s *Store) SightingKey(r *request.Read, lake uint64, options string) string {
+	key := binary.AppendUvarint(s.startKey(kindSighting), lake)
+	key = appendTexts(key, options)
 	key = appendStatement(key, r.Plan.SQL, r)
 	key = appendFlag(key, r.WantsRows())
 	key = appendNumbers(key, r.ParamFormats)

@@ -48,8 +48,8 @@ type Facts struct {
 	Flags *Flags
 	Asker *Asker
 
-	// IsRepeat says whether the login has sent this very read before, or the connection sends it about
-	// one table after another. A read that is cheap anyway is cached only then.
+	// IsRepeat says whether a login of this lake has sent this very read before, or the connection sends it
+	// about one table after another. A read that is cheap anyway is cached only then.
 	IsRepeat Fact[bool]
 	// Can is what the login may run. It is Failed until a check of the login has succeeded.
 	Can Fact[Abilities]
@@ -69,8 +69,9 @@ type Facts struct {
 
 // An Asker says whose read it is.
 type Asker struct {
-	// Login is equal for the connections of one tenant, database and user.
-	Login string
+	// Tenant is equal for the connections of one TLS server name and database.
+	Tenant string
+	User   string
 	// Options are the other startup parameters that may change answers.
 	Options string
 	// Connection differs from one connection to the next, and is never 0.

@@ -11,6 +11,8 @@ import (
 // An Observation is what a connection to duckgres sees when it makes one read: a version of the
 // lake, and a DuckDB instance.
 type Observation struct {
+	// Lake is equal for logins that have proved to see the same lake. Any other login has a number of its own.
+	Lake uint64
 	// Generation is the version of the lake's catalog. It is the zero Generation if that cannot be told.
 	Generation snapshotcache.Generation
 	// Pin has the snapshot at which the metadata tables are to be read. Its other fields are set
@@ -49,12 +51,20 @@ func FootprintOf(r *request.Read, can *Abilities, survey Fact[*ducklake.Survey])
 		return everything
 	}
 	named := footprint.OfRead(r.Plan, r.Params)
-	// Only the lake's views are followed. One that a session has left on the instance could be among the names.
-	mayHaveOtherViews := !survey.IsKnown() || survey.Value.HasLeftovers
-	if named.NeedsViews() && mayHaveOtherViews {
+	if named.NeedsViews() && !knowsAllViewsAmong(named, can, survey) {
 		return everything
 	}
 	return named
+}
+
+// knowsAllViewsAmong reports whether the log of changes would know of any view that has one of some names.
+func knowsAllViewsAmong(names footprint.Read, can *Abilities, survey Fact[*ducklake.Survey]) bool {
+	if !can.CanReadMetadata {
+		// This login's log has the views that information_schema.views lists, and that leaves out some names.
+		return names.HasOnlyTables(func(table string) bool { return !ducklake.Special(table) })
+	}
+	// The metadata tables have the lake's views, but not those that sessions have left on the instance.
+	return survey.IsKnown() && !survey.Value.HasLeftovers
 }
 
 // Usual returns the facts that hold for a read on most lakes: the connection knows its generation,
@@ -88,5 +98,5 @@ func Usual(r *request.Read, flags *Flags, can Abilities, size ducklake.Extent) F
 	}
 }
 
-// anyGeneration is valid, but belongs to no cache that is in use.
+// anyGeneration lets the usual facts say that the generation is known. Nothing is ever kept under it.
 var anyGeneration = new(snapshotcache.Cache).Constant()

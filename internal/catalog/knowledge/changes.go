@@ -1,51 +1,92 @@
 package knowledge
 
 import (
-	"sync/atomic"
+	"slices"
 
-	"github.com/catproxy/catproxy/internal/catalog/answers"
 	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/snapshotcache"
 )
 
-// A ChangeFeed follows the possible changes of the catalog that clients make through this proxy. After
-// one, the next read that it may concern has to ask the upstream. It is safe for concurrent use.
+// A ChangeFeed takes the possible changes of the catalog that one connection makes. It passes each on to
+// every tenant that may have the same lake, whose next read then has to ask the upstream.
+// It is safe for concurrent use.
 type ChangeFeed struct {
-	cache   *answers.Cache
-	pending footprint.Pending
-	// inWorkers counts the events after which every worker has to be checked again.
-	inWorkers atomic.Uint64
+	registry *Registry
+	tenant   *tenant
+	// underWay has the changes that have begun and not ended, the oldest first. registry.mu guards it.
+	underWay []announcement
+}
+
+// An announcement is a change that is under way.
+type announcement struct {
+	change *footprint.Change
+	// told are the tenants that have heard of its beginning, and so have to hear of its end.
+	told []*tenant
+}
+
+func (a *announcement) tell(t *tenant) {
+	t.beginChange(a.change)
+	a.told = append(a.told, t)
 }
 
 // BeginChange announces a request that may commit a change of the catalog.
-func (c *ChangeFeed) BeginChange(change *footprint.Change) {
-	c.pending.Begin(change)
-	c.cache.BeginChange()
+func (f *ChangeFeed) BeginChange(change *footprint.Change) {
+	reg := f.registry
+	reg.mu.Lock()
+	defer reg.mu.Unlock()
+	begun := announcement{change: change}
+	for _, t := range reg.tenants {
+		if f.tenant.mayShareLake(t) {
+			begun.tell(t)
+		}
+	}
+	f.underWay = append(f.underWay, begun)
+	reg.changing[f] = true
 }
 
 // EndChange announces that such a request has ended, however it did.
-func (c *ChangeFeed) EndChange(change *footprint.Change) {
-	c.pending.End(change)
-	c.cache.EndChange()
+func (f *ChangeFeed) EndChange(change *footprint.Change) {
+	reg := f.registry
+	reg.mu.Lock()
+	defer reg.mu.Unlock()
+	i := slices.IndexFunc(f.underWay, func(a announcement) bool { return a.change == change })
+	for _, t := range f.underWay[i].told {
+		t.endChange(change)
+	}
+	f.underWay = slices.Delete(f.underWay, i, i+1)
+	if len(f.underWay) == 0 {
+		delete(reg.changing, f)
+	}
 }
 
-// WorkerChanged announces a possible change outside the lake, on any worker.
-func (c *ChangeFeed) WorkerChanged() { c.inWorkers.Add(1) }
-
-// Changes returns how many changes of each kind have been announced.
-func (c *ChangeFeed) Changes() session.Changes {
-	return session.Changes{Ended: c.pending.Ended(), InWorkers: c.inWorkers.Load()}
+// WorkerChanged announces a possible change outside the lake, which other sessions of a worker may see.
+func (f *ChangeFeed) WorkerChanged() {
+	f.registry.mu.Lock()
+	defer f.registry.mu.Unlock()
+	for _, t := range f.registry.tenants {
+		if f.tenant.mayShareLake(t) {
+			t.inWorkers.Add(1)
+		}
+	}
 }
 
-// Flush forgets every answer, and what is known of each worker.
-func (c *ChangeFeed) Flush() {
-	c.pending.Begin(nil)
-	defer c.pending.End(nil)
-	c.WorkerChanged()
-	c.cache.Flush()
+// Changes returns how many changes of each kind the connection's tenant has been told of.
+func (f *ChangeFeed) Changes() session.Changes { return f.tenant.changes() }
+
+// Counted returns the tenant's generation for a catalog whose version cannot be read.
+func (f *ChangeFeed) Counted() snapshotcache.Generation { return f.tenant.cache.Counted() }
+
+// Close is called once, when the connection has ended.
+func (f *ChangeFeed) Close() {
+	reg := f.registry
+	reg.mu.Lock()
+	defer reg.mu.Unlock()
+	f.tenant.connections--
+	f.tenant.lastLeft = reg.cache.Now()
 }
 
 // now returns the present time, and the changes so far.
-func (c *ChangeFeed) now() session.Moment {
-	return session.Moment{Time: c.cache.Now(), Changes: c.Changes()}
+func (f *ChangeFeed) now() session.Moment {
+	return session.Moment{Time: f.registry.cache.Now(), Changes: f.Changes()}
 }

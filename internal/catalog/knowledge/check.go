@@ -22,8 +22,10 @@ func (c *Conn) CheckIsDue() bool { return !c.now().Before(c.login.state.load().n
 
 // FindAbilities returns what the login may run. It first checks that, if a check is due and can be made now.
 func (c *Conn) FindAbilities(r *request.Read) facts.Fact[facts.Abilities] {
+	c.followLogin()
 	if !r.InTransaction() && !r.HasCursor && c.CheckIsDue() {
 		c.checkOnce(r)
+		c.followLogin()
 	}
 	if can := c.Abilities(); can.IsKnown() {
 		return can
@@ -33,18 +35,24 @@ func (c *Conn) FindAbilities(r *request.Read) facts.Fact[facts.Abilities] {
 
 // checkOnce checks the login, unless another of its connections is doing so.
 func (c *Conn) checkOnce(r *request.Read) {
-	claim, _ := c.store.Claim(r, c.store.Constant(answers.Key(answers.KindCheck, c.asker.Login)))
+	claim, _ := c.store.Claim(r, c.store.Constant(c.login.own.key(answers.KindCheck)))
 	defer claim.Release()
 	if !c.CheckIsDue() {
 		return
 	}
-	can, err := c.check()
+	before := c.lake
+	can, hasJoined, err := c.join(r)
+	if !hasJoined && err == nil {
+		can, err = c.check()
+	}
 	wasInterrupted := err != nil && c.run.Stopped()
 	// A connection's own objects can make a check find too little, but never too much.
 	mayBeTooLow := r.Private && !can.CanReadMetadata
 	switch {
 	case wasInterrupted || mayBeTooLow:
+		c.enterLake(before)
 	case err != nil:
+		c.enterLake(before)
 		c.log.Warn("could not find out what this login may run; catalog reads may be slow for now", "error", err)
 		c.noteFailedCheck()
 	default:
@@ -64,6 +72,7 @@ func (c *Conn) CheckNow() (facts.Abilities, error) {
 func (c *Conn) noteAbilities(can facts.Abilities, holdFor time.Duration) {
 	c.login.state.update(func(state *loginState) {
 		state.can = facts.Of(can)
+		state.lake = c.lake
 		state.nextCheck = c.now().Add(holdFor)
 		state.lastCheckFailed = false
 	})
@@ -87,7 +96,9 @@ func (c *Conn) forgetAbilities() {
 }
 
 // check tries what the login may run, from the least to the most. An error says that this cannot be told now.
+// It leaves the connection with the lake that the login has proved to see, or else with the login's own.
 func (c *Conn) check() (facts.Abilities, error) {
+	c.enterLake(c.login.own)
 	greeting, snapshotErr := c.greet(true)
 	err := snapshotErr
 	if duckerr.Denied(snapshotErr) {
@@ -158,7 +169,17 @@ func (c *Conn) checkMetadata(without facts.Abilities, seenSnapshot int64) (facts
 		return without, err
 	}
 
+	with.FetchesAtOnce = inventory.ShowsMetadata
+
+	seen, err := c.findLake(&with)
+	if err != nil {
+		return without, err
+	}
+	c.enterLake(seen)
 	isSameLake, err := c.findSnapshotInMetadata(&with, seenSnapshot)
+	if err != nil || !isSameLake {
+		c.enterLake(c.login.own)
+	}
 	if err != nil {
 		return without, c.noteIfRefused(lostMetadata, err)
 	}
@@ -166,18 +187,21 @@ func (c *Conn) checkMetadata(without facts.Abilities, seenSnapshot int64) (facts
 		c.noteLoss(lostMetadata, "the metadata tables that catproxy has found are another lake's: set --catalog-schema")
 		return without, nil
 	}
-	with.FetchesAtOnce = inventory.ShowsMetadata
+	c.noteProof()
 	c.noteSize(inventory.Extent)
+	c.lake.state.update(func(state *lakeState) { state.lastWholeCheck = wholeCheck{at: c.now(), can: with} })
 	return with, nil
 }
 
 // findSnapshotInMetadata reports whether the newest snapshot in the metadata tables is the lake's newest.
 // If there has been a commit since the connection saw its snapshot, it has to lie between that and the next one seen.
 func (c *Conn) findSnapshotInMetadata(can *facts.Abilities, seenBefore int64) (bool, error) {
-	generation, err := c.lake().versions.Confirm(c.history(can, runner.ForAbilities, nil))
+	began := c.changes.now()
+	generation, err := c.lake.versions.Confirm(c.history(can, runner.ForAbilities, nil))
 	if err != nil {
 		return false, err
 	}
+	c.lake.noteConfirmation(confirmation{generation, began})
 	newest, _ := generation.Snapshot()
 	if newest <= seenBefore {
 		return newest == seenBefore, nil

@@ -14,11 +14,11 @@ import (
 
 // A Client is what a Conn needs of its connection.
 type Client struct {
-	Asker  facts.Asker
-	Tenant string
-	Run    *runner.Runner
-	Store  *answers.Store
-	Log    *slog.Logger
+	Asker   facts.Asker
+	Changes *ChangeFeed
+	Run     *runner.Runner
+	Store   *answers.Store
+	Log     *slog.Logger
 	// NoteWalk counts a read, and reports whether the connection is sending it about one table after another.
 	NoteWalk func(*request.Read) bool
 }
@@ -26,7 +26,6 @@ type Client struct {
 // A Conn finds the facts for the reads of one connection. It is not safe for concurrent use.
 type Conn struct {
 	asker    facts.Asker
-	tenant   string
 	run      *runner.Runner
 	store    *answers.Store
 	log      *slog.Logger
@@ -35,9 +34,14 @@ type Conn struct {
 	registry *Registry
 	flags    *facts.Flags
 	changes  *ChangeFeed
+	tenant   *tenant
 	login    *login
+	// lake is the one that the connection is taken to see. seesOtherLake is set once a read has shown otherwise.
+	lake          *lake
+	seesOtherLake bool
 
 	// Each of these belongs to the file of its name.
+	follow    followState
 	metadata  metadataState
 	snapshots snapshotsState
 	trust     trustState
@@ -46,21 +50,21 @@ type Conn struct {
 
 // NewConn returns the Conn for a client that has just logged in. It runs nothing yet.
 func (reg *Registry) NewConn(client Client) *Conn {
+	login := reg.loginOf(client.Changes.tenant, client.Asker.User)
 	return &Conn{
 		asker:    client.Asker,
-		tenant:   client.Tenant,
+		tenant:   client.Changes.tenant,
 		run:      client.Run,
 		store:    client.Store,
 		log:      client.Log,
 		noteWalk: client.NoteWalk,
 		registry: reg,
 		flags:    reg.opts.Flags,
-		changes:  &reg.Changes,
-		login:    reg.loginNamed(client.Asker.Login),
+		changes:  client.Changes,
+		login:    login,
+		lake:     login.state.load().lake,
 	}
 }
-
-func (c *Conn) lake() *lake { return c.login.lake }
 
 func (c *Conn) now() time.Time { return c.store.Cache.Now() }
 
@@ -71,6 +75,7 @@ const retryAfter = 2 * time.Second
 func (c *Conn) lastingAge() time.Duration { return max(c.flags.MaxAge, retryAfter) }
 
 // Locate routes a read far enough to look into the cache. It runs no statement that only a miss needs.
+// A hit can do without the audit, because its answer passed the audit of the same generation when it was kept.
 func (c *Conn) Locate(r *request.Read) route.Route {
 	known := facts.Facts{Flags: c.flags, Asker: &c.asker}
 	for {
@@ -142,10 +147,16 @@ func (c *Conn) Recheck(rt *route.Route) answers.Place {
 	return now.Place()
 }
 
-// NoteRepeat remembers a cheap read. It reports whether the login has sent the same read before, or
-// the connection sends it about one table after another.
+// LakeID returns the number of the lake that the connection is taken to see, as in [facts.Observation].
+func (c *Conn) LakeID() uint64 {
+	c.followLogin()
+	return c.lake.id
+}
+
+// NoteRepeat remembers a cheap read. It reports whether a login of the same lake has sent that read
+// before, or the connection sends it about one table after another.
 func (c *Conn) NoteRepeat(r *request.Read) bool {
-	sighting := c.store.Constant(c.store.SightingKey(r, c.asker.Login, c.asker.Options))
+	sighting := c.store.Constant(c.store.SightingKey(r, c.LakeID(), c.asker.Options))
 	if c.store.IsMarked(sighting) {
 		return true
 	}

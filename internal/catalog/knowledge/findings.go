@@ -13,30 +13,30 @@ import (
 // This file finds out, by trying, what a release of duckgres or DuckLake does. One try serves all
 // workers that have the same survey.
 
-// A finding is the names that one try has found.
-type finding struct{ names []string }
+// A finding is the result of such a try, as the cache keeps it. It has the values of all the query's rows.
+type finding struct{ values []string }
 
 // Size returns an estimate of the bytes that f keeps alive.
 func (f *finding) Size() int {
-	const perName = 96
-	return perName * len(f.names)
+	const perValue = 96
+	return perValue * len(f.values)
 }
 
 // find runs a query once for the instances with some survey, and returns the values in its rows.
 // It reports false on a fault.
 func (c *Conn) find(r *request.Read, survey *ducklake.Survey, topic string, query func() wire.Reply) ([]string, bool) {
-	at := c.store.Constant(answers.Key(answers.KindFinding, c.asker.Login, c.asker.Options, survey.Key, topic))
+	at := c.store.Constant(c.lake.key(answers.KindFinding, c.asker.Options, survey.Key, topic))
 	found := answers.Load(c.store, r, at, func() *finding {
 		reply := query()
 		if reply.Err != nil {
 			return nil
 		}
-		return &finding{names: slices.Concat(reply.Result.Text()...)}
+		return &finding{values: slices.Concat(reply.Result.Text()...)}
 	})
 	if found == nil {
 		return nil, false
 	}
-	return found.names, true
+	return found.values, true
 }
 
 // FindUnexpectedViews returns those of duckgres's views that read a column of duckdb_tables() which catproxy

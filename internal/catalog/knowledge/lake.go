@@ -1,6 +1,7 @@
 package knowledge
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog/answers"
@@ -13,6 +14,10 @@ import (
 
 // A lake is what is known of one DuckLake catalog.
 type lake struct {
+	// id differs from one lake to the next. It is part of every key in the cache.
+	id uint64
+	// identity is known for a lake that logins can share. It is zero for a login's own.
+	identity ducklake.Identity
 	versions *snapshotcache.Lake
 	log      footprint.Log
 	state    guarded[lakeState]
@@ -30,21 +35,38 @@ type lakeState struct {
 	tooManyViewsAt time.Time
 	// rehearsals are those of shadow mode.
 	rehearsals Rehearsals
+	// lastWholeCheck is the last that has proved a login to see this lake.
+	lastWholeCheck wholeCheck
+	// losses have each been logged once.
+	losses []Loss
 }
 
-func newLake(cache *answers.Cache) *lake { return &lake{versions: cache.NewLake()} }
+// A wholeCheck is what a login's check has found when it tried everything.
+type wholeCheck struct {
+	at  time.Time
+	can facts.Abilities
+}
+
+func (reg *Registry) newLake(t *tenant, identity ducklake.Identity) *lake {
+	return &lake{id: reg.lastID.Add(1), identity: identity, versions: t.cache.NewLake()}
+}
+
+// key returns the key for something that the cache keeps about the lake.
+func (l *lake) key(kind answers.Kind, parts ...string) string {
+	return answers.Key(kind, append(parts, strconv.FormatUint(l.id, 10))...)
+}
 
 // noteSize records a count of the lake's tables and columns.
 func (c *Conn) noteSize(size ducklake.Extent) {
 	now := c.changes.now()
-	c.lake().state.update(func(state *lakeState) {
+	c.lake.state.update(func(state *lakeState) {
 		state.size = size
 		state.counted = now
 	})
 }
 
 // CountedSize returns the lake's size when it was last counted, however long ago that was.
-func (c *Conn) CountedSize() ducklake.Extent { return c.lake().state.load().size }
+func (c *Conn) CountedSize() ducklake.Extent { return c.lake.state.load().size }
 
 // estimateSize returns how large the lake may be by now. Any possible DDL since the last count may have added a table.
 func (c *Conn) estimateSize(can *facts.Abilities) facts.Fact[ducklake.Extent] {
@@ -52,7 +74,7 @@ func (c *Conn) estimateSize(can *facts.Abilities) facts.Fact[ducklake.Extent] {
 	if !can.CanReadMetadata {
 		return facts.Without[ducklake.Extent](facts.NotAllowed)
 	}
-	state := c.lake().state.load()
+	state := c.lake.state.load()
 	now := c.changes.now()
 	if now.Time.Sub(state.counted.Time) >= c.lastingAge() {
 		return facts.Without[ducklake.Extent](facts.Failed)
@@ -78,9 +100,9 @@ type Rehearsals struct {
 }
 
 // Rehearsals returns those of the connection's lake.
-func (c *Conn) Rehearsals() Rehearsals { return c.lake().state.load().rehearsals }
+func (c *Conn) Rehearsals() Rehearsals { return c.lake.state.load().rehearsals }
 
 // SetRehearsals replaces those of the connection's lake.
 func (c *Conn) SetRehearsals(rehearsals Rehearsals) {
-	c.lake().state.update(func(state *lakeState) { state.rehearsals = rehearsals })
+	c.lake.state.update(func(state *lakeState) { state.rehearsals = rehearsals })
 }

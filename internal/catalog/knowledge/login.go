@@ -9,8 +9,8 @@ import (
 
 // A login is what the connections of one tenant, database and user share.
 type login struct {
-	// lake is the login's own, since nothing says that two logins see the same one.
-	lake  *lake
+	// own is its lake for as long as it has not proved to see one that other logins see too.
+	own   *lake
 	state guarded[loginState]
 	// active is when it has last connected or confirmed a generation, in Unix nanoseconds.
 	active atomic.Int64
@@ -19,16 +19,17 @@ type login struct {
 type loginState struct {
 	// can is Known once a check has succeeded.
 	can facts.Fact[facts.Abilities]
+	// lake is the one that this check has found.
+	lake *lake
 	// nextCheck is when the login is to be checked, or checked again.
 	nextCheck time.Time
 	// lastCheckFailed is set if the last check could not tell what the login may run.
 	lastCheckFailed bool
-	// losses have each been logged once.
-	losses []Loss
 }
 
-func newLogin(lake *lake, now time.Time) *login {
-	l := &login{lake: lake}
+func newLogin(own *lake, now time.Time) *login {
+	l := &login{own: own}
+	l.state.update(func(state *loginState) { state.lake = own })
 	l.noteActivity(now)
 	return l
 }

@@ -16,6 +16,7 @@ const (
 	lostInstance        = "this login gets neither the lookup nor the light source"
 	lostConstantColumns = "only reads of a table's name and type are probed"
 	lostMetadata        = "this login gets neither the lookup nor the lake's version"
+	lostSharing         = "this login shares no answers with other logins"
 	lostWorker          = "a DuckDB instance cannot be surveyed, " +
 		"so its connections get neither the lookup nor the light source"
 	lostInlining      = "some catalog views get the light source only in transactions"
@@ -26,13 +27,19 @@ const (
 	lostNames         = "names are not taken from the metadata tables"
 )
 
-// Losses returns all that the login's connections have noted.
-func (c *Conn) Losses() []Loss { return c.login.state.load().losses }
+// Losses returns those of the login, and of the lake that it shares with others.
+func (c *Conn) Losses() []Loss {
+	losses := c.login.own.state.load().losses
+	if c.lake == c.login.own {
+		return losses
+	}
+	return slices.Concat(losses, c.lake.state.load().losses)
+}
 
-// noteLoss logs each Loss of a login once, whichever connection finds it.
+// noteLoss logs each Loss once for the connection's lake, so that new logins do not repeat it.
 func (c *Conn) noteLoss(what, cause string) {
 	isNew := false
-	c.login.state.update(func(state *loginState) {
+	c.lake.state.update(func(state *lakeState) {
 		isNew = !slices.ContainsFunc(state.losses, func(loss Loss) bool { return loss.What == what })
 		if isNew {
 			state.losses = append(slices.Clip(state.losses), Loss{what, cause})

@@ -78,7 +78,7 @@ func (c *Conn) MetadataIsBusy() bool {
 func (c *Conn) forgetMetadataConnection() { c.metadata.heldIn = runner.TransactionID{} }
 
 // inGate calls statement while no other connection of the lake asks for its second connection.
-// Several names of databases lead to a tenant's one lake, so the gate is the tenant's.
+// Several names of databases lead to a tenant's one lake, so the gate goes by the server name alone.
 func (c *Conn) inGate(statement func() wire.Reply) wire.Reply {
 	if c.MetadataIsBusy() {
 		return wire.Reply{Err: ErrMetadataBusy}
@@ -90,7 +90,7 @@ func (c *Conn) inGate(statement func() wire.Reply) wire.Reply {
 	if c.run.InTransaction() {
 		patience = answers.PinnedPatience
 	}
-	leave, entered := c.registry.gates.Enter(c.tenant, patience, c.run.Wait)
+	leave, entered := c.registry.gates.Enter(c.tenant.name.Server, patience, c.run.Wait)
 	if !entered {
 		c.metadata.gaveUpIn = c.run.Turns()
 		return wire.Reply{Err: ErrMetadataBusy}
@@ -111,7 +111,7 @@ func (c *Conn) inGate(statement func() wire.Reply) wire.Reply {
 //     The connections in a queue must not do that one after another. A transaction has done it with its pin.
 func (c *Conn) getReadyForGate() error {
 	c.run.Deliver()
-	wouldLoadInQueue := !c.run.InTransaction() && c.registry.gates.Busy(c.tenant)
+	wouldLoadInQueue := !c.run.InTransaction() && c.registry.gates.Busy(c.tenant.name.Server)
 	if !wouldLoadInQueue && !c.run.MayHang() {
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 
 // shutGate has a connection of another login wait for the metadata database, inside the gate.
 func shutGate(t *testing.T, w *scripted.World) (open func()) {
-	waiting := w.ConnectAs(catalog.Identity{User: "another"}, dialect.Duckgres)
+	waiting := w.ConnectAs(catalog.Identity{Database: "postgres", User: "another"}, dialect.Duckgres)
 	entered := make(chan struct{})
 	released := make(chan struct{})
 	waiting.OnInlined = func() {
@@ -84,7 +84,7 @@ func TestOnlyTheLookupNeedsTheGateOutsideATransaction(t *testing.T) {
 	shutGate(t, w)
 	c := w.Connect(dialect.Duckgres)
 	c.Workers = true
-	check := strings.Repeat("capability ", 4)
+	check := strings.Repeat("capability ", 5)
 	c.Want(c.Read(scripted.Columns, "app", "a"), outcome.Miss, check+"survey survey changes generation")
 	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Miss, "audit generation wait generation")
 	if !slices.Contains(c.SQL, ducklake.PinQuery) {

@@ -23,10 +23,11 @@ func (c *Conn) observe(r *request.Read, can *facts.Abilities, how observing) fac
 	if err != nil {
 		return facts.Without[facts.Observation](facts.Failed)
 	}
+	c.chooseChangeLog(r, can)
 	survey := c.worker.survey
 	readFootprint := facts.FootprintOf(r, can, survey)
 	pin, generation := c.findVersion(r, can, readFootprint, how.afresh, check)
-	if err := c.finishWorkerCheck(r, check); err != nil {
+	if c.seesOtherLake || c.finishWorkerCheck(r, check) != nil {
 		return facts.Without[facts.Observation](facts.Failed)
 	}
 	if c.worker.survey != survey {
@@ -38,8 +39,9 @@ func (c *Conn) observe(r *request.Read, can *facts.Abilities, how observing) fac
 	if how.followsChanges {
 		since = c.findSince(r, can, generation, readFootprint)
 	}
-	log := &c.lake().log
+	log := c.changeLog()
 	return facts.Of(facts.Observation{
+		Lake:       c.lake.id,
 		Generation: generation,
 		Pin:        pin,
 		Footprint:  readFootprint,

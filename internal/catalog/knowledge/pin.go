@@ -143,7 +143,7 @@ func (c *Conn) findGeneration(r *request.Read, can *facts.Abilities, pin ducklak
 		}
 		return first, last, err
 	}
-	generation, err := c.lake().versions.Pinned(pin.Snapshot, history)
+	generation, err := c.lake.versions.Pinned(pin.Snapshot, history)
 	if err == nil {
 		*loaded = loadedCatalog{oid: pin.Catalog, instance: instance, generation: generation}
 	}

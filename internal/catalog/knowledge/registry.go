@@ -1,6 +1,9 @@
 package knowledge
 
 import (
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -13,8 +16,10 @@ import (
 
 const (
 	maxLogins = 10000
-	// forgetAfter is how long a login is kept that neither connects nor confirms a generation.
-	// Jobs make a new login every few minutes, and never come back to it.
+	// maxIdleTenants bounds the tenants that are remembered without a connection.
+	maxIdleTenants = 1000
+	// forgetAfter is how long a login or a tenant is kept that is not in use. Jobs make a new login every
+	// few minutes, and never come back to it.
 	forgetAfter = time.Hour
 )
 
@@ -29,33 +34,106 @@ type Options struct {
 
 // A Registry holds the knowledge that connections share. It is safe for concurrent use.
 type Registry struct {
-	Changes ChangeFeed
-
 	opts   Options
 	cache  *answers.Cache
 	gates  *gate.Gates
-	logins *lru.Cache[string, *login]
+	logins *lru.Cache[loginKey, *login]
+	// lastID is the source of the tenants' and the lakes' IDs.
+	lastID atomic.Uint64
+
+	mu      sync.Mutex
+	tenants []*tenant
+	// changing has the connections that have a change under way.
+	changing map[*ChangeFeed]bool
+}
+
+type loginKey struct {
+	tenant uint64
+	user   string
 }
 
 // NewRegistry returns a Registry that knows nothing yet.
 func NewRegistry(cache *answers.Cache, opts Options) *Registry {
-	logins, _ := lru.New[string, *login](maxLogins) // The only error is for a size below 1.
+	logins, _ := lru.New[loginKey, *login](maxLogins) // The only error is for a size below 1.
 	return &Registry{
-		Changes: ChangeFeed{cache: cache},
-		opts:    opts,
-		cache:   cache,
-		gates:   gate.New(cache.Now),
-		logins:  logins,
+		opts:     opts,
+		cache:    cache,
+		gates:    gate.New(cache.Now),
+		logins:   logins,
+		changing: map[*ChangeFeed]bool{},
 	}
 }
 
-// loginNamed returns the login of a connection that has just been authenticated.
-func (reg *Registry) loginNamed(name string) *login {
+// NewChangeFeed returns that of a connection which has just been authenticated. The caller has to close it.
+func (reg *Registry) NewChangeFeed(name TenantName) *ChangeFeed {
+	reg.mu.Lock()
+	defer reg.mu.Unlock()
+	var t *tenant
+	if i := slices.IndexFunc(reg.tenants, func(t *tenant) bool { return t.name == name }); i >= 0 {
+		t = reg.tenants[i]
+	} else {
+		reg.forgetIdleTenants()
+		t = reg.addTenant(name)
+	}
+	t.connections++
+	return &ChangeFeed{registry: reg, tenant: t}
+}
+
+// addTenant adds one, and tells it of the changes that are under way. Any of them may be to its lake.
+// The caller holds reg.mu.
+func (reg *Registry) addTenant(name TenantName) *tenant {
+	t := &tenant{name: name, id: reg.lastID.Add(1), cache: reg.cache.NewTenant()}
+	reg.tenants = append(reg.tenants, t)
+	for feed := range reg.changing {
+		for i := range feed.underWay {
+			feed.underWay[i].tell(t)
+		}
+	}
+	return t
+}
+
+// forgetIdleTenants drops those that have long had no connection. If too many others have none either, it also
+// drops the one that has been idle longest. The caller holds reg.mu.
+func (reg *Registry) forgetIdleTenants() {
+	var idle []*tenant
+	for _, t := range reg.tenants {
+		if t.connections == 0 {
+			idle = append(idle, t)
+		}
+	}
+	forgetUpTo := reg.cache.Now().Add(-max(forgetAfter, reg.opts.Flags.MaxAge))
+	if len(idle) >= maxIdleTenants {
+		longest := slices.MinFunc(idle, func(a, b *tenant) int { return a.lastLeft.Compare(b.lastLeft) })
+		if longest.lastLeft.After(forgetUpTo) {
+			forgetUpTo = longest.lastLeft
+		}
+	}
+	reg.tenants = slices.DeleteFunc(reg.tenants, func(t *tenant) bool {
+		return t.connections == 0 && !t.lastLeft.After(forgetUpTo)
+	})
+}
+
+// Flush forgets every answer, and what is known of each worker.
+func (reg *Registry) Flush() {
+	reg.mu.Lock()
+	defer reg.mu.Unlock()
+	for _, t := range reg.tenants {
+		// To a read that goes by the pending changes alone, this is a change of everything.
+		t.pending.Begin(nil)
+		defer t.pending.End(nil)
+		t.inWorkers.Add(1)
+	}
+	reg.cache.Flush()
+}
+
+// loginOf returns the login of a connection that has just been authenticated.
+func (reg *Registry) loginOf(t *tenant, user string) *login {
 	now := reg.cache.Now()
-	found, isKnown := reg.logins.Get(name)
+	key := loginKey{t.id, user}
+	found, isKnown := reg.logins.Get(key)
 	if !isKnown {
-		found = newLogin(newLake(reg.cache), now)
-		if earlier, raced, _ := reg.logins.PeekOrAdd(name, found); raced {
+		found = newLogin(reg.newLake(t, ducklake.Identity{}), now)
+		if earlier, raced, _ := reg.logins.PeekOrAdd(key, found); raced {
 			found = earlier
 		}
 	}
@@ -66,13 +144,13 @@ func (reg *Registry) loginNamed(name string) *login {
 
 // forgetOneIdleLogin looks at one login for each new connection, which keeps up with any number of new logins.
 func (reg *Registry) forgetOneIdleLogin(now time.Time) {
-	name, oldest, found := reg.logins.GetOldest()
+	key, oldest, found := reg.logins.GetOldest()
 	switch {
 	case !found:
 	case now.Sub(oldest.lastActive()) >= max(forgetAfter, reg.opts.Flags.MaxAge):
-		reg.logins.Remove(name)
+		reg.logins.Remove(key)
 	default:
 		// This moves it to the back of the line, so that the next connection looks at another.
-		reg.logins.Get(name)
+		reg.logins.Get(key)
 	}
 }

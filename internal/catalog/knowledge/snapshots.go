@@ -55,7 +55,7 @@ func (c *Conn) findNewest(
 		generation = c.findRecent(r, can, readFootprint)
 	}
 	if !generation.Valid() {
-		return c.store.Cache.Counted()
+		return c.changes.Counted()
 	}
 	return generation
 }
@@ -64,7 +64,7 @@ func (c *Conn) findNewest(
 func (c *Conn) findRecent(
 	r *request.Read, can *facts.Abilities, readFootprint footprint.Read,
 ) snapshotcache.Generation {
-	lake := c.lake()
+	lake := c.lake
 	if generation, isCurrent := lake.versions.Current(); isCurrent {
 		return generation
 	}
@@ -93,7 +93,7 @@ func (c *Conn) findRecent(
 // stillHolds returns the generation of an earlier confirmation, and whether it serves a read with some
 // footprint. It does if it is recent, no newer generation is known, and no DDL since can have touched the footprint.
 func (c *Conn) stillHolds(earlier *confirmation, readFootprint footprint.Read) (snapshotcache.Generation, bool) {
-	lake := c.lake()
+	lake := c.lake
 	isNewest := earlier.generation.Valid() && earlier.generation.Same(lake.state.load().confirmed.generation)
 	if !isNewest || !readFootprint.Narrow() {
 		return snapshotcache.Generation{}, false
@@ -101,15 +101,15 @@ func (c *Conn) stillHolds(earlier *confirmation, readFootprint footprint.Read) (
 	// This has to come before the look at the pending changes. A flush in between is then seen there.
 	generation := c.store.Cache.Renew(earlier.generation)
 	holds := c.now().Sub(earlier.began.Time) < c.flags.MaxStaleness &&
-		lake.log.Isolated(generation, readFootprint) &&
-		!c.changes.pending.Touches(readFootprint, earlier.began.Ended)
+		c.changeLog().Isolated(generation, readFootprint) &&
+		!c.tenant.pending.Touches(readFootprint, earlier.began.Ended)
 	return generation, holds
 }
 
 // confirm reads the newest generation from the cheapest source that will do: the watcher, or else the
 // client's connection. It returns the zero Generation if neither can tell. The runner has then dealt with any error.
 func (c *Conn) confirm(can *facts.Abilities, check *workerCheck) snapshotcache.Generation {
-	lake := c.lake()
+	lake := c.lake
 	began := c.changes.now()
 	if !can.CanReadMetadata && c.takeTurnToProve(began.Time) {
 		c.askPin(can, check)
@@ -142,14 +142,11 @@ func (l *lake) noteConfirmation(confirmed confirmation) {
 // history returns a function that reads the lake's snapshots over the client's connection.
 func (c *Conn) history(can *facts.Abilities, purpose runner.Purpose, check *workerCheck) snapshotcache.History {
 	return func(from, to int64) (first, last snapshotcache.Snapshot, err error) {
-		reply := c.readOnlyMetadata(can, func() wire.Reply {
-			result, err := check.rideWith(c.run, purpose, can.Metadata.History(from, to))
-			return wire.Reply{Result: result, Err: err}
-		})
-		if reply.Err != nil {
-			return first, last, reply.Err
+		result, err := c.readHistory(can, purpose, check, from, to)
+		if err != nil {
+			return first, last, err
 		}
-		first, last, err = ducklake.ParseHistory(reply.Result)
+		first, last, err = ducklake.ParseHistory(result)
 		if err != nil {
 			return first, last, err
 		}
@@ -161,4 +158,32 @@ func (c *Conn) history(can *facts.Abilities, purpose runner.Purpose, check *work
 		}
 		return first, last, nil
 	}
+}
+
+// readHistory runs the statement that reads the snapshots. For a lake that logins share, the same statement
+// makes sure that the connection still sees that lake, and not a copy or a restore of it.
+func (c *Conn) readHistory(
+	can *facts.Abilities, purpose runner.Purpose, check *workerCheck, from, to int64,
+) (*wire.Result, error) {
+	isShared := c.lake.identity.IsKnown()
+	query := can.Metadata.History(from, to)
+	if isShared {
+		query = can.Metadata.IdentifiedHistory(from, to)
+	}
+	reply := c.readOnlyMetadata(can, func() wire.Reply {
+		result, err := check.rideWith(c.run, purpose, query)
+		return wire.Reply{Result: result, Err: err}
+	})
+	if reply.Err != nil || !isShared {
+		return reply.Result, reply.Err
+	}
+	identity, err := ducklake.ParseIdentity(reply.Result)
+	if err != nil {
+		return nil, err
+	}
+	if identity != c.lake.identity {
+		c.seesOtherLake = true
+		return nil, errOtherLake
+	}
+	return reply.Result, nil
 }

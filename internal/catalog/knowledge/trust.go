@@ -58,7 +58,7 @@ func (c *Conn) trustsWatcher() bool {
 	if uptime == nil || c.trust.comparedDuring != uptime {
 		return false
 	}
-	evidence := &c.lake().state.load().trust
+	evidence := &c.lake.state.load().trust
 	return evidence.uptime == uptime && evidence.isProven && c.now().Sub(evidence.compared) < reproveAfter
 }
 
@@ -66,7 +66,7 @@ func (c *Conn) trustsWatcher() bool {
 func (c *Conn) wantsProof() bool { return c.watcherUptime() != nil && !c.trustsWatcher() }
 
 // WatcherHasAgreed reports whether the watcher's database has had the snapshots that the upstream has shown.
-func (c *Conn) WatcherHasAgreed() bool { return c.lake().state.load().trust.hasAgreed }
+func (c *Conn) WatcherHasAgreed() bool { return c.lake.state.load().trust.hasAgreed }
 
 // takeTurnToProve reports whether the connection should run a statement just for a comparison, and if so
 // puts the next one off. Without it, a watcher of the wrong database would cost each read a statement.
@@ -149,7 +149,7 @@ func (c *Conn) noteDisagreement(uptime *ducklake.Uptime, snapshot int64) {
 // updateTrust changes the lake's evidence. Evidence from another uptime is dropped first, since the
 // watcher may have reconnected to another database.
 func (c *Conn) updateTrust(uptime *ducklake.Uptime, change func(*trust)) {
-	c.lake().state.update(func(state *lakeState) {
+	c.lake.state.update(func(state *lakeState) {
 		if state.trust.uptime != uptime {
 			state.trust = trust{uptime: uptime}
 		}

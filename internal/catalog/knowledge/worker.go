@@ -2,7 +2,6 @@ package knowledge
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog/answers"
@@ -22,14 +21,19 @@ import (
 //
 // A survey lists all that an instance holds, and is slow. A fingerprint is a cheap digest of the same. It
 // tells whether the instance has changed, and finds a survey that another connection has taken.
-// The short fingerprint covers what other sessions can change. The full one begins with the short
-// one, and goes on with the connection's temporary objects.
+// On a control plane, a connection goes through these stages:
 //
-// Standalone duckgres gives each connection a new instance, so one survey serves them all.
+//  1. Its first read takes the full fingerprint, and with that finds a survey in the cache, or takes one.
+//  2. For --max-staleness, or until a change is announced, it trusts that survey.
+//  3. Then a short fingerprint rides with its next statement. If that is the same, it is back at 2.
+//  4. Otherwise it takes a new survey.
+//
+// Standalone duckgres gives each connection a new instance. No fingerprint is needed there, and one survey
+// serves all of a login's connections.
 
 type workerState struct {
 	survey facts.Fact[*ducklake.Survey]
-	// fingerprint is the instance's when the survey was taken or tried. It is the full one if the survey is known.
+	// fingerprint is the instance's when the survey was taken or tried. It is empty if none has been read.
 	fingerprint string
 	// checked says when the survey was last found to hold.
 	checked checkTime
@@ -150,8 +154,7 @@ func (c *Conn) finishWorkerCheck(r *request.Read, check *workerCheck) error {
 			return err
 		}
 	}
-	short, _, _ := strings.Cut(c.worker.fingerprint, "/")
-	if check.fingerprint != c.worker.fingerprint && check.fingerprint != short {
+	if !ducklake.IsSameInstance(c.worker.fingerprint, check.fingerprint) {
 		return c.adoptSurvey(r, check)
 	}
 	c.worker.checked = check.at
@@ -171,7 +174,7 @@ func (c *Conn) confirmWorker(rt *route.Route) bool {
 }
 
 // adoptSurvey finds the survey of an instance that has the check's fingerprint, or else takes one. Surveys
-// are kept under their full fingerprints. That of a new standalone instance is kept under the empty one.
+// are kept under their full fingerprints. A check without a fingerprint stands for a new standalone instance.
 func (c *Conn) adoptSurvey(r *request.Read, check *workerCheck) error {
 	at := c.surveySlot(check.fingerprint)
 	if survey, found := c.store.Get(at).(*ducklake.Survey); found {
@@ -206,7 +209,12 @@ func (c *Conn) adoptSurvey(r *request.Read, check *workerCheck) error {
 }
 
 func (c *Conn) surveySlot(fingerprint string) answers.Slot {
-	return c.store.Constant(answers.Key(answers.KindSurvey, c.asker.Login, c.asker.Options, fingerprint))
+	user := ""
+	if fingerprint == "" {
+		// Without a fingerprint, nothing says that another login's instances look the same.
+		user = c.asker.User
+	}
+	return c.store.Constant(c.lake.key(answers.KindSurvey, c.asker.Options, user, fingerprint))
 }
 
 func (c *Conn) takeSurvey(r *request.Read) (*ducklake.Survey, error) {

@@ -29,7 +29,8 @@ const (
 	Ahead
 )
 
-// A Read is a statement to be answered.
+// A Read is a statement to be answered. Its Topic says whether its rows are wanted, or only its description.
+// Before a BEGIN there is a Read without a Plan, which carries just the connection's state.
 type Read struct {
 	session.Question
 	Kind Kind
@@ -92,7 +93,8 @@ func (r *Read) IsClients() bool { return r.Kind == Clients }
 // WantsRows is false for a Describe, which asks only for the statement's columns.
 func (r *Read) WantsRows() bool { return r.Topic == session.Read || r.Topic == session.Opening }
 
-// InTransaction reports whether the client has a transaction open. An error can then abort the client's other work.
+// InTransaction reports whether the client has a transaction open. An error can then abort the client's
+// other work. It stays false during a transaction of catproxy's own, where [runner.Runner.InTransaction] is true.
 func (r *Read) InTransaction() bool { return r.Transaction != session.NoTransaction }
 
 // FollowsOwnDDL reports whether the client's open transaction may have changed the catalog.

@@ -45,18 +45,26 @@ func (rt *Route) TransactionPlace() answers.Place {
 // context returns all that decides how duckgres understands the statement.
 func (rt *Route) context() answers.Context {
 	asker := rt.Facts.Asker
-	context := answers.Context{Login: asker.Login, Options: asker.Options, Settings: rt.Read.SettingsKey}
-	// Standalone duckgres gives every connection a new instance, and those are all alike.
-	if survey, isSurveyed := rt.Survey(); isSurveyed && rt.Can().HasWorkers {
+	seen := rt.Seen()
+	context := answers.Context{
+		Tenant:   asker.Tenant,
+		Lake:     seen.Lake,
+		Options:  asker.Options,
+		Settings: rt.Read.SettingsKey,
+	}
+	if rt.mayDependOnUser() {
+		context.User = asker.User
+	}
+	if survey, isSurveyed := rt.Survey(); isSurveyed {
 		context.Worker = survey.Key
 	}
-	if rt.hasUnknownWorker() {
-		seen := rt.Seen()
-		context.UnknownWorker = answers.Private{
-			Connection: asker.Connection,
-			Instance:   seen.Instance,
-			Changes:    seen.Changes,
-		}
+	if rt.hasUnknownWorker() || rt.hasAccessPolicy() {
+		context.UnknownWorker.Connection = asker.Connection
+		context.UnknownWorker.Instance = seen.Instance
+		context.UnknownWorker.Changes.InWorkers = seen.Changes.InWorkers
+	}
+	if rt.workerMayChangeUnseen() {
+		context.UnknownWorker.Changes.Ended = seen.Changes.Ended
 	}
 	return context
 }
@@ -92,15 +100,37 @@ func (rt *Route) privateRows() answers.Private {
 // notice, that is only --max-staleness.
 func (rt *Route) lifetime() time.Duration {
 	flags := rt.Facts.Flags
-	mayGainUnauditedMacro := !rt.Can().CanReadMetadata && rt.Read.UsesHideableNames()
-	if rt.hasUnknownWorker() || rt.showsAttachedDatabase() || rt.mayShowUnauditedView() || mayGainUnauditedMacro {
+	mayCallUnauditedMacro := !rt.Can().CanReadMetadata && rt.Read.UsesHideableNames()
+	mayShowViewOverFiles := rt.mayShowUnauditedView() && !rt.Seen().IsIsolated
+	if rt.workerMayChangeUnseen() || rt.showsAttachedDatabase() || mayShowViewOverFiles || mayCallUnauditedMacro {
 		return min(flags.MaxAge, flags.MaxStaleness)
 	}
 	return flags.MaxAge
 }
 
-// hasUnknownWorker reports whether nothing says what the connection's worker holds, or which access
-// rules its catalog views apply.
+// mayDependOnUser reports whether another login of the same lake might get another answer.
+func (rt *Route) mayDependOnUser() bool {
+	survey, isSurveyed := rt.Survey()
+	return !rt.Can().CanReadMetadata || rt.Read.Plan.ShowsUser || !isSurveyed || survey.MayShowUser
+}
+
+// hasAccessPolicy reports whether duckgres filters the catalog for this login. It fixes the rules when a session
+// begins, so two sessions of one login can have different ones.
+func (rt *Route) hasAccessPolicy() bool { return !rt.Can().CanUseDuckDB }
+
+// workerMayChangeUnseen reports whether something outside the lake may change the answer, and nothing would show it.
+func (rt *Route) workerMayChangeUnseen() bool {
+	if rt.hasAccessPolicy() {
+		// Only duckgres's Kubernetes backend has such logins. It gives a worker one session at a time, and the
+		// policy keeps that session to the lake. But an earlier one may have attached a database that others change.
+		// Only the lists of tables and columns are known to leave such a database out.
+		reach := &rt.Read.Plan.Reach
+		return rt.hasUnknownWorker() && (reach.Catalogs == planner.AllCatalogs || reach.Cheap())
+	}
+	return rt.hasUnknownWorker()
+}
+
+// hasUnknownWorker reports whether nothing says what the connection's worker holds.
 func (rt *Route) hasUnknownWorker() bool {
 	_, isSurveyed := rt.Survey()
 	return rt.Can().HasWorkers && !isSurveyed
@@ -110,6 +140,16 @@ func (rt *Route) hasUnknownWorker() bool {
 func (rt *Route) showsAttachedDatabase() bool {
 	survey, isSurveyed := rt.Survey()
 	return isSurveyed && survey.Attached && rt.Read.Plan.Reach.Catalogs == planner.AllCatalogs
+}
+
+// AheadServesViews is for the route of a read for many tables. It reports whether the rows about views may be
+// served for as long as those about tables. single is the route of the client's read, which has set that time.
+func (rt *Route) AheadServesViews(single *Route) bool {
+	isKeptForLong := single.Seen().IsIsolated
+	if rt.mayShowUnauditedView() && isKeptForLong {
+		return false
+	}
+	return rt.WhyUncached == ""
 }
 
 // mayShowUnauditedView reports whether the answer may list the columns of a view of which nothing says

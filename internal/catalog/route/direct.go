@@ -43,6 +43,7 @@ func (rt *Route) chooseDirect() (stop bool) {
 	}
 
 	if !isAlwaysCheap && rt.isCheapToScan(known.LakeSize) {
+		rt.ScanIsCheap = true
 		rt.WhyScanned = reason.SmallLake
 		if !mayKeep {
 			return rt.direct(reason.SmallLake)

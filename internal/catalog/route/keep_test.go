@@ -1,6 +1,7 @@
 package route_test
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/catproxy/catproxy/internal/catalog/facts"
 	"github.com/catproxy/catproxy/internal/catalog/route"
 	"github.com/catproxy/catproxy/internal/reason"
+	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/tests/scripted"
 )
 
@@ -54,9 +56,12 @@ func TestWhoSharesAnAnswerAndForHowLong(t *testing.T) {
 	}{
 		{scripted.Columns, "", true, time.Hour},
 		{scripted.Columns, "workers", true, time.Hour},
-		{scripted.Columns, "no-metadata", false, time.Second},
-		{scripted.Exists, "scoped", true, time.Hour},
-		{scripted.Exists, "scoped workers", false, time.Second},
+		{scripted.Columns, "no-metadata", false, time.Hour},
+		{allColumns, "no-metadata", false, time.Second},
+		{scripted.Exists, "scoped", false, time.Hour},
+		{scripted.Exists, "scoped workers", false, time.Hour},
+		{"select typname from pg_type", "scoped workers", false, time.Second},
+		{scripted.Exists, "workers no-survey", false, time.Second},
 		{"select lower(table_name) from information_schema.tables", "no-metadata", true, time.Second},
 		{scripted.OIDs, "", false, time.Hour},
 		{scripted.Exists, "attached", true, time.Hour},
@@ -65,7 +70,7 @@ func TestWhoSharesAnAnswerAndForHowLong(t *testing.T) {
 		var places [2]answers.Place
 		for i := range places {
 			s := situationOf(c.sql, c.circumstances)
-			s.known.Asker = &facts.Asker{Login: "sink", Connection: uint64(i + 1)}
+			s.known.Asker = &facts.Asker{User: "sink", Connection: uint64(i + 1)}
 			places[i] = s.route().Place()
 		}
 		isShared := places[0].Audience == places[1].Audience
@@ -106,6 +111,48 @@ func TestTheRouterAsksOnlyForTheFactsThatItNeeds(t *testing.T) {
 		}
 		if !slices.Equal(asked, c.want) {
 			t.Errorf("%s (%s): it asked for %v, want %v", c.sql, c.circumstances, asked, c.want)
+		}
+	}
+}
+
+// The fields are found by reflection. One that is part of the key but never set would separate nothing.
+func TestEveryFieldOfAnAudienceIsSetForSomeRead(t *testing.T) {
+	isSet := map[string]bool{}
+	var note func(path string, value reflect.Value)
+	note = func(path string, value reflect.Value) {
+		if value.Kind() != reflect.Struct {
+			isSet[path] = isSet[path] || !value.IsZero()
+			return
+		}
+		for i := range value.NumField() {
+			// Private is used twice, and each use needs only some of its fields.
+			note(value.Type().Name()+"."+value.Type().Field(i).Name, value.Field(i))
+		}
+	}
+	for _, sql := range []string{scripted.OIDs, "select current_user from pg_class"} {
+		s := situationOf(sql, "transaction workers leftovers")
+		fillIn(reflect.ValueOf(s.known.Asker).Elem())
+		s.read.SettingsKey = "settings"
+		s.read.Statements = 1
+		s.survey.Key = "worker"
+		s.known.Seen.Value.Lake = 1
+		s.known.Seen.Value.Changes = session.Changes{Ended: 1, InWorkers: 1}
+		note("", reflect.ValueOf(s.route().TransactionPlace().Audience))
+	}
+	for field, set := range isSet {
+		if !set {
+			t.Errorf("no read has set %s: set it in audience.go, and give this test the fact that it comes from", field)
+		}
+	}
+}
+
+// fillIn gives each field of a struct of texts and numbers a value.
+func fillIn(value reflect.Value) {
+	for i := range value.NumField() {
+		if field := value.Field(i); field.CanUint() {
+			field.SetUint(1)
+		} else {
+			field.SetString("any")
 		}
 	}
 }

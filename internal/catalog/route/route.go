@@ -15,7 +15,8 @@
 // doing, and audience.go who may share an answer.
 //
 // To add a cause for which a read is not cached, or has to scan: name it in package reason, and
-// return it from keep.go or from whyNotLight in light.go.
+// return it from keep.go or from light.go. Choose also routes catproxy's own listings and batches, so a rule
+// that is meant only for the client's statements has to ask [request.Read.IsClients].
 package route
 
 import (
@@ -76,7 +77,8 @@ type Route struct {
 	Read  *request.Read
 	Facts facts.Facts
 
-	// Needs is the next fact to fetch. The fields below are final only once it is NeedsNothing.
+	// Needs is the next fact to fetch. If that is OnlyForMiss, UsesShared and Keep already say where to look for
+	// a hit. All the fields below are final only once it is NeedsNothing.
 	Needs Need
 
 	// IsDirect is set if the read goes upstream as it is, and neither the cache nor any way is tried.
@@ -90,6 +92,8 @@ type Route struct {
 
 	// Ways are those that are open to the read, in the order in which to try them.
 	Ways []Way
+	// ScanIsCheap is set if the lake is so small that no way would be faster than the scan.
+	ScanIsCheap bool
 	// WhyScanned says why OverLight is not among them, if the read scans.
 	WhyScanned reason.Reason
 }
@@ -126,7 +130,8 @@ func (rt *Route) chooseWays() {
 	if !rt.hasScanToAvoid() {
 		return
 	}
-	if rt.isCheapToScan(rt.bestLakeSize()) {
+	rt.ScanIsCheap = rt.isCheapToScan(rt.bestLakeSize())
+	if rt.ScanIsCheap {
 		rt.WhyScanned = reason.SmallLake
 		return
 	}

@@ -58,6 +58,7 @@ var circumstances = map[string]func(*situation){
 		s.survey.HasLeftovers = true
 		s.survey.InMemory = []ducklake.MemoryRelation{{Schema: "main", Name: "duckdb_tables"}}
 	},
+	"no-survey":      func(s *situation) { s.known.Seen.Value.Survey = facts.Without[*ducklake.Survey](facts.Failed) },
 	"no-audit":       func(s *situation) { s.known.Audit = facts.Without[*ducklake.Audit](facts.Failed) },
 	"changed-worker": func(s *situation) { s.known.WorkerIsUnchanged = facts.Of(false) },
 

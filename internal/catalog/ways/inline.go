@@ -36,7 +36,7 @@ func (c *Conn) runInlined(rt *route.Route, source ducklake.Light, purpose runner
 			return Attempt{WhyScanned: whyFailed(reply.Err), Err: reply.Err}
 		}
 		if !c.restoreNames(rt, part, reply.Result) {
-			return failure(reason.LightFailed)
+			return trouble(reason.LightFailed)
 		}
 		*link = reply.Result
 		link = &reply.Result.Next

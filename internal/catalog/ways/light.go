@@ -34,6 +34,7 @@ func (c *Conn) overLight(rt *route.Route) Attempt {
 // withoutSource returns the attempt of a read for which findSource has found none.
 func withoutSource(r *request.Read, why reason.Reason) Attempt {
 	attempt := failure(why)
+	attempt.MayWorkLater = why == reason.SnapshotUnknown
 	if why == reason.MetadataBusy && r.Kind == request.Ahead {
 		// With an error, the read for many tables is not run with the scan instead.
 		attempt.Err = knowledge.ErrMetadataBusy

@@ -33,14 +33,14 @@ func (c *Conn) overMacroInClientsTransaction(rt *route.Route) Attempt {
 	// A statement that duckgres cannot even plan fails at once, without a scan. It is not worth a macro.
 	canTellBeforehand := r.WantsRows() && r.IsClients() && r.Plan.Outline != nil && !survey.AnyErrorAborts
 	if canTellBeforehand && !c.Describer.FindShapeAccepted(r, new(rt.Place())) {
-		return failure(reason.LightFailed)
+		return trouble(reason.LightFailed)
 	}
 	return c.overMacro(rt)
 }
 
 func (c *Conn) overMacroInOwnTransaction(rt *route.Route) Attempt {
 	r := rt.Read
-	attempt := failure(reason.LightFailed)
+	attempt := trouble(reason.LightFailed)
 	c.Run.InOwnTransaction(r.Purpose(runner.ForLight), func() {
 		// The transaction may get a later snapshot than the route was chosen for. If the result is to be
 		// kept, the worker is checked here too, which spares a check afterwards.
@@ -81,7 +81,7 @@ func (c *Conn) overMacro(rt *route.Route) Attempt {
 	r := rt.Read
 	pin := rt.Seen().Pin
 	if pin.Began == 0 {
-		return failure(reason.SnapshotUnknown)
+		return trouble(reason.SnapshotUnknown)
 	}
 	// A worker that is busy with unread rows turns statements down. It would turn down the macro's DROP too.
 	if r.HasRowsPending && c.findRow(r, findsNothing) {
@@ -96,7 +96,7 @@ func (c *Conn) overMacro(rt *route.Route) Attempt {
 		macro = source.MacroFor(pin)
 	}
 
-	attempt := failure(reason.LightFailed)
+	attempt := trouble(reason.LightFailed)
 	c.withMacro(r, macro, func() { attempt = c.runUnderMacro(rt) })
 	return attempt
 }
@@ -117,7 +117,7 @@ func (c *Conn) runUnderMacro(rt *route.Route) Attempt {
 		return c.runUnchanged(rt)
 	}
 	// The statement lists functions, and must not find the macro among them.
-	attempt := failure(reason.LightFailed)
+	attempt := trouble(reason.LightFailed)
 	c.withMacro(r, ducklake.HideMacros, func() { attempt = c.runUnchanged(rt) })
 	return attempt
 }
@@ -148,7 +148,7 @@ func (c *Conn) runUnchanged(rt *route.Route) Attempt {
 	// aborted the transaction, so the next statement fails.
 	mayHaveSwallowedError := call.Manner != wire.Extended && !r.InTransaction()
 	if mayHaveSwallowedError && c.Run.Run(purpose, runner.SmallResult, wire.Call{SQL: "SELECT 1"}).Err != nil {
-		return Attempt{WhyScanned: reason.LightFailed, Described: described}
+		return Attempt{WhyScanned: reason.LightFailed, MayWorkLater: true, Described: described}
 	}
 	return Attempt{Result: reply.Result}
 }

@@ -54,12 +54,17 @@ type Attempt struct {
 	// Described and Partial are what the statement had sent before Err.
 	// If the client is to get Err, it gets these first.
 	Described, Partial *wire.Result
+	// MayWorkLater is set if a way has met passing trouble, and not something that stays in its way.
+	MayWorkLater bool
 	// isOvertaken is set if a result was given up, because the catalog has changed while it was read.
 	isOvertaken bool
 }
 
-// failure returns an attempt without a result.
+// failure returns the attempt of a way that is closed to the read, for some reason.
 func failure(why reason.Reason) Attempt { return Attempt{WhyScanned: why} }
+
+// trouble returns the attempt of a way that has met passing trouble.
+func trouble(why reason.Reason) Attempt { return Attempt{WhyScanned: why, MayWorkLater: true} }
 
 // MaxTries bounds how often the ways are tried for a read that DDL keeps overtaking.
 const MaxTries = 3
@@ -86,7 +91,9 @@ func (c *Conn) tryEach(rt *route.Route) Attempt {
 		if attempt.Result != nil || attempt.isOvertaken || duckerr.Refused(attempt.Err) || c.Run.Stopped() {
 			return attempt
 		}
-		last.WhyScanned = cmp.Or(attempt.WhyScanned, last.WhyScanned)
+		// That the light source is closed to the read tells the operator more than that a probe has failed.
+		last.WhyScanned = cmp.Or(rt.WhyScanned, attempt.WhyScanned, last.WhyScanned)
+		last.MayWorkLater = last.MayWorkLater || attempt.MayWorkLater
 		last.Err = cmp.Or(attempt.Err, last.Err)
 	}
 	return last
@@ -114,7 +121,7 @@ func (c *Conn) unlessOvertaken(rt *route.Route, attempt Attempt) Attempt {
 	before := rt.Place()
 	after := c.Knowledge.Recheck(rt)
 	if !before.Accepts(&after) {
-		return Attempt{WhyScanned: reason.LightFailed, isOvertaken: true}
+		return Attempt{WhyScanned: reason.LightFailed, MayWorkLater: true, isOvertaken: true}
 	}
 	attempt.ReadIn = &after
 	return attempt

@@ -21,6 +21,13 @@ var (
 	liftsTimeout = regexp.MustCompile(`^SELECT (pg_catalog\.)?set_config\('idle_in_transaction_session_timeout', '0', true\)`)
 )
 
+// placeInPostgres gives constants for where the metadata tables are. Lakes still differ by their data paths.
+var placeInPostgres = strings.NewReplacer(
+	"(SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database())", "16384",
+	"tableoid", "16385",
+	"pg_catalog.pg_postmaster_start_time()", "TIMESTAMP '2026-01-01'",
+)
+
 // inlineSQL turns each query() and postgres_query into a subquery, and points a planned copy of the memory
 // catalog at the worker's own.
 func (s *Session) inlineSQL(ctx context.Context, sql string) (string, error) {
@@ -46,6 +53,7 @@ func (s *Session) inlineSQL(ctx context.Context, sql string) (string, error) {
 			}
 			return "(SELECT '0' FROM " + s.lake.qualifiedMetaSchema() + ".ducklake_metadata LIMIT 1)"
 		}
+		inner = placeInPostgres.Replace(inner)
 		return "(" + strings.ReplaceAll(inner, sqltext.QuoteName(s.lake.metaSchema)+".", s.lake.qualifiedMetaSchema()+".") + ")"
 	}), nil
 }
