@@ -39,7 +39,6 @@ func newDuckgresConn(p *parts) *duckgresConn {
 		NoteWalk: func(r *request.Read) bool { return p.ahead.NoteUncached(r, route.FormOf(r.Plan)) },
 	})
 	p.describer.MayRunToDescribe = true
-	p.describer.InlinesArguments = func() bool { return known.Abilities().Value.InlinesArguments }
 	return &duckgresConn{
 		parts:     p,
 		knowledge: known,

@@ -50,13 +50,16 @@ func (c *duckgresConn) rehearse(sql string, status session.Status) Rehearsal {
 	return Rehearsal{Way: attempt.Way, Took: c.store.Cache.Now().Sub(began)}
 }
 
+// isHeldUp reports whether the runner's last turn was stopped, or has waited in vain for the metadata database.
+func (c *duckgresConn) isHeldUp() bool { return c.run.Stopped() || c.knowledge.MetadataIsBusy() }
+
 func (c *duckgresConn) rehearsalsAreDue() bool {
 	return c.store.Cache.Now().Sub(c.knowledge.Rehearsals().Began) >= max(c.service.flags.MaxAge, time.Minute)
 }
 
 // rehearseWays times a read in each way for shadow mode, unless another connection has just begun to.
 func (c *duckgresConn) rehearseWays(status session.Status) {
-	if !c.rehearsalsAreDue() {
+	if c.isHeldUp() || !c.rehearsalsAreDue() {
 		return
 	}
 	last := c.knowledge.Rehearsals()
@@ -67,13 +70,10 @@ func (c *duckgresConn) rehearseWays(status session.Status) {
 	var done []Rehearsal
 	for _, sql := range []string{ExistenceCheck, ExistenceCheck, TableListing, oidListing} {
 		done = append(done, c.rehearse(sql, status))
-		if c.knowledge.MetadataIsBusy() {
+		if c.isHeldUp() {
 			// These are not the usual costs, so the next BEGIN times them again.
 			last.Began = time.Time{}
 			c.knowledge.SetRehearsals(last)
-			return
-		}
-		if c.run.Stopped() {
 			return
 		}
 	}

@@ -142,3 +142,44 @@ func TestAServedTransactionKeepsReachingItsWorker(t *testing.T) {
 		c.Pass(1)
 	}
 }
+
+func TestAnAnswersLifeCountsFromBeforeItsRead(t *testing.T) {
+	const sql = "select table_oid from duckdb_tables()"
+	attached := []string{"database", "ext", "", "", "its path"}
+	c := scripted.NewWorld(t, catalog.Options{}).Duck(true, attached)
+	d := c.Ask(sql)
+	c.Pass(50 * time.Second)
+	d.Forwarded(wire.Reply{Result: scripted.Rows([]string{"1"})})
+	c.Pass(50 * time.Second)
+	if c.Read(sql).Outcome == outcome.Hit {
+		t.Error("a hit 100 s after its read began, with --max-staleness of 60 s")
+	}
+}
+
+func TestADescriptionSurvivesAnotherConnectionsLossOfAbilities(t *testing.T) {
+	w := scripted.NewWorld(t, catalog.Options{})
+	c, other := w.Duck(true), w.Duck(true)
+	c.NamesAfterSQL = true
+	c.OnInlined = func() {
+		c.OnInlined = nil
+		other.Failures["fingerprint"] = scripted.Denied
+		other.Ask(scripted.Columns, "app", "b").Release()
+	}
+	d := c.Ask(scripted.Exists, "app", "a")
+	if d.Action != catalog.Serve {
+		t.Fatalf("got %+v", d)
+	}
+	if name := string(d.Result.Columns()[0].Name); name != "column 'app' 'a'" {
+		t.Errorf("it has served the column name %q", name)
+	}
+}
+
+func TestNoRehearsalFollowsACanceledCheck(t *testing.T) {
+	c := scripted.NewWorld(t, catalog.Options{Shadow: true, Light: true}).Duck(false)
+	c.Pass(time.Hour)
+	c.Failures["AS own_schemas"] = scripted.ServerError("57014", "canceling statement due to user request")
+	c.Prepare()
+	if len(c.Purposes) > 1 {
+		t.Errorf("after the cancel it ran %q", c.Purposes)
+	}
+}

@@ -85,25 +85,32 @@ func rehearsal(queries ...string) string {
 // instance itself. It has no rows.
 var InstanceRehearsal = rehearsal(PinQuery, SurveyQuery, UnboundViews)
 
-// An Inventory has the facts from which catproxy estimates how long a scan of the lake would take.
+// An Inventory says which lake some metadata tables belong to, and how large it is.
 type Inventory struct {
 	Extent
+	// Identity is zero unless it has been asked for.
+	Identity Identity
 	// ShowsMetadata is set if this build of DuckLake lists its metadata database among DuckDB's databases.
 	ShowsMetadata bool
 }
 
 // Inventory returns the statement whose result [ParseInventory] reads. The statement also rehearses catproxy's
 // queries of the metadata tables, so it fails unless the login can run those. If the tables are in PostgreSQL,
-// it makes DuckDB look up nothing in the lake.
-func (m Metadata) Inventory() string {
-	counts := m.query(clauses(
+// it makes DuckDB look up nothing in the lake. Only then may withIdentity be set.
+func (m Metadata) Inventory(withIdentity bool) string {
+	extent := subquery(
 		selectList(
 			"count(*) AS tables",
 			m.countColumns()+" AS with_statistics",
 		),
 		"FROM "+m.table("ducklake_table"),
 		"WHERE end_snapshot IS NULL",
-	))
+	)
+	identity := "(SELECT '' AS origin, '' AS started)"
+	if withIdentity {
+		identity = m.identity()
+	}
+	counts := m.query("SELECT extent.*, lake.* FROM " + extent + " AS extent, " + identity + " AS lake")
 	// This counts 1 if DuckDB lists the metadata database, and 0 if DuckLake has hidden it.
 	shown := subquery(
 		"SELECT system.main.count(database_name)",
@@ -116,6 +123,8 @@ func (m Metadata) Inventory() string {
 			"with_statistics",
 			shown+" AS shown",
 			subquery(m.metadataRehearsal())+" AS rehearsed",
+			"origin",
+			"started",
 		),
 		"FROM "+subquery(counts)+" AS inventory",
 	)
@@ -139,12 +148,19 @@ func (m Metadata) metadataRehearsal() string {
 
 // ParseInventory reads the result of [Metadata.Inventory].
 func ParseInventory(result *wire.Result) (Inventory, error) {
-	n, err := parseNumbers(result.Text(), 3)
+	const columnsBeforeIdentity = 4
+	rows := result.Text()
+	n, err := parseNumbers(rows, 3)
+	if err != nil {
+		return Inventory{}, err
+	}
+	identity, err := identityAfter(rows, columnsBeforeIdentity)
 	if err != nil {
 		return Inventory{}, err
 	}
 	return Inventory{
 		Extent:        Extent{Tables: int(n[0]), Columns: int(n[1])},
+		Identity:      identity,
 		ShowsMetadata: n[2] > 0,
 	}, nil
 }

@@ -2,7 +2,9 @@ package ducklake
 
 import (
 	"fmt"
+	"strings"
 
+	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
@@ -48,9 +50,19 @@ func (m Metadata) IdentifiedHistory(from, to int64) string {
 // ParseIdentity reads the result of [Metadata.IdentifiedHistory].
 func ParseIdentity(result *wire.Result) (Identity, error) {
 	const historyColumns = 6
-	rows := result.Text()
-	if len(rows) != 1 || len(rows[0]) < historyColumns+2 {
+	return identityAfter(result.Text(), historyColumns)
+}
+
+// identityAfter reads an Identity that follows some other columns in a result of one row.
+func identityAfter(rows [][]string, columns int) (Identity, error) {
+	if len(rows) != 1 || len(rows[0]) < columns+2 {
 		return Identity{}, fmt.Errorf("expected one row with the lake's identity, got %d rows", len(rows))
 	}
-	return Identity{Origin: rows[0][historyColumns], Started: rows[0][historyColumns+1]}, nil
+	return Identity{Origin: rows[0][columns], Started: rows[0][columns+1]}, nil
+}
+
+// DeniedByPostgres reports whether the metadata database has refused a statement for lack of a privilege.
+// An operator can revoke the ones that an Identity takes, although every role has them by default.
+func DeniedByPostgres(err error) bool {
+	return strings.Contains(duckerr.Message(err), "permission denied for ")
 }

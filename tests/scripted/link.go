@@ -86,7 +86,7 @@ func (c *Client) resultOf(purpose runner.Purpose, call wire.Call) *wire.Result {
 	case sql == ducklake.InstanceRehearsal, c.findsNoObstacle(sql):
 		return Rows()
 	case has("AS inventory"):
-		return c.numbers(sql, c.TableCount, c.ColumnCount, oneIf(c.Fork))
+		return c.inventory(sql)
 	case sql == ducklake.SurveyQuery:
 		fingerprint := [][]string{{"fingerprint", "", "", c.fingerprint(sql), ""}}
 		return Rows(slices.Concat(knownRelease, c.Survey, fingerprint)...)
@@ -149,6 +149,21 @@ func (c *Client) numbers(sql string, numbers ...any) *wire.Result {
 	return Rows(append(row, c.fingerprint(sql)))
 }
 
+func (c *Client) inventory(sql string) *wire.Result {
+	const rehearsed = "1"
+	var identity ducklake.Identity
+	if strings.Contains(sql, "pg_postmaster_start_time") {
+		identity = c.identity()
+	}
+	counts := strings.Fields(fmt.Sprintln(c.TableCount, c.ColumnCount, oneIf(c.Fork)))
+	return Rows(append(counts, rehearsed, identity.Origin, identity.Started))
+}
+
+// identity returns the client's Lake, in a form that is never the zero Identity.
+func (c *Client) identity() ducklake.Identity {
+	return ducklake.Identity{Origin: "origin " + c.Lake.Origin, Started: "started " + c.Lake.Started}
+}
+
 func oneIf(holds bool) int {
 	if holds {
 		return 1
@@ -176,7 +191,7 @@ func (c *Client) history(sql string) *wire.Result {
 		row = strings.Fields(fmt.Sprintln(from, from, from, to, to, to))
 	}
 	if strings.Contains(sql, "AS origin") {
-		row = append(row, "origin "+c.Lake.Origin, "started "+c.Lake.Started)
+		row = append(row, c.identity().Origin, c.identity().Started)
 	}
 	return Rows(append(row, c.fingerprint(sql)))
 }

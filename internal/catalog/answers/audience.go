@@ -32,6 +32,8 @@ type Context struct {
 	Options string
 	// Settings is equal for connections that have the same settings.
 	Settings string
+	// InlinesArguments is set if the upstream writes a statement's arguments into its text.
+	InlinesArguments bool
 	// Worker is equal for DuckDB instances that hold the same objects beside the lake.
 	Worker string
 	// UnknownWorker is zero unless nothing is known of what the connection's worker holds, or of its access rules.
@@ -66,6 +68,7 @@ func (a *Audience) appendTo(key []byte) []byte {
 func (c *Context) appendTo(key []byte) []byte {
 	key = appendTexts(key, c.Tenant, c.User, c.Options, c.Settings, c.Worker)
 	key = binary.AppendUvarint(key, c.Lake)
+	key = appendFlag(key, c.InlinesArguments)
 	return c.UnknownWorker.appendTo(key)
 }
 

@@ -60,7 +60,7 @@ func (s *Store) AnswerSlot(r *request.Read, p *Place) Slot {
 
 	generation := p.Since
 	if p.Audience.Rows.fixesCatalog() {
-		generation = s.Cache.Constant()
+		generation = p.Began
 	}
 	return Slot{generation.Within(p.Lifetime), s.finishKey(key)}
 }

@@ -23,6 +23,9 @@ type Place struct {
 	// Since is the first generation that is known to give the same answer as Generation does. The
 	// answer is kept under that one, so that it outlives DDL on other tables.
 	Since snapshotcache.Generation
+	// Began is a generation that no DDL ends, taken before the read. An answer is kept under that one if its
+	// audience alone ends it at any change of the catalog.
+	Began snapshotcache.Generation
 }
 
 // HoldsIn reports whether an answer that was read in generation g is the right one for this place.

@@ -25,9 +25,6 @@ type Describer struct {
 	Store *answers.Store
 	// MayRunToDescribe is set if the upstream may run a query in order to describe it.
 	MayRunToDescribe bool
-	// InlinesArguments reports whether the upstream writes a statement's arguments into its text.
-	// It is nil for an upstream that never does.
-	InlinesArguments func() bool
 }
 
 // Describe returns the description of a read, in the result formats that the client has asked for.
@@ -36,8 +33,7 @@ func (d *Describer) Describe(r *request.Read, p *answers.Place) *wire.Result {
 	if !r.Plan.Describable {
 		return nil
 	}
-	inlinesArguments := d.InlinesArguments != nil && d.InlinesArguments()
-	shape := shapeOf(r, inlinesArguments)
+	shape := shapeOf(r, p.Audience.InlinesArguments)
 	if r.WhyUncached != "" {
 		// The statement may read a user's table, whose columns can change.
 		return inResultFormats(r, d.Ask(r, shape.call), shape.values)

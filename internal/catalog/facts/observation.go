@@ -15,6 +15,8 @@ type Observation struct {
 	Lake uint64
 	// Generation is the version of the lake's catalog. It is the zero Generation if that cannot be told.
 	Generation snapshotcache.Generation
+	// Began is a generation that no DDL ends. Its life counts from the start of the observation.
+	Began snapshotcache.Generation
 	// Pin has the snapshot at which the metadata tables are to be read. Its other fields are set
 	// only in a transaction, and for a read of OIDs.
 	Pin ducklake.Pin

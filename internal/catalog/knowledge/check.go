@@ -155,27 +155,15 @@ func (c *Conn) checkStandIns(can facts.Abilities, cause error) (facts.Abilities,
 func (c *Conn) checkMetadata(without facts.Abilities, seenSnapshot int64) (facts.Abilities, error) {
 	with := without
 	with.CanReadMetadata = true
-	with.Metadata = ducklake.Metadata{Schema: c.registry.opts.MetadataSchema, InPostgres: true}
-	result, err := c.QueryMetadata(&with, runner.ForAbilities, with.Metadata.Inventory())
-	if ducklake.NotInPostgres(err) {
-		with.Metadata.InPostgres = false
-		result, err = c.QueryMetadata(&with, runner.ForAbilities, with.Metadata.Inventory())
-	}
+	inventory, err := c.takeInventory(&with)
 	if err != nil {
 		return without, c.noteIfRefused(lostMetadata, err)
 	}
-	inventory, err := ducklake.ParseInventory(result)
-	if err != nil {
-		return without, err
-	}
-
 	with.FetchesAtOnce = inventory.ShowsMetadata
 
-	seen, err := c.findLake(&with)
-	if err != nil {
-		return without, err
+	if inventory.Identity.IsKnown() {
+		c.enterLake(c.lakeWith(inventory.Identity))
 	}
-	c.enterLake(seen)
 	isSameLake, err := c.findSnapshotInMetadata(&with, seenSnapshot)
 	if err != nil || !isSameLake {
 		c.enterLake(c.login.own)
@@ -191,6 +179,29 @@ func (c *Conn) checkMetadata(without facts.Abilities, seenSnapshot int64) (facts
 	c.noteSize(inventory.Extent)
 	c.lake.state.update(func(state *lakeState) { state.lastWholeCheck = wholeCheck{at: c.now(), can: with} })
 	return with, nil
+}
+
+// takeInventory finds the metadata tables, and sets can.Metadata to where they are.
+func (c *Conn) takeInventory(can *facts.Abilities) (ducklake.Inventory, error) {
+	can.Metadata = ducklake.Metadata{Schema: c.registry.opts.MetadataSchema, InPostgres: true}
+	result, firstErr := c.QueryMetadata(can, runner.ForAbilities, can.Metadata.Inventory(true))
+	if firstErr == nil {
+		return ducklake.ParseInventory(result)
+	}
+	if !duckerr.Refused(firstErr) && !ducklake.DeniedByPostgres(firstErr) {
+		return ducklake.Inventory{}, firstErr
+	}
+
+	// Either the tables are not in PostgreSQL, or it may only have refused to say which lake this is.
+	can.Metadata.InPostgres = !ducklake.NotInPostgres(firstErr)
+	result, err := c.QueryMetadata(can, runner.ForAbilities, can.Metadata.Inventory(false))
+	if err != nil {
+		return ducklake.Inventory{}, err
+	}
+	if can.Metadata.InPostgres {
+		c.noteLoss(lostSharing, duckerr.Cause(firstErr))
+	}
+	return ducklake.ParseInventory(result)
 }
 
 // findSnapshotInMetadata reports whether the newest snapshot in the metadata tables is the lake's newest.

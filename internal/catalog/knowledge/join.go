@@ -2,7 +2,6 @@ package knowledge
 
 import (
 	"errors"
-	"math"
 
 	"github.com/catproxy/catproxy/internal/catalog/facts"
 	"github.com/catproxy/catproxy/internal/catalog/request"
@@ -22,23 +21,6 @@ import (
 
 // errOtherLake reports that the connection's metadata tables are not those of the lake that it was taken to see.
 var errOtherLake = errors.New("the connection sees another lake than before")
-
-// findLake returns the lake whose metadata tables the connection reads. That is the login's own if they
-// do not say which lake they are.
-func (c *Conn) findLake(can *facts.Abilities) (*lake, error) {
-	if !can.Metadata.InPostgres {
-		return c.login.own, nil
-	}
-	result, err := c.QueryMetadata(can, runner.ForAbilities, can.Metadata.IdentifiedHistory(0, math.MaxInt64))
-	if err != nil {
-		return c.login.own, c.noteIfRefused(lostSharing, err)
-	}
-	identity, err := ducklake.ParseIdentity(result)
-	if err != nil {
-		return nil, err
-	}
-	return c.lakeWith(identity), nil
-}
 
 // join tries the short check, and reports whether the login has passed it. If not, only the whole check can
 // say why. An error says that neither can be made now.

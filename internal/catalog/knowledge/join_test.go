@@ -9,6 +9,7 @@ import (
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/outcome"
+	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/tests/scripted"
 )
 
@@ -35,6 +36,17 @@ func TestANewLoginGetsItsLakesAnswersAfterTwoStatements(t *testing.T) {
 	fresh.Want(readColumns(fresh), outcome.Hit, "")
 }
 
+var revoked = scripted.ServerError("XX000",
+	"Invalid Error: Failed to execute query: ERROR:  permission denied for function pg_postmaster_start_time")
+
+func TestALoginThatCannotTellItsLakeKeepsTheLookup(t *testing.T) {
+	c := login(scripted.NewWorld(t, catalog.Options{}), "acme", "etl")
+	c.Failures["pg_postmaster_start_time"] = revoked
+	if got := c.Read(scripted.Exists, "app", "a"); got.Outcome != outcome.Probed || !c.Ran(runner.ForAudit) {
+		t.Errorf("got %+v after %q", got, c.Purposes)
+	}
+}
+
 func TestWhoNeverGetsAnotherLoginsAnswer(t *testing.T) {
 	for name, differ := range map[string]func(*scripted.Client){
 		"a copy in another database": func(c *scripted.Client) { c.Lake.Origin = "copy" },
@@ -43,7 +55,7 @@ func TestWhoNeverGetsAnotherLoginsAnswer(t *testing.T) {
 			c.Failures = map[string]error{"duckdb_": scripted.Denied, "postgres_query": scripted.Denied}
 		},
 		"a login without the metadata":      func(c *scripted.Client) { c.Failures["postgres_query"] = scripted.Denied },
-		"a login that cannot tell its lake": func(c *scripted.Client) { c.Failures["AS origin"] = scripted.Denied },
+		"a login that cannot tell its lake": func(c *scripted.Client) { c.Failures["pg_postmaster_start_time"] = revoked },
 		"a passthrough user":                func(c *scripted.Client) { c.Passthrough = true },
 		"another lake in the same database": func(c *scripted.Client) { c.AheadOfMetadata = 1 },
 		"a worker with another address for its lake": func(c *scripted.Client) {
@@ -113,7 +125,7 @@ func TestALoginWhoseLakeHasBeenReplacedLeavesTheOldOne(t *testing.T) {
 
 func TestTheShortCheckReliesOnlyOnARecentWholeOne(t *testing.T) {
 	w := scripted.NewWorld(t, catalog.Options{})
-	for i, want := range []int{5, 2, 5} {
+	for i, want := range []int{4, 2, 4} {
 		c := login(w, "acme", fmt.Sprint("svc_", i))
 		c.Prepare()
 		if got := len(c.Purposes) - 1; got != want { // One more statement moves the session.

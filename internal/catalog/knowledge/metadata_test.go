@@ -84,7 +84,7 @@ func TestOnlyTheLookupNeedsTheGateOutsideATransaction(t *testing.T) {
 	shutGate(t, w)
 	c := w.Connect(dialect.Duckgres)
 	c.Workers = true
-	check := strings.Repeat("capability ", 5)
+	check := strings.Repeat("capability ", 4)
 	c.Want(c.Read(scripted.Columns, "app", "a"), outcome.Miss, check+"survey survey changes generation")
 	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Miss, "audit generation wait generation")
 	if !slices.Contains(c.SQL, ducklake.PinQuery) {

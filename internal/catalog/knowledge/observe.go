@@ -19,6 +19,7 @@ type observing struct {
 // observe finds out what the connection sees. That takes one statement at most, unless the worker or the
 // lake has changed: a check of the worker rides with the statement that reads the lake's version.
 func (c *Conn) observe(r *request.Read, can *facts.Abilities, how observing) facts.Fact[facts.Observation] {
+	began := c.store.Cache.Constant()
 	check, err := c.beginWorkerCheck(r, can, how.afresh)
 	if err != nil {
 		return facts.Without[facts.Observation](facts.Failed)
@@ -43,6 +44,7 @@ func (c *Conn) observe(r *request.Read, can *facts.Abilities, how observing) fac
 	return facts.Of(facts.Observation{
 		Lake:       c.lake.id,
 		Generation: generation,
+		Began:      began,
 		Pin:        pin,
 		Footprint:  readFootprint,
 		Log:        log,

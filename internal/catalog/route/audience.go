@@ -23,6 +23,7 @@ func (rt *Route) Place() answers.Place {
 		Footprint:  seen.Footprint,
 		Log:        seen.Log,
 		Since:      seen.Since,
+		Began:      seen.Began,
 	}
 }
 
@@ -47,10 +48,11 @@ func (rt *Route) context() answers.Context {
 	asker := rt.Facts.Asker
 	seen := rt.Seen()
 	context := answers.Context{
-		Tenant:   asker.Tenant,
-		Lake:     seen.Lake,
-		Options:  asker.Options,
-		Settings: rt.Read.SettingsKey,
+		Tenant:           asker.Tenant,
+		Lake:             seen.Lake,
+		Options:          asker.Options,
+		Settings:         rt.Read.SettingsKey,
+		InlinesArguments: rt.Can().InlinesArguments,
 	}
 	if rt.mayDependOnUser() {
 		context.User = asker.User

@@ -135,6 +135,7 @@ func TestEveryFieldOfAnAudienceIsSetForSomeRead(t *testing.T) {
 		s.read.SettingsKey = "settings"
 		s.read.Statements = 1
 		s.survey.Key = "worker"
+		s.known.Can.Value.InlinesArguments = true
 		s.known.Seen.Value.Lake = 1
 		s.known.Seen.Value.Changes = session.Changes{Ended: 1, InWorkers: 1}
 		note("", reflect.ValueOf(s.route().TransactionPlace().Audience))
