@@ -53,9 +53,12 @@ type Config struct {
 	// NoLightSource keeps catalog reads on duckgres from running over the light source, which
 	// spares them the statistics scan.
 	NoLightSource bool
-	// SmallLake is the number of tables below which a lake is read directly, and only repeated
-	// reads are cached: 20 by default. With None, every read is served at once, however cheap.
+	// SmallLake says which reads are cheap: those that cost the upstream less than a scan of so many tables,
+	// 20 by default. A cheap read is forwarded, and cached only if it is repeated. With None, no read is cheap.
 	SmallLake int
+	// NoScanTiming keeps catproxy from timing a scan about once an hour for each tenant, on a connection whose
+	// client has left. The time saved is then known only for statements that have also been forwarded.
+	NoScanTiming bool
 	// MaxStaleness is how long a catalog change made elsewhere may go unseen: 1 second
 	// by default. With None, every read checks.
 	MaxStaleness time.Duration

@@ -18,6 +18,9 @@ import (
 // stopped sending, and how long a last error may take to reach a client.
 const lingerTime = 3 * time.Second
 
+// timingPatience takes the place of lingerTime while a scan is being timed.
+const timingPatience = 3 * time.Minute
+
 // A relay moves one connection's messages after login. Each call of request or
 // reply consumes at least the message whose header it is given.
 type relay interface {
@@ -66,6 +69,8 @@ type conn struct {
 
 	draining   atomic.Bool
 	clientDone atomic.Bool
+	// isTiming is set while the connection times a scan, after its client has left.
+	isTiming atomic.Bool
 	// canceled holds a token after a cancel request. The token is closed once the
 	// upstream has acted on the request.
 	canceled chan chan struct{}
@@ -162,7 +167,7 @@ func (c *conn) run() {
 	if half, ok := c.upstream.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()
 	}
-	_ = c.upstream.SetReadDeadline(time.Now().Add(lingerTime))
+	c.linger()
 }
 
 // howLost words the error that ended a read from the upstream.

@@ -91,7 +91,7 @@ func (c *conn) peekReply(n int) ([]byte, error) {
 			return nil, err
 		}
 		if c.clientDone.Load() {
-			_ = c.upstream.SetReadDeadline(time.Now().Add(lingerTime))
+			c.linger()
 		}
 	}
 	return c.fromUpstream.Peek(n)

@@ -15,15 +15,22 @@ type timing struct {
 	decision time.Duration
 	// forward is set if the client's statement went upstream, and followUp if its replies were recorded.
 	forward, followUp time.Duration
+	circumstances     outcome.Circumstances
 }
 
 // count adds a read that the catalog has decided to the figures. plan may be nil.
 func (r *sessionRelay) count(plan *planner.Plan, report outcome.Report, t timing) {
 	read := stats.Read{
-		Outcome: report.Outcome, Verdict: report.Verdict, WhyUncached: string(report.WhyUncached),
-		Foreseen: report.Foreseen, Cost: report.Cost, Culprit: plan.Culprit(cmp.Or(report.WhyScanned, report.WhyUncached)),
-		Scans: report.Scans, WhyScanned: string(report.WhyScanned),
-		Took: t.decision + t.forward + t.followUp,
+		Outcome:       report.Outcome,
+		Verdict:       report.Verdict,
+		WhyUncached:   string(report.WhyUncached),
+		Scans:         report.Scans,
+		WhyScanned:    string(report.WhyScanned),
+		Foreseen:      report.Foreseen,
+		Cost:          report.Cost,
+		Circumstances: t.circumstances,
+		Culprit:       plan.Culprit(cmp.Or(report.WhyScanned, report.WhyUncached)),
+		Took:          t.decision + t.forward + t.followUp,
 	}
 	if plan != nil {
 		read.Statement = plan.Label
@@ -33,6 +40,7 @@ func (r *sessionRelay) count(plan *planner.Plan, report outcome.Report, t timing
 		read.Direct = t.forward
 	}
 	r.figures.Read(read)
+	r.catalog.NoteEnded(&report, t.circumstances.ScanKind, read.Direct)
 
 	if report.WhyUncached == reason.PrivateState && !r.saidPrivate.Swap(true) {
 		r.server.stats.Uncached(string(report.WhyUncached))

@@ -26,9 +26,9 @@ func (r *sessionRelay) answer(q session.Question) error {
 	began := time.Now()
 	d := r.catalog.Decide(q)
 	defer d.Release()
-	timing := timing{decision: time.Since(began) - d.Direct, forward: d.Direct}
+	timing := timing{decision: time.Since(began) - d.Direct, forward: d.Direct, circumstances: d.Circumstances}
 	if q.Topic == session.Preparation || q.Topic == session.Description {
-		r.figures.Overhead(timing.decision - d.OnlyInShadow)
+		r.figures.Overhead(timing.decision - d.OnlyInShadow - d.Circumstances.Reloading)
 	}
 	if d.FoundChange {
 		r.machine.NoteChange()

@@ -77,7 +77,7 @@ func NewServer(config Config) (*Server, error) {
 	if config.Mode != ModeOff {
 		s.catalog = catalog.NewService(catalog.Options{
 			Cache: snapshotcache.Options{MaxBytes: config.CacheSize, MaxStaleness: config.MaxStaleness, MaxAge: config.MaxAge},
-			Probe: config.Probe, Light: !config.NoLightSource, SmallLake: config.SmallLake,
+			Probe: config.Probe, Light: !config.NoLightSource, SmallLake: config.SmallLake, TimeScans: !config.NoScanTiming,
 			MetadataSchema: config.CatalogSchema, Watcher: s.watcher, Shadow: config.Mode == ModeShadow, Verify: config.Verify,
 		})
 	}

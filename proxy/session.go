@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"sync/atomic"
 	"time"
 
@@ -41,12 +42,29 @@ func newSessionRelay(c *conn, id catalog.Identity, traits *dialect.Traits, statu
 func (r *sessionRelay) idle() bool { return r.machine.Idle() }
 
 func (r *sessionRelay) leave() {
-	if status, atRest := r.machine.AtRest(); atRest {
-		r.noteClientDone()
-		began := time.Now()
-		if r.catalog.Leave(status) {
-			r.figures.Overhead(time.Since(began))
-		}
+	status, atRest := r.machine.AtRest()
+	if !atRest {
+		return
+	}
+	if r.catalog.ClaimTiming(status) {
+		r.timeScan(status)
+	}
+	r.noteClientDone()
+	r.catalog.Leave(status)
+}
+
+// timeScan keeps the upstream's side of the connection for a timing. Neither the client nor a shutdown waits for it.
+func (r *sessionRelay) timeScan(status session.Status) {
+	r.isTiming.Store(true)
+	defer r.isTiming.Store(false)
+	r.noteClientDone()
+	r.link.Deliver()
+	_ = r.client.Close() // Some clients wait for this after their Terminate.
+	stopWatching := context.AfterFunc(r.server.stopping, r.abort)
+	defer stopWatching()
+
+	if timing, ok := r.catalog.TimeScan(status); ok {
+		r.figures.NoteScanTiming(timing)
 	}
 }
 

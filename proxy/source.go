@@ -59,5 +59,14 @@ func (c *conn) checkClient() {
 // noteClientDone gives the upstream lingerTime for each reply that it still owes.
 func (c *conn) noteClientDone() {
 	c.clientDone.Store(true)
-	_ = c.upstream.SetReadDeadline(time.Now().Add(lingerTime))
+	c.linger()
+}
+
+// linger ends the connection unless the upstream sends something soon.
+func (c *conn) linger() {
+	patience := lingerTime
+	if c.isTiming.Load() {
+		patience = timingPatience
+	}
+	_ = c.upstream.SetReadDeadline(time.Now().Add(patience))
 }

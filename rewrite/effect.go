@@ -50,6 +50,8 @@ type Statement struct {
 	// Moves is set for the common statements that are sure to make duckgres move a session from its exploratory
 	// worker to a larger one. Other statements may do that too, if they are not a PlainRead.
 	Moves bool
+	// Writes is set for the common statements that change a table's rows, CREATE TABLE AS among them.
+	Writes bool
 	// Attaches is set for ATTACH.
 	Attaches bool
 	// NamesCursor is set for DECLARE, FETCH, MOVE and CLOSE.

@@ -118,7 +118,10 @@ func (s *Scanner) statement() {
 	case "select", "with", "table", "values", "from":
 		s.found.PlainRead = true
 		s.query(MentionsCatalog)
-	case "insert", "update", "delete", "merge", "summarize", "pivot", "unpivot":
+	case "insert", "update", "delete", "merge":
+		s.found.Writes = true
+		s.query(0)
+	case "summarize", "pivot", "unpivot":
 		s.query(0)
 	case "declare":
 		s.found.NamesCursor = true
@@ -275,6 +278,7 @@ func (s *Scanner) copy() {
 	if s.tok.IsName() {
 		onCatalog = 0
 		s.qualifiedName(0) // This is a table, and no call, even if a list of columns follows.
+		s.found.Writes = string(s.keyword()) != "to"
 	}
 	s.query(onCatalog)
 }

@@ -21,9 +21,11 @@ func (s *Scanner) createOrDrop() {
 	if temporary && macro {
 		s.effect |= Shadows
 	}
-	s.definition(macro)
+	hasQuery := s.definition(macro)
 	// Only CREATE TABLE runs the query in it. A view or a macro merely stores one.
-	s.found.ListsTables = s.found.ListsTables && creates && kind == "table"
+	runsQuery := creates && kind == "table"
+	s.found.ListsTables = s.found.ListsTables && runsQuery
+	s.found.Writes = hasQuery && runsQuery && !temporary
 }
 
 // prefixes reads a verb such as CREATE, and words such as OR REPLACE and TEMP after it. It reports whether
@@ -40,7 +42,8 @@ func (s *Scanner) prefixes() (temporary bool) {
 
 // definition reads the rest of a statement that may be DDL, and notes whether it touches one of the connection's
 // private catalogs. If the statement defines a macro, it also notes whether that hides a built-in function.
-func (s *Scanner) definition(macro bool) {
+// It reports whether the statement seems to have a query in it.
+func (s *Scanner) definition(macro bool) (hasQuery bool) {
 	s.effect |= DDL
 	afterInformationSchema := false
 	for s.inStatement() {
@@ -56,6 +59,7 @@ func (s *Scanner) definition(macro bool) {
 			continue
 		}
 		name := s.lexer.Name()
+		hasQuery = hasQuery || beginsQuery[string(s.keyword())]
 		s.found.ListsTables = s.found.ListsTables || planner.ListsTables(name, afterInformationSchema)
 		afterInformationSchema = string(name) == "information_schema"
 		effectAsCatalog := privateCatalogs[string(name)]
@@ -70,6 +74,7 @@ func (s *Scanner) definition(macro bool) {
 			macro = false // Only the first name before a parenthesis is the macro's own.
 		}
 	}
+	return hasQuery
 }
 
 // privateCatalogs has the catalogs and schemas that are no part of the lake, with the effect of DDL in each.

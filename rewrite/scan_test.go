@@ -195,3 +195,24 @@ func BenchmarkScan(b *testing.B) {
 		s.Scan(sql, nil)
 	}
 }
+
+func TestWhichStatementsWriteRows(t *testing.T) {
+	for sql, want := range map[string]bool{
+		"insert into t values (1)":              true,
+		"DELETE FROM t":                         true,
+		"copy s.t (a, b) from stdin":            true,
+		"create table t as (select 1)":          true,
+		"copy t to stdout":                      false,
+		"copy (select * from t) to stdout":      false,
+		"create table t (i int, \"from\" text)": false,
+		"create temp table t as select 1":       false,
+		"create view v as select 1":             false,
+		"select 'insert'":                       false,
+	} {
+		var got bool
+		new(Scanner).ScanEach([]byte(sql), nil, func(st Statement) { got = st.Writes })
+		if got != want {
+			t.Errorf("%s: got %t", sql, got)
+		}
+	}
+}

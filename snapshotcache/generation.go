@@ -47,6 +47,9 @@ func (g Generation) SameHistory(other Generation) bool {
 // Snapshot returns a snapshot of the lake that belongs to g, if g is a lake's.
 func (g Generation) Snapshot() (id int64, ok bool) { return g.snapshot, g.id.era >= firstLakeEra }
 
+// SchemaVersion returns that of the lake in g. It means nothing unless g is a lake's.
+func (g Generation) SchemaVersion() int64 { return g.id.version }
+
 // Lifetime returns how long entries of g live.
 func (g Generation) Lifetime() time.Duration { return g.lifetime }
 

@@ -128,10 +128,8 @@ func reportAbilities(cfg *config.Config, can catalog.Checked, r *report) {
 	} else {
 		r.add("mode", "standalone")
 	}
-	if can.FetchesAtOnce {
-		r.add("build", "like PostHog's fork of DuckLake, which fetches all tables' statistics at once")
-	} else if can.CanReadMetadata {
-		r.add("build", "like DuckLake's own, which fetches each table's statistics by itself")
+	if can.CanReadMetadata {
+		r.add("lake", english.Plural(can.Tables, "table", "")+"; check --time shows what a scan of them costs")
 	}
 	switch {
 	case can.SameLake:

@@ -52,7 +52,7 @@ func TestCheckReportsWhatALoginGets(t *testing.T) {
 		Views: map[string]string{"pg_tables": "SELECT * FROM @ WHERE schemaname <> 'system'"}, ControlPlane: true, MetadataSchema: "main",
 	})
 	wantRun(t, []string{"check", "--upstream", older.DSN(), "--small-lake", "0"}, "", 0,
-		"control-plane", "like DuckLake's own", "probe:      lookup", "light:      on", "read from the upstream, and understood")
+		"control-plane", "lake:       1 table;", "probe:      lookup", "light:      on", "read from the upstream, and understood")
 	wantRun(t, []string{"check", "--upstream", older.DSN()}, "", 0, "with 1 table the lake is read directly", "and understood")
 	newer := harness.NewTestServer(t, duckserver.Config{Views: map[string]string{
 		"information_schema_tables_compat": "SELECT *, 1 AS added FROM @", "pg_class_full": "SELECT * REPLACE (reltuples::INTEGER AS relpages) FROM @",

@@ -101,6 +101,7 @@ func proxyConfig(cfg *config.Config, offered *tls.Config, log *slog.Logger) prox
 	return proxy.Config{
 		Upstream: cfg.UpstreamDSN, CatalogDSN: cfg.CatalogDSN, CatalogSchema: cfg.CatalogSchema,
 		Mode: proxy.Mode(cfg.Mode), Verify: cfg.Verify, Probe: cfg.Probe, NoLightSource: !cfg.LightSource,
+		NoScanTiming: !cfg.TimeScans,
 		MaxStaleness: cmp.Or(cfg.MaxStaleness, proxy.None), MaxAge: cmp.Or(cfg.MaxAge, proxy.None),
 		CacheSize: cmp.Or(cfg.CacheSize, proxy.None), SmallLake: cmp.Or(cfg.SmallLake, proxy.None),
 		TLS: offered, UpstreamSNI: cfg.SNI == "upstream", AllowPlaintext: cfg.AllowPlaintext,

@@ -40,7 +40,7 @@ func (c *duckgresConn) check() (Checked, error) {
 	if err != nil || !can.SeesLake {
 		return Checked{Lost: c.knowledge.Losses()}, err
 	}
-	checked := Checked{Abilities: can, Tables: c.knowledge.CountedSize().Tables}
+	checked := Checked{Abilities: can, Tables: c.knowledge.CountedTables()}
 
 	var idle session.Status
 	c.rehearse(ExistenceCheck, idle) // This one pays for what is done only once.

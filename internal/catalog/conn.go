@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"log/slog"
+	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog/ahead"
 	"github.com/catproxy/catproxy/internal/catalog/answers"
@@ -32,7 +33,7 @@ type Identity struct {
 func (id Identity) Login() string { return answers.Join(id.Tenant, id.Database, id.User) }
 
 // A Conn decides the catalog reads of one connection. It is not safe for concurrent use, except for
-// Unasked and the methods that announce changes.
+// Unasked, NoteEnded and the methods that announce changes.
 type Conn struct {
 	*knowledge.ChangeFeed
 	*parts
@@ -72,7 +73,7 @@ func (s *Service) NewConn(id Identity, traits *dialect.Traits, link runner.Link,
 		},
 		changes: s.registry.NewChangeFeed(tenantOf(id, traits)),
 		log:     log,
-		run:     runner.New(link, log),
+		run:     runner.New(link, log, s.cache.Now),
 	}
 	p.store = answers.NewStore(s.cache, p.run)
 	p.describer = &describe.Describer{Run: p.run, Store: p.store}
@@ -148,10 +149,32 @@ func (c *Conn) WantsParts() bool {
 	return c.duckgres != nil && !c.service.opts.Shadow && c.duckgres.knowledge.Abilities().Value.CanUseDuckDB
 }
 
-// Leave is called when the client has ended an idle connection, before the upstream is told. It
-// reports whether it has run anything.
-func (c *Conn) Leave(status session.Status) bool {
-	return c.duckgres != nil && c.duckgres.leave(&status)
+// ClaimTiming is called when the client has ended an idle connection. It reports whether the connection is to
+// time the lake's scan before it goes. The caller must then call TimeScan.
+func (c *Conn) ClaimTiming(status session.Status) bool {
+	return c.duckgres != nil && c.duckgres.claimTiming(&status)
+}
+
+// TimeScan returns how long a scan takes on the connection's lake. It takes as long as two scans, and reports
+// false if it has failed.
+func (c *Conn) TimeScan(status session.Status) (outcome.ScanTiming, bool) {
+	return c.duckgres.timeScan(status)
+}
+
+// Leave is called when the client has ended an idle connection, before the upstream is told.
+func (c *Conn) Leave(status session.Status) {
+	if c.duckgres != nil {
+		c.duckgres.checkForOtherTenants(&status)
+		c.duckgres.spareClosingScan(&status)
+	}
+}
+
+// NoteEnded takes the final report of each read. direct is how long the upstream has taken for the
+// client's own statement, or 0 if it has not run that.
+func (c *Conn) NoteEnded(report *outcome.Report, kind outcome.ScanKind, direct time.Duration) {
+	if c.duckgres != nil && report.Scans {
+		c.duckgres.noteScan(report, kind, direct)
+	}
 }
 
 // Unasked returns the report of a statement that has gone upstream without a call of Decide.

@@ -37,6 +37,7 @@ type Decision struct {
 
 	// Report is final unless RecordLimit is set.
 	outcome.Report
+	Circumstances outcome.Circumstances
 	// OnlyInShadow is the part of a Preparation's time that mode on would not have spent.
 	OnlyInShadow time.Duration
 	// Direct is the part of an Opening's time that the upstream has taken for the client's own query.

@@ -77,6 +77,7 @@ func (c *duckgresConn) decide(r *request.Read) Decision {
 		c.run.MoveAhead()
 	}
 	c.failIfStopped(&d)
+	c.addCircumstances(r, &d)
 	return d
 }
 
@@ -133,7 +134,9 @@ func (c *duckgresConn) answerMiss(rt route.Route) (d Decision) {
 	if attempt.Result != nil {
 		found := answers.Answer{Rows: answers.Rows{Result: attempt.Result}, Outcome: attempt.Way.Outcome()}
 		c.keep(&rt, found, attempt.ReadIn, began)
-		return c.serve(&rt, &place, found)
+		d = c.serve(&rt, &place, found)
+		d.Circumstances.IsOverColumns = attempt.Way == route.OverLight && rt.LightIsOverColumns()
+		return d
 	}
 
 	// Let the upstream answer, and keep what it says.

@@ -29,7 +29,7 @@ func (c *duckgresConn) openCursor(r *request.Read) Decision {
 
 	found := c.answer(r)
 	defer found.Release()
-	d := Decision{Report: found.Report}
+	d := Decision{Report: found.Report, Circumstances: found.Circumstances}
 	rows := found.Result
 	switch {
 	case found.recording != nil && found.recording.isComparison:

@@ -13,7 +13,8 @@ import (
 )
 
 // A rehearsal takes a read that no client has sent through the ways of a miss, to see which of them serves
-// and how long that takes. catproxy check reports this, and shadow mode takes its costs from it.
+// and how long that takes. catproxy check reports this. Shadow mode takes its costs from it, and a timing
+// of the scan is set against it.
 
 // The reads that are rehearsed. They find nothing.
 const (
@@ -57,7 +58,7 @@ func (c *duckgresConn) rehearsalsAreDue() bool {
 	return c.store.Cache.Now().Sub(c.knowledge.Rehearsals().Began) >= max(c.service.flags.MaxAge, time.Minute)
 }
 
-// rehearseWays times a read in each way for shadow mode, unless another connection has just begun to.
+// rehearseWays times a read in each way, unless that has lately been done, or another connection has begun to.
 func (c *duckgresConn) rehearseWays(status session.Status) {
 	if c.isHeldUp() || !c.rehearsalsAreDue() {
 		return

@@ -26,12 +26,15 @@ func (c *duckgresConn) wantsPreparation() bool {
 // prepare runs, before the client's BEGIN or DDL, what cannot be run inside a transaction.
 func (c *duckgresConn) prepare(r *request.Read) Decision {
 	can := c.knowledge.FindAbilities(r)
+	var d Decision
+	d.Circumstances.Reloading = c.findReloading(r)
 	if !c.service.opts.Shadow || !can.Value.SeesLake || r.InTransaction() || r.HasCursor {
-		return Decision{}
+		return d
 	}
 	began := c.store.Cache.Now()
 	c.rehearseWays(r.Status)
-	return Decision{OnlyInShadow: c.store.Cache.Now().Sub(began)}
+	d.OnlyInShadow = c.store.Cache.Now().Sub(began)
+	return d
 }
 
 var neverAQuery = regexp.MustCompile(`(?i)^(copy|pragma)\b`)
@@ -56,41 +59,33 @@ func (c *duckgresConn) moveFor(r *request.Read) runner.Move {
 	return runner.MoveAsQuery(r.Plan.SQL)
 }
 
-// leave does what no client should wait for. It reports whether it has run anything.
-func (c *duckgresConn) leave(status *session.Status) bool {
-	hasChecked := c.checkForOtherTenants(status)
-	return c.spareClosingScan(status) || hasChecked
-}
-
 // checkForOtherTenants checks a login whose connections each end after their first DDL, and so are never
-// checked before one. Until it is, all other tenants have to heed its DDL. It reports whether it has run.
-func (c *duckgresConn) checkForOtherTenants(status *session.Status) bool {
+// checked before one. Until it is, all other tenants have to heed its DDL.
+func (c *duckgresConn) checkForOtherTenants(status *session.Status) {
 	// Only on a standard worker is it sure that a statement starts no other.
 	isAtRest := status.Worker == session.LastWorker && status.Transaction == session.NoTransaction && !status.HasCursor
 	if !isAtRest || !c.knowledge.OtherTenantsWantProof() {
-		return false
+		return
 	}
 	c.run.Start(runner.Turn{Duckgres: true})
 	r := request.Of(session.Question{Topic: session.Preparation, Status: *status}, dialect.Duckgres)
 	c.knowledge.FindAbilities(&r)
-	return true
 }
 
-// spareClosingScan spares standalone duckgres a scan, and reports whether it has run anything.
+// spareClosingScan spares standalone duckgres a scan.
 //
 // After a client has left, standalone duckgres reads duckdb_tables() to see whether the lake can still be
 // reached, and then rolls back. On a large lake that scan outlasts several logins, and slows every other
 // connection. So catproxy leaves a transaction open in which that list is empty. A control plane rolls
 // back first, so there this would not help.
-func (c *duckgresConn) spareClosingScan(status *session.Status) bool {
+func (c *duckgresConn) spareClosingScan(status *session.Status) {
 	opts := &c.service.opts
 	can := c.knowledge.Abilities().Value
 	wouldHelp := c.isUsed && opts.Light && !opts.Shadow && can.CanUseDuckDB && !can.HasWorkers
 	isSafe := status.Transaction != session.Unclear && !status.HasRowsPending
 	if !wouldHelp || !isSafe {
-		return false
+		return
 	}
 	c.run.Start(runner.Turn{Transaction: transactionOf(status)})
 	c.run.LeaveWith(ducklake.NoTables.Create)
-	return true
 }

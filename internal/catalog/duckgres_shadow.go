@@ -30,8 +30,9 @@ func (c *duckgresConn) foresee(r *request.Read) Decision {
 	if !can.IsKnown() {
 		return Decision{Report: untried(r.Scans)}
 	}
-	assumed := facts.Usual(r, &c.service.flags, can.Value, c.knowledge.CountedSize())
+	assumed := facts.Usual(r, &c.service.flags, can.Value, c.knowledge.CountedTables())
 	assumed.Asker = &c.asker
+	assumed.ScanSpeedup = c.knowledge.ScanSpeedup()
 	assumed.Seen.Value.Lake = c.knowledge.LakeID()
 	if survey := assumed.Seen.Value.Survey; survey.IsKnown() && c.knowledge.Rehearsals().LacksLight {
 		survey.Value.AllowsLight = false

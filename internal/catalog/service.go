@@ -17,6 +17,8 @@ type Options struct {
 	Probe     string
 	Light     bool
 	SmallLake int
+	// TimeScans lets a connection whose client has left time the lake's scan, now and then.
+	TimeScans bool
 	// MetadataSchema is the schema of DuckLake's tables, or empty for the default one.
 	MetadataSchema string
 	// Watcher has the connections of --catalog-dsn. It may be nil.

@@ -41,6 +41,7 @@ type Config struct {
 	CatalogSchema string // or empty, to find it
 	Probe         string // auto, lookup, limit0 or off
 	LightSource   bool
+	TimeScans     bool
 	SmallLake     int   // tables
 	CacheSize     int64 // bytes
 

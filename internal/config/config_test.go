@@ -37,7 +37,7 @@ func TestDefaults(t *testing.T) {
 	}
 	want := Config{
 		Upstream: got.Upstream, UpstreamDSN: "db", Listen: "127.0.0.1:6543", AdminListen: "127.0.0.1:9543", SNI: "client",
-		Mode: "on", MaxStaleness: time.Second, MaxAge: 5 * time.Minute, Probe: "auto", LightSource: true, SmallLake: 20,
+		Mode: "on", MaxStaleness: time.Second, MaxAge: 5 * time.Minute, Probe: "auto", LightSource: true, TimeScans: true, SmallLake: 20,
 		CacheSize: 256 << 20, MaxConnections: 2000, MaxStatements: 10000,
 		LoginTimeout: time.Minute, ShutdownTimeout: 30 * time.Second, LogFormat: "text", LogLevel: slog.LevelInfo,
 	}

@@ -22,7 +22,8 @@ type Audit struct {
 	// DuckLake keeps one of them, by an order that SQL cannot see. The metadata tables then do not tell what
 	// DuckLake shows.
 	Clashes bool
-	Extent
+	// Tables counts those in the lake.
+	Tables int
 	// FileViews counts the views that may take their columns from outside the lake, for example from a file.
 	// Their columns can change without any DDL.
 	FileViews int
@@ -60,15 +61,14 @@ func ParseAudit(result *wire.Result) (*Audit, error) {
 			return nil, fmt.Errorf("read a table's ID: %w", err)
 		}
 	}
-	counts := slices.Concat(details["snapshot"], details["columns"])
-	n, err := parseNumbers([][]string{counts}, 2)
+	n, err := parseNumbers([][]string{details["snapshot"]}, 1)
 	if err != nil {
 		return nil, err
 	}
 	viewQueries := details["view"]
 	return &Audit{
 		Clashes:     details["clash"] != nil,
-		Extent:      Extent{Tables: int(n[0]), Columns: int(n[1])},
+		Tables:      int(n[0]),
 		FileViews:   countFileViews(viewQueries, details["macro"]),
 		ghosts:      details["ghost"],
 		relations:   details["relation"],

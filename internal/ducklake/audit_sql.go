@@ -10,7 +10,7 @@ func (m Metadata) Audit(snapshot int64) string {
 			"names AS "+a.names(),
 		),
 		unionAll(
-			a.extentRows(),
+			a.snapshotRow(),
 			"SELECT 'ghost', CAST(table_id AS text) FROM ghosts",
 			a.clashRows(),
 			a.hidingRows(),
@@ -62,17 +62,14 @@ func (a auditSQL) names() string {
 	)
 }
 
-// extentRows returns a query of the two rows that give the lake's [Extent]. The row 'snapshot' has the number of
-// tables, and is missing if the snapshot has expired. The row 'columns' has the number of columns with statistics.
-func (a auditSQL) extentRows() string {
+// snapshotRow returns a query of the row 'snapshot', which has the number of tables. It is missing if the
+// snapshot has expired.
+func (a auditSQL) snapshotRow() string {
 	countTables := subquery("SELECT CAST(count(*) AS text)", a.fromLive("ducklake_table"))
-	return unionAll(
-		clauses(
-			"SELECT 'snapshot' AS kind, "+countTables+" AS detail",
-			"FROM "+a.table("ducklake_snapshot"),
-			"WHERE snapshot_id = "+number(a.snapshot),
-		),
-		"SELECT 'columns', CAST("+a.countColumns()+" AS text)",
+	return clauses(
+		"SELECT 'snapshot' AS kind, "+countTables+" AS detail",
+		"FROM "+a.table("ducklake_snapshot"),
+		"WHERE snapshot_id = "+number(a.snapshot),
 	)
 }
 

@@ -10,12 +10,12 @@ import (
 )
 
 func TestAnAuditSaysWhatTheMetadataTablesDoNot(t *testing.T) {
-	plain, err := ParseAudit(result("snapshot,5", "columns,70", "view,SELECT * FROM orders"))
-	if err != nil || plain.Clashes || plain.FileViews > 0 || plain.Extent != (Extent{Tables: 5, Columns: 70}) {
+	plain, err := ParseAudit(result("snapshot,5", "view,SELECT * FROM orders"))
+	if err != nil || plain.Clashes || plain.FileViews > 0 || plain.Tables != 5 {
 		t.Errorf("got %+v and %v", plain, err)
 	}
 	const fileView = "view,SELECT * FROM read_csv('a.csv')"
-	odd, err := ParseAudit(result("snapshot,5", "columns,70", "clash,", "ghost,7", fileView))
+	odd, err := ParseAudit(result("snapshot,5", "clash,", "ghost,7", fileView))
 	skipsGhost := strings.Contains(Version{Audit: odd}.tables(), "NOT IN (7)")
 	if err != nil || !odd.Clashes || odd.FileViews != 1 || !skipsGhost {
 		t.Errorf("got %+v and %v", odd, err)
@@ -26,7 +26,7 @@ func TestAnAuditThatCannotBeTrustedIsAnError(t *testing.T) {
 	if _, err := ParseAudit(result("ghost,7")); !errors.Is(err, snapshotcache.ErrNoSnapshot) {
 		t.Errorf("without its snapshot: got %v", err)
 	}
-	if _, err := ParseAudit(result("snapshot,5", "columns,70", "ghost,7) OR (true")); err == nil {
+	if _, err := ParseAudit(result("snapshot,5", "ghost,7) OR (true")); err == nil {
 		t.Error("a text was taken for a table's ID")
 	}
 }
@@ -44,7 +44,7 @@ func TestWhichChangesMayReachAViewsColumns(t *testing.T) {
 		{"SELECT * FROM orders", "create macro f() as 1", true},
 		{"SELECT * FROM query_table('staging')", "create table staging (i int)", true},
 	} {
-		audit, err := ParseAudit(result("snapshot,5", "columns,70", "view,"+test.view))
+		audit, err := ParseAudit(result("snapshot,5", "view,"+test.view))
 		if err != nil || audit.ReachesViews(footprint.OfSQL(test.ddl)) != test.reaches {
 			t.Errorf("%+v: got the opposite, or the error %v", test, err)
 		}

@@ -87,7 +87,7 @@ var InstanceRehearsal = rehearsal(PinQuery, SurveyQuery, UnboundViews)
 
 // An Inventory says which lake some metadata tables belong to, and how large it is.
 type Inventory struct {
-	Extent
+	Tables int
 	// Identity is zero unless it has been asked for.
 	Identity Identity
 	// ShowsMetadata is set if this build of DuckLake lists its metadata database among DuckDB's databases.
@@ -98,19 +98,12 @@ type Inventory struct {
 // queries of the metadata tables, so it fails unless the login can run those. If the tables are in PostgreSQL,
 // it makes DuckDB look up nothing in the lake. Only then may withIdentity be set.
 func (m Metadata) Inventory(withIdentity bool) string {
-	extent := subquery(
-		selectList(
-			"count(*) AS tables",
-			m.countColumns()+" AS with_statistics",
-		),
-		"FROM "+m.table("ducklake_table"),
-		"WHERE end_snapshot IS NULL",
-	)
+	tables := subquery("SELECT count(*) AS tables", "FROM "+m.table("ducklake_table"), "WHERE end_snapshot IS NULL")
 	identity := "(SELECT '' AS origin, '' AS started)"
 	if withIdentity {
 		identity = m.identity()
 	}
-	counts := m.query("SELECT extent.*, lake.* FROM " + extent + " AS extent, " + identity + " AS lake")
+	counts := m.query("SELECT counted.*, lake.* FROM " + tables + " AS counted, " + identity + " AS lake")
 	// This counts 1 if DuckDB lists the metadata database, and 0 if DuckLake has hidden it.
 	shown := subquery(
 		"SELECT system.main.count(database_name)",
@@ -120,7 +113,6 @@ func (m Metadata) Inventory(withIdentity bool) string {
 	return clauses(
 		selectList(
 			"tables",
-			"with_statistics",
 			shown+" AS shown",
 			subquery(m.metadataRehearsal())+" AS rehearsed",
 			"origin",
@@ -148,9 +140,9 @@ func (m Metadata) metadataRehearsal() string {
 
 // ParseInventory reads the result of [Metadata.Inventory].
 func ParseInventory(result *wire.Result) (Inventory, error) {
-	const columnsBeforeIdentity = 4
+	const columnsBeforeIdentity = 3
 	rows := result.Text()
-	n, err := parseNumbers(rows, 3)
+	n, err := parseNumbers(rows, 2)
 	if err != nil {
 		return Inventory{}, err
 	}
@@ -159,8 +151,8 @@ func ParseInventory(result *wire.Result) (Inventory, error) {
 		return Inventory{}, err
 	}
 	return Inventory{
-		Extent:        Extent{Tables: int(n[0]), Columns: int(n[1])},
+		Tables:        int(n[0]),
 		Identity:      identity,
-		ShowsMetadata: n[2] > 0,
+		ShowsMetadata: n[1] > 0,
 	}, nil
 }

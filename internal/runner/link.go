@@ -27,7 +27,7 @@ const (
 	ForCleanup    Purpose = "cleanup"
 	ForCancel     Purpose = "cancel"
 	ForClosing    Purpose = "closing"
-	// ForTiming marks the reads that catproxy check sends straight to the upstream, to measure how long they take.
+	// ForTiming marks a read that is sent with its scan, to measure how long that takes.
 	ForTiming Purpose = "timing"
 )
 

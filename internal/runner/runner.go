@@ -48,6 +48,7 @@ type Turn struct {
 type Runner struct {
 	link Link
 	log  *slog.Logger
+	now  func() time.Time
 	// begun counts the transactions that catproxy itself has tried to begin on the connection.
 	begun    uint64
 	turns    uint64
@@ -58,10 +59,13 @@ type Runner struct {
 	failure error
 	halted  reason.Reason
 	denied  bool
+	times   Times
 }
 
 // New returns the Runner of a connection.
-func New(link Link, log *slog.Logger) *Runner { return &Runner{link: link, log: log} }
+func New(link Link, log *slog.Logger, now func() time.Time) *Runner {
+	return &Runner{link: link, log: log, now: now}
+}
 
 // Start begins a turn, and forgets what has happened in the last.
 func (r *Runner) Start(turn Turn) {
@@ -70,6 +74,7 @@ func (r *Runner) Start(turn Turn) {
 	r.failure = nil
 	r.halted = ""
 	r.denied = false
+	r.times = Times{}
 }
 
 // Turns returns how many turns have begun on the connection.
@@ -145,7 +150,10 @@ func (r *Runner) send(purpose Purpose, limit int, calls ...wire.Call) (reply wir
 			calls[i].SQL = purpose.Comment() + calls[i].SQL
 		}
 	}
-	for _, reply = range r.link.Run(purpose, limit, calls...) {
+	began := r.now()
+	replies := r.link.Run(purpose, limit, calls...)
+	r.times.add(purpose, r.now().Sub(began))
+	for _, reply = range replies {
 		if failed(reply.Err) {
 			break
 		}

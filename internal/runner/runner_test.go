@@ -56,7 +56,7 @@ var outside, inside = Turn{Duckgres: true}, Turn{Transaction: 1, Duckgres: true}
 
 func start(turn Turn, failures map[string][]error) (*Runner, *link) {
 	l := &link{failures: failures}
-	r := New(l, slog.New(slog.DiscardHandler))
+	r := New(l, slog.New(slog.DiscardHandler), time.Now)
 	r.Start(turn)
 	return r, l
 }

@@ -55,6 +55,8 @@ type history struct {
 	worker Worker
 	// ranWideDDL is set once the connection has run DDL of which it is not known which tables it touches.
 	ranWideDDL bool
+	// writes counts the statements that may have changed a table's rows.
+	writes uint64
 	// changedWorker is set once the connection may have made something outside the lake that the other sessions of its
 	// worker can see.
 	changedWorker bool
@@ -115,6 +117,9 @@ func (h *history) follow(script Script, st step, unsure bool) {
 		}
 	}
 
+	if script.writes {
+		h.writes++
+	}
 	isDDL := st.effect.Has(rewrite.DDL)
 	if isDDL && script.footprint() == nil {
 		h.ranWideDDL = true

@@ -106,6 +106,7 @@ func (sc *Scanner) Scan(sql []byte, more func() []byte) Script {
 // addFlags merges what the lexer has found in one statement into the flags for the whole text.
 func (s *Script) addFlags(st *rewrite.Statement) {
 	s.plainRead = s.plainRead && st.PlainRead
+	s.writes = s.writes || st.Writes
 	s.attaches = s.attaches || st.Attaches
 	s.namesCursor = s.namesCursor || st.NamesCursor
 	s.mentionsCatalog = s.mentionsCatalog || st.Effect.Has(rewrite.MentionsCatalog)

@@ -16,6 +16,8 @@ type Script struct {
 	plainRead bool
 	// moves is set if the first statement is sure to make duckgres move the session off its exploratory worker.
 	moves bool
+	// writes is set if any statement is known to change a table's rows.
+	writes bool
 	// attaches is set if any statement is an ATTACH.
 	attaches bool
 	// namesCursor is set if any statement is a DECLARE, FETCH, MOVE or CLOSE.

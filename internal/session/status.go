@@ -32,6 +32,8 @@ type Status struct {
 	Targets *footprint.Change
 	// MayHaveWritten is set once the open transaction has run anything other than reads and settings.
 	MayHaveWritten bool
+	// Writes grows with each INSERT, or like statement, that may have succeeded. It misses the rarer kinds of write.
+	Writes uint64
 	// RanWideDDL is set once the connection has run DDL whose footprint is not known, and so may be any table.
 	RanWideDDL bool
 	// HasCursor is set if the upstream may have a cursor or a suspended portal, which a COMMIT or ROLLBACK of
@@ -64,6 +66,7 @@ func (m *Machine) status() Status {
 		Before:         m.transaction.before,
 		Targets:        m.transaction.footprint,
 		MayHaveWritten: m.transaction.mayHaveWritten,
+		Writes:         m.history.writes,
 		RanWideDDL:     m.history.ranWideDDL,
 		HasCursor:      suspended || m.cursors.count() > 0,
 		HasRowsPending: suspended || m.cursors.haveRowsLeft(),

@@ -27,7 +27,11 @@ var (
 	savedDesc     = describe("saved_seconds_total", "Estimate of the upstream time that catproxy's answers saved.")
 	wouldSaveDesc = describe("shadow_saved_seconds_total", "Upstream time that catproxy would have saved outside shadow mode.")
 	addedDesc     = describe("added_seconds_total",
-		"Time that reads took beyond their direct cost, or in shadow mode would have, and catproxy's statements between reads.", "mode")
+		"Time that clients waited longer than they would have directly, or in shadow mode would have.", "mode")
+	awaitingDesc = describe("reads_awaiting_timing",
+		"Reads that were spared a scan, and count as neither saved nor added until a scan has been timed.")
+	reloadingDesc = describe("catalog_reload_seconds_total",
+		"The part of read_duration_seconds that went on DuckLake's loads of its catalog, as it would have directly.")
 )
 
 // A readCollector exports the proxy's account, which the status page shows too, so the two cannot disagree.
@@ -37,7 +41,7 @@ type readCollector struct{ recorder *Recorder }
 func (readCollector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		readsDesc, passedDesc, waitedDesc, comparisonsDesc, comparingDesc,
-		spedUpDesc, avoidedDesc, paidDesc, savedDesc, wouldSaveDesc, addedDesc,
+		spedUpDesc, avoidedDesc, paidDesc, savedDesc, wouldSaveDesc, addedDesc, awaitingDesc, reloadingDesc,
 	} {
 		out <- desc
 	}
@@ -65,6 +69,8 @@ func (c readCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	counter(avoidedDesc, float64(a.ScansAvoided), mode)
 	counter(addedDesc, float64(a.Added), mode)
+	counter(reloadingDesc, float64(a.Reloaded()))
+	out <- prometheus.MustNewConstMetric(awaitingDesc, prometheus.GaugeValue, float64(a.Awaiting))
 
 	// These have a series for either mode, and that of the other stays at 0.
 	on, shadow := a.Tally, Tally{}

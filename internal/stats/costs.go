@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/reason"
 )
 
@@ -24,10 +25,12 @@ const (
 	// Compared is the mean of the statement's latest comparisons. In shadow mode it is the read's own.
 	// Under --verify it can be too high: the reads in between no longer keep the upstream warm.
 	Compared Basis = iota
+	// TimedScan is the scan that catproxy has timed on the lake, cold or repeated, and the statement's own work.
+	TimedScan
 	// Forwarded is the fastest of its latest forwarded reads. Their mean would promise too much,
 	// since a miss tends to come just when the upstream is cold.
 	Forwarded
-	// OtherScans is the fastest of the latest scans of any statement, for one that scans too.
+	// OtherScans is the fastest of the latest scans of any statement, for a read whose own scan would not be cold.
 	OtherScans
 	Unmeasured
 
@@ -36,14 +39,14 @@ const (
 
 // String returns the basis's label.
 func (b Basis) String() string {
-	return [bases]string{"compared", "forwarded", "other_scans", "unmeasured"}[b]
+	return [bases]string{"compared", "timed_scan", "forwarded", "other_scans", "unmeasured"}[b]
 }
 
 // An Estimate is what one read of a statement costs without catproxy.
 type Estimate struct {
 	Basis Basis
 	Cost  time.Duration
-	Runs  int // how many measurements it rests on
+	Runs  int // how many runs of statements it rests on; 0 for a TimedScan
 }
 
 // runs holds the latest timings of something.
@@ -71,8 +74,20 @@ func (r *runs) mean(basis Basis) Estimate {
 	return Estimate{basis, total / time.Duration(len(r.latest())), len(r.latest())}
 }
 
-// costs holds the direct runs of one statement on one catalog.
-type costs struct{ compared, forwarded runs }
+// costs holds what is known of one statement on one catalog.
+type costs struct {
+	// compared and forwarded are its direct runs.
+	compared, forwarded runs
+	// light is its fastest run over the light source.
+	light lightWork
+}
+
+// lightWork is a run of a statement over the light source. What that takes beyond a trivial statement is
+// the statement's own work, which a direct read has to do too, after its scan.
+type lightWork struct {
+	took          time.Duration
+	isOverColumns bool
+}
 
 type costKey struct {
 	catalog   catalogID
@@ -86,40 +101,79 @@ func identifyCatalog(tenant, catalog string) catalogID {
 	return catalogID(maphash.Comparable(hashSeed, [2]string{tenant, catalog}))
 }
 
-// estimate learns what the read shows of direct costs, and returns its statement's.
-func (l *Login) estimate(read *Read, id statementID) Estimate {
-	key, table := costKey{l.catalog, id}, l.recorder.costs
-	known := table.get(l.tenant, key)
-	if timesDirectRun(read) {
-		if read.Scans && readsOnlyCatalog(read) {
-			l.scans.add(read.Direct)
-		}
-		if read.Statement != "" { // those without a text have nothing in common
-			if known == nil {
-				known = new(costs)
-				table.add(l.tenant, key, known)
-			}
-			known.add(read)
-		}
+// learn records what a read shows of its statement's costs, and returns those. It returns nil if none are known.
+func (l *Login) learn(read *Read, id statementID) *costs {
+	isDirectRun := timesDirectRun(read)
+	if isDirectRun && read.Scans && readsOnlyCatalog(read) {
+		l.scans.forwarded.add(read.Direct)
+	}
+
+	key := costKey{l.catalog, id}
+	known := l.recorder.costs.get(l.tenant, key)
+	// Statements without a text have nothing in common.
+	if read.Statement == "" || !isDirectRun && read.OverLight == 0 {
+		return known
+	}
+	if known == nil {
+		known = new(costs)
+		l.recorder.costs.add(l.tenant, key, known)
 	}
 	switch {
-	case known != nil && known.compared.n > 0:
-		return known.compared.mean(Compared)
-	case known != nil:
-		return known.forwarded.fastest(Forwarded)
-	case read.Scans && l.scans.n >= minScans:
-		return l.scans.fastest(OtherScans)
+	case !isDirectRun:
+		known.addLightRun(read)
+	case read.compared() || read.Foreseen:
+		known.compared.add(read.Direct)
 	default:
-		return Estimate{Basis: Unmeasured}
+		known.forwarded.add(read.Direct)
+	}
+	return known
+}
+
+func (c *costs) addLightRun(read *Read) {
+	if c.light.took == 0 || read.OverLight < c.light.took {
+		c.light = lightWork{took: read.OverLight, isOverColumns: read.IsOverColumns}
 	}
 }
 
-func (c *costs) add(read *Read) {
-	if read.compared() || read.Foreseen {
-		c.compared.add(read.Direct)
-	} else {
-		c.forwarded.add(read.Direct)
+// workOf returns a read's own run over the light source, or else its statement's fastest. known may be nil.
+func workOf(read *Read, known *costs) lightWork {
+	if read.OverLight > 0 || known == nil {
+		return lightWork{took: read.OverLight, isOverColumns: read.IsOverColumns}
 	}
+	return known.light
+}
+
+// estimate returns what a read would have cost without catproxy, by the best basis that there is. known may be nil.
+func (l *Login) estimate(read *Read, known *costs) Estimate {
+	if known != nil && known.compared.n > 0 {
+		return known.compared.mean(Compared)
+	}
+	if read.Scans && !read.Outcome.Forwards() {
+		timed := l.scans.estimate(read.ScanKind, workOf(read, known))
+		if timed.Basis != Unmeasured {
+			return timed
+		}
+	}
+	if known != nil && known.forwarded.n > 0 {
+		return known.forwarded.fastest(Forwarded)
+	}
+	if read.Scans && read.ScanKind == outcome.RepeatedScan && l.scans.forwarded.n >= minScans {
+		return l.scans.forwarded.fastest(OtherScans)
+	}
+	return Estimate{Basis: Unmeasured}
+}
+
+// estimate returns the direct cost of a read that scans, as far as the lake's timing says.
+func (s *scanCosts) estimate(kind outcome.ScanKind, work lightWork) Estimate {
+	scan, isTimed := s.timing.Of(kind)
+	if !isTimed {
+		return Estimate{Basis: Unmeasured}
+	}
+	trivial := s.timing.Light
+	if work.isOverColumns {
+		trivial = s.timing.LightOverColumns
+	}
+	return Estimate{Basis: TimedScan, Cost: scan + max(work.took-trivial, 0)}
 }
 
 // timesDirectRun reports whether read.Direct is the time of one whole, successful run of the
@@ -129,7 +183,9 @@ func timesDirectRun(read *Read) bool {
 	case reason.NotAResult, reason.FailedTransaction, reason.MessageOrder:
 		return false
 	}
-	return read.Direct > 0 && (read.compared() || read.Foreseen || read.Outcome.Forwards() && reason.Reason(read.WhyScanned) != reason.LightFailed)
+	// After a failed attempt over the light source, the statement may fail directly too.
+	isPlainForward := read.Outcome.Forwards() && reason.Reason(read.WhyScanned) != reason.LightFailed
+	return read.Direct > 0 && (read.compared() || read.Foreseen || isPlainForward)
 }
 
 // readsOnlyCatalog is false if the time may have gone on something else, such as a user's table or a sleep.

@@ -19,6 +19,14 @@ func compared(statement string, direct time.Duration) Read {
 	return Read{Outcome: outcome.Hit, Statement: statement, Scans: true, Took: sec + direct, Direct: direct, Verdict: outcome.Agree}
 }
 
+// countBy returns the reads that were not slower, by some basis. Those that await a timing have none yet.
+func countBy(s *Snapshot, basis Basis) uint64 {
+	if basis == Unmeasured {
+		return s.Untimed()
+	}
+	return s.SpedUp[basis]
+}
+
 func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
 	thrice := func(read Read) []Read { return slices.Repeat([]Read{read}, minScans) }
 	for _, tc := range []struct {
@@ -60,7 +68,7 @@ func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
 			was := r.Snapshot()
 			r.Login(etl).Read(Read{Outcome: outcome.Probed, Statement: "a", Scans: true, Took: sec})
 			now := r.Snapshot()
-			spedUp, slower := now.SpedUp[tc.basis]-was.SpedUp[tc.basis], now.Slower-was.Slower
+			spedUp, slower := countBy(now, tc.basis)-countBy(was, tc.basis), now.Slower-was.Slower
 			if spedUp+slower != 1 || (slower == 1) != (tc.added > 0) || now.Saved-was.Saved != tc.saved || now.Added-was.Added != tc.added {
 				t.Errorf("from %+v\nto   %+v", was.Tally, now.Tally)
 			}
@@ -76,7 +84,7 @@ func TestScansStandOnlyForAStatementThatScans(t *testing.T) {
 	r.Login(etl).Read(Read{Outcome: outcome.Listed, Statement: "columns"})
 	stranger := r.Login(Client{ServerName: "other.test", Login: "etl"})
 	stranger.Read(Read{Outcome: outcome.Listed, Statement: "b", Scans: true})
-	if s := r.Snapshot(); s.SpedUp[Unmeasured] != 2 || s.SavedIsKnown() {
+	if s := r.Snapshot(); s.Untimed() != 2 || s.SavedIsKnown() {
 		t.Errorf("got %+v", s.Tally)
 	}
 }

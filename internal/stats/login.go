@@ -31,7 +31,7 @@ type Login struct {
 	tenant   *tenant
 	account  Account
 	catalog  catalogID
-	scans    *runs // of any statement
+	scans    *scanCosts
 }
 
 // Login counts a new connection, until [Login.Close], and returns the counters of its login. Call it only once the
@@ -51,7 +51,7 @@ func (r *Recorder) Login(client Client) *Login {
 	}
 	login = &Login{recorder: r, tenant: t, account: newAccount(), catalog: catalog, scans: &t.scans}
 	if t.name == OtherTenants {
-		login.scans = new(runs) // One tenant's scans say nothing of another's.
+		login.scans = new(scanCosts) // One tenant's scans say nothing of another's.
 	}
 	r.logins.add(t, key, login)
 	return login
@@ -70,20 +70,25 @@ func (l *Login) Read(read Read) {
 	if read.Outcome.Forwards() && read.Direct == 0 {
 		read.Direct = read.Took
 	}
-	r, id := l.recorder, identify(read.Statement)
+	r := l.recorder
+	id := identify(read.Statement)
 	r.metrics.readDurations[read.Outcome].Observe(seconds(read.Took))
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	direct := l.estimate(&read, id)
+	known := l.learn(&read, id)
+	direct := l.estimate(&read, known)
 	rated := rate(&read, r.Shadow(), direct)
 	l.account.add(rated)
 	l.tenant.add(id, rated, direct)
 	r.account.add(rated)
 	r.statements.add(id, rated, direct, l.tenant.name)
+	if rated.awaitsTiming() {
+		l.scans.await(l, id, rated, workOf(&read, known))
+	}
 }
 
-// Overhead records time that catproxy's own statements have taken outside any read.
+// Overhead records time that a client has waited for catproxy's own statements outside any read.
 func (l *Login) Overhead(took time.Duration) {
 	l.recorder.mu.Lock()
 	defer l.recorder.mu.Unlock()
@@ -128,6 +133,7 @@ func (l *Login) Rows() (rows [][2]string) {
 	for basis, n := range a.SpedUp {
 		count("sped_up_"+Basis(basis).String(), n)
 	}
+	count("awaiting_timing", a.Awaiting)
 	count("scans_avoided", a.ScansAvoided)
 	count("scans_paid", a.ScansPaid)
 	for _, verdict := range outcome.Verdicts {

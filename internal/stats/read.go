@@ -8,22 +8,30 @@ import (
 
 // A Read is one catalog read by a client.
 type Read struct {
+	// These are as in an [outcome.Report]. The two reasons are constants from a small set.
 	Outcome     outcome.Outcome
-	WhyUncached string        // why it Passed, or why a Light answer was not kept: a snake_case constant from a small fixed set
-	Statement   string        // without literals; empty if the text was not kept
-	Scans       bool          // whether duckgres would fetch every table's statistics for it, if it were sent directly
-	WhyScanned  string        // why a Miss or Passed that Scans did not take the light source: a constant like Reason
-	Took        time.Duration // what the client waited
+	WhyUncached string
+	Scans       bool
+	WhyScanned  string
+	Verdict     outcome.Verdict
+	Foreseen    bool
+	Cost        time.Duration
+
+	outcome.Circumstances
+
+	// Statement is its text without literals. It is empty if the text was not kept.
+	Statement string
+	// Culprit names the part of the statement that is the cause of WhyScanned, or else of WhyUncached.
+	Culprit string
+	// Took is what the client has waited.
+	Took time.Duration
 	// Direct is the part of Took in which the upstream ran the client's own statement. A Miss or
 	// Passed may leave it 0 for all of Took. Other outcomes have one only if the upstream
 	// was asked as well, for a comparison.
-	Direct  time.Duration
-	Verdict outcome.Verdict
-	// Culprit names the part of the statement that is the cause of WhyScanned, or else of Reason.
-	Culprit string
-	// Foreseen and Cost are as in a [outcome.Report].
-	Foreseen bool
-	Cost     time.Duration
+	Direct time.Duration
 }
 
 func (r *Read) compared() bool { return r.Verdict != outcome.NotCompared }
+
+// overhead returns the time that catproxy has spent on the read, or in shadow mode would have.
+func (r *Read) overhead() time.Duration { return r.Took - r.Direct - r.Reloading + r.Cost }

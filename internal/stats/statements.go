@@ -73,6 +73,22 @@ func (t *statementTable) add(id statementID, r rating, direct Estimate, tenant s
 	t.weights[slot].add(r.gain)
 }
 
+// settle rates reads of a statement that have been awaiting a timing, if the statement is still in the table.
+func (t *statementTable) settle(id statementID, s settlement, tenant string) {
+	slot, ok := t.slots[id]
+	if !ok {
+		return
+	}
+	entry := &t.entries[slot]
+	reads := entry.settle(s)
+	entry.Direct = s.direct
+	entry.TimedOn = tenant
+	if s.gain < 0 && reads > 0 {
+		entry.Causes[NoGain] = Cause{Reads: entry.Causes[NoGain].Reads + reads}
+	}
+	t.weights[slot] += Seconds(reads) * Seconds(seconds(s.gain))
+}
+
 func (t *statementTable) admit(id statementID, text string) int {
 	slot := len(t.entries)
 	if slot < t.maxEntries {

@@ -161,8 +161,9 @@ func TestRowsHoldOnlyTheLoginsOwnFigures(t *testing.T) {
 	want := [][2]string{
 		{"reads", "2"}, {"reads_hit", "1"}, {"reads_probed", "0"}, {"reads_listed", "0"}, {"reads_miss", "0"},
 		{"reads_passed", "1"}, {"reads_light", "0"}, {"hit_rate", "0.500"}, {"read_seconds", "0.001"}, {"saved_seconds", "NaN"},
-		{"added_seconds", "0.000"}, {"net_seconds", "NaN"}, {"sped_up", "1"}, {"slower", "0"}, {"sped_up_rate", "0.500"},
-		{"sped_up_compared", "0"}, {"sped_up_forwarded", "0"}, {"sped_up_other_scans", "0"}, {"sped_up_unmeasured", "1"},
+		{"added_seconds", "0.000"}, {"net_seconds", "NaN"}, {"sped_up", "0"}, {"slower", "0"}, {"sped_up_rate", "0.000"},
+		{"sped_up_compared", "0"}, {"sped_up_timed_scan", "0"}, {"sped_up_forwarded", "0"},
+		{"sped_up_other_scans", "0"}, {"sped_up_unmeasured", "0"}, {"awaiting_timing", "1"},
 		{"scans_avoided", "1"}, {"scans_paid", "0"}, {"compared_agree", "0"}, {"compared_stale", "0"}, {"compared_mismatch", "0"},
 		{"passed_bypass", "1"},
 	}

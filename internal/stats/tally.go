@@ -23,14 +23,20 @@ type Tally struct {
 	// Waited is what clients waited, by Outcome, and Comparing the part of it that went on
 	// the upstream's answers to reads that catproxy had answered already.
 	Waited, Comparing [len(outcome.All)]Seconds
+	// Reloading is the part of Waited that went on loads of the catalog, as it would have without catproxy.
+	Reloading [len(outcome.All)]Seconds
 
 	// SpedUp counts the reads that got an answer of catproxy's, by the Basis of their direct cost.
 	// Those that took longer than that are in Slower instead.
-	SpedUp                  [bases]uint64
-	Slower                  uint64
+	SpedUp [bases]uint64
+	Slower uint64
+	// Awaiting counts the reads that were spared a scan whose cost is yet to be timed. They are then moved to
+	// SpedUp or Slower.
+	Awaiting                uint64
 	ScansAvoided, ScansPaid uint64
-	// Saved sums up the reads that were faster than their direct cost, and Added those that were
-	// slower, with catproxy's statements between reads. A read whose direct cost is unknown is in neither.
+	// Saved sums up by how much reads were faster than their direct cost, and Added by how much others were
+	// slower. Added also has the waits for catproxy's statements between reads. A read whose direct cost is
+	// unknown is in neither.
 	Saved, Added Seconds
 }
 
@@ -46,20 +52,24 @@ type rating struct {
 
 // rate judges a read. The estimate is needed only if the upstream was not asked.
 func rate(read *Read, shadow bool, estimate Estimate) rating {
-	overhead := read.Took - read.Direct + read.Cost
+	overhead := read.overhead()
 	switch {
 	case read.Outcome.Forwards():
 		return rating{Read: read, gain: -overhead}
 	case read.Direct > 0 && !shadow: // the client waited for both answers
 		return rating{Read: read, comparing: read.Direct, gain: -overhead}
 	case read.compared(), read.Foreseen:
-		return rating{Read: read, comparing: read.Direct - read.Cost, answered: true, basis: Compared, gain: read.Direct - overhead}
+		comparing := read.Direct - read.Cost
+		return rating{Read: read, comparing: comparing, answered: true, basis: Compared, gain: read.Direct - overhead}
 	case estimate.Basis == Unmeasured:
 		return rating{Read: read, comparing: read.Direct, answered: true, basis: Unmeasured}
 	default:
-		return rating{Read: read, comparing: read.Direct, answered: true, basis: estimate.Basis, gain: estimate.Cost - overhead}
+		gain := estimate.Cost - overhead
+		return rating{Read: read, comparing: read.Direct, answered: true, basis: estimate.Basis, gain: gain}
 	}
 }
+
+func (r rating) awaitsTiming() bool { return r.answered && r.basis == Unmeasured && r.Scans }
 
 // The causes of a wait that are none of the catalog's reasons.
 const (
@@ -67,11 +77,16 @@ const (
 	Verified = "verified"
 	// NoGain is that of an answer of catproxy's which took longer than the direct read.
 	NoGain = "no_gain"
+	// CatalogReload is that of a read which has mostly waited for DuckLake to load its catalog.
+	CatalogReload = "catalog_reload"
 )
 
 // cause returns the one thing that has cost the read most, or nothing if all went well.
 func (r rating) cause() string {
-	switch why := cmp.Or(r.WhyScanned, r.WhyUncached); {
+	why := cmp.Or(r.WhyScanned, r.WhyUncached)
+	switch {
+	case r.Reloading > r.Took/2:
+		return CatalogReload
 	case r.answered && r.gain < 0:
 		return NoGain
 	case !r.answered && !r.Outcome.Forwards():
@@ -90,7 +105,10 @@ func (t *Tally) add(r rating) {
 	}
 	t.Waited[r.Outcome].add(r.Took)
 	t.Comparing[r.Outcome].add(r.comparing)
+	t.Reloading[r.Outcome].add(r.Reloading)
 	switch {
+	case r.awaitsTiming():
+		t.Awaiting++
 	case r.answered && r.gain < 0:
 		t.Slower++
 	case r.answered:
@@ -122,14 +140,25 @@ func (t Tally) Took() Seconds { return sum(t.Waited[:]) }
 // Comparisons returns the number of verdicts.
 func (t Tally) Comparisons() uint64 { return sum(t.Verdicts[:]) }
 
-// Faster returns the number of reads that were sped up.
-func (t Tally) Faster() uint64 { return sum(t.SpedUp[:]) }
+// Reloaded returns all the time that reads have waited for loads of the catalog.
+func (t Tally) Reloaded() Seconds { return sum(t.Reloading[:]) }
+
+// Faster returns the number of reads that are known to have been sped up.
+func (t Tally) Faster() uint64 { return sum(t.SpedUp[:]) - t.SpedUp[Unmeasured] }
 
 // Measured returns how many of catproxy's answers are in Saved or Added.
-func (t Tally) Measured() uint64 { return t.Faster() + t.Slower - t.SpedUp[Unmeasured] }
+func (t Tally) Measured() uint64 { return t.Faster() + t.Slower }
 
-// SavedIsKnown is false if reads were sped up, and nothing says by how much.
-func (t Tally) SavedIsKnown() bool { return t.Measured() > 0 || t.Faster() == 0 }
+// Untimed returns how many of catproxy's answers are in neither, since their direct cost is not known.
+func (t Tally) Untimed() uint64 { return t.SpedUp[Unmeasured] + t.Awaiting }
+
+// SavedIsKnown is false while the reads that Net leaves out could well change its sign or its order of size.
+func (t Tally) SavedIsKnown() bool {
+	if t.Awaiting > 0 && (t.Net() <= 0 || t.Awaiting > t.ScansAvoided/2) {
+		return false
+	}
+	return t.Measured() > 0 || t.Untimed() == 0
+}
 
 // Net returns the time saved less the time added. It is negative for a loss.
 func (t Tally) Net() Seconds { return t.Saved - t.Added }

@@ -30,7 +30,7 @@ type tenant struct {
 	account    Account
 	slow       uint64
 	statements *statementTable
-	scans      runs // of any statement
+	scans      scanCosts
 
 	open       uint64
 	lastClosed time.Time
@@ -81,6 +81,7 @@ func (r *Recorder) forgetAbsentTenant() (forgotten bool) {
 		return false
 	}
 	delete(r.tenants, oldest.name)
+	r.account.stopAwaiting(oldest.account.Awaiting)
 	r.logins.forget(oldest)
 	r.costs.forget(oldest)
 	return true

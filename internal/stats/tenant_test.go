@@ -119,8 +119,8 @@ func TestADirectCostServesItsTenantsLoginsAndNoOthers(t *testing.T) {
 			read := hit(c.statement)
 			read.Scans = c.statement != "no scan"
 			r.Login(c.reader).Read(read)
-			if got := r.Snapshot().SpedUp; got[c.basis] != 1 {
-				t.Errorf("the reads by basis are %v, want one that is %v", got, c.basis)
+			if got := r.Snapshot(); countBy(got, c.basis) != 1 {
+				t.Errorf("the reads by basis are %v, want one that is %v", got.SpedUp, c.basis)
 			}
 		})
 	}

@@ -114,6 +114,7 @@ var Workloads = []Workload{
 	{"shapes", "which of real tools' statements still scan, on a real lake", toolShapes},
 	{"tools", "tools' statements directly, cold and repeated, on a real lake of any size; only if named", toolTimes},
 	{"tier", "the workers that tools' statements get, on a real exploratory tier; only if named", sameWorkers},
+	{"figure", "the page's net figure beside a stopwatch, for four jobs on the lake; only if named", netFigure},
 	// These come last, since they leave the lake with more connections, open or closing.
 	{"fresh", "a cheap catalog read on a new connection, on the lake", freshRead},
 	{"reconnect", "a sink's batch on a new connection, on the lake", sinkReconnecting},
@@ -133,8 +134,8 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		r.report.note("Something else was using the lake when the run began.")
 	}
 	for _, w := range Workloads {
-		// Where the scan is slow, these two would take hours.
-		byDefault := w.Name != "tools" && w.Name != "tier"
+		// Where the scan is slow, these would take hours.
+		byDefault := !slices.Contains([]string{"tools", "tier", "figure"}, w.Name)
 		wanted := slices.Contains(opts.Only, w.Name) || len(opts.Only) == 0 && byDefault
 		if !wanted || ctx.Err() != nil {
 			continue

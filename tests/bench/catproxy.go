@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/catproxy/catproxy/tests/harness"
 )
@@ -70,4 +71,16 @@ func (p *proxy) flush(ctx context.Context) error {
 func (p *proxy) metrics(ctx context.Context) (metrics, error) {
 	text, err := p.admin(ctx, http.MethodGet, "/metrics")
 	return parseMetrics(text), err
+}
+
+// awaitNoConnection waits until the last connection has ended, with any timing of the scan. It returns the metrics.
+func (p *proxy) awaitNoConnection(ctx context.Context) (metrics, error) {
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	defer cancel()
+	for tick := time.Tick(50 * time.Millisecond); ; <-tick {
+		now, err := p.metrics(ctx)
+		if err != nil || now["catproxy_connections"] == 0 {
+			return now, err
+		}
+	}
 }

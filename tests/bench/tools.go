@@ -58,15 +58,21 @@ func (t *toolRun) setUp(ctx context.Context) (err error) {
 	if t.proxy, err = t.startProxy(ctx, l.Endpoint); err != nil {
 		return err
 	}
+	if l.writer, err = t.connect(ctx, l.Endpoint); err != nil {
+		return err
+	}
+	if err := errors.Join(t.createScratch(ctx, l), t.createFixture(ctx, l), t.createFileViews(ctx)); err != nil {
+		return err
+	}
+	if err := t.haveScanTimed(ctx); err != nil {
+		return err
+	}
 	for conn, e := range map[**pgconn.PgConn]harness.Endpoint{
-		&l.direct: l.Endpoint, &l.writer: l.Endpoint, &t.first: t.proxy.Endpoint, &t.second: t.proxy.Endpoint,
+		&l.direct: l.Endpoint, &t.first: t.proxy.Endpoint, &t.second: t.proxy.Endpoint,
 	} {
 		if *conn, err = t.connect(ctx, e); err != nil {
 			return err
 		}
-	}
-	if err := errors.Join(t.createScratch(ctx, l), t.createFixture(ctx, l), t.createFileViews(ctx)); err != nil {
-		return err
 	}
 	rows, err := sink.Query(ctx, l.direct, "SELECT count(*) FROM "+meta+"ducklake_table WHERE end_snapshot IS NULL")
 	if err != nil {
@@ -77,6 +83,18 @@ func (t *toolRun) setUp(ctx context.Context) (err error) {
 	for _, conn := range []*pgconn.PgConn{l.direct, t.first, t.second} {
 		err = errors.Join(err, ask(ctx, conn, sink.ColumnsSQL, "app", "orders"))
 	}
+	return err
+}
+
+// haveScanTimed lets one client come and go, as some will have on a catproxy that has been running for a while.
+func (t *toolRun) haveScanTimed(ctx context.Context) error {
+	checkExistence := func(ctx context.Context, _ *lake, conn *pgconn.PgConn) error {
+		return ask(ctx, conn, sink.ExistsSQL, "app", "orders")
+	}
+	if _, err := t.lake.timeJob(ctx, job{"an existence check", checkExistence}, t.proxy.Endpoint); err != nil {
+		return err
+	}
+	_, err := t.proxy.awaitNoConnection(ctx)
 	return err
 }
 

@@ -12,6 +12,9 @@ import (
 
 const afterFlush = "cold, after a flush"
 
+// largeLake is the number of tables from which a scan is worth avoiding on every build of DuckLake.
+const largeLake = 1000
+
 // shapeTimes are those of one statement, in milliseconds.
 type shapeTimes struct {
 	id                              string
@@ -61,9 +64,12 @@ func (t toolTally) result(on string) *result {
 		c.contenders[1].doubt = "the outcome was not the upstream's for " + idsOf(wrong)
 	}
 	res := c.result()
-	if t.tables < minTables {
+	switch {
+	case t.tables < minTables:
 		t.judgeSmall(res, len(wrong) > 0)
-	} else {
+	case t.tables < largeLake:
+		t.judgeMiddling(res, len(wrong) > 0)
+	default:
 		t.judgeLarge(res, len(wrong) > 0)
 	}
 	return res
@@ -80,11 +86,29 @@ func (t toolTally) judgeSmall(res *result, doubted bool) {
 	}
 }
 
+// judgeMiddling is for a lake whose scan may or may not be worth avoiding. catproxy must not lose on either.
+func (t toolTally) judgeMiddling(res *result, doubted bool) {
+	slower := t.where(func(s shapeTimes) bool { return s.cold > 1.5*s.direct })
+	res.Findings = []finding{
+		t.findFew(slower, "share over 1.5 × direct, cold", doubted),
+		meanRatio(atMost(1.1, "cold", direct), t.shapes, shapeTimes.coldTime, shapeTimes.directTime, doubted),
+	}
+	if len(slower) > 0 {
+		res.Notes = append(res.Notes, "Over 1.5 × direct, cold: "+idsOf(slower)+".")
+	}
+}
+
+// findFew judges whether some statements are at most 3% of all.
+func (t toolTally) findFew(some []shapeTimes, name string, doubted bool) finding {
+	share := exactly(100 * float64(len(some)) / float64(len(t.shapes)))
+	few := atMost(3, name, "").finding(percent, share.Value, math.NaN(), share, doubted)
+	few.Measured = fmt.Sprintf("%d of %d = %s", len(some), len(t.shapes), few.Measured)
+	return few
+}
+
 func (t toolTally) judgeLarge(res *result, doubted bool) {
 	slower := t.where(func(s shapeTimes) bool { return s.cold > 1.25*s.direct+50 })
-	share := exactly(100 * float64(len(slower)) / float64(len(t.shapes)))
-	few := atMost(3, "share over 1.25 × direct + 50 ms, cold", "").finding(percent, share.Value, math.NaN(), share, doubted)
-	few.Measured = fmt.Sprintf("%d of %d = %s", len(slower), len(t.shapes), few.Measured)
+	few := t.findFew(slower, "share over 1.25 × direct + 50 ms, cold", doubted)
 
 	slow := t.where(func(s shapeTimes) bool { return s.direct > 100 })
 	shareable := t.where(func(s shapeTimes) bool { return s.direct > 100 && s.shareable })

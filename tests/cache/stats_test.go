@@ -65,7 +65,7 @@ func TestMetricsCountReadsByOutcome(t *testing.T) {
 		r.WantMetric(`catproxy_read_duration_seconds_count{outcome="`+outcome+`"}`, want)
 	}
 	r.WantMetric(`catproxy_passed_total{reason="bypassed"}`, 1)
-	r.WantMetric(`catproxy_sped_up_total{mode="on",basis="unmeasured"}`, 7)
+	r.WantMetric("catproxy_reads_awaiting_timing", 7)
 	r.WantMetric(`catproxy_scans_avoided_total{mode="on"}`, 7)
 	r.WantMetric(`catproxy_scans_paid_total{mode="on",reason="bypassed"}`, 1)
 	r.WantMetric(`catproxy_own_statement_duration_seconds_count{purpose="probe"}`, 3)

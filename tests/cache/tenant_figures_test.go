@@ -50,10 +50,10 @@ func TestEachTenantHasItsOwnFigures(t *testing.T) {
 	}
 	r.WantExists(otherTenant, "orders", true)
 
-	if got := showStats(sameTenant); got["reads"] != "1" || got["sped_up_unmeasured"] != "0" {
+	if got := showStats(sameTenant); got["reads"] != "1" || got["awaiting_timing"] != "0" {
 		t.Errorf("a login does not have its tenant's direct cost: %v", got)
 	}
-	if got := showStats(otherTenant); got["reads"] != "1" || got["sped_up_unmeasured"] != "1" {
+	if got := showStats(otherTenant); got["reads"] != "1" || got["awaiting_timing"] != "1" {
 		t.Errorf("a login has another tenant's direct cost: %v", got)
 	}
 	r.WantMetric(`catproxy_tenant_reads_total{tenant="a.test",outcome="passed"}`, 1)

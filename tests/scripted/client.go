@@ -43,6 +43,8 @@ type Client struct {
 	// IsCanceled is set once the client has asked to cancel its statement.
 	IsCanceled bool
 
+	// OnRun is called for each round trip.
+	OnRun func(runner.Purpose)
 	// OnWait is called when the Conn waits for another.
 	OnWait func()
 	// OnInlined is called for each statement that has a light source in it.

@@ -50,6 +50,9 @@ func translations() string {
 // Run implements [runner.Link].
 func (c *Client) Run(purpose runner.Purpose, _ int, calls ...wire.Call) []wire.Reply {
 	c.Purposes = append(c.Purposes, string(purpose))
+	if c.OnRun != nil {
+		c.OnRun(purpose)
+	}
 	replies := slices.Repeat([]wire.Reply{{Err: wire.ErrSkipped}}, len(calls))
 	for i, call := range calls {
 		call.SQL = strings.TrimPrefix(call.SQL, purpose.Comment())
@@ -97,7 +100,7 @@ func (c *Client) resultOf(purpose runner.Purpose, call wire.Call) *wire.Result {
 	case has(ducklake.SnapshotQuery):
 		return c.numbers(sql, c.Newest+c.AheadOfMetadata, 0, 0)
 	case purpose == runner.ForAudit:
-		return Rows([]string{"snapshot", fmt.Sprint(c.TableCount)}, []string{"columns", fmt.Sprint(c.ColumnCount)})
+		return Rows([]string{"snapshot", fmt.Sprint(c.TableCount)})
 	case sql == ducklake.ListedViews:
 		return Rows([]string{"app", "a_view"})
 	case purpose == runner.ForChanges:
@@ -155,7 +158,7 @@ func (c *Client) inventory(sql string) *wire.Result {
 	if strings.Contains(sql, "pg_postmaster_start_time") {
 		identity = c.identity()
 	}
-	counts := strings.Fields(fmt.Sprintln(c.TableCount, c.ColumnCount, oneIf(c.Fork)))
+	counts := strings.Fields(fmt.Sprintln(c.TableCount, oneIf(c.Fork)))
 	return Rows(append(counts, rehearsed, identity.Origin, identity.Started))
 }
 
@@ -188,13 +191,15 @@ func (c *Client) history(sql string) *wire.Result {
 	to = min(to, c.Newest)
 	row := make([]string, 6)
 	if from <= to {
-		row = strings.Fields(fmt.Sprintln(from, from, from, to, to, to))
+		row = strings.Fields(fmt.Sprintln(from, c.schemaVersionOf(from), from, to, c.schemaVersionOf(to), to))
 	}
 	if strings.Contains(sql, "AS origin") {
 		row = append(row, c.identity().Origin, c.identity().Started)
 	}
 	return Rows(append(row, c.fingerprint(sql)))
 }
+
+func (c *Client) schemaVersionOf(snapshot int64) int64 { return min(snapshot, c.Newest-c.DataCommits) }
 
 // changes answers the statements of [ducklake.Metadata.Step]. The lake has one view, a_view.
 func (c *Client) changes(sql string) *wire.Result {

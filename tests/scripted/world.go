@@ -40,9 +40,11 @@ type World struct {
 	ChangesMade string
 	// ChangedTable is the table of the schema app that the last commit has touched.
 	ChangedTable string
-	// TableCount and ColumnCount are the lake's.
-	TableCount, ColumnCount int
-	// Fork is set for the build that fetches all statistics at once.
+	// But the last DataCommits of them have changed only rows.
+	DataCommits int64
+	// TableCount is the lake's.
+	TableCount int
+	// Fork is set for the build that lists its metadata database.
 	Fork bool
 	// UsualTables is set if information_schema.tables has the stand-in's constants.
 	UsualTables bool
@@ -73,6 +75,12 @@ func (w *World) Alter(table string) {
 	w.ChangesMade = "altered_table:7"
 	w.ChangedTable = table
 	w.Pass(time.Minute)
+}
+
+// Insert commits rows behind the proxy's back. No Alter may follow it.
+func (w *World) Insert() {
+	w.Newest++
+	w.DataCommits++
 }
 
 // Table returns the name of one of the lake's tables.

@@ -25,8 +25,8 @@ type Abilities struct {
 	HasWorkers bool
 	// InlinesArguments is set if duckgres writes a statement's arguments into its text.
 	InlinesArguments bool
-	// FetchesAtOnce is set for a build of DuckLake that is known to fetch all statistics in one query.
-	FetchesAtOnce bool
+	// ShowsMetadata is set if DuckLake lists its metadata database among the others, so that a scan reads that too.
+	ShowsMetadata bool
 	// HasUsualTables is set if the constant columns of information_schema.tables have the values that
 	// catproxy's stand-in gives them. It is checked only for a login that cannot read the view's definition.
 	HasUsualTables bool

@@ -53,8 +53,11 @@ type Facts struct {
 	IsRepeat Fact[bool]
 	// Can is what the login may run. It is Failed until a check of the login has succeeded.
 	Can Fact[Abilities]
-	// LakeSize is an upper estimate of the lake's size. It comes with Can, and only ever decides how fast a read is.
-	LakeSize Fact[ducklake.Extent]
+	// Tables is an upper estimate of how many the lake has. It comes with Can, and only decides how fast a read is.
+	Tables Fact[int]
+	// ScanSpeedup says how many times faster the lake's scan has been timed than so many tables suggest.
+	// It comes with Can too, and is 0 if there is no timing to go by.
+	ScanSpeedup float64
 	// Seen is what the connection sees at present.
 	Seen Fact[Observation]
 
@@ -92,8 +95,8 @@ type Flags struct {
 	Probe string
 	// Light lets statements run over the light source.
 	Light bool
-	// SmallLake is the number of tables below which the scan is cheaper than avoiding it.
-	// With 0, no read counts as cheap.
+	// SmallLake says which reads are cheap: those that cost the upstream less than a scan of so many tables.
+	// A cheap read is forwarded, and cached only if it is repeated. With 0, no read is cheap.
 	SmallLake int
 	// CacheIsOff is set if the cache has no room for any answer.
 	CacheIsOff bool

@@ -71,29 +71,29 @@ func knowsAllViewsAmong(names footprint.Read, can *Abilities, survey Fact[*duckl
 
 // Usual returns the facts that hold for a read on most lakes: the connection knows its generation,
 // and neither the instance nor the lake has anything unusual. What the login may not find out is NotAllowed.
-func Usual(r *request.Read, flags *Flags, can Abilities, size ducklake.Extent) Facts {
+func Usual(r *request.Read, flags *Flags, can Abilities, tables int) Facts {
 	survey := Without[*ducklake.Survey](NotAllowed)
 	if can.CanUseDuckDB {
-		survey = Of(&ducklake.Survey{AllowsLight: true, ShowsMetadata: can.FetchesAtOnce})
+		survey = Of(&ducklake.Survey{AllowsLight: true, ShowsMetadata: can.ShowsMetadata})
 	}
 	seen := Observation{Footprint: FootprintOf(r, &can, survey), Survey: survey, Instance: can.WorkerFor(r)}
 	if can.CanUseDuckDB {
 		seen.Pin.Catalog = 1
 	}
 	audit := Without[*ducklake.Audit](NotAllowed)
-	lakeSize := Without[ducklake.Extent](NotAllowed)
+	tableCount := Without[int](NotAllowed)
 	if can.CanReadMetadata {
 		seen.Generation = anyGeneration
 		seen.Since = anyGeneration
 		seen.IsIsolated = seen.Footprint.Narrow()
-		audit = Of(&ducklake.Audit{Extent: size})
-		lakeSize = Of(size)
+		audit = Of(&ducklake.Audit{Tables: tables})
+		tableCount = Of(tables)
 	}
 	return Facts{
 		Flags:             flags,
 		Asker:             &Asker{Connection: 1},
 		Can:               Of(can),
-		LakeSize:          lakeSize,
+		Tables:            tableCount,
 		Seen:              Of(seen),
 		WorkerIsUnchanged: Of(true),
 		Audit:             audit,

@@ -16,7 +16,6 @@ import (
 	"github.com/catproxy/catproxy/internal/catalog/request"
 	"github.com/catproxy/catproxy/internal/catalog/route"
 	"github.com/catproxy/catproxy/internal/dialect"
-	"github.com/catproxy/catproxy/internal/ducklake"
 	"github.com/catproxy/catproxy/internal/footprint"
 	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
@@ -120,7 +119,7 @@ func (f *Forecast) routeIn(transaction session.Transaction) route.Route {
 	q.Params = sampleArguments(f.Plan)
 	q.Simple = len(q.Params) == 0
 	r := request.Of(q, dialect.Duckgres)
-	known := facts.Usual(&r, &flags, facts.Unrestricted, ducklake.Extent{})
+	known := facts.Usual(&r, &flags, facts.Unrestricted, 0)
 	return route.Choose(&r, known)
 }
 

@@ -28,7 +28,7 @@ func (c *Conn) findAudit(rt *route.Route) facts.Fact[*ducklake.Audit] {
 		return facts.Without[*ducklake.Audit](facts.Failed)
 	}
 	if !audit.Incomplete {
-		c.noteSize(audit.Extent)
+		c.noteTables(audit.Tables)
 	}
 	return facts.Of(audit)
 }
@@ -38,7 +38,7 @@ var worstAudit = &ducklake.Audit{
 	Incomplete: true,
 	Clashes:    true,
 	FileViews:  1,
-	Extent:     ducklake.Extent{Tables: math.MaxInt},
+	Tables:     math.MaxInt,
 }
 
 // readAudit audits the lake as of one snapshot. It returns nil on a fault, and if that snapshot has expired.

@@ -159,7 +159,7 @@ func (c *Conn) checkMetadata(without facts.Abilities, seenSnapshot int64) (facts
 	if err != nil {
 		return without, c.noteIfRefused(lostMetadata, err)
 	}
-	with.FetchesAtOnce = inventory.ShowsMetadata
+	with.ShowsMetadata = inventory.ShowsMetadata
 
 	if inventory.Identity.IsKnown() {
 		c.enterLake(c.lakeWith(inventory.Identity))
@@ -176,7 +176,7 @@ func (c *Conn) checkMetadata(without facts.Abilities, seenSnapshot int64) (facts
 		return without, nil
 	}
 	c.noteProof()
-	c.noteSize(inventory.Extent)
+	c.noteTables(inventory.Tables)
 	c.lake.state.update(func(state *lakeState) { state.lastWholeCheck = wholeCheck{at: c.now(), can: with} })
 	return with, nil
 }

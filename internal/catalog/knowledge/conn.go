@@ -43,6 +43,7 @@ type Conn struct {
 	// Each of these belongs to the file of its name.
 	follow    followState
 	metadata  metadataState
+	scans     scansState
 	snapshots snapshotsState
 	trust     trustState
 	worker    workerState
@@ -85,7 +86,8 @@ func (c *Conn) Locate(r *request.Read) route.Route {
 			known.IsRepeat = facts.Of(c.NoteRepeat(r))
 		case route.NeedsCan:
 			known.Can = c.FindAbilities(r)
-			known.LakeSize = c.estimateSize(&known.Can.Value)
+			known.Tables = c.estimateTables(&known.Can.Value)
+			known.ScanSpeedup = c.ScanSpeedup()
 		case route.NeedsSeen:
 			known.Seen = c.observe(r, rt.Can(), observing{followsChanges: rt.WhyUncached == ""})
 			if c.run.Denied() {

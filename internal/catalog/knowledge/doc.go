@@ -3,7 +3,7 @@
 //
 // Each piece of knowledge has one owner:
 //
-//	tenant  its lakes, and the DDL that clients of this proxy have under way or have just finished
+//	tenant  its lakes, how long a scan takes, and the DDL that its clients have under way or have just finished
 //	lake    its generations, which tables each of them has changed, and its size
 //	login   what it may run, and which lake it has proved to see
 //	Conn    its transaction's snapshot, its worker, and its second metadata connection

@@ -2,6 +2,7 @@ package knowledge
 
 import (
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog/answers"
@@ -21,6 +22,8 @@ type lake struct {
 	versions *snapshotcache.Lake
 	log      footprint.Log
 	state    guarded[lakeState]
+	// scannedVersion is the data version that the last read which scans has seen, or 0. See scans.go.
+	scannedVersion atomic.Int64
 }
 
 type lakeState struct {
@@ -28,8 +31,8 @@ type lakeState struct {
 	confirmed confirmation
 	// trust is the evidence that --catalog-dsn leads to this lake.
 	trust trust
-	// size is what the lake held at the moment counted.
-	size    ducklake.Extent
+	// tables is how many the lake had at the moment counted.
+	tables  int
 	counted session.Moment
 	// tooManyViewsAt is when the list of the lake's views has last been too large to read.
 	tooManyViewsAt time.Time
@@ -56,38 +59,34 @@ func (l *lake) key(kind answers.Kind, parts ...string) string {
 	return answers.Key(kind, append(parts, strconv.FormatUint(l.id, 10))...)
 }
 
-// noteSize records a count of the lake's tables and columns.
-func (c *Conn) noteSize(size ducklake.Extent) {
+// noteTables records a count of the lake's tables.
+func (c *Conn) noteTables(tables int) {
 	now := c.changes.now()
 	c.lake.state.update(func(state *lakeState) {
-		state.size = size
+		state.tables = tables
 		state.counted = now
 	})
 }
 
-// CountedSize returns the lake's size when it was last counted, however long ago that was.
-func (c *Conn) CountedSize() ducklake.Extent { return c.lake.state.load().size }
+// CountedTables returns how many the lake had when they were last counted, however long ago that was.
+func (c *Conn) CountedTables() int { return c.lake.state.load().tables }
 
-// estimateSize returns how large the lake may be by now. Any possible DDL since the last count may have added a table.
-func (c *Conn) estimateSize(can *facts.Abilities) facts.Fact[ducklake.Extent] {
-	const usualColumns = 20
+// estimateTables returns how many the lake may have by now. Any possible DDL since the last count may have added one.
+func (c *Conn) estimateTables(can *facts.Abilities) facts.Fact[int] {
 	if !can.CanReadMetadata {
-		return facts.Without[ducklake.Extent](facts.NotAllowed)
+		return facts.Without[int](facts.NotAllowed)
 	}
 	state := c.lake.state.load()
 	now := c.changes.now()
 	if now.Time.Sub(state.counted.Time) >= c.lastingAge() {
-		return facts.Without[ducklake.Extent](facts.Failed)
+		return facts.Without[int](facts.Failed)
 	}
 	added := int(now.Ended - state.counted.Ended)
-	size := state.size
-	size.Tables += added
-	size.Columns += added * usualColumns
-	return facts.Of(size)
+	return facts.Of(state.tables + added)
 }
 
 // Rehearsals say what catproxy's own work costs on a lake. Shadow mode may run nothing in a client's
-// transaction, so it times that work before a BEGIN.
+// transaction, so it times that work before a BEGIN. A timing of the scan is set against them too.
 type Rehearsals struct {
 	// Began is when they were last begun. It is zero if they are due.
 	Began time.Time

@@ -41,7 +41,7 @@ func (c *Conn) observe(r *request.Read, can *facts.Abilities, how observing) fac
 		since = c.findSince(r, can, generation, readFootprint)
 	}
 	log := c.changeLog()
-	return facts.Of(facts.Observation{
+	seen := facts.Observation{
 		Lake:       c.lake.id,
 		Generation: generation,
 		Began:      began,
@@ -53,7 +53,9 @@ func (c *Conn) observe(r *request.Read, can *facts.Abilities, how observing) fac
 		Instance:   c.instanceFor(r, can),
 		Survey:     survey,
 		Changes:    c.changes.Changes(),
-	})
+	}
+	c.scans.noteSeen(&seen)
+	return facts.Of(seen)
 }
 
 // ObserveAfresh asks the upstream what the connection sees. The login must have been checked.

@@ -27,6 +27,7 @@ type tenant struct {
 	pending footprint.Pending
 	// inWorkers counts the events after which every worker has to be checked again.
 	inWorkers atomic.Uint64
+	timing    guarded[timingState]
 
 	// The registry's mutex guards the rest.
 

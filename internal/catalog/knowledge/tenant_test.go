@@ -7,6 +7,7 @@ import (
 	"github.com/catproxy/catproxy/internal/catalog"
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/outcome"
+	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
 	"github.com/catproxy/catproxy/tests/scripted"
 )
@@ -71,15 +72,19 @@ func TestAWriterIsCheckedOnlyIfThatHelpsAnotherTenant(t *testing.T) {
 	w := scripted.NewWorld(t, catalog.Options{})
 	writer := login(w, "other", "root")
 	moved := session.Status{Worker: session.LastWorker}
-	if writer.Conn.WantsPreparationForDDL() || writer.Conn.Leave(moved) {
+	isCheckedOnLeaving := func(status session.Status) bool {
+		writer.Conn.Leave(status)
+		return writer.Ran(runner.ForAbilities)
+	}
+	if writer.Conn.WantsPreparationForDDL() || isCheckedOnLeaving(moved) {
 		t.Error("it is checked although it is the only tenant")
 	}
 	reader := login(w, "acme", "root")
 	readColumns(reader)
-	if writer.Conn.Leave(session.Status{}) {
+	if isCheckedOnLeaving(session.Status{}) {
 		t.Error("it is checked although that could start a worker")
 	}
-	if !writer.Conn.WantsPreparationForDDL() || !writer.Conn.Leave(moved) {
+	if !writer.Conn.WantsPreparationForDDL() || !isCheckedOnLeaving(moved) {
 		t.Error("it is not checked")
 	}
 

@@ -2,58 +2,52 @@ package route
 
 import (
 	"github.com/catproxy/catproxy/internal/catalog/facts"
-	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/outcome"
 )
 
-// This file keeps catproxy from spending more on a read than it can win back. The unit of cost is the
-// time that DuckLake takes to fetch one table's statistics, which is about 4 ms.
+// This file keeps catproxy from spending more on a read than it can win back. Costs are counted in tables, as
+// --small-lake is. One table is the time that DuckLake takes to fetch a table's statistics by themselves, about 4 ms.
 const (
-	// columnsPerUnit is how many columns cost one unit, on a build that fetches all statistics in one query.
-	columnsPerUnit = 1000
+	// lightCost is the cost of a trivial statement over the light source.
+	lightCost = 10
 	// fileViewCost is the cost of working out the columns of one view that reads files.
 	fileViewCost = 8
-	// workerProbeCost is how much more a probe costs than the smallest scan, on a control plane.
-	// Most of that goes on checking the worker.
-	workerProbeCost = 8
 )
 
-// scanCost returns the cost of the scan on a lake of some size.
-func (rt *Route) scanCost(lake ducklake.Extent) int {
-	if rt.Can().FetchesAtOnce {
-		return (lake.Tables + lake.Columns) / columnsPerUnit
+// maxSpeedup bounds the trust in a timing. A worker may have had the statistics at hand when it was timed.
+// A lake is then wrongly read directly until one scan is slow, and with this bound that takes about 2 seconds.
+const maxSpeedup = 25
+
+// ScanSpeedup returns how many times faster a lake's scan has been timed than its number of tables suggests.
+// Some builds of DuckLake fetch all statistics in one query. It returns 0 if the timing does not say.
+func ScanSpeedup(timing *outcome.ScanTiming, tables int) float64 {
+	scan := max(timing.Cold, timing.Repeated)
+	if scan == 0 || timing.Light == 0 {
+		return 0
 	}
-	return lake.Tables
+	timedCost := lightCost * float64(scan) / float64(timing.Light)
+	return min(float64(tables)/timedCost, maxSpeedup)
 }
 
-// avoidingCost returns what it costs to spare the read its scan.
-func (rt *Route) avoidingCost() int {
-	smallLake := rt.Facts.Flags.SmallLake
-	switch {
-	case !rt.Read.IsExistenceCheck():
-		return smallLake
-	case rt.Can().HasWorkers:
-		return min(workerProbeCost, smallLake)
-	}
-	// On standalone duckgres, the probe of an existence check takes no longer than the smallest scan.
-	return 0
-}
+// scanCost returns the cost of the scan on a lake with some number of tables.
+func (rt *Route) scanCost(tables int) float64 { return float64(tables) / max(rt.Facts.ScanSpeedup, 1) }
 
 // isCheapToScan reports whether the lake is known to be so small that no way would be faster than the scan.
-func (rt *Route) isCheapToScan(size facts.Fact[ducklake.Extent]) bool {
-	return size.IsKnown() && rt.scanCost(size.Value) < rt.avoidingCost()
+func (rt *Route) isCheapToScan(tables facts.Fact[int]) bool {
+	return tables.IsKnown() && rt.scanCost(tables.Value) < float64(rt.Facts.Flags.SmallLake)
 }
 
-// bestLakeSize returns the size that the audit has counted, or else the estimate from before the audit.
-func (rt *Route) bestLakeSize() facts.Fact[ducklake.Extent] {
+// bestTableCount returns the number that the audit has counted, or else the estimate from before the audit.
+func (rt *Route) bestTableCount() facts.Fact[int] {
 	audit, isAudited := rt.audit()
 	if isAudited && !audit.Incomplete {
-		return facts.Of(audit.Extent)
+		return facts.Of(audit.Tables)
 	}
-	return rt.Facts.LakeSize
+	return rt.Facts.Tables
 }
 
 // isBindingCheaperThanScan reports whether it pays to let DuckDB work out the columns of all views.
 func (rt *Route) isBindingCheaperThanScan() bool {
 	audit, isAudited := rt.audit()
-	return !isAudited || audit.FileViews*fileViewCost <= rt.scanCost(audit.Extent)
+	return !isAudited || float64(audit.FileViews*fileViewCost) <= rt.scanCost(audit.Tables)
 }

@@ -26,29 +26,25 @@ func TestACheapReadCostsNothingUntilTheLoginRepeatsIt(t *testing.T) {
 	}
 }
 
-func TestWhenALakeIsReadDirectly(t *testing.T) {
-	for _, test := range []struct {
-		sql                   string
-		tables, columns       int
-		fork, workers, direct bool
-	}{
-		{scripted.Classes, 19, 90_000, false, false, true},
-		{scripted.Classes, 20, 20, false, false, false},
-		{scripted.Classes, 2000, 6000, true, true, true},
-		{scripted.Classes, 800, 19_000, true, false, true},
-		{scripted.Classes, 100, 20_000, true, false, false},
-		{scripted.Exists, 1, 20, true, false, false},
-		{scripted.Exists, 7, 140, false, true, true},
-		{scripted.Exists, 8, 160, false, true, false},
-	} {
-		w := lakeOf(t, test.tables)
-		w.ColumnCount, w.Fork = test.columns, test.fork
-		c := w.Duck(test.workers)
-		params := map[string][]string{scripted.Exists: {"app", "a"}}[test.sql]
-		got := c.Read(test.sql, params...)
-		if direct := got.WhyScanned == reason.SmallLake && len(c.SQL) == 0; direct != test.direct {
-			t.Errorf("%+v: got %+v after %q", test, got, c.Purposes)
+func TestALakeIsReadDirectlyIfItHasFewTables(t *testing.T) {
+	for _, workers := range []bool{false, true} {
+		for sql, params := range map[string][]string{scripted.Classes: nil, scripted.Exists: {"app", "a"}} {
+			for tables, want := range map[int]bool{19: true, 20: false} {
+				c := lakeOf(t, tables).Duck(workers)
+				got := c.Read(sql, params...)
+				if isDirect := got.WhyScanned == reason.SmallLake && len(c.SQL) == 0; isDirect != want {
+					t.Errorf("%s, %d tables, workers %t: got %+v after %q", sql, tables, workers, got, c.Purposes)
+				}
+			}
 		}
+	}
+}
+
+func TestAVisibleMetadataDatabaseSaysNothingOfTheScansCost(t *testing.T) {
+	w := lakeOf(t, 300)
+	w.Fork = true
+	if got := w.Duck(true).Read(scripted.Classes); got.Outcome != outcome.Light {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -42,7 +42,7 @@ func (rt *Route) chooseDirect() (stop bool) {
 		return rt.direct(reason.NoLake)
 	}
 
-	if !isAlwaysCheap && rt.isCheapToScan(known.LakeSize) {
+	if !isAlwaysCheap && rt.isCheapToScan(known.Tables) {
 		rt.ScanIsCheap = true
 		rt.WhyScanned = reason.SmallLake
 		if !mayKeep {

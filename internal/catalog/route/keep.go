@@ -140,7 +140,7 @@ func (rt *Route) needsAudit() bool {
 	if rt.WhyUncached != "" && rt.Keep == KeepNowhere && !r.Scans {
 		return false
 	}
-	mayTakeWays := rt.hasScanToAvoid() && !rt.isCheapToScan(rt.Facts.LakeSize)
+	mayTakeWays := rt.hasScanToAvoid() && !rt.isCheapToScan(rt.Facts.Tables)
 	return mayTakeWays || rt.mayKeepViewsColumns() || r.UsesHideableNames()
 }
 

@@ -130,7 +130,7 @@ func (rt *Route) chooseWays() {
 	if !rt.hasScanToAvoid() {
 		return
 	}
-	rt.ScanIsCheap = rt.isCheapToScan(rt.bestLakeSize())
+	rt.ScanIsCheap = rt.isCheapToScan(rt.bestTableCount())
 	if rt.ScanIsCheap {
 		rt.WhyScanned = reason.SmallLake
 		return

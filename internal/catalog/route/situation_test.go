@@ -84,7 +84,7 @@ func situationOf(sql, names string) *situation {
 		read:  request.Of(q, dialect.Duckgres),
 		flags: facts.Flags{Probe: facts.ProbeAuto, Light: true, MaxStaleness: time.Second, MaxAge: time.Hour},
 	}
-	s.known = facts.Usual(&s.read, &s.flags, facts.Unrestricted, ducklake.Extent{})
+	s.known = facts.Usual(&s.read, &s.flags, facts.Unrestricted, 0)
 	s.can = &s.known.Can.Value
 	s.survey = s.known.Seen.Value.Survey.Value
 	s.audit = s.known.Audit.Value

@@ -135,7 +135,7 @@ func (c *Conn) RunAsWritten(rt *route.Route) wire.Reply {
 	case r.Scans && c.Knowledge.MetadataIsBusy():
 		// Later reads will be spared the scan again, so this one would not pay.
 		return wire.Reply{Err: knowledge.ErrMetadataBusy}
-	case r.Scans && rt.Can().FetchesAtOnce:
+	case r.Scans && rt.Can().ShowsMetadata:
 		// That build lists the metadata tables among the others, so its scan reads them too.
 		return c.Knowledge.ReadMetadata(rt.Can(), statement)
 	}

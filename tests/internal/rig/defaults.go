@@ -3,51 +3,34 @@ package rig
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/tests/harness"
 )
 
-// With default flags, a lake is large from this many tables on. PostHog's fork of DuckLake
-// has a cheap scan, so there the tables must also have this many columns with statistics.
-const (
-	largeLakeTables = 20
-	largeLakeWidth  = 1000
-)
+// largeLakeTables is the number from which a lake is large, with default flags.
+const largeLakeTables = 20
 
 // Enlarge adds a schema with enough tables that a catproxy with default flags takes the lake
 // for a large one. It leaves alone PostgreSQL, and a real lake that is large already.
 func Enlarge(t testing.TB, up *harness.Upstream) {
 	t.Helper()
-	width := 1
-	switch up.Kind {
-	case harness.PostgreSQL:
+	if up.Kind == harness.PostgreSQL || up.Kind == harness.Duckgres && countTables(t, up) >= largeLakeTables {
 		return
-	case harness.Duckgres: // It may have the fork.
-		if countColumnStatistics(t, up) >= largeLakeTables*largeLakeWidth {
-			return
-		}
-		width = largeLakeWidth
-	}
-	columns := make([]string, width)
-	for i := range columns {
-		columns[i] = fmt.Sprintf("1 AS c%d", i)
 	}
 	schema := harness.NewSchema(t, up)
 	statements := []string{"BEGIN"}
 	for i := range largeLakeTables {
-		create := fmt.Sprintf("CREATE TABLE %s.filler%d AS SELECT %s", schema, i, strings.Join(columns, ", "))
+		create := fmt.Sprintf("CREATE TABLE %s.filler%d AS SELECT 1 AS c0", schema, i)
 		statements = append(statements, create)
 	}
 	Must(t, up.Exec(t.Context(), append(statements, "COMMIT")...))
 }
 
-func countColumnStatistics(t testing.TB, up *harness.Upstream) int {
+func countTables(t testing.TB, up *harness.Upstream) int {
 	t.Helper()
-	const sql = `SELECT count(*) FROM __ducklake_metadata_ducklake.public.ducklake_table_column_stats
-		JOIN __ducklake_metadata_ducklake.public.ducklake_table USING (table_id) WHERE end_snapshot IS NULL`
+	const sql = "SELECT count(*) FROM __ducklake_metadata_ducklake.public.ducklake_table WHERE end_snapshot IS NULL"
 	s := harness.NewSession(t, up.Endpoint)
 	count, err := strconv.Atoi(s.Value(sql))
 	Must(t, err)
@@ -67,9 +50,11 @@ func NewWithDefaults(t *testing.T, up *harness.Upstream) *Rig {
 
 // NewDefaultProxy starts a catproxy with the flags that users get. The test fails if that
 // catproxy has taken the lake for a small one by the test's end: call [Enlarge] first.
+//
+// The one exception is that it times no scan. A test's lake would be found so quick to scan that it is read directly.
 func NewDefaultProxy(t testing.TB, upstream harness.Endpoint, tenantFlags ...string) *harness.Proxy {
 	t.Helper()
-	proxy := harness.NewProxy(t, upstream, tenantFlags...)
+	proxy := harness.NewProxy(t, upstream, append([]string{"--time-scans=false"}, tenantFlags...)...)
 	t.Cleanup(func() {
 		counted := Scrape(t, proxy)
 		reads, scans := counted.Reads(), counted.ScansPaid()

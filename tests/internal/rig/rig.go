@@ -81,10 +81,12 @@ func (r *Rig) WithProxy(t *testing.T, flags ...string) *Rig {
 
 // NewProxy starts a catproxy. Unless flags say otherwise nothing expires there,
 // so counts do not depend on the machine's speed, and only catproxy's own
-// invalidation can make a client see a change. It also treats the lake as large, which no test's is.
+// invalidation can make a client see a change. It also treats the lake as large, which no test's is,
+// and times no scan when a client leaves.
 func NewProxy(t testing.TB, upstream harness.Endpoint, flags ...string) *harness.Proxy {
 	t.Helper()
-	return harness.NewProxy(t, upstream, append([]string{"--max-staleness", "1h", "--max-age", "1h", "--small-lake", "0"}, flags...)...)
+	steady := []string{"--max-staleness", "1h", "--max-age", "1h", "--small-lake", "0", "--time-scans=false"}
+	return harness.NewProxy(t, upstream, append(steady, flags...)...)
 }
 
 // Afterwards tidies up a real duckgres, which outlives the test.

@@ -40,9 +40,6 @@ JOIN system.main.duckdb_tables() d ON d.schema_name = s.schema_name AND d.table_
 WHERE d.database_name = 'ducklake' AND t.end_snapshot IS NULL AND d.estimated_size > 0
 UNION ALL FROM more_table_stats`
 
-// columnStats has a row for each column. The mirror has it too.
-const columnStats = "CREATE OR REPLACE VIEW ducklake_table_column_stats AS SELECT table_id FROM ducklake_column WHERE end_snapshot IS NULL"
-
 // script is SQL over the metadata tables that both DuckDB and PostgreSQL run.
 type script []string
 
@@ -69,7 +66,7 @@ func (l *Lake) createHistory(ctx context.Context, dataPath string) error {
 		"'data_path', " + sqltext.QuoteString(dataPath+"/") + ", NULL, NULL",
 	})
 	use := fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; USE %[1]s", l.qualifiedMetaSchema())
-	if err := errors.Join(l.keeper.exec(ctx, use), l.apply(ctx, s), l.keeper.exec(ctx, tableStats+";"+columnStats)); err != nil {
+	if err := errors.Join(l.keeper.exec(ctx, use), l.apply(ctx, s), l.keeper.exec(ctx, tableStats)); err != nil {
 		return err
 	}
 	return l.record(ctx, writes{catalog: true})

@@ -58,7 +58,7 @@ func (m *mirror) reload(ctx context.Context, source conn) error {
 		}
 		s.insert(table, rows)
 	}
-	s.add("CREATE UNIQUE INDEX IF NOT EXISTS ducklake_snapshot_pkey ON ducklake_snapshot (snapshot_id); " + columnStats)
+	s.add("CREATE UNIQUE INDEX IF NOT EXISTS ducklake_snapshot_pkey ON ducklake_snapshot (snapshot_id)")
 
 	var err error
 	if m.conn, err = pgconn.Connect(ctx, m.dsn); err != nil {

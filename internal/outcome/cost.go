@@ -1,0 +1,50 @@
+package outcome
+
+import "time"
+
+// This file has what the operator's figures need in order to say what a read would have cost without catproxy.
+
+// A ScanKind says how much work a scan has to do. A DuckDB instance keeps the tables' statistics from one scan
+// to the next, until any rows of the lake change.
+type ScanKind uint8
+
+const (
+	// RepeatedScan finds the statistics at hand.
+	RepeatedScan ScanKind = iota
+	// ColdScan has to fetch them anew.
+	ColdScan
+	// UnknownScan is the first of a lake, for which nothing says what its worker has done before.
+	UnknownScan
+)
+
+// A ScanTiming says how long a scan takes on one lake. The zero value stands for a lake that has not been timed.
+type ScanTiming struct {
+	// Cold is 0 until a scan has been timed that surely had to fetch the statistics.
+	Cold time.Duration
+	// Repeated is the time of a scan right after another. On a lake that is written to all the time, that is cold too.
+	Repeated time.Duration
+	// Light and LightOverColumns are the times of a trivial statement over each kind of light source.
+	Light, LightOverColumns time.Duration
+}
+
+// Of returns the time of some kind of scan, and whether that is known.
+func (t *ScanTiming) Of(kind ScanKind) (time.Duration, bool) {
+	took := t.Repeated
+	if kind == ColdScan || kind == UnknownScan && t.Cold > 0 {
+		took = t.Cold
+	}
+	return took, took > 0
+}
+
+// Circumstances are what a read has in common with the same read sent directly.
+type Circumstances struct {
+	// ScanKind is set for a read that scans if it is sent directly.
+	ScanKind ScanKind
+	// Reloading is how long a statement of catproxy's has waited for DuckLake to load its catalog, or for
+	// duckgres to start a worker. The direct read would have waited instead.
+	Reloading time.Duration
+	// OverLight is how long the statement has run over the light source, if it has.
+	OverLight time.Duration
+	// IsOverColumns says which kind of light source that was.
+	IsOverColumns bool
+}

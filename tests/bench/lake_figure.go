@@ -1,0 +1,153 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/catproxy/catproxy/tests/harness"
+	"github.com/catproxy/catproxy/tests/sink"
+)
+
+// A job is what one connection does between its login and its end.
+type job struct {
+	name string
+	run  func(context.Context, *lake, *pgconn.PgConn) error
+}
+
+var figureJobs = []job{
+	{"3 batches of a sink", loadBatches},
+	{"40 different table listings, with no writer", listTables},
+	{"a migration that makes, checks and drops 5 tables", migrate},
+	{"60 different reads of columns, which never scan", readColumnsOnce},
+}
+
+func loadBatches(ctx context.Context, l *lake, conn *pgconn.PgConn) (err error) {
+	for range 3 {
+		err = errors.Join(err, l.batch(ctx, conn, sink.Plain))
+	}
+	return err
+}
+
+func listTables(ctx context.Context, _ *lake, conn *pgconn.PgConn) (err error) {
+	for i := range 40 {
+		sql := fmt.Sprintf("SELECT relname FROM pg_catalog.pg_class WHERE relkind = 'r' AND length(relname) < %d", 100+i)
+		err = errors.Join(err, ask(ctx, conn, sql))
+	}
+	return err
+}
+
+func migrate(ctx context.Context, _ *lake, conn *pgconn.PgConn) (err error) {
+	const table = "migrated"
+	for range 5 {
+		err = errors.Join(err,
+			execute(ctx, conn, "CREATE TABLE "+scratch+"."+table+" (n bigint)"),
+			ask(ctx, conn, sink.ExistsSQL, scratch, table),
+			ask(ctx, conn, sink.ColumnsSQL, scratch, table),
+			execute(ctx, conn, "DROP TABLE "+scratch+"."+table),
+		)
+	}
+	return err
+}
+
+func readColumnsOnce(ctx context.Context, _ *lake, conn *pgconn.PgConn) (err error) {
+	for i := range 60 {
+		sql := fmt.Sprintf("SELECT column_name FROM information_schema.columns "+
+			"WHERE table_schema = '%s' AND table_name = 'written' AND ordinal_position < %d", scratch, 100+i)
+		err = errors.Join(err, ask(ctx, conn, sql))
+	}
+	return err
+}
+
+// netFigure sets the net time on catproxy's page against a stopwatch at the client.
+func netFigure(ctx context.Context, r *rig) error {
+	l, err := r.lake(ctx)
+	if err != nil {
+		return err
+	}
+	res := &result{
+		Title: "The net figure against a stopwatch",
+		On:    l.label,
+		Unit:  millis,
+		Method: "Each job follows an INSERT, and runs on a new connection: directly, and through a new catproxy with " +
+			"default flags. The stopwatch leaves out the login. Both figures are medians over the rounds.",
+	}
+	for _, j := range figureJobs {
+		var directTimes, proxiedTimes, saved, shown []float64
+		for range r.Rounds {
+			directly, err := l.timeJob(ctx, j, l.Endpoint)
+			if err != nil {
+				return err
+			}
+			proxied, net, err := r.timeJobThroughProxy(ctx, l, j)
+			if err != nil {
+				return err
+			}
+			directTimes = append(directTimes, directly)
+			proxiedTimes = append(proxiedTimes, proxied)
+			saved = append(saved, directly-proxied)
+			shown = append(shown, net)
+		}
+		res.Findings = append(res.Findings, judgeFigure(j, median(saved), median(shown)))
+		res.Notes = append(res.Notes, fmt.Sprintf("Directly and through catproxy, %s: %s and %s.",
+			j.name, millis.format(median(directTimes)), millis.format(median(proxiedTimes))))
+	}
+	r.record(res)
+	return nil
+}
+
+func judgeFigure(j job, saved, shown float64) finding {
+	const factor = 2
+	f := finding{
+		Target:   j.name + ": within a factor of two",
+		Measured: fmt.Sprintf("%+.2f s shown against %+.2f s saved", shown/1000, saved/1000),
+		Verdict:  missed,
+	}
+	if ratio := shown / saved; ratio >= 1.0/factor && ratio <= factor {
+		f.Verdict = met
+	}
+	return f
+}
+
+// timeJob returns the milliseconds that a job takes on a new connection, which it then closes.
+func (l *lake) timeJob(ctx context.Context, j job, e harness.Endpoint) (float64, error) {
+	if err := l.insert(ctx); err != nil {
+		return 0, err
+	}
+	conn, err := e.Connect(ctx)
+	if err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	err = j.run(ctx, l, conn.PgConn())
+	took := milliseconds(time.Since(began))
+	if err := errors.Join(err, conn.Close(ctx)); err != nil {
+		return 0, fmt.Errorf("%s: %w", j.name, err)
+	}
+	// Standalone duckgres scans after a client has left, which would slow the next job down.
+	_, err = harness.AwaitIdleLake(ctx)
+	return took, err
+}
+
+// timeJobThroughProxy also returns the net milliseconds that a new catproxy says it has saved the job.
+func (r *rig) timeJobThroughProxy(ctx context.Context, l *lake, j job) (took, net float64, err error) {
+	p, err := r.startProxy(ctx, l.Endpoint)
+	if err != nil {
+		return 0, 0, err
+	}
+	if took, err = l.timeJob(ctx, j, p.Endpoint); err != nil {
+		return 0, 0, err
+	}
+	final, err := p.awaitNoConnection(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	if final["catproxy_reads_awaiting_timing"] > 0 {
+		return 0, 0, fmt.Errorf("%s: catproxy has not timed the scan:\n%s", j.name, p.Log())
+	}
+	seconds := final["catproxy_saved_seconds_total"] - final[`catproxy_added_seconds_total{mode="on"}`]
+	return took, 1000 * seconds, nil
+}
