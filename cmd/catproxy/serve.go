@@ -120,19 +120,30 @@ func limitMemory(cfg *config.Config) {
 
 func listen(ctx context.Context, flag, address string, shared bool) (net.Listener, error) {
 	// A client that has vanished is noticed after about a minute.
-	lc := net.ListenConfig{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interval: 10 * time.Second, Count: 3}}
+	keepAlive := net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interval: 10 * time.Second, Count: 3}
+	lc := net.ListenConfig{KeepAliveConfig: keepAlive}
 	if shared {
 		lc.Control = socket.SharePort
 		lc.SetMultipathTCP(false) // Such a socket takes no filter.
 	}
 	l, err := lc.Listen(ctx, "tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("%w: choose another address with %s, or run both processes with --reuse-port as one user", err, flag)
-	} else if err != nil {
+		return nil, portInUse(flag, err)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w: choose another address with %s", err, flag)
 	}
 	if tcp, isTCP := l.(*net.TCPListener); isTCP && shared {
 		return &socket.SharedListener{TCPListener: tcp}, nil
 	}
 	return l, nil
+}
+
+// portInUse words the error for an address that is taken. It does not offer --reuse-port as a remedy, because two
+// proxies for different upstreams would then share the port in silence, and a client could reach either.
+func portInUse(flag string, err error) error {
+	return fmt.Errorf("another process has the port of %[1]s (%[2]w). "+
+		"Stop that process, or give %[1]s another address. "+
+		"--reuse-port is only for handing the port over to a new catproxy with the same upstream: "+
+		"both need that flag, and have to run as the same user", flag, err)
 }
