@@ -124,9 +124,27 @@ func pageText(o Options, address string) string {
 	return html.UnescapeString(markup.ReplaceAllString(body, " "))
 }
 
+// wantText checks that a text has each of want, and none of never.
+func wantText(t *testing.T, text string, want, never []string) {
+	t.Helper()
+	for _, part := range want {
+		if !strings.Contains(text, part) {
+			t.Errorf("the page lacks %q:\n%s", part, text)
+		}
+	}
+	for _, part := range never {
+		if strings.Contains(text, part) {
+			t.Errorf("the page has %q:\n%s", part, text)
+		}
+	}
+}
+
 func TestPageSaysWhatMatters(t *testing.T) {
 	probe := stats.Read{Outcome: outcome.Probed, Statement: "exists", Scans: true, Took: time.Millisecond}
-	compared := stats.Read{Outcome: outcome.Hit, Statement: "exists", Scans: true, Took: 90001 * time.Millisecond, Direct: 90 * time.Second, Verdict: outcome.Agree}
+	compared := stats.Read{
+		Outcome: outcome.Hit, Statement: "exists", Scans: true,
+		Took: 90001 * time.Millisecond, Direct: 90 * time.Second, Verdict: outcome.Agree,
+	}
 	mismatch := compared
 	mismatch.Verdict = outcome.Mismatch
 	for _, tc := range []struct {
@@ -135,51 +153,94 @@ func TestPageSaysWhatMatters(t *testing.T) {
 		reads            []stats.Read
 		want, never      []string
 	}{
-		{name: "addresses", want: []string{"Clients connect to port 6543 of any interface Upstream duckgres.internal:5432 reachable"}},
-		{name: "relay", mode: "off", gauges: withCache(), want: []string{"plain relay", "Connections"}, never: []string{"Flush", "sped up", "Cache"}},
+		{
+			name: "addresses",
+			want: []string{"Clients connect to port 6543 of any interface Upstream duckgres.internal:5432 reachable"},
+		},
+		{
+			name: "relay", mode: "off", gauges: withCache(),
+			want:  []string{"plain relay", "Connections"},
+			never: []string{"Flush", "sped up", "Cache"},
+		},
 		{name: "no cache", want: []string{"--cache-size is 0"}, never: []string{"Flush"}},
 		{name: "by IP address", gauges: withCache(), want: []string{"Flush cache"}, never: []string{"host name"}},
-		{name: "by host name", host: "catproxy.test", gauges: withCache(), want: []string{"open this page by IP address"}, never: []string{"Flush cache"}},
+		{
+			name: "by host name", host: "catproxy.test", gauges: withCache(),
+			want:  []string{"open this page by IP address"},
+			never: []string{"Flush cache"},
+		},
 		{name: "a lake", gauges: stats.Gauges{CacheLimit: 1, HasGeneration: true}, want: []string{"Generation"}},
-		{name: "PostgreSQL", gauges: withCache(), reads: []stats.Read{{Outcome: outcome.Hit}}, never: []string{"Generation", "Scans"}},
-		{name: "metadata database down", gauges: stats.Gauges{Watcher: "down"}, want: []string{"--catalog-dsn does not answer"}},
+		{
+			name: "PostgreSQL", gauges: withCache(), reads: []stats.Read{{Outcome: outcome.Hit}},
+			never: []string{"Generation", "Scans"},
+		},
+		{
+			name: "metadata database down", gauges: stats.Gauges{Watcher: "down"},
+			want: []string{"--catalog-dsn does not answer"},
+		},
 		{
 			name: "probes alone", reads: []stats.Read{probe, probe},
-			want:  []string{"Reads sped up 100%", "Scans avoided 2", "Net time saved unknown", "Direct read unknown", "Saved unknown on 2 reads"},
+			want: []string{
+				"Reads sped up 100%", "Scans avoided 2", "Net time saved unknown", "Direct read unknown",
+				"Saved unknown on 2 reads",
+			},
 			never: []string{" 0 s "},
 		},
 		{
 			name: "verified", reads: []stats.Read{probe, compared, probe},
 			want: []string{
-				"Reads sped up 66.6%", "Net time saved 1.5 min 1.5 min saved less 1 ms added; it leaves out 1 read whose", "1 agreed", "1 still ran",
-				"Direct read 1.5 min from 1 direct read", "verified (1 read) The upstream",
+				"Reads sped up 66.6%", "1 agreed", "1 still ran",
+				"Net time saved 1.5 min 1.5 min saved less 1 ms added; it leaves out 1 read whose",
+				"Direct read 1.5 min from 1 direct read", "verified (1 read) --verify chose",
 			},
 		},
 		{
 			name: "shadow", mode: "shadow", reads: []stats.Read{compared},
-			want:  []string{"Mismatches 0 1 agreed", "Would have saved 1.5 min", "1 hit · 1 ms", "Would save 1.5 min", "Clients waited 1.5 min"},
+			want: []string{
+				"Mismatches 0 1 agreed", "Would have saved 1.5 min", "1 hit · 1 ms", "Would save 1.5 min",
+				"Clients waited 1.5 min",
+			},
 			never: []string{"saved 0 s", "verified"},
 		},
 		{
-			name: "shadow in a transaction", mode: "shadow", reads: []stats.Read{{Outcome: outcome.Passed, WhyUncached: "shadow_transaction"}},
-			want: []string{"leave out what it would gain on 1 read that shadow mode cannot try"},
+			name: "shadow in a transaction", mode: "shadow",
+			reads: []stats.Read{{Outcome: outcome.Passed, WhyUncached: "shadow_transaction"}},
+			want:  []string{"leave out what it would gain on 1 read that shadow mode cannot try"},
 		},
-		{name: "mismatch", reads: []stats.Read{mismatch}, want: []string{"staleness does not explain it", "1 mismatched"}},
 		{
-			name:  "pass-through",
-			reads: []stats.Read{{Outcome: outcome.Passed, Statement: "slow", WhyUncached: "private_oids", Scans: true, WhyScanned: "may_fail", Culprit: "the cast to int4", Took: 3 * time.Second}},
+			name: "mismatch", reads: []stats.Read{mismatch},
+			want: []string{"staleness does not explain it", "1 mismatched"},
+		},
+		{
+			name: "pass-through",
+			reads: []stats.Read{{
+				Outcome: outcome.Passed, Statement: "slow", WhyUncached: "private_oids",
+				Scans: true, WhyScanned: "may_fail", Culprit: "the cast to int4", Took: 3 * time.Second,
+			}},
 			want: []string{
-				"slow 1 passed · 3 s", "Waited 3 s",
-				reason.MayFail.Explain() + " The cause is the cast to int4. " + reason.MayFail.Advice(), "Why scans were not avoided Reason Reads Waited may_fail",
+				"slow 1 passed · 3 s", "Waited 3 s", "Why scans were not avoided Reason Reads Waited may_fail",
+				reason.MayFail.Explain() + " The cause is the cast to int4." +
+					" What you can do: " + reason.MayFail.Advice().Operator +
+					" For the author of the SQL: " + reason.MayFail.Advice().Author,
 			},
-			never: []string{reason.PrivateOIDs.Advice()},
+			never: []string{reason.PrivateOIDs.Advice().Author},
 		},
 		{
 			name: "a loss", mode: "shadow",
-			reads: []stats.Read{{Outcome: outcome.Light, Statement: "s", Scans: true, Took: time.Second, Direct: time.Second, Foreseen: true, Cost: 3 * time.Second}},
-			want:  []string{"Would have lost 2 s", "Would be sped up 0% 0 of 1 catalog read; 1 would be slower", "Would lose 2 s", "no_gain (1 read)"},
+			reads: []stats.Read{{
+				Outcome: outcome.Light, Statement: "s", Scans: true,
+				Took: time.Second, Direct: time.Second, Foreseen: true, Cost: 3 * time.Second,
+			}},
+			want: []string{
+				"Would have lost 2 s", "Would be sped up 0% 0 of 1 catalog read; 1 would be slower",
+				"Would lose 2 s", "no_gain (1 read)",
+			},
 		},
-		{name: "no text", reads: []stats.Read{{Outcome: outcome.Passed, WhyUncached: "too_complex", Took: time.Second}}, want: []string{"text is not kept, such as very long ones 1 passed · 1 s"}},
+		{
+			name:  "no text",
+			reads: []stats.Read{{Outcome: outcome.Passed, WhyUncached: "too_complex", Took: time.Second}},
+			want:  []string{"text is not kept, such as very long ones 1 passed · 1 s"},
+		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			recorder := stats.New(cmp.Or(tc.mode, "on"), func() stats.Gauges { return tc.gauges })
@@ -187,16 +248,7 @@ func TestPageSaysWhatMatters(t *testing.T) {
 				recorder.Login(etl).Read(read)
 			}
 			text := pageText(options(recorder), "http://"+cmp.Or(tc.host, "127.0.0.1")+"/")
-			for _, want := range tc.want {
-				if !strings.Contains(text, want) {
-					t.Errorf("the page lacks %q:\n%s", want, text)
-				}
-			}
-			for _, never := range tc.never {
-				if strings.Contains(text, never) {
-					t.Errorf("the page has %q:\n%s", never, text)
-				}
-			}
+			wantText(t, text, tc.want, tc.never)
 		})
 	}
 }

@@ -1,14 +1,11 @@
 package admin
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/catproxy/catproxy/internal/outcome"
-	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/stats"
 )
 
@@ -24,25 +21,34 @@ type outcomeRow struct {
 	Mean          stats.Seconds // without the upstream's part in comparisons
 }
 
-// outcomeMeanings are in order of speed.
+// outcomeMeanings says where the answer of each outcome comes from. The fastest is first.
 var outcomeMeanings = []struct {
-	outcome.Outcome
+	outcome outcome.Outcome
 	meaning string
 }{
-	{outcome.Hit, "from the cache"},
-	{outcome.Listed, "from one read for many tables"},
-	{outcome.Probed, "from a probe for the name"},
-	{outcome.Light, "upstream, without the scan"},
-	{outcome.Miss, "upstream, then stored"},
-	{outcome.Passed, "forwarded untouched"},
+	{outcome: outcome.Hit, meaning: "from the cache"},
+	{outcome: outcome.Listed, meaning: "from one read for many tables"},
+	{outcome: outcome.Probed, meaning: "from a lookup of table names, without the scan"},
+	{outcome: outcome.Light, meaning: "from the upstream, without the scan"},
+	{outcome: outcome.Miss, meaning: "from the upstream, and then cached"},
+	{outcome: outcome.Passed, meaning: "from the upstream, and not cached"},
 }
 
 func outcomeRows(t stats.Tally) (rows []outcomeRow) {
 	for _, o := range outcomeMeanings {
-		if n := t.Outcomes[o.Outcome]; n > 0 {
-			mean := (t.Waited[o.Outcome] - t.Comparing[o.Outcome]) / stats.Seconds(n)
-			rows = append(rows, outcomeRow{o.String(), o.meaning, !o.Forwards(), n, t.Share(n), mean})
+		count := t.Outcomes[o.outcome]
+		if count == 0 {
+			continue
 		}
+		waited := t.Waited[o.outcome] - t.Comparing[o.outcome]
+		rows = append(rows, outcomeRow{
+			Name:    o.outcome.String(),
+			Meaning: o.meaning,
+			Fast:    !o.outcome.Forwards(),
+			Count:   count,
+			Share:   t.Share(count),
+			Mean:    waited / stats.Seconds(count),
+		})
 	}
 	return rows
 }
@@ -63,43 +69,9 @@ var basisMeanings = map[stats.Basis]string{
 func basisRows(t stats.Tally) (rows []basisRow) {
 	for basis, n := range t.SpedUp {
 		if n > 0 {
-			rows = append(rows, basisRow{basisMeanings[stats.Basis(basis)], n})
+			rows = append(rows, basisRow{Meaning: basisMeanings[stats.Basis(basis)], Count: n})
 		}
 	}
-	return rows
-}
-
-// A reasonRow is the reads that were not faster for one reason.
-type reasonRow struct {
-	Name, Meaning, Culprit, Advice string
-	stats.Histogram
-}
-
-func newReasonRow(name string, reads stats.Histogram) reasonRow {
-	row := reasonRow{Name: name, Histogram: reads}
-	switch name {
-	case stats.Verified:
-		row.Meaning, row.Advice = "The upstream was asked as well, for --verify.", "Lower --verify once you have seen enough."
-	case stats.NoGain:
-		row.Meaning = "catproxy's answer took longer than the direct read."
-		row.Advice = "Nothing, if it is a login's first read. If most reads lose, raise --small-lake."
-	case outcome.Miss.String():
-		row.Meaning = "No answer was cached for these values and this state of the catalog."
-		row.Advice = "Nothing, if repeats hit. If they do not, look for frequent DDL, or raise --max-age (on PostgreSQL, --max-staleness)."
-	default:
-		row.Meaning, row.Advice = reason.Reason(name).Explain(), reason.Reason(name).Advice()
-	}
-	return row
-}
-
-// reasonRows lists the reason that cost most first.
-func reasonRows(byReason map[string]stats.Histogram) (rows []reasonRow) {
-	for name, reads := range byReason {
-		rows = append(rows, newReasonRow(name, reads))
-	}
-	slices.SortFunc(rows, func(a, b reasonRow) int {
-		return cmp.Or(cmp.Compare(b.Sum, a.Sum), cmp.Compare(b.Count, a.Count), strings.Compare(a.Name, b.Name))
-	})
 	return rows
 }
 
@@ -114,19 +86,15 @@ type statementRow struct {
 }
 
 func newStatementRow(s stats.Statement, shadow bool) statementRow {
-	reads := map[string]stats.Histogram{}
-	for name, cause := range s.Causes {
-		reads[name] = stats.Histogram{Count: cause.Reads}
-	}
-	causes := reasonRows(reads)
-	for i := range causes {
-		causes[i].Culprit = inOrder(s.Causes[causes[i].Name].Culprit)
-	}
 	s.Text = inOrder(s.Text)
 	return statementRow{
-		Statement: s, Shadow: shadow, Folded: len(s.Text) > foldedLength,
-		Answers: outcomeRows(s.Tally), CauseRows: causes,
-		Mismatched: s.Verdicts[outcome.Mismatch], DirectBasis: describeBasis(s.Direct),
+		Statement:   s,
+		Shadow:      shadow,
+		Folded:      len(s.Text) > foldedLength,
+		Answers:     outcomeRows(s.Tally),
+		CauseRows:   causeRows(&s),
+		Mismatched:  s.Verdicts[outcome.Mismatch],
+		DirectBasis: describeBasis(s.Direct),
 	}
 }
 

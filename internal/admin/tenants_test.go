@@ -61,17 +61,9 @@ func TestPageShowsTenants(t *testing.T) {
 			never: []string{"stranger"},
 		},
 	} {
-		text := pageText(options(recorderWithTenants("on")), address)
-		for _, want := range c.want {
-			if !strings.Contains(text, want) {
-				t.Errorf("%s lacks %q:\n%s", address, want, text)
-			}
-		}
-		for _, never := range c.never {
-			if strings.Contains(text, never) {
-				t.Errorf("%s has %q:\n%s", address, never, text)
-			}
-		}
+		t.Run(address, func(t *testing.T) {
+			wantText(t, pageText(options(recorderWithTenants("on")), address), c.want, c.never)
+		})
 	}
 }
 

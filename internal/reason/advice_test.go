@@ -20,11 +20,23 @@ func TestEveryReasonHasAnExplanationAndAdvice(t *testing.T) {
 		declared = append(declared, Reason(match[1]))
 	}
 	for _, r := range declared {
-		if !strings.HasSuffix(r.Explain(), ".") || !strings.HasSuffix(r.Advice(), ".") {
-			t.Errorf("%s needs a sentence in reason.go and one in advice.go", r)
+		if !strings.HasSuffix(r.Explain(), ".") || !strings.HasSuffix(r.Advice().Operator, ".") {
+			t.Errorf("%s needs a sentence in explanation.go, and one for the operator in advice.go", r)
 		}
 	}
-	if advised := slices.Collect(maps.Keys(advice)); len(advised) != len(declared) {
+	advised := slices.Collect(maps.Keys(advice))
+	if len(advised) != len(declared) {
 		t.Errorf("there is advice for %v, and the source declares %v", advised, declared)
+	}
+}
+
+func TestNoReasonIsWordedInTheTermsOfTheCode(t *testing.T) {
+	jargon := regexp.MustCompile(`(?i)allow-list|light source|generation|audit|survey|fingerprint|footprint`)
+	for r := range explanations {
+		for _, text := range []string{r.Explain(), r.Advice().Operator, r.Advice().Author} {
+			if jargon.MatchString(text) {
+				t.Errorf("%s says %q in: %s", r, jargon.FindString(text), text)
+			}
+		}
 	}
 }
