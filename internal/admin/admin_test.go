@@ -29,7 +29,8 @@ func options(recorder *stats.Recorder) Options {
 	reach.Note(nil)
 	return Options{
 		Stats: recorder, Reach: reach, Ready: reach.Check, Flush: func() {},
-		Listening: func() []string { return []string{"[::]:6543"} }, Version: "v1.2.3", Upstream: "duckgres.internal:5432",
+		Listening: func() []string { return []string{"[::]:6543"} },
+		Version:   "v1.2.3", Upstream: "duckgres.internal:5432",
 	}
 }
 
@@ -200,12 +201,29 @@ func TestPageSaysWhatMatters(t *testing.T) {
 				"Mismatches 0 1 agreed", "Would have saved 1.5 min", "1 hit · 1 ms", "Would save 1.5 min",
 				"Clients waited 1.5 min",
 			},
-			never: []string{"saved 0 s", "verified"},
+			never: []string{"saved 0 s", "verified", "No answer has been compared."},
 		},
 		{
 			name: "shadow in a transaction", mode: "shadow",
 			reads: []stats.Read{{Outcome: outcome.Passed, WhyUncached: "shadow_transaction"}},
 			want:  []string{"leave out what it would gain on 1 read that shadow mode cannot try"},
+		},
+		{
+			name: "shadow with reads in transactions alone", mode: "shadow",
+			reads: []stats.Read{{Outcome: outcome.Probed, Took: time.Second, Direct: time.Second, Foreseen: true}},
+			want: []string{
+				"No answer has been compared.", "only in transactions is never compared", "--mode on and --verify",
+			},
+			never: []string{"compared yet"},
+		},
+		{
+			name: "shadow before any read", mode: "shadow",
+			want:  []string{"nothing compared yet"},
+			never: []string{"No answer has been compared."},
+		},
+		{
+			name: "words", gauges: stats.Gauges{CacheLimit: 1, HasGeneration: true},
+			want: []string{"Scan To list tables, duckgres fetches", "Generation The version of the lake's schema."},
 		},
 		{
 			name: "mismatch", reads: []stats.Read{mismatch},

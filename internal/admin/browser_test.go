@@ -30,6 +30,26 @@ func site(t *testing.T, recorder *stats.Recorder) (url string, flushes *atomic.I
 	return server.URL, flushes
 }
 
+// failingSite serves the admin port for a recorder, but drops every request while failing is set.
+func failingSite(t *testing.T, recorder *stats.Recorder) (url string, failing *atomic.Bool) {
+	failing = new(atomic.Bool)
+	handler := Handler(options(recorder))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if failing.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL, failing
+}
+
+// inSight returns an expression that is true if all of an element is within the window.
+func inSight(selector string) string {
+	return fmt.Sprintf(`(box => box.height > 0 && box.top >= 0 && box.bottom <= innerHeight)(
+		document.querySelector('%s').getBoundingClientRect())`, selector)
+}
+
 const existsSQL = "SELECT ? FROM information_schema.tables WHERE table_schema = $1 AND table_name = $2 LIMIT ?"
 
 var longSQL = "SELECT " + strings.Repeat("pg_catalog.pg_get_userbyid(c.relowner), ", 40) + "c.reltuples FROM pg_class c"
@@ -47,16 +67,26 @@ func busyRecorder(mode string) *stats.Recorder {
 	r.Run(ended) // takes one sample
 	const columnsSQL = "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = $1"
 	login := r.Login(etl)
-	login.Read(stats.Read{Outcome: outcome.Light, Statement: "SELECT oid FROM pg_class", WhyUncached: "private_oids", Scans: true, Took: 90 * time.Millisecond})
-	login.Read(stats.Read{Outcome: outcome.Probed, Statement: existsSQL, Scans: true, Took: 9010 * time.Millisecond, Direct: 9 * time.Second, Verdict: outcome.Agree})
+	login.Read(stats.Read{
+		Outcome: outcome.Light, Statement: "SELECT oid FROM pg_class", WhyUncached: "private_oids", Scans: true,
+		Took: 90 * time.Millisecond,
+	})
+	login.Read(stats.Read{
+		Outcome: outcome.Probed, Statement: existsSQL, Scans: true,
+		Took: 9010 * time.Millisecond, Direct: 9 * time.Second, Verdict: outcome.Agree,
+	})
 	for range 4 {
 		r.Opened()
 		for range 30 {
 			login.Read(stats.Read{Outcome: outcome.Hit, Statement: existsSQL, Scans: true, Took: 21 * time.Microsecond})
 		}
 		login.Read(stats.Read{Outcome: outcome.Miss, Statement: columnsSQL, Took: 130 * time.Millisecond})
-		login.Read(stats.Read{Outcome: outcome.Passed, WhyUncached: "statistics", WhyScanned: "inexact_column", Scans: true, Statement: longSQL, Took: 10 * time.Second})
+		login.Read(stats.Read{
+			Outcome: outcome.Passed, Statement: longSQL, WhyUncached: "statistics",
+			Scans: true, WhyScanned: "inexact_column", Took: 10 * time.Second,
+		})
 		r.Own("probe", 10*time.Millisecond)
+		r.Own("generation", 2*time.Millisecond)
 	}
 	r.Refused("too_many_connections")
 	r.Uncached("private_state")
@@ -80,9 +110,9 @@ func TestInChromium(t *testing.T) {
 		name, mode, scheme, background string
 		width                          int
 	}{
-		{"light", "on", "light", "rgb(245, 246, 248)", 1240},
-		{"dark", "shadow", "dark", "rgb(15, 19, 24)", 1240},
-		{"phone", "on", "light", "rgb(245, 246, 248)", 360},
+		{name: "light", mode: "on", scheme: "light", background: "rgb(245, 246, 248)", width: 1240},
+		{name: "dark", mode: "shadow", scheme: "dark", background: "rgb(15, 19, 24)", width: 1240},
+		{name: "phone", mode: "on", scheme: "light", background: "rgb(245, 246, 248)", width: 360},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			b := browser.In(t)
@@ -90,11 +120,13 @@ func TestInChromium(t *testing.T) {
 			b.Emulate(tc.width, tc.scheme)
 			b.Open(url)
 			b.Expect("getComputedStyle(document.body).backgroundColor", tc.background)
-			b.Expect("[...document.querySelectorAll('figure g')].map(g => g.getBoundingClientRect().height > 50)", "true,true")
+			const bars = "[...document.querySelectorAll('figure g')]"
+			b.Expect(bars+".map(g => g.getBoundingClientRect().height > 50)", "true,true")
 			b.Expect("document.querySelector('#verdicts').getBoundingClientRect().bottom < innerHeight", "true")
 			b.Expect("performance.getEntriesByType('resource').every(r => r.name.startsWith(origin))", "true")
 			b.Expect(fitsWindow, "true")
-			if complaints := b.Seen("Log.entryAdded"); complaints != nil {
+			complaints := b.Seen("Log.entryAdded")
+			if complaints != nil {
 				t.Errorf("the console has %s", complaints)
 			}
 			b.Screenshot(tc.name)
@@ -119,7 +151,8 @@ func TestInChromium(t *testing.T) {
 		b.Open(url)
 		b.Eval(refresh)
 		for i, text := range statements {
-			b.Expect(fmt.Sprintf("document.querySelectorAll('.sql')[%d].textContent", i), strings.ReplaceAll(text, "\u202e", "<U+202E>"))
+			shown := fmt.Sprintf("document.querySelectorAll('.sql')[%d].textContent", i)
+			b.Expect(shown, strings.ReplaceAll(text, "\u202e", "<U+202E>"))
 		}
 		b.Expect("document.querySelectorAll('.sql *, body script').length", "0")
 		b.Expect("document.title", "catproxy status")
@@ -132,7 +165,8 @@ func TestInChromium(t *testing.T) {
 		url, _ := site(t, busyRecorder("on"))
 		b.Emulate(360, "light")
 		b.Open(url)
-		const allShown = "(sql => sql.scrollHeight <= sql.clientHeight && sql.scrollWidth <= sql.clientWidth)(document.querySelector('.sql'))"
+		const allShown = "(sql => sql.scrollHeight <= sql.clientHeight && sql.scrollWidth <= sql.clientWidth)" +
+			"(document.querySelector('.sql'))"
 		b.Expect(allShown, "false")
 		b.Eval("document.querySelector('.unfold').click()")
 		b.Expect(allShown, "true")
@@ -164,9 +198,14 @@ func TestInChromium(t *testing.T) {
 
 		// The rows change their order, and a new row and a notice appear above them.
 		login := recorder.Login(etl)
-		login.Read(stats.Read{Outcome: outcome.Hit, Statement: existsSQL, Took: time.Minute, Direct: time.Second, Verdict: outcome.Mismatch})
+		login.Read(stats.Read{
+			Outcome: outcome.Hit, Statement: existsSQL,
+			Took: time.Minute, Direct: time.Second, Verdict: outcome.Mismatch,
+		})
 		login.Read(stats.Read{Outcome: outcome.Miss, Statement: "SELECT newcomer", Took: time.Hour})
-		b.Eval("new Promise(resolve => new MutationObserver(resolve).observe(document.querySelector('#paused'), {attributes: true}))")
+		b.Eval(`new Promise(resolve => {
+			new MutationObserver(resolve).observe(document.querySelector('#paused'), {attributes: true});
+		})`)
 		b.Expect("document.querySelector('#paused').checkVisibility()", "true")
 		b.Expect("getSelection().toString().trim()", existsSQL)
 		if b.Text("main") != before {
@@ -176,11 +215,13 @@ func TestInChromium(t *testing.T) {
 		b.Eval("getSelection().removeAllRanges()")
 		b.Eval(refresh)
 		b.Expect("document.querySelector('#paused').checkVisibility()", "false")
-		b.Expect("document.activeElement.matches('.copy') && document.activeElement.closest('article').id === focusedIn", "true")
+		b.Expect("document.activeElement.matches('.copy')", "true")
+		b.Expect("document.activeElement.closest('article').id === focusedIn", "true")
 		b.Expect("document.querySelector('.unfold').checked", "true")
 		b.ExpectText("#mismatch", "1 answer differed")
 		refreshed := b.Text("#statements")
-		if b.Reload(); b.Text("#statements") != refreshed {
+		b.Reload()
+		if b.Text("#statements") != refreshed {
 			t.Errorf("refreshed: %s\nreloaded:  %s", refreshed, b.Text("#statements"))
 		}
 	})
@@ -207,20 +248,67 @@ func TestInChromium(t *testing.T) {
 
 	t.Run("a refresh that fails says so", func(t *testing.T) {
 		b := browser.In(t)
-		var failing atomic.Bool
-		handler := Handler(options(stats.New("on", nil)))
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if failing.Load() {
-				panic(http.ErrAbortHandler)
-			}
-			handler.ServeHTTP(w, r)
-		}))
-		defer server.Close()
-		b.Open(server.URL)
+		url, failing := failingSite(t, stats.New("on", nil))
+		b.Open(url)
 		for _, fails := range []bool{true, false} {
 			failing.Store(fails)
 			b.Eval(refresh)
 			b.Expect("document.querySelector('#outdated').checkVisibility()", fmt.Sprint(fails))
+		}
+	})
+
+	t.Run("the notice that the figures are old stays in sight", func(t *testing.T) {
+		b := browser.In(t)
+		url, failing := failingSite(t, busyRecorder("on"))
+		b.Emulate(360, "light")
+		b.Open(url)
+		b.Eval("scrollTo(0, document.body.scrollHeight)")
+		b.Expect("scrollY > innerHeight", "true")
+
+		failing.Store(true)
+		b.Eval(refresh)
+		b.Expect(inSight("#outdated"), "true")
+		b.Screenshot("outdated")
+
+		failing.Store(false)
+		b.Eval("getSelection().selectAllChildren(document.querySelector('.sql'))")
+		b.Eval(refresh)
+		b.Expect(inSight("#paused"), "true")
+		b.Expect("document.querySelector('#outdated').checkVisibility()", "false")
+	})
+
+	t.Run("a long name fits a phone", func(t *testing.T) {
+		b := browser.In(t)
+		name := strings.Repeat("orders_", 9)
+		recorder := stats.New("on", withCache)
+		recorder.Login(etl).Read(stats.Read{
+			Outcome: outcome.Passed, Statement: "SELECT * FROM pg_class, " + name,
+			WhyUncached: "not_catalog", Culprit: "the relation " + name,
+		})
+		url, _ := site(t, recorder)
+		b.Emulate(360, "light")
+		b.Open(url)
+		b.ExpectText("article li", name)
+		b.Expect(fitsWindow, "true")
+		b.Screenshot("long-name")
+	})
+
+	t.Run("the list of all statements has a way back", func(t *testing.T) {
+		b := browser.In(t)
+		recorder := stats.New("on", withCache)
+		for i := range shownStatements + 1 {
+			recorder.Login(etl).Read(stats.Read{Outcome: outcome.Miss, Statement: fmt.Sprint("SELECT ", i)})
+		}
+		url, _ := site(t, recorder)
+		b.Open(url)
+		const listed = "document.querySelectorAll('article').length"
+		for _, wayBack := range []string{"#fewer", "#all"} {
+			b.Click("#all")
+			b.Expect(listed, fmt.Sprint(shownStatements+1))
+			b.ExpectText(wayBack, "Show fewer")
+			b.Screenshot("all")
+			b.Click(wayBack)
+			b.Expect(listed, fmt.Sprint(shownStatements))
 		}
 	})
 

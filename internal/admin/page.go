@@ -28,6 +28,7 @@ var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMa
 	"since":    formatSince,
 	"span":     formatSpan,
 	"percent":  formatPercent,
+	"purpose":  func(name string) string { return purposeMeanings[name] },
 	"slowRead": func() time.Duration { return stats.SlowRead },
 	"size":     func(s stats.Seconds) stats.Seconds { return max(s, -s) },
 }).ParseFS(assets, "assets/*.html"))
@@ -44,11 +45,12 @@ type page struct {
 	view
 	Links links
 
-	Version, Mode, Address string // the last is the upstream's
-	Listening              []string
-	Reach                  Reachability
-	Shadow                 bool
-	Flushed, CanFlush      bool
+	Version, Mode     string
+	Address           string // the upstream's
+	Listening         []string
+	Reach             Reachability
+	Shadow            bool
+	Flushed, CanFlush bool
 
 	Chosen     *tenantRow // nil on the whole proxy's page
 	TenantRows []tenantRow
@@ -65,7 +67,8 @@ type page struct {
 func (o Options) status(w http.ResponseWriter, r *http.Request) {
 	o.Reach.refresh(pageMaxAge)
 	p := o.page(viewOf(r))
-	p.Flushed, p.CanFlush = takeFlushed(w, r), cannotRebind(r.Host)
+	p.Flushed = takeFlushed(w, r)
+	p.CanFlush = cannotRebind(r.Host)
 
 	var html bytes.Buffer
 	if err := pageTemplate.Execute(&html, p); err != nil {
@@ -77,21 +80,37 @@ func (o Options) status(w http.ResponseWriter, r *http.Request) {
 }
 
 func (o Options) page(v view) *page {
-	now, shadow := o.Stats.Snapshot(), o.Stats.Shadow()
+	now := o.Stats.Snapshot()
+	shadow := o.Stats.Shadow()
 	var chosen *tenantRow
-	if own := o.Stats.TenantSnapshot(v.Tenant); own != nil {
+	own := o.Stats.TenantSnapshot(v.Tenant)
+	if own != nil {
 		chosen = new(newTenantRow(own.Totals, v))
-		now.Account, now.Statements = own.Account, own.Statements
+		now.Account = own.Account
+		now.Statements = own.Statements
 	}
 	p := &page{
-		Snapshot: now, view: v, Links: v.links(), Chosen: chosen,
-		Version: o.Version, Mode: o.Stats.Mode(), Address: o.Upstream,
-		Listening: o.Listening(), Reach: o.Reach.Latest(), Shadow: shadow,
+		Snapshot: now,
+		view:     v,
+		Links:    v.links(),
+		Chosen:   chosen,
 
-		Agreed: now.Verdicts[outcome.Agree], Stale: now.Verdicts[outcome.Stale], Mismatched: now.Verdicts[outcome.Mismatch],
-		Unmeasured:  now.SpedUp[stats.Unmeasured],
-		OutcomeRows: outcomeRows(now.Tally), BasisRows: basisRows(now.Tally),
-		PassedRows: reasonRows(now.Passed), PaidRows: reasonRows(now.Paid),
+		Version:   o.Version,
+		Mode:      o.Stats.Mode(),
+		Address:   o.Upstream,
+		Listening: o.Listening(),
+		Reach:     o.Reach.Latest(),
+		Shadow:    shadow,
+
+		Agreed:     now.Verdicts[outcome.Agree],
+		Stale:      now.Verdicts[outcome.Stale],
+		Mismatched: now.Verdicts[outcome.Mismatch],
+		Unmeasured: now.SpedUp[stats.Unmeasured],
+
+		OutcomeRows: outcomeRows(now.Tally),
+		BasisRows:   basisRows(now.Tally),
+		PassedRows:  reasonRows(now.Passed),
+		PaidRows:    reasonRows(now.Paid),
 	}
 	if chosen == nil {
 		p.ReadsPlot, p.TimePlot = plots(o.Stats.History())
@@ -117,6 +136,12 @@ func (o Options) page(v view) *page {
 
 // Untried returns the number of reads that only shadow mode kept catproxy from answering.
 func (p *page) Untried() uint64 { return p.Passed[string(reason.ShadowTransaction)].Count }
+
+// HasManyStatements reports whether there are more statements than the page lists by default.
+func (p *page) HasManyStatements() bool { return len(p.Statements) > shownStatements }
+
+// HasManyTenants reports whether there are more tenants than the page lists by default.
+func (p *page) HasManyTenants() bool { return len(p.Tenants) > shownTenants }
 
 // Silent reports whether the upstream is keeping a check waiting, and nothing has been heard of it since.
 func (p *page) Silent() bool { return p.Reach.Asked.After(p.Reach.At) }

@@ -93,7 +93,10 @@ func TestTenantsInChromium(t *testing.T) {
 	for _, c := range []struct {
 		name, mode, scheme string
 		width              int
-	}{{"tenants", "on", "light", 1240}, {"tenants-phone", "shadow", "dark", 360}} {
+	}{
+		{name: "tenants", mode: "on", scheme: "light", width: 1240},
+		{name: "tenants-phone", mode: "shadow", scheme: "dark", width: 360},
+	} {
 		t.Run(c.name, func(t *testing.T) {
 			b := browser.In(t)
 			url, _ := site(t, recorderWithTenants(c.mode))
@@ -113,7 +116,14 @@ func TestTenantsInChromium(t *testing.T) {
 			b.Screenshot(c.name + "-chosen")
 
 			b.Click("#whole-proxy")
-			b.Expect("document.querySelectorAll('#tenants td a').length", "14")
+			const listed = "document.querySelectorAll('#tenants td a').length"
+			for _, wayBack := range []string{"#fewer-tenants", "#all-tenants"} {
+				b.Expect(listed, "14")
+				b.ExpectText(wayBack, "Show fewer")
+				b.Click(wayBack)
+				b.Expect(listed, fmt.Sprint(shownTenants))
+				b.Click("#all-tenants")
+			}
 		})
 	}
 

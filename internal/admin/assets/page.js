@@ -20,6 +20,14 @@ function replaceBody(newer) {
   (index < 0 ? same : same?.querySelectorAll(controls)[index])?.focus({ preventScroll: true });
 }
 
+/**
+ * Says why the figures are old. Only one of the two notices is shown, since they have the same place.
+ * @param {"paused" | "outdated"} cause
+ */
+function showWhyOld(cause) {
+  for (const id of ["paused", "outdated"]) document.getElementById(id).hidden = id !== cause;
+}
+
 /** @returns {Promise<void>} */
 export async function refresh() {
   try {
@@ -27,9 +35,9 @@ export async function refresh() {
     if (!response.ok) throw new Error(response.statusText);
     const newer = new DOMParser().parseFromString(await response.text(), "text/html").body;
     if (getSelection().isCollapsed) replaceBody(newer);
-    else document.getElementById("paused").hidden = false;
+    else showWhyOld("paused");
   } catch {
-    document.getElementById("outdated").hidden = false;
+    showWhyOld("outdated");
   }
 }
 
