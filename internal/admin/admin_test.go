@@ -60,7 +60,7 @@ func TestEndpointsAnswerByAnyHostName(t *testing.T) {
 		{"metrics", "/metrics", up, 200, `catproxy_reads_total{outcome="hit"} 0`},
 		{"runtime metrics", "/metrics", up, 200, "go_goroutines"},
 		{"page", "/", up, 200, "No catalog reads yet"},
-		{"live page", "/?live", up, 200, `http-equiv="refresh"`},
+		{"live page", "/?live", up, 200, `http-equiv="refresh" content="5; url=./?live"`},
 		{"style", "/style.css", up, 200, "color-scheme"},
 		{"icon", "/icon.svg", up, 200, "<svg"},
 		{"no template", "/page.html", up, 404, ""},
@@ -68,12 +68,14 @@ func TestEndpointsAnswerByAnyHostName(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			o := options(stats.New("on", nil))
-			o.Ready, o.Flush = NewReach(tc.ready).Check, func() { t.Error("flushed") }
+			o.Ready = NewReach(tc.ready).Check
+			o.Flush = func() { t.Error("flushed") }
 			w := serve(o, httptest.NewRequest(http.MethodGet, "http://catproxy.test:9543"+tc.path, http.NoBody))
 			if w.Code != tc.status || !strings.Contains(w.Body.String(), tc.body) {
 				t.Errorf("got %d %q, want %d with %q", w.Code, w.Body, tc.status, tc.body)
 			}
-			if csp := w.Header().Get("Content-Security-Policy"); !strings.HasPrefix(csp, "default-src 'none'") {
+			csp := w.Header().Get("Content-Security-Policy")
+			if !strings.HasPrefix(csp, "default-src 'none'") {
 				t.Errorf("Content-Security-Policy is %q", csp)
 			}
 		})
@@ -281,7 +283,7 @@ func TestStatementsAreListedAsTheViewAsks(t *testing.T) {
 	login.Read(stats.Read{Outcome: outcome.Hit, Statement: "saver"})
 	for address, want := range map[string]int{"/": -1, "/?saved": 0, "/?all": shownStatements} {
 		listed := regexp.MustCompile(`slow\d|saver`).FindAllString(pageText(options(recorder), address), -1)
-		if got := slices.Index(listed, "saver"); got != want {
+		if slices.Index(listed, "saver") != want {
 			t.Errorf("%s lists %v", address, listed)
 		}
 	}

@@ -49,8 +49,14 @@ func (v view) tenantLink(name string) string {
 	return v.link("./")
 }
 
-// links are the addresses of the flush, and of the views that differ from one in a single choice.
-type links struct{ Flush, Live, BySaved, All, AllTenants, WholeProxy string }
+// links are the addresses that the page of one view needs.
+type links struct {
+	// Self has no fragment, since a browser may not reload an address that has one.
+	Self  string
+	Flush string
+	// These lead to the views that differ from this one in a single choice.
+	Live, BySaved, All, AllTenants, WholeProxy string
+}
 
 func (v view) links() links {
 	toggled := func(toggle func(*view)) string {
@@ -59,6 +65,7 @@ func (v view) links() links {
 		return other.link("./")
 	}
 	return links{
+		Self:       v.link("./"),
 		Flush:      v.link("flush"),
 		Live:       toggled(func(other *view) { other.Live = !v.Live }),
 		BySaved:    toggled(func(other *view) { other.BySaved = !v.BySaved }),
