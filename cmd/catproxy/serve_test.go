@@ -12,7 +12,7 @@ func TestAPortInUseIsBlamedOnTheOtherProcess(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer first.Close()
+	t.Cleanup(func() { _ = first.Close() })
 
 	_, err = listen(t.Context(), "--admin-listen", first.Addr().String(), false)
 	if !errors.Is(err, syscall.EADDRINUSE) {

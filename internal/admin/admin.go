@@ -60,7 +60,9 @@ func Handler(o Options) http.Handler {
 
 func (o Options) metrics() http.Handler {
 	version := prometheus.NewGauge(prometheus.GaugeOpts{
-		Name: "catproxy_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": o.Version, "mode": o.Stats.Mode()},
+		Name:        "catproxy_build_info",
+		Help:        "Always 1.",
+		ConstLabels: prometheus.Labels{"version": o.Version, "mode": o.Stats.Mode()},
 	})
 	version.Set(1)
 	registry := o.Stats.Registry()
@@ -70,7 +72,8 @@ func (o Options) metrics() http.Handler {
 	}
 	serve := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if time.Since(o.Reach.created) >= scrapeMaxAge { // until then, clients' logins get their turn to tell
+		// Just after the start there is no check, since a client's login will soon show whether the upstream answers.
+		if time.Since(o.Reach.created) >= scrapeMaxAge {
 			o.Reach.refresh(scrapeMaxAge)
 		}
 		serve.ServeHTTP(w, r)

@@ -179,7 +179,9 @@ func TestInChromium(t *testing.T) {
 				new MutationObserver(() => resolve(button.textContent)).observe(button, {childList: true});
 				button.click();
 			})`, i), "Copied")
-			if got, want := b.Clipboard(), []string{longSQL, existsSQL}[i]; got != want {
+			got := b.Clipboard()
+			want := []string{longSQL, existsSQL}[i]
+			if got != want {
 				t.Errorf("%s: copied %q, want %q", address, got, want)
 			}
 		}
@@ -322,7 +324,8 @@ func TestInChromium(t *testing.T) {
 		b.ExpectText("#live", "Stop refreshing")
 		b.Reload()
 		b.Expect("document.querySelector('#flushed')", "null")
-		if n := flushes.Load(); n != 1 {
+		n := flushes.Load()
+		if n != 1 {
 			t.Errorf("%d flushes, want 1", n)
 		}
 	})
@@ -343,7 +346,8 @@ func TestInChromium(t *testing.T) {
 		b.Eval(`document.body.innerHTML = '<form method="post" action="/flush"><button>'`)
 		b.Click("button")
 		b.Expect("document.body.innerText.startsWith('a browser may flush only')", "true")
-		if n := flushes.Load(); n != 0 {
+		n := flushes.Load()
+		if n != 0 {
 			t.Errorf("%d flushes, want none", n)
 		}
 	})

@@ -28,7 +28,13 @@ func (o Options) flush(w http.ResponseWriter, r *http.Request) {
 
 // flushedCookie carries the news of a flush to the next page. In the address, it would return with each reload.
 func flushedCookie(maxAge int) *http.Cookie {
-	return &http.Cookie{Name: "catproxy_flushed", Value: "1", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteStrictMode}
+	return &http.Cookie{
+		Name:     "catproxy_flushed",
+		Value:    "1",
+		MaxAge:   maxAge,
+		HttpOnly: true,
+		SameSite: http.SameSiteStrictMode,
+	}
 }
 
 // takeFlushed reports, once, that this browser has flushed the cache.

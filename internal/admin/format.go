@@ -17,7 +17,14 @@ type timeUnit struct {
 	size stats.Seconds
 }
 
-var timeUnits = []timeUnit{{"d", 86400}, {"h", 3600}, {"min", 60}, {"s", 1}, {"ms", 1e-3}, {"µs", 1e-6}}
+var timeUnits = []timeUnit{
+	{name: "d", size: 86400},
+	{name: "h", size: 3600},
+	{name: "min", size: 60},
+	{name: "s", size: 1},
+	{name: "ms", size: 1e-3},
+	{name: "µs", size: 1e-6},
+}
 
 // unitFor returns the largest unit that s fills.
 func unitFor(s stats.Seconds) timeUnit {
@@ -66,7 +73,8 @@ func formatAmount(n uint64, noun string) string {
 
 // formatAddress words the address of a listener, whose host may stand for all of the machine's.
 func formatAddress(address string) string {
-	if parsed, err := netip.ParseAddrPort(address); err == nil && parsed.Addr().IsUnspecified() {
+	parsed, err := netip.ParseAddrPort(address)
+	if err == nil && parsed.Addr().IsUnspecified() {
 		return fmt.Sprintf("port %d of any interface", parsed.Port())
 	}
 	return address

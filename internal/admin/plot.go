@@ -11,7 +11,7 @@ import (
 // slots is how many intervals a plot has. More would be noise at its size.
 const slots = 60
 
-// intervals are the lengths that those can have. The last makes an hour, as the history does.
+// intervals are the lengths of time that one bar can stand for. With the last, a plot covers the history's hour.
 var intervals = []time.Duration{2 * time.Second, 10 * time.Second, 30 * time.Second, time.Minute}
 
 // A plot is a row of stacked bars in a box that is slots wide and 100 high, which the page stretches.
@@ -44,13 +44,17 @@ func plots(history []stats.Sample) (reads, times plot) {
 		if s.Reads == 0 {
 			continue
 		}
-		reads.Bars = append(reads.Bars, bar{slot, float64(s.Reads - s.SpedUp), float64(s.SpedUp),
-			fmt.Sprintf("%s of %s sped up", formatCount(s.SpedUp), formatAmount(s.Reads, "read"))})
+		reads.Bars = append(reads.Bars, bar{
+			Slot:  slot,
+			Rest:  float64(s.Reads - s.SpedUp),
+			Gain:  float64(s.SpedUp),
+			Title: fmt.Sprintf("%s of %s sped up", formatCount(s.SpedUp), formatAmount(s.Reads, "read")),
+		})
 		title := formatSeconds(s.Waited) + " waited"
 		if s.Saved > 0 {
 			title += ", " + formatSeconds(s.Saved) + " saved"
 		}
-		times.Bars = append(times.Bars, bar{slot, float64(s.Waited), float64(s.Saved), title})
+		times.Bars = append(times.Bars, bar{Slot: slot, Rest: float64(s.Waited), Gain: float64(s.Saved), Title: title})
 	}
 
 	topCount := 2 * uint64(math.Ceil(roundUp(max(reads.tallest(), 1))/2))
@@ -95,7 +99,8 @@ func (p *plot) tallest() (height float64) {
 
 // scale makes top the height of the box. A part that is there at all stays tall enough to be seen.
 func (p *plot) scale(top float64, topLabel, middleLabel string) {
-	p.Top, p.Middle = topLabel, middleLabel
+	p.Top = topLabel
+	p.Middle = middleLabel
 	scaled := func(height float64) float64 {
 		if height <= 0 {
 			return 0
@@ -104,7 +109,8 @@ func (p *plot) scale(top float64, topLabel, middleLabel string) {
 	}
 	for i := range p.Bars {
 		b := &p.Bars[i]
-		b.Rest, b.Gain = scaled(b.Rest), scaled(b.Gain)
+		b.Rest = scaled(b.Rest)
+		b.Gain = scaled(b.Gain)
 	}
 }
 

@@ -21,14 +21,23 @@ func TestPlotsHaveABarOnlyWhereThereWereReads(t *testing.T) {
 	busy := stats.Sample{Reads: 14, SpedUp: 13, Waited: 6, Saved: 51}
 	last := stats.Sample{Reads: 15, SpedUp: 14, Waited: 6.001, Saved: 51}
 	reads, times := plots(timed([]stats.Sample{before, busy, busy, last, last}))
-	if want := []bar{{55, 25, 75, "3 of 4 reads sped up"}, {57, 0, 25, "1 of 1 read sped up"}}; !slices.Equal(reads.Bars, want) || reads.Top != "4" {
+	want := []bar{
+		{Slot: 55, Rest: 25, Gain: 75, Title: "3 of 4 reads sped up"},
+		{Slot: 57, Rest: 0, Gain: 25, Title: "1 of 1 read sped up"},
+	}
+	if !slices.Equal(reads.Bars, want) || reads.Top != "4" {
 		t.Errorf("reads: got %+v, want %+v", reads, want)
 	}
-	if want := []bar{{55, 50, 50, "1 s waited, 1 s saved"}, {57, 1, 0, "1 ms waited"}}; !slices.Equal(times.Bars, want) || times.Top != "2 s" {
+	want = []bar{
+		{Slot: 55, Rest: 50, Gain: 50, Title: "1 s waited, 1 s saved"},
+		{Slot: 57, Rest: 1, Gain: 0, Title: "1 ms waited"},
+	}
+	if !slices.Equal(times.Bars, want) || times.Top != "2 s" {
 		t.Errorf("times: got %+v, want %+v", times, want)
 	}
 	for _, idle := range [][]stats.Sample{{busy}, {busy, busy}} {
-		if reads, times := plots(timed(idle)); reads.Bars != nil || times.Bars != nil {
+		reads, times := plots(timed(idle))
+		if reads.Bars != nil || times.Bars != nil {
 			t.Errorf("without reads: %+v, %+v", reads, times)
 		}
 	}

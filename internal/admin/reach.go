@@ -43,16 +43,21 @@ func NewReach(ping func(context.Context) error) *Reach {
 
 // Note records that the upstream has just answered, or why it has not.
 func (r *Reach) Note(err error) {
-	state, cause, now := "up", "", time.Now()
+	now := time.Now()
+	state := "up"
+	cause := ""
 	if err != nil {
-		state, cause = "down", err.Error()
+		state = "down"
+		cause = err.Error()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if state != r.latest.State {
 		r.latest.Since = now
 	}
-	r.latest.State, r.latest.Cause, r.latest.At = state, cause, now
+	r.latest.State = state
+	r.latest.Cause = cause
+	r.latest.At = now
 }
 
 // Latest returns what is known, without asking the upstream.
@@ -67,7 +72,8 @@ func (r *Reach) Check(ctx context.Context) error {
 	bounded, cancel := context.WithTimeoutCause(ctx, checkTimeout, errNoAnswer)
 	defer cancel()
 	err := r.ping(bounded)
-	if ctx.Err() == nil { // else the caller gave up, which says nothing of the upstream
+	// If the caller has given up, the error says nothing of the upstream.
+	if ctx.Err() == nil {
 		r.Note(err)
 	}
 	return err
@@ -78,10 +84,12 @@ func (r *Reach) Check(ctx context.Context) error {
 func (r *Reach) refresh(maxAge time.Duration) {
 	r.mu.Lock()
 	if r.latest.Asked.IsZero() && time.Since(r.latest.At) >= maxAge {
-		r.latest.Asked, r.checked = time.Now(), make(chan struct{})
+		r.latest.Asked = time.Now()
+		r.checked = make(chan struct{})
 		go r.checkInBackground()
 	}
-	asked, checked := r.latest.Asked, r.checked
+	asked := r.latest.Asked
+	checked := r.checked
 	r.mu.Unlock()
 	if !asked.IsZero() {
 		select {
@@ -92,7 +100,7 @@ func (r *Reach) refresh(maxAge time.Duration) {
 }
 
 func (r *Reach) checkInBackground() {
-	_ = r.Check(context.Background()) // which notes the error
+	_ = r.Check(context.Background()) // Check has noted the error.
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.latest.Asked = time.Time{}

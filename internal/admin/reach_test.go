@@ -67,7 +67,8 @@ func TestScrapesCheckTheUpstreamOnlyIfNothingElseHas(t *testing.T) {
 func TestACallerThatGivesUpDoesNotMarkTheUpstreamDown(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if reach := NewReach(context.Cause); reach.Check(ctx) == nil || reach.Latest().State != "" {
+	reach := NewReach(context.Cause)
+	if reach.Check(ctx) == nil || reach.Latest().State != "" {
 		t.Errorf("got %+v", reach.Latest())
 	}
 }

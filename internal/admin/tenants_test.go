@@ -29,7 +29,8 @@ func recorderWithTenants(mode string) *stats.Recorder {
 	for i := range 11 {
 		read := stats.Read{Outcome: outcome.Probed, Statement: existsSQL, Took: time.Second >> i}
 		if i%2 == 1 {
-			read.Outcome, read.Direct = outcome.Miss, read.Took/2
+			read.Outcome = outcome.Miss
+			read.Direct = read.Took / 2
 		}
 		loginAt(r, fmt.Sprintf("org-%d.dw.example.com", i)).Read(read)
 	}
@@ -70,7 +71,8 @@ func TestPageShowsTenants(t *testing.T) {
 func TestATenantWithAMismatchIsAlwaysListed(t *testing.T) {
 	r := recorderWithTenants("on")
 	loginAt(r, "idle.dw.example.com").Read(stats.Read{Outcome: outcome.Hit, Verdict: outcome.Mismatch})
-	if text := pageText(options(r), "/"); !strings.Contains(text, "idle.dw.example.com 1 mismatched") {
+	text := pageText(options(r), "/")
+	if !strings.Contains(text, "idle.dw.example.com 1 mismatched") {
 		t.Errorf("the page is:\n%s", text)
 	}
 }
