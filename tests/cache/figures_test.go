@@ -175,7 +175,7 @@ func savingsOnceMeasured(r *rig.Rig, s *harness.Session) pageCheck {
 
 	return func(t *testing.T, b *chromium.Browser) {
 		b.ExpectText("#tiles", "Reads sped up 90% 9 of 10", "Scans avoided 9 1 still ran", "it leaves out 5 reads")
-		b.ExpectText("article", "4 hit", "1 passed", "from 1 run", "bypassed (1 read)", "Remove the comment")
+		b.ExpectText("article", "4 hit", "1 passed", "from 1 run", "bypassed (1 read)", "What you can do: Nothing.")
 		wantShown(t, b, "#saved b", saved.minus(added))
 		wantShown(t, b, "#waited dd", waited)
 		wantShown(t, b, "article dl > :nth-child(2) dd", direct)
@@ -251,6 +251,7 @@ func passedReads(r *rig.Rig, s *harness.Session) pageCheck {
 	return func(t *testing.T, b *chromium.Browser) {
 		wantShown(t, b, "#waited dd", waited)
 		label := strings.Replace(long, "1.5e3", "?", 1)
-		b.ExpectText("#statements", label+" as first"+from, label+" as second"+from, "volatile_function (1 read)", "The cause is the function random. Move that")
+		b.ExpectText("#statements", label+" as first"+from, label+" as second"+from, "volatile_function (1 read)",
+			"The cause is the function random. What you can do:", "send the rest as a statement of its own")
 	}
 }
