@@ -29,7 +29,8 @@ func recorderWithTenants(mode string) *stats.Recorder {
 	for i := range 11 {
 		read := stats.Read{Outcome: outcome.Probed, Statement: existsSQL, Took: time.Second >> i}
 		if i%2 == 1 {
-			read.Outcome, read.Direct = outcome.Miss, read.Took/2
+			read.Outcome = outcome.Miss
+			read.Direct = read.Took / 2
 		}
 		loginAt(r, fmt.Sprintf("org-%d.dw.example.com", i)).Read(read)
 	}
@@ -61,24 +62,17 @@ func TestPageShowsTenants(t *testing.T) {
 			never: []string{"stranger"},
 		},
 	} {
-		text := pageText(options(recorderWithTenants("on")), address)
-		for _, want := range c.want {
-			if !strings.Contains(text, want) {
-				t.Errorf("%s lacks %q:\n%s", address, want, text)
-			}
-		}
-		for _, never := range c.never {
-			if strings.Contains(text, never) {
-				t.Errorf("%s has %q:\n%s", address, never, text)
-			}
-		}
+		t.Run(address, func(t *testing.T) {
+			wantText(t, pageText(options(recorderWithTenants("on")), address), c.want, c.never)
+		})
 	}
 }
 
 func TestATenantWithAMismatchIsAlwaysListed(t *testing.T) {
 	r := recorderWithTenants("on")
 	loginAt(r, "idle.dw.example.com").Read(stats.Read{Outcome: outcome.Hit, Verdict: outcome.Mismatch})
-	if text := pageText(options(r), "/"); !strings.Contains(text, "idle.dw.example.com 1 mismatched") {
+	text := pageText(options(r), "/")
+	if !strings.Contains(text, "idle.dw.example.com 1 mismatched") {
 		t.Errorf("the page is:\n%s", text)
 	}
 }
@@ -101,7 +95,10 @@ func TestTenantsInChromium(t *testing.T) {
 	for _, c := range []struct {
 		name, mode, scheme string
 		width              int
-	}{{"tenants", "on", "light", 1240}, {"tenants-phone", "shadow", "dark", 360}} {
+	}{
+		{name: "tenants", mode: "on", scheme: "light", width: 1240},
+		{name: "tenants-phone", mode: "shadow", scheme: "dark", width: 360},
+	} {
 		t.Run(c.name, func(t *testing.T) {
 			b := browser.In(t)
 			url, _ := site(t, recorderWithTenants(c.mode))
@@ -121,7 +118,14 @@ func TestTenantsInChromium(t *testing.T) {
 			b.Screenshot(c.name + "-chosen")
 
 			b.Click("#whole-proxy")
-			b.Expect("document.querySelectorAll('#tenants td a').length", "14")
+			const listed = "document.querySelectorAll('#tenants td a').length"
+			for _, wayBack := range []string{"#fewer-tenants", "#all-tenants"} {
+				b.Expect(listed, "14")
+				b.ExpectText(wayBack, "Show fewer")
+				b.Click(wayBack)
+				b.Expect(listed, fmt.Sprint(shownTenants))
+				b.Click("#all-tenants")
+			}
 		})
 	}
 
