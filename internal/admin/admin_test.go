@@ -184,7 +184,7 @@ func TestPageSaysWhatMatters(t *testing.T) {
 		{
 			name: "probes alone", reads: []stats.Read{probe, probe},
 			want: []string{
-				"Reads sped up 100%", "Scans avoided 2", "Net time saved unknown", "Direct read unknown",
+				"Reads sped up unknown 0 of 2 catalog reads; 2 not timed", "Scans avoided 2", "Net time saved not known yet", "Direct read unknown",
 				"Saved unknown on 2 reads",
 			},
 			never: []string{" 0 s "},
@@ -192,7 +192,7 @@ func TestPageSaysWhatMatters(t *testing.T) {
 		{
 			name: "verified", reads: []stats.Read{probe, compared, probe},
 			want: []string{
-				"Reads sped up 66.6%", "1 agreed", "1 still ran",
+				"Reads sped up 33.3% 1 of 3 catalog reads; 1 not timed", "1 agreed", "1 still ran",
 				"Net time saved 1.5 min 1.5 min saved less 1 ms added; it leaves out 1 read whose",
 				"Direct read 1.5 min from 1 direct read", "verified (1 read) --verify chose",
 			},

@@ -56,7 +56,6 @@ type page struct {
 	TenantRows []tenantRow
 
 	Agreed, Stale, Mismatched uint64
-	Unmeasured                uint64
 	ReadsPlot, TimePlot       plot
 	StatementRows             []statementRow
 	OutcomeRows               []outcomeRow
@@ -105,7 +104,6 @@ func (o Options) page(v view) *page {
 		Agreed:     now.Verdicts[outcome.Agree],
 		Stale:      now.Verdicts[outcome.Stale],
 		Mismatched: now.Verdicts[outcome.Mismatch],
-		Unmeasured: now.SpedUp[stats.Unmeasured],
 
 		OutcomeRows: outcomeRows(now.Tally),
 		BasisRows:   basisRows(now.Tally),

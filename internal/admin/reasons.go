@@ -54,6 +54,9 @@ func meaningOf(name string) string {
 		return "--verify chose this read for a comparison, so the client waited for the upstream's answer too."
 	case stats.NoGain:
 		return "catproxy's answer took longer than a direct read does."
+	case stats.CatalogReload:
+		return "Most of the wait was for DuckLake to load its catalog, as it does after any DDL, or for duckgres to " +
+			"start a worker. A direct read waits for that too, so it counts as neither a gain nor a loss."
 	case outcome.Miss.String():
 		return "The cache had no answer to this read, so the upstream answered it."
 	}
@@ -67,6 +70,8 @@ const (
 	missAdvice = "Nothing, if repeated reads are hits. A read misses the first time that it has new values, and " +
 		"again after DDL. If the cache is full, raise --cache-size. If the same read comes too seldom to find its " +
 		"answer, raise --max-age, or on PostgreSQL --max-staleness."
+
+	reloadAdvice = "Nothing in catproxy. Less frequent DDL means fewer loads."
 
 	occasionalLossAdvice = "Nothing, if only a few reads lose: a login's first read pays for catproxy's checks, and " +
 		"so does the first read after DDL."
@@ -85,6 +90,8 @@ func adviceOn(name string, s *stats.Statement) reason.Advice {
 		return reason.Advice{Operator: verifiedAdvice}
 	case stats.NoGain:
 		return reason.Advice{Operator: occasionalLossAdvice + " " + adviceOnSteadyLoss(s)}
+	case stats.CatalogReload:
+		return reason.Advice{Operator: reloadAdvice}
 	case outcome.Miss.String():
 		return reason.Advice{Operator: missAdvice}
 	}

@@ -18,7 +18,8 @@ type outcomeRow struct {
 	Fast          bool
 	Count         uint64
 	Share         float64
-	Mean          stats.Seconds // without the upstream's part in comparisons
+	// Mean leaves out the upstream's part in comparisons, and the waits for a load of the catalog.
+	Mean stats.Seconds
 }
 
 // outcomeMeanings says where the answer of each outcome comes from. The fastest is first.
@@ -40,7 +41,7 @@ func outcomeRows(t stats.Tally) (rows []outcomeRow) {
 		if count == 0 {
 			continue
 		}
-		waited := t.Waited[o.outcome] - t.Comparing[o.outcome]
+		waited := t.Waited[o.outcome] - t.Comparing[o.outcome] - t.Reloading[o.outcome]
 		rows = append(rows, outcomeRow{
 			Name:    o.outcome.String(),
 			Meaning: o.meaning,
@@ -61,6 +62,7 @@ type basisRow struct {
 
 var basisMeanings = map[stats.Basis]string{
 	stats.Compared:   "The same statement, timed directly",
+	stats.TimedScan:  "A scan that catproxy has timed on the same lake",
 	stats.Forwarded:  "The fastest recent time that the same statement was forwarded",
 	stats.OtherScans: "The fastest recent scan by any statement of the same tenant",
 	stats.Unmeasured: "Nothing measured, so they are left out",
@@ -71,6 +73,9 @@ func basisRows(t stats.Tally) (rows []basisRow) {
 		if n > 0 {
 			rows = append(rows, basisRow{Meaning: basisMeanings[stats.Basis(basis)], Count: n})
 		}
+	}
+	if t.Awaiting > 0 {
+		rows = append(rows, basisRow{Meaning: "Nothing yet: they count once a scan has been timed", Count: t.Awaiting})
 	}
 	return rows
 }
@@ -121,6 +126,8 @@ func describeBasis(e stats.Estimate) string {
 	switch e.Basis {
 	case stats.Compared:
 		return of("mean", "direct read")
+	case stats.TimedScan:
+		return "by the timed scan"
 	case stats.Forwarded:
 		return of("fastest", "run")
 	case stats.OtherScans:

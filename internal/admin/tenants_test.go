@@ -43,7 +43,7 @@ func TestPageShowsTenants(t *testing.T) {
 		"/": {
 			want: []string{
 				"Reads Sped up Slow Waited Net saved acme.dw.example.com 4 75% 1 2 min 6 min (none) clients without",
-				"org-0.dw.example.com 1 100% 1 1 s unknown", "org-1.dw.example.com 1 0% 0 500 ms −250 ms",
+				"org-0.dw.example.com 1 unknown 1 1 s unknown", "org-1.dw.example.com 1 0% 0 500 ms −250 ms",
 				"Show all 14", "The direct read was timed on acme.dw.example.com",
 			},
 			never: []string{"org-8", "idle"},

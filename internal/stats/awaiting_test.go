@@ -49,14 +49,14 @@ func TestAReadCountsTheSameBeforeAndAfterItsLakeIsTimed(t *testing.T) {
 			for _, read := range test.reads {
 				login.Read(read)
 			}
-			if before := r.Snapshot(); !isTimedFirst && (before.SavedIsKnown() || before.Faster() > 0) {
+			if before := r.Snapshot(); !isTimedFirst && (before.NetIsKnown() || before.Faster() > 0) {
 				t.Errorf("%s: before the timing, got %+v", name, before.Tally)
 			}
 			login.NoteScanTiming(timed)
 
 			s := r.Snapshot()
 			isSame := s.Statements[0].Tally == s.Tally && s.Tenants[0].Tally == s.Tally && login.account.Tally == s.Tally
-			if s.Net() != test.net || !s.SavedIsKnown() || s.Measured() != uint64(len(test.reads)) || !isSame {
+			if s.Net() != test.net || !s.NetIsKnown() || s.Measured() != uint64(len(test.reads)) || !isSame {
 				t.Errorf("%s (timed first: %t): got %+v", name, isTimedFirst, s.Tally)
 			}
 		}
@@ -70,11 +70,11 @@ func TestNoLossIsShownWhileAnAvoidedScanIsUntimed(t *testing.T) {
 	for range 5 {
 		login.Read(spared("a", outcome.RepeatedScan, 2*sec))
 	}
-	if s := r.Snapshot(); !s.SavedIsKnown() || s.Net() != -5 {
+	if s := r.Snapshot(); !s.NetIsKnown() || s.Net() != -5 {
 		t.Errorf("with all reads timed: got %+v", s.Tally)
 	}
 	login.Read(spared("a", outcome.ColdScan, sec))
-	if s := r.Snapshot(); s.SavedIsKnown() || s.Awaiting != 1 {
+	if s := r.Snapshot(); s.NetIsKnown() || s.Awaiting != 1 {
 		t.Errorf("with a cold scan that is not timed: got %+v", s.Tally)
 	}
 }

@@ -112,6 +112,10 @@ func (l *Login) Rows() (rows [][2]string) {
 	if !a.SavedIsKnown() {
 		saved = math.NaN()
 	}
+	net := float64(a.Net())
+	if !a.NetIsKnown() {
+		net = math.NaN()
+	}
 
 	count("reads", a.Reads())
 	for _, o := range outcome.All {
@@ -126,7 +130,7 @@ func (l *Login) Rows() (rows [][2]string) {
 		decimal("saved_seconds", saved)
 	}
 	decimal("added_seconds", float64(a.Added))
-	decimal("net_seconds", saved-float64(a.Added))
+	decimal("net_seconds", net)
 	count("sped_up", a.Faster())
 	count("slower", a.Slower)
 	decimal("sped_up_rate", a.Share(a.Faster()))

@@ -152,12 +152,15 @@ func (t Tally) Measured() uint64 { return t.Faster() + t.Slower }
 // Untimed returns how many of catproxy's answers are in neither, since their direct cost is not known.
 func (t Tally) Untimed() uint64 { return t.SpedUp[Unmeasured] + t.Awaiting }
 
-// SavedIsKnown is false while the reads that Net leaves out could well change its sign or its order of size.
-func (t Tally) SavedIsKnown() bool {
+// SavedIsKnown is false if catproxy has answered reads, and nothing says what any of them has saved.
+func (t Tally) SavedIsKnown() bool { return t.Measured() > 0 || t.Untimed() == 0 }
+
+// NetIsKnown is false while the reads that Net leaves out could well change its sign, or double it.
+func (t Tally) NetIsKnown() bool {
 	if t.Awaiting > 0 && (t.Net() <= 0 || t.Awaiting > t.ScansAvoided/2) {
 		return false
 	}
-	return t.Measured() > 0 || t.Untimed() == 0
+	return t.SavedIsKnown()
 }
 
 // Net returns the time saved less the time added. It is negative for a loss.

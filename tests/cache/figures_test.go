@@ -155,27 +155,28 @@ func savingsOnceMeasured(r *rig.Rig, s *harness.Session) pageCheck {
 		waited = waited.plus(timed(r, s, rig.ExistsSQL, "@", fmt.Sprint("t", i)))
 	}
 	unmeasured := tell(r, s)
-	unmeasured.want(exactly(5), "sped_up", `sped_up_total{mode="on",basis="unmeasured"}`)
+	unmeasured.want(exactly(0), "sped_up", `sped_up_total{mode="on",basis="forwarded"}`)
+	unmeasured.want(exactly(5), "awaiting_timing", "reads_awaiting_timing")
 	unmeasured.want(exactly(5), "scans_avoided", `scans_avoided_total{mode="on"}`)
-	if page := rig.Page(r.T, r.Proxy, "/"); unmeasured.shown["saved_seconds"] != "NaN" || !strings.Contains(page, "no direct read was timed") {
+	if page := rig.Page(r.T, r.Proxy, "/"); unmeasured.shown["saved_seconds"] != "NaN" || !strings.Contains(page, "not known yet") {
 		r.T.Errorf("with nothing measured, saved_seconds is %s, and the page says %s", unmeasured.shown["saved_seconds"], page)
 	}
 
 	direct := timedSlow(r, s, rig.ExistsSQL+" /* catproxy:bypass */", "@", "t0")
 	waited = waited.plus(direct)
-	for range 4 {
+	for range 6 {
 		hit := timed(r, s, rig.ExistsSQL, "@", "t0")
 		waited, saved = waited.plus(hit), saved.plus(direct.minus(hit))
 	}
 	measured := tell(r, s)
 	measured.wantWaited(waited)
 	measured.want(saved, "saved_seconds", "saved_seconds_total")
-	measured.want(exactly(4), "sped_up_forwarded", `sped_up_total{mode="on",basis="forwarded"}`)
+	measured.want(exactly(6), "sped_up_forwarded", `sped_up_total{mode="on",basis="forwarded"}`)
 	measured.want(exactly(1), "scans_paid", `scans_paid_total{mode="on",reason="bypassed"}`)
 
 	return func(t *testing.T, b *chromium.Browser) {
-		b.ExpectText("#tiles", "Reads sped up 90% 9 of 10", "Scans avoided 9 1 still ran", "it leaves out 5 reads")
-		b.ExpectText("article", "4 hit", "1 passed", "from 1 run", "bypassed (1 read)", "What you can do: Nothing.")
+		b.ExpectText("#tiles", "Reads sped up 50% 6 of 12", "Scans avoided 11 1 still ran", "it leaves out 5 reads")
+		b.ExpectText("article", "6 hit", "1 passed", "from 1 run", "bypassed (1 read)", "What you can do: Nothing.")
 		wantShown(t, b, "#saved b", saved.minus(added))
 		wantShown(t, b, "#waited dd", waited)
 		wantShown(t, b, "article dl > :nth-child(2) dd", direct)

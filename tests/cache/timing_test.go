@@ -12,7 +12,7 @@ import (
 	"github.com/catproxy/catproxy/tests/internal/rig"
 )
 
-var timedScan = harness.Containing(runner.ForTiming.Comment())
+func timedScan(s harness.Statement) bool { return s.Purpose == string(runner.ForTiming) }
 
 // newTimingRig has the flags that users get, on a lake that is large until its scan has been timed.
 func newTimingRig(t *testing.T) *rig.Rig {
