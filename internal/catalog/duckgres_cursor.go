@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog/request"
+	"github.com/catproxy/catproxy/internal/catalog/route"
 	"github.com/catproxy/catproxy/internal/catalog/ways"
 	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/reason"
@@ -23,8 +24,17 @@ func (c *duckgresConn) openCursor(r *request.Read) Decision {
 		// In a cursor an error has another code, may come at a later message, and may leave the
 		// transaction in another state. So a query that may fail is left to the upstream.
 		return leaveCursor(r, reason.InCursor)
-	case r.InTransaction() && !c.describer.FindAccepted(r):
+	}
+
+	columns := 1
+	if r.InTransaction() {
+		columns = c.describer.CountColumns(r)
+	}
+	if columns == 0 {
 		return Decision{Report: outcome.Report{WhyUncached: reason.NotAResult}}
+	}
+	if route.IsCursorCheapToScan(c.knowledge.CostFacts(r), columns) {
+		return leaveCursor(r, reason.SmallLake)
 	}
 
 	found := c.answer(r)

@@ -58,8 +58,10 @@ func (t *toolRun) setUp(ctx context.Context) (err error) {
 	if t.proxy, err = t.startProxy(ctx, l.Endpoint); err != nil {
 		return err
 	}
-	if l.writer, err = t.connect(ctx, l.Endpoint); err != nil {
-		return err
+	for _, conn := range []**pgconn.PgConn{&l.direct, &l.writer} {
+		if *conn, err = t.connect(ctx, l.Endpoint); err != nil {
+			return err
+		}
 	}
 	if err := errors.Join(t.createScratch(ctx, l), t.createFixture(ctx, l), t.createFileViews(ctx)); err != nil {
 		return err
@@ -67,10 +69,8 @@ func (t *toolRun) setUp(ctx context.Context) (err error) {
 	if err := t.haveScanTimed(ctx); err != nil {
 		return err
 	}
-	for conn, e := range map[**pgconn.PgConn]harness.Endpoint{
-		&l.direct: l.Endpoint, &t.first: t.proxy.Endpoint, &t.second: t.proxy.Endpoint,
-	} {
-		if *conn, err = t.connect(ctx, e); err != nil {
+	for _, conn := range []**pgconn.PgConn{&t.first, &t.second} {
+		if *conn, err = t.connect(ctx, t.proxy.Endpoint); err != nil {
 			return err
 		}
 	}

@@ -64,12 +64,18 @@ func (d *Describer) Ask(r *request.Read, call wire.Call) *wire.Result {
 	return d.Run.Run(runner.ForDescribe, 0, Call(call)).Result
 }
 
-// FindAccepted reports whether duckgres can plan a query. It answers a Describe of one that it cannot plan
-// without an error. So this aborts no transaction, unless [ducklake.Survey.AnyErrorAborts] says so.
-func (d *Describer) FindAccepted(r *request.Read) bool {
+// CountColumns returns how many a query has, or 0 if duckgres cannot plan it. duckgres answers a Describe of such a
+// query without an error. So this aborts no transaction, unless [ducklake.Survey.AnyErrorAborts] says so.
+func (d *Describer) CountColumns(r *request.Read) int {
 	reply := d.Run.Run(runner.ForDescribe, 0, Call(r.WithSQL(withoutRows(r.Plan.SQL))))
-	return reply.Err == nil && len(reply.Result.Description) > 0
+	if reply.Err != nil {
+		return 0
+	}
+	return len(reply.Result.Columns())
 }
+
+// FindAccepted reports whether duckgres can plan a query, as by CountColumns.
+func (d *Describer) FindAccepted(r *request.Read) bool { return d.CountColumns(r) > 0 }
 
 // FindShapeAccepted is like FindAccepted, but asks only until duckgres has accepted the same statement about any table.
 func (d *Describer) FindShapeAccepted(r *request.Read, p *answers.Place) bool {

@@ -85,9 +85,7 @@ func (c *Conn) Locate(r *request.Read) route.Route {
 		case route.NeedsIsRepeat:
 			known.IsRepeat = facts.Of(c.NoteRepeat(r))
 		case route.NeedsCan:
-			known.Can = c.FindAbilities(r)
-			known.Tables = c.estimateTables(&known.Can.Value)
-			known.ScanSpeedup = c.ScanSpeedup()
+			c.addAbilities(r, &known)
 		case route.NeedsSeen:
 			known.Seen = c.observe(r, rt.Can(), observing{followsChanges: rt.WhyUncached == ""})
 			if c.run.Denied() {
@@ -99,6 +97,20 @@ func (c *Conn) Locate(r *request.Read) route.Route {
 			return rt
 		}
 	}
+}
+
+// addAbilities fetches what the login may run, and the facts that come with that.
+func (c *Conn) addAbilities(r *request.Read, known *facts.Facts) {
+	known.Can = c.FindAbilities(r)
+	known.Tables = c.estimateTables(&known.Can.Value)
+	known.ScanSpeedup = c.ScanSpeedup()
+}
+
+// CostFacts returns just the facts that say what a scan costs.
+func (c *Conn) CostFacts(r *request.Read) facts.Facts {
+	known := facts.Facts{Flags: c.flags}
+	c.addAbilities(r, &known)
+	return known
 }
 
 // Examine completes the route of a read that the cache has missed.

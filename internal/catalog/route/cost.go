@@ -30,11 +30,20 @@ func ScanSpeedup(timing *outcome.ScanTiming, tables int) float64 {
 }
 
 // scanCost returns the cost of the scan on a lake with some number of tables.
-func (rt *Route) scanCost(tables int) float64 { return float64(tables) / max(rt.Facts.ScanSpeedup, 1) }
+func scanCost(tables int, speedup float64) float64 { return float64(tables) / max(speedup, 1) }
 
 // isCheapToScan reports whether the lake is known to be so small that no way would be faster than the scan.
 func (rt *Route) isCheapToScan(tables facts.Fact[int]) bool {
-	return tables.IsKnown() && rt.scanCost(tables.Value) < float64(rt.Facts.Flags.SmallLake)
+	return tables.IsKnown() && scanCost(tables.Value, rt.Facts.ScanSpeedup) < float64(rt.Facts.Flags.SmallLake)
+}
+
+// IsCursorCheapToScan is like a route's ScanIsCheap, for a cursor whose query has some number of columns.
+// To spare a cursor its scan, catproxy has to send all its rows back to the upstream, twice. That costs
+// as much as the read itself for every few columns.
+func IsCursorCheapToScan(known facts.Facts, columns int) bool {
+	const columnsPerRead = 8
+	reads := 1 + columns/columnsPerRead
+	return known.Tables.IsKnown() && scanCost(known.Tables.Value, known.ScanSpeedup) < float64(reads*known.Flags.SmallLake)
 }
 
 // bestTableCount returns the number that the audit has counted, or else the estimate from before the audit.
@@ -49,5 +58,5 @@ func (rt *Route) bestTableCount() facts.Fact[int] {
 // isBindingCheaperThanScan reports whether it pays to let DuckDB work out the columns of all views.
 func (rt *Route) isBindingCheaperThanScan() bool {
 	audit, isAudited := rt.audit()
-	return !isAudited || float64(audit.FileViews*fileViewCost) <= rt.scanCost(audit.Tables)
+	return !isAudited || float64(audit.FileViews*fileViewCost) <= scanCost(audit.Tables, rt.Facts.ScanSpeedup)
 }

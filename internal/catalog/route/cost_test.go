@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/catalog/facts"
+	"github.com/catproxy/catproxy/internal/catalog/route"
 	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/tests/scripted"
@@ -94,6 +96,25 @@ func TestACheapReadOfOIDsIsNeverAHitNorForeseenAsOne(t *testing.T) {
 			if got := c.Read("select oid from duckdb_schemas()"); got.Outcome != outcome.Passed || got.WhyUncached != reason.PrivateOIDs {
 				t.Errorf("shadow %t: got %+v", shadow, got)
 			}
+		}
+	}
+}
+
+func TestAWideCursorTakesALargerLakeToBeWorthFilling(t *testing.T) {
+	for _, test := range []struct {
+		tables, columns int
+		speedup         float64
+		isCheap         bool
+	}{
+		{tables: 19, columns: 1, isCheap: true},
+		{tables: 20, columns: 7},
+		{tables: 79, columns: 30, isCheap: true},
+		{tables: 300, columns: 30},
+		{tables: 300, columns: 30, speedup: 10, isCheap: true},
+	} {
+		known := facts.Facts{Flags: &facts.Flags{SmallLake: 20}, Tables: facts.Of(test.tables), ScanSpeedup: test.speedup}
+		if got := route.IsCursorCheapToScan(known, test.columns); got != test.isCheap {
+			t.Errorf("%+v: got %t", test, got)
 		}
 	}
 }
