@@ -112,6 +112,8 @@ func checkLake(ctx context.Context, cfg *config.Config, conn *pgconn.PgConn, r *
 
 	reportAbilities(cfg, can, r)
 	switch {
+	case watcher == nil && !can.CanReadMetadata:
+		r.add("advice", "Set --catalog-dsn to the lake's metadata database, and this login's answers last until DDL.")
 	case watcher == nil:
 		r.add("advice", "Set --catalog-dsn to the lake's metadata database to make generation checks nearly free.")
 	case watcherErr != nil:
@@ -139,12 +141,15 @@ func reportAbilities(cfg *config.Config, can catalog.Checked, r *report) {
 	default:
 		r.add("generation", fmt.Sprintf("a local counter; answers live for %v (--max-staleness), and none are kept in transactions", cfg.MaxStaleness))
 	}
+	r.add("sharing", describeSharing(can))
 	r.add("probe", describeProbe(cfg, can))
 	r.add("light", describeLight(cfg, can))
 	r.add("views", describeViews(can))
 	reportLosses(can, r)
 
 	switch {
+	case !can.CanUseDuckDB:
+		// The login has an access policy, which no setting of catproxy's changes.
 	case !can.CanReadMetadata && cfg.CatalogSchema != "":
 		r.add("advice", fmt.Sprintf("This login cannot read DuckLake's tables in the schema %q. One that can gets the lookup probe; "+
 			"if they are in another schema, leave out --catalog-schema or correct it.", cfg.CatalogSchema))
@@ -160,6 +165,16 @@ func reportLosses(can catalog.Checked, r *report) {
 	for _, loss := range can.Lost {
 		r.add("limit", loss.What+": "+loss.Cause)
 	}
+}
+
+func describeSharing(can catalog.Checked) string {
+	switch {
+	case can.SharesLake:
+		return "answers are shared with the tenant's other logins that can read the same metadata tables"
+	case can.CanUseDuckDB:
+		return "answers are shared only between this login's connections"
+	}
+	return "none: this login has an access policy, so each connection keeps its own answers"
 }
 
 func describeProbe(cfg *config.Config, can catalog.Checked) string {
@@ -197,11 +212,7 @@ func describeLight(cfg *config.Config, can catalog.Checked) string {
 // describeViews says whether catproxy can put the light source into duckgres's catalog views.
 func describeViews(can catalog.Checked) string {
 	if can.Survey == nil {
-		text := "this login may not read their definitions, so only reads of a table's name and type are probed"
-		if can.HasWorkers {
-			text += ", and its connections share no answers"
-		}
-		return text
+		return "this login may not read their definitions, so only reads of a table's name and type are probed"
 	}
 	var unknown []string
 	for _, source := range can.Survey.Views.Unknown() {

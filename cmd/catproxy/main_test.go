@@ -60,13 +60,16 @@ func TestCheckReportsWhatALoginGets(t *testing.T) {
 	wantRun(t, []string{"check", "--upstream", newer.DSN(), "--small-lake", "0"}, "", 0,
 		"probe:      lookup", "light:      on", "transactions do not get the light source: a view of duckgres's")
 	wantRun(t, []string{"check", "--upstream", older.DSN(), "--catalog-schema", "public"}, "", 0, "limit0", "leave out --catalog-schema")
-	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-dsn", duck.CatalogDSN}, "", 0, "the metadata database")
+	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-dsn", duck.CatalogDSN}, "", 0,
+		"the metadata database", "shared with the tenant's other logins")
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--catalog-schema", "elsewhere"}, "", 0, "limit0", "--catalog-schema")
 
 	other := harness.NewTestServer(t, duckserver.Config{Users: map[string]duckserver.User{
 		"project": {Password: "pw", Schemas: []string{"app"}},
 	}})
-	wantRun(t, []string{"check", "--upstream", other.As("project", "pw").DSN()}, "", 0, "a local counter", "limit0", "may not read their definitions")
+	wantRun(t, []string{"check", "--upstream", other.As("project", "pw").DSN()}, "", 0,
+		"a local counter", "limit0", "may not read their definitions",
+		"each connection keeps its own answers", "this login's answers last until DDL")
 	wantRun(t, []string{"check", "--upstream", other.DSN(), "--catalog-dsn", duck.CatalogDSN}, "", exitFailure, "not this upstream's lake")
 	output := wantRun(t, []string{"check", "--upstream", other.As("project", "hunter2").DSN()}, "", exitFailure, "28P01", "PGPASSWORD")
 	if strings.Contains(output, "hunter2") {

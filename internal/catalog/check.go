@@ -20,6 +20,8 @@ type Checked struct {
 	Existence, Listing Rehearsal
 	// Survey is nil if the login may not read the definitions of duckgres's views.
 	Survey *ducklake.Survey
+	// SharesLake is set if the login has proved which lake it sees, and so shares answers with others that have.
+	SharesLake bool
 	// SameLake is set if the database of --catalog-dsn has the snapshot that the login sees.
 	SameLake bool
 	Lost     []knowledge.Loss
@@ -40,7 +42,7 @@ func (c *duckgresConn) check() (Checked, error) {
 	if err != nil || !can.SeesLake {
 		return Checked{Lost: c.knowledge.Losses()}, err
 	}
-	checked := Checked{Abilities: can, Tables: c.knowledge.CountedTables()}
+	checked := Checked{Abilities: can, Tables: c.knowledge.CountedTables(), SharesLake: c.knowledge.SharesLake()}
 
 	var idle session.Status
 	c.rehearse(ExistenceCheck, idle) // This one pays for what is done only once.

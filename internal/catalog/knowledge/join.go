@@ -87,6 +87,9 @@ func unlessRefused(err error) error {
 	return err
 }
 
+// SharesLake reports whether the connection has a lake that other logins can have too.
+func (c *Conn) SharesLake() bool { return c.lake != c.login.own }
+
 // enterLake makes a lake the connection's.
 func (c *Conn) enterLake(l *lake) {
 	c.lake = l
