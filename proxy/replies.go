@@ -30,8 +30,8 @@ func (r *sessionRelay) reply(kind byte, size int) error {
 	default:
 		msg, _ = r.fromUpstream.Take(size) // it has been peeked at
 	}
-	route := r.machine.Reply(msg)
-	if r.toClient.Write(route.Before); route.Pass {
+	delivery := r.machine.Reply(msg)
+	if r.toClient.Write(delivery.Before); delivery.Pass {
 		r.toClient.Write(msg)
 	}
 	return r.toClient.Err()
@@ -39,11 +39,11 @@ func (r *sessionRelay) reply(kind byte, size int) error {
 
 // longReply streams a message that is too long to hold. The caller holds clientMu.
 func (r *sessionRelay) longReply(kind byte, size int) (err error) {
-	route := r.machine.Route(kind, size)
-	switch r.toClient.Write(route.Before); {
-	case route.Pass:
+	delivery := r.machine.DeliveryOf(kind, size)
+	switch r.toClient.Write(delivery.Before); {
+	case delivery.Pass:
 		err = r.passReply(size)
-	case route.Keep:
+	case delivery.Keep:
 		for size > 0 && err == nil {
 			var chunk []byte
 			chunk, err = r.fromUpstream.Chunk(size)

@@ -143,9 +143,9 @@ func (d *driver) request(m pgproto3.Message) {
 
 // reply gives the Machine one message from the upstream.
 func (d *driver) reply(msg []byte) {
-	route := d.Reply(msg)
-	d.down += typesOf(route.Before)
-	if route.Pass {
+	delivery := d.Reply(msg)
+	d.down += typesOf(delivery.Before)
+	if delivery.Pass {
 		d.down += string(msg[0])
 	}
 }

@@ -166,8 +166,8 @@ func (m *Machine) replyLocally(out *Output, messages ...[]byte) {
 		if len(msg) == 0 {
 			continue
 		}
-		route := m.route(msg[0], len(msg))
-		if route.Pass {
+		delivery := m.deliveryOf(msg[0], len(msg))
+		if delivery.Pass {
 			out.Client = append(out.Client, msg)
 		}
 		m.applyReply(msg)

@@ -69,9 +69,9 @@ func (p *modelProxy) deliver(n int) {
 	for ; n > 0 && len(p.server.flushed) > 0; n-- {
 		msg := p.server.flushed[0]
 		p.server.flushed = p.server.flushed[1:]
-		route := p.Reply(msg)
-		p.toClient = append(p.toClient, route.Before...)
-		if route.Pass {
+		delivery := p.Reply(msg)
+		p.toClient = append(p.toClient, delivery.Before...)
+		if delivery.Pass {
 			p.toClient = append(p.toClient, msg...)
 		}
 	}

@@ -36,38 +36,38 @@ func (m *Machine) Recorded() (reply wire.Reply, messages []byte) {
 	return reply, messages
 }
 
-// routeRecorded decides where a reply to a recorded request goes. It is recorded as long as it fits within the limit.
-func (m *Machine) routeRecorded(r *request, kind byte, size int) Route {
+// deliveryOfRecorded decides where a reply to a recorded request goes. It is recorded as long as it fits within the limit.
+func (m *Machine) deliveryOfRecorded(r *request, kind byte, size int) Delivery {
 	rec := &m.recording
 	if !rec.overflowed && len(rec.messages)+size <= rec.limit {
-		return Route{Keep: true}
+		return Delivery{Keep: true}
 	}
 	if r.origin == own {
-		return rec.routeOwnBeyondLimit(kind)
+		return rec.deliveryBeyondLimit(kind)
 	}
 
 	// The client needs its answer however large it is. It gets what has been recorded, and the rest streams to it.
 	if rec.overflowed {
-		return Route{Pass: true}
+		return Delivery{Pass: true}
 	}
 	recorded := rec.messages
 	rec.overflow()
 	rec.overflowToReport = true
 	m.wake()
-	return Route{Before: recorded, Pass: true}
+	return Delivery{Before: recorded, Pass: true}
 }
 
-// routeOwnBeyondLimit decides about a reply to one of catproxy's own statements that exceeds the limit.
+// deliveryBeyondLimit decides about a reply to one of catproxy's own statements that exceeds the limit.
 // Rows are dropped. Other messages are still recorded, since they tell whether the statement has failed.
-func (rec *recording) routeOwnBeyondLimit(kind byte) Route {
+func (rec *recording) deliveryBeyondLimit(kind byte) Delivery {
 	isRow := kind == wire.DataRow || kind == wire.CopyData
 	if !isRow {
-		return Route{Keep: true}
+		return Delivery{Keep: true}
 	}
 	if !rec.overflowed {
 		rec.overflow()
 	}
-	return Route{}
+	return Delivery{}
 }
 
 // overflow gives up the replies that have been collected for the current statement.
