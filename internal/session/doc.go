@@ -20,7 +20,7 @@
 //	scanner.go      finds out what its SQL may do
 //	send.go         puts it in the queue of requests that await replies (queue.go)
 //	changes.go      tells the catalog if it may commit DDL
-//	delivery.go        takes a reply, and says whether the client gets it
+//	delivery.go     takes a reply, and says whether the client gets it
 //	replies.go      matches the reply to its request
 //	history.go      applies each statement that has ended
 //	transaction.go  follows the transaction

@@ -104,7 +104,7 @@ func (m *Machine) executeLocally(p *portal, limit int, out *Output) {
 	}
 	resumed := p.rowsSent > 0
 	if !resumed && m.rules.volunteersDescription {
-		m.replyLocally(out, p.description) // Routing drops this if the client has had a description already.
+		m.replyLocally(out, p.description) // It is dropped if the client has had a description already.
 	}
 
 	rows := p.result.Rows[p.bytesSent:]
