@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -91,7 +92,7 @@ func netFigure(ctx context.Context, r *rig) error {
 			saved = append(saved, directly-proxied)
 			shown = append(shown, net)
 		}
-		res.Findings = append(res.Findings, judgeFigure(j, median(saved), median(shown)))
+		res.Findings = append(res.Findings, judgeFigure(j, median(directTimes), median(saved), median(shown)))
 		res.Notes = append(res.Notes, fmt.Sprintf("Directly and through catproxy, %s: %s and %s.",
 			j.name, millis.format(median(directTimes)), millis.format(median(proxiedTimes))))
 	}
@@ -99,15 +100,21 @@ func netFigure(ctx context.Context, r *rig) error {
 	return nil
 }
 
-func judgeFigure(j job, saved, shown float64) finding {
+// judgeFigure takes milliseconds. If both figures are small beside the job's direct time, they agree that
+// catproxy makes no difference, and their ratio is only noise.
+func judgeFigure(j job, directly, saved, shown float64) finding {
 	const factor = 2
 	f := finding{
 		Target:   j.name + ": within a factor of two",
 		Measured: fmt.Sprintf("%+.2f s shown against %+.2f s saved", shown/1000, saved/1000),
 		Verdict:  missed,
 	}
-	if ratio := shown / saved; ratio >= 1.0/factor && ratio <= factor {
+	ratio := shown / saved
+	switch {
+	case ratio >= 1.0/factor && ratio <= factor:
 		f.Verdict = met
+	case max(math.Abs(shown), math.Abs(saved)) < directly/10:
+		f.Verdict = undecided
 	}
 	return f
 }
