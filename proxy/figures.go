@@ -40,7 +40,7 @@ func (r *sessionRelay) count(plan *planner.Plan, report outcome.Report, t timing
 		read.Direct = t.forward
 	}
 	r.figures.Read(read)
-	r.catalog.NoteEnded(&report, t.circumstances.ScanKind, read.Direct)
+	r.catalog.NoteEnded(&report, read.Direct)
 
 	if report.WhyUncached == reason.PrivateState && !r.saidPrivate.Swap(true) {
 		r.server.stats.Uncached(string(report.WhyUncached))

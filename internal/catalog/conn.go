@@ -155,7 +155,7 @@ func (c *Conn) ClaimTiming(status session.Status) bool {
 	return c.duckgres != nil && c.duckgres.claimTiming(&status)
 }
 
-// TimeScan returns how long a scan takes on the connection's lake. It takes as long as two scans, and reports
+// TimeScan returns how long a scan takes on the connection's lake. It usually takes as long as two scans, and reports
 // false if it has failed.
 func (c *Conn) TimeScan(status session.Status) (outcome.ScanTiming, bool) {
 	return c.duckgres.timeScan(status)
@@ -171,9 +171,9 @@ func (c *Conn) Leave(status session.Status) {
 
 // NoteEnded takes the final report of each read. direct is how long the upstream has taken for the
 // client's own statement, or 0 if it has not run that.
-func (c *Conn) NoteEnded(report *outcome.Report, kind outcome.ScanKind, direct time.Duration) {
+func (c *Conn) NoteEnded(report *outcome.Report, direct time.Duration) {
 	if c.duckgres != nil && report.Scans {
-		c.duckgres.noteScan(report, kind, direct)
+		c.duckgres.noteScan(report, direct)
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 )
 
 // A rehearsal takes a read that no client has sent through the ways of a miss, to see which of them serves
-// and how long that takes. catproxy check reports this. Shadow mode takes its costs from it, and a timing
-// of the scan is set against it.
+// and how long that takes. catproxy check reports this. Shadow mode takes its costs from it, and the
+// router compares a timed scan with it.
 
 // The reads that are rehearsed. They find nothing.
 const (

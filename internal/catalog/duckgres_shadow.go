@@ -32,7 +32,7 @@ func (c *duckgresConn) foresee(r *request.Read) Decision {
 	}
 	assumed := facts.Usual(r, &c.service.flags, can.Value, c.knowledge.CountedTables())
 	assumed.Asker = &c.asker
-	assumed.ScanSpeedup = c.knowledge.ScanSpeedup()
+	assumed.ScanSpeedup = c.knowledge.ScanSpeedup(r)
 	assumed.Seen.Value.Lake = c.knowledge.LakeID()
 	if survey := assumed.Seen.Value.Survey; survey.IsKnown() && c.knowledge.Rehearsals().LacksLight {
 		survey.Value.AllowsLight = false

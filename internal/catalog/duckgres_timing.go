@@ -1,9 +1,10 @@
 package catalog
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
-	"github.com/catproxy/catproxy/internal/catalog/request"
 	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
@@ -34,35 +35,61 @@ func (c *duckgresConn) timeScan(status session.Status) (outcome.ScanTiming, bool
 	}
 	// This also has the catalog loaded, so that the load does not count as a part of the scan.
 	c.rehearseWays(status)
-	rehearsed := c.knowledge.Rehearsals()
-	timing := outcome.ScanTiming{Light: rehearsed.Light, LightOverColumns: rehearsed.LightOverColumns}
-
-	wasCold := c.knowledge.ScanWouldBeCold(&status)
-	dataVersion := c.findDataVersion(status)
-	first, ok := c.scanOnce()
+	timing, ok := c.scanRepeatedly(status)
 	if !ok {
 		return outcome.ScanTiming{}, false
 	}
-	isColdAgain := c.findDataVersion(status) != dataVersion
-
-	// If rows change during every cold scan, the next one is cold too, and need not be run.
-	second := first
-	if !wasCold || !isColdAgain {
-		second, ok = c.scanOnce()
-	}
-	if !ok {
-		return outcome.ScanTiming{}, false
-	}
-
-	timing.Repeated = second
-	switch {
-	case wasCold || first > 2*second:
-		timing.Cold = max(first, second)
-	case isColdAgain:
-		timing.Cold = second
+	if rehearsed := c.knowledge.Rehearsals(); !rehearsed.LacksLight {
+		timing.Light = rehearsed.Light
+		timing.LightOverColumns = rehearsed.LightOverColumns
 	}
 	c.log.Info("timed the lake's scan", "cold", timing.Cold, "repeated", timing.Repeated, "light", timing.Light)
 	return c.knowledge.NoteTiming(timing), true
+}
+
+// scanRepeatedly runs an existence check as a client would without catproxy, until it has seen what a
+// repeated scan takes. That usually takes two runs.
+func (c *duckgresConn) scanRepeatedly(status session.Status) (timing outcome.ScanTiming, ok bool) {
+	const (
+		mostScans = 3
+		noise     = 50 * time.Millisecond
+	)
+	var first time.Duration
+	isCold := c.knowledge.ScanWouldBeCold(&status)
+	for scan := range mostScans {
+		took, commits, ok := c.scanOnce(status)
+		if !ok {
+			return timing, false
+		}
+		first = cmp.Or(first, took)
+		timing.Repeated = took
+		if isCold {
+			timing.Cold = max(timing.Cold, took)
+		}
+		// On a lake that is written to several times during one cold scan, the next scan is always cold too.
+		isAlwaysCold := isCold && commits > 1
+		wasRepeated := scan > 0 && !isCold
+		if isAlwaysCold || wasRepeated {
+			break
+		}
+		isCold = commits > 0
+	}
+	if first > 2*timing.Repeated+noise {
+		// Nothing else has said that the first scan was cold, but its time does.
+		timing.Cold = max(timing.Cold, first)
+	}
+	return timing, true
+}
+
+// scanOnce returns how long one scan has taken, and how many commits have changed rows meanwhile.
+func (c *duckgresConn) scanOnce(status session.Status) (took time.Duration, commits int64, ok bool) {
+	before := c.findDataVersion(status)
+	began := c.store.Cache.Now()
+	if _, err := c.run.Query(runner.ForTiming, ExistenceCheck); err != nil {
+		return 0, 0, false
+	}
+	took = c.store.Cache.Now().Sub(began)
+	return took, c.findDataVersion(status) - before, true
 }
 
 func (c *duckgresConn) findDataVersion(status session.Status) int64 {
@@ -70,53 +97,19 @@ func (c *duckgresConn) findDataVersion(status session.Status) int64 {
 	return c.knowledge.DataVersion()
 }
 
-// scanOnce runs an existence check as a client would without catproxy, and returns how long it has taken.
-func (c *duckgresConn) scanOnce() (took time.Duration, ok bool) {
-	began := c.store.Cache.Now()
-	_, err := c.run.Query(runner.ForTiming, ExistenceCheck)
-	return c.store.Cache.Now().Sub(began), err == nil
-}
-
-// findReloading returns how long the present turn has waited for a catalog to be loaded, or a worker to be started.
-// Nothing reports either, so this goes by a statement that was slow at a time when one of them was due.
-func (c *duckgresConn) findReloading(r *request.Read) time.Duration {
-	const (
-		usualStatement = 20 * time.Millisecond
-		slowStatement  = 100 * time.Millisecond
-	)
-	slowest := c.run.Times().SlowestOther
-	if slowest < slowStatement {
-		return 0
-	}
-	if r.Topic != session.Preparation && !c.knowledge.TakeReload() {
-		return 0
-	}
-	return slowest - usualStatement
-}
-
-// addCircumstances completes the decision for a question that is no Preparation.
-func (c *duckgresConn) addCircumstances(r *request.Read, d *Decision) {
-	d.Circumstances.Reloading = c.findReloading(r)
-	if d.Outcome == outcome.Light {
-		d.Circumstances.OverLight = c.run.Times().Light
-	}
-	if r.Scans && r.Topic != session.Description {
-		d.Circumstances.ScanKind = c.knowledge.NoteWouldScan(r)
-	}
-}
-
 // noteScan takes the final report of a read that scans if it is sent directly. direct is how long the upstream
 // has taken to run it, or 0 if it has not.
-func (c *duckgresConn) noteScan(report *outcome.Report, kind outcome.ScanKind, direct time.Duration) {
+func (c *duckgresConn) noteScan(report *outcome.Report, direct time.Duration) {
 	if !report.Outcome.Forwards() {
 		c.knowledge.NoteSpared()
 	}
 	if direct == 0 {
 		return
 	}
-	isFirst := c.knowledge.NoteScanned()
-	mayHaveBeenCold := isFirst || kind != outcome.RepeatedScan
-	if mayHaveBeenCold && report.WhyScanned == reason.SmallLake {
+	c.knowledge.NoteScanned()
+	// Any other statement may have spent its time on a user's table, or in a function.
+	readsOnlyCatalog := slices.Contains([]reason.Reason{"", reason.SmallLake, reason.DataColumn}, report.WhyUncached)
+	if readsOnlyCatalog && report.WhyScanned == reason.SmallLake {
 		c.knowledge.NoteCheapScan(direct)
 	}
 }

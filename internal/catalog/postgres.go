@@ -69,13 +69,9 @@ func (c *postgresConn) findPlace(r *request.Read) (answers.Place, reason.Reason)
 	case c.service.flags.CacheIsOff:
 		return answers.Place{}, reason.CacheOff
 	}
-	// Logins share nothing, since each sees only what its privileges allow.
-	context := answers.Context{
-		Tenant:   c.asker.Tenant,
-		User:     c.asker.User,
-		Options:  c.asker.Options,
-		Settings: c.settings.key,
-	}
+	context := answers.ContextOf(&c.asker)
+	context.User = c.asker.User // Logins share nothing, since each sees only what its privileges allow.
+	context.Settings = c.settings.key
 	return answers.Place{
 		Audience:   answers.Audience{Context: context},
 		Generation: generation,

@@ -1,10 +1,12 @@
 package catalog_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/catproxy/catproxy/internal/catalog"
+	"github.com/catproxy/catproxy/internal/catalog/route"
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/outcome"
 	"github.com/catproxy/catproxy/internal/reason"
@@ -23,26 +25,28 @@ func timingWorld(t *testing.T, tables int) *scripted.World {
 
 // readAndReport reads as the proxy does. direct is how long the upstream takes, if the read is forwarded.
 func readAndReport(c *scripted.Client, direct time.Duration) outcome.Report {
-	d := c.Ask(scripted.Classes)
-	report := scripted.Finish(d)
+	report := c.Read(scripted.Classes)
 	if !report.Outcome.Forwards() {
 		direct = 0
 	}
-	c.Conn.NoteEnded(&report, d.Circumstances.ScanKind, direct)
+	c.Conn.NoteEnded(&report, direct)
 	return report
 }
 
-// leave ends a connection on which the scans take the given times, and a light read 40 ms. It calls during in
-// each scan. It returns the timing, which is zero if there was none, and the number of scans.
-func leave(c *scripted.Client, during func(), scans ...time.Duration) (timing outcome.ScanTiming, ran int) {
+// leave ends a connection on which the scans take the given milliseconds, and a light read 40. commits says how
+// many there are during each scan. It returns the timing, which is zero if there was none, and the number of scans.
+func leave(c *scripted.Client, scans []int, commits ...int) (timing outcome.ScanTiming, ran int) {
+	commits = append(commits, make([]int, len(scans))...)
 	c.OnRun = func(purpose runner.Purpose) {
 		switch purpose {
 		case runner.ForLight:
 			c.Pass(40 * ms)
 		case runner.ForTiming:
-			c.Pass(scans[ran])
+			c.Pass(time.Duration(scans[ran]) * ms)
+			for range commits[ran] {
+				c.Insert()
+			}
 			ran++
-			during()
 		}
 	}
 	if c.Conn.ClaimTiming(c.Status) {
@@ -51,26 +55,24 @@ func leave(c *scripted.Client, during func(), scans ...time.Duration) (timing ou
 	return timing, ran
 }
 
-func nothing() {}
-
 func TestWhatATimingSaysOfAColdScan(t *testing.T) {
 	for name, test := range map[string]struct {
-		workers, hasWritten, hasScanned, isBusy bool
-		scans                                   []time.Duration
-		cold, repeated                          time.Duration
+		workers, hasWritten, hasScanned bool
+		// scans has the milliseconds of each that is to run, and commits those of others during it.
+		scans, commits []int
+		cold, repeated time.Duration
 	}{
-		"a new standalone instance": {scans: []time.Duration{90 * ms, 80 * ms}, cold: 90 * ms, repeated: 80 * ms},
-		"one that has scanned":      {hasScanned: true, scans: []time.Duration{90 * ms, 80 * ms}, repeated: 80 * ms},
-		"a worker that may be warm": {workers: true, scans: []time.Duration{90 * ms, 80 * ms}, repeated: 80 * ms},
-		"a worker that was cold": {
-			workers: true, scans: []time.Duration{900 * ms, 80 * ms}, cold: 900 * ms, repeated: 80 * ms,
-		},
-		"a worker after a write": {
-			workers: true, hasWritten: true, scans: []time.Duration{90 * ms, 80 * ms}, cold: 90 * ms, repeated: 80 * ms,
-		},
-		"a busy lake takes one scan": {isBusy: true, scans: []time.Duration{900 * ms}, cold: 900 * ms, repeated: 900 * ms},
+		"a new standalone instance": {scans: []int{90, 80}, cold: 90, repeated: 80},
+		"one that has scanned":      {hasScanned: true, scans: []int{90, 80}, repeated: 80},
+		"a worker that may be warm": {workers: true, scans: []int{90, 80}, repeated: 80},
+		"one with noise":            {workers: true, scans: []int{21, 10}, repeated: 10},
+		"a worker that was cold":    {workers: true, scans: []int{900, 80}, cold: 900, repeated: 80},
+		"a worker after a write":    {workers: true, hasWritten: true, scans: []int{90, 80}, cold: 90, repeated: 80},
+		"a busy lake":               {scans: []int{900}, commits: []int{2}, cold: 900, repeated: 900},
+		"a single write":            {scans: []int{900, 800, 80}, commits: []int{1}, cold: 900, repeated: 80},
+		"a write in each scan":      {scans: []int{900, 800, 700}, commits: []int{1, 1, 1}, cold: 900, repeated: 700},
 		"a warm worker on a busy lake": {
-			workers: true, isBusy: true, scans: []time.Duration{80 * ms, 900 * ms}, cold: 900 * ms, repeated: 900 * ms,
+			workers: true, scans: []int{80, 900}, commits: []int{1, 9}, cold: 900, repeated: 900,
 		},
 	} {
 		c := timingWorld(t, 1000).Duck(test.workers)
@@ -79,14 +81,10 @@ func TestWhatATimingSaysOfAColdScan(t *testing.T) {
 			c.Status.Writes++
 		}
 		if test.hasScanned {
-			c.Conn.NoteEnded(&outcome.Report{Scans: true}, outcome.RepeatedScan, time.Second)
+			c.Conn.NoteEnded(&outcome.Report{Scans: true}, time.Second)
 		}
-		during := nothing
-		if test.isBusy {
-			during = c.Insert
-		}
-		got, ran := leave(c, during, test.scans...)
-		if got.Cold != test.cold || got.Repeated != test.repeated || got.Light != 40*ms || ran != len(test.scans) {
+		got, ran := leave(c, test.scans, test.commits...)
+		if got.Cold != test.cold*ms || got.Repeated != test.repeated*ms || got.Light != 40*ms || ran != len(test.scans) {
 			t.Errorf("%s: got %+v after %d scans", name, got, ran)
 		}
 	}
@@ -97,7 +95,7 @@ func TestAScanIsTimedSeldomAndOnlyAfterOneWasAvoided(t *testing.T) {
 	isTimedAfter := func(use func(*scripted.Client)) bool {
 		c := w.Duck(true)
 		use(c)
-		_, ran := leave(c, nothing, 80*ms, 80*ms)
+		_, ran := leave(c, []int{80, 80})
 		return ran > 0
 	}
 	read := func(c *scripted.Client) { readAndReport(c, 0) }
@@ -149,7 +147,7 @@ func TestAFailedTimingIsNotRepeatedAtOnce(t *testing.T) {
 	failing := w.Duck(false)
 	readAndReport(failing, 0)
 	failing.Failures[catalog.ExistenceCheck] = scripted.Outage
-	if got, ran := leave(failing, nothing, ms); got != (outcome.ScanTiming{}) || ran != 1 {
+	if got, ran := leave(failing, []int{1}); got != (outcome.ScanTiming{}) || ran != 1 {
 		t.Errorf("got %+v after %d scans", got, ran)
 	}
 	next := w.Duck(false)
@@ -164,17 +162,17 @@ func TestAFailedTimingIsNotRepeatedAtOnce(t *testing.T) {
 func TestALakeWhoseScanWasTimedAsQuickIsReadDirectly(t *testing.T) {
 	for _, test := range []struct {
 		tables   int
-		scan     time.Duration
+		scan     int
 		isDirect bool
 	}{
-		{tables: 300, scan: 70 * ms, isDirect: true},
-		{tables: 300, scan: 90 * ms},
-		{tables: 3000, scan: 10 * ms}, // If that worker was only warm, the next scan would take ten seconds.
+		{tables: 300, scan: 70, isDirect: true},
+		{tables: 300, scan: 90},
+		{tables: 3000, scan: 10}, // If that worker was only warm, the next scan would take ten seconds.
 	} {
 		w := timingWorld(t, test.tables)
 		first := w.Duck(true)
 		readAndReport(first, 0)
-		leave(first, nothing, test.scan, test.scan)
+		leave(first, []int{test.scan, test.scan})
 		got := w.Duck(true).Read(scripted.Exists, "app", "a")
 		if isDirect := got.WhyScanned == reason.SmallLake; isDirect != test.isDirect {
 			t.Errorf("%+v: got %+v", test, got)
@@ -186,16 +184,38 @@ func TestOneSlowScanEndsTheTrustInAQuickTiming(t *testing.T) {
 	w := timingWorld(t, 300)
 	first := w.Duck(true)
 	readAndReport(first, 0)
-	leave(first, nothing, 30*ms, 30*ms)
+	leave(first, []int{30, 30})
 
-	for _, step := range []struct {
+	c := w.Duck(true)
+	for i, step := range []struct {
 		direct time.Duration
 		want   reason.Reason
 	}{{60 * ms, reason.SmallLake}, {1200 * ms, reason.SmallLake}, {0, ""}} {
-		w.Flush()
-		if got := readAndReport(w.Duck(true), step.direct); got.WhyScanned != step.want {
-			t.Errorf("%+v: got %+v", step, got)
+		report := c.Read(fmt.Sprint(scripted.Classes, " limit ", i+1))
+		c.Conn.NoteEnded(&report, step.direct)
+		if report.WhyScanned != step.want {
+			t.Errorf("%+v: got %+v", step, report)
 		}
+	}
+}
+
+func TestASlowScanIsNotCheapBesideASlowLightRead(t *testing.T) {
+	timing := outcome.ScanTiming{Cold: 1600 * ms, Light: time.Second}
+	if got := route.ScanSpeedup(&timing, 400); 400/got < 20 {
+		t.Errorf("400 tables count as %.0f", 400/got)
+	}
+}
+
+func TestALakeThatIsReadDirectlyStillHasItsLightReadTimed(t *testing.T) {
+	w := timingWorld(t, 300)
+	for range 2 {
+		c := w.Duck(true)
+		c.Conn.NoteEnded(&outcome.Report{Outcome: outcome.Hit, Scans: true}, 0)
+		leave(c, []int{30, 30})
+		if !c.Ran(runner.ForLight) {
+			t.Errorf("it ran %q", c.Purposes)
+		}
+		w.Pass(time.Hour)
 	}
 }
 
@@ -246,5 +266,17 @@ func TestASlowCheckIsAReloadOnlyOnceAfterDDL(t *testing.T) {
 			t.Errorf("got %+v after %q, want a reload of %v", d, c.Purposes, want)
 		}
 		c.Pass(time.Minute)
+	}
+}
+
+func TestASlowCheckLongAfterDDLIsNoReload(t *testing.T) {
+	c := timingWorld(t, 1000).Duck(true)
+	for range 3 {
+		c.Read(scripted.Exists, "app", "a")
+		c.Pass(time.Minute)
+	}
+	c.OnRun = func(runner.Purpose) { c.Pass(2400 * ms) }
+	if d := c.Ask(scripted.Exists, "app", "a"); !c.Ran(runner.ForGeneration) || d.Circumstances.Reloading != 0 {
+		t.Errorf("got %+v after %q", d, c.Purposes)
 	}
 }

@@ -43,8 +43,9 @@ var (
 	lookupArgument = regexp.MustCompile(`'?` + planner.LookupArgument + `'?`)
 )
 
-// addSpellings works out the replacement for each spelling from duckgres's translation of it. It adds none if the
-// number of translations is wrong, since they could then not be matched with the spellings.
+// addSpellings works out a replacement for each way to write a catalog relation or a regclass lookup
+// ([planner.Spellings]), from what duckgres translates that into. It adds none if the number of translations is
+// wrong, since they could then not be matched with the spellings.
 func (m viewMaker) addSpellings() {
 	relations, lookups := planner.Spellings()
 	// The text ends in afterSpelling, so its last piece is empty.

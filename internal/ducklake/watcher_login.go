@@ -33,8 +33,8 @@ type loginState struct {
 	notBefore time.Time
 }
 
-// connect opens a connection and adds it to the uptime u, or begins an uptime with it if u is nil. During the pause
-// after a failed login it does not try, and returns that login's error again.
+// connect opens a connection, and adds it to u, the present period without a fault. If u is nil, it begins such a
+// period. During the pause after a failed login it does not try, and returns that login's error again.
 func (w *Watcher) connect(ctx context.Context, u *Uptime) error {
 	if time.Now().Before(w.logins.notBefore) {
 		return w.logins.err

@@ -3,7 +3,7 @@ package planner
 import pg "github.com/pganalyze/pg_query_go/v5"
 
 // An equation is a condition that keeps only the rows of a relation in which a column matches some operands.
-// It has one of these forms:
+// It has one of these forms, or a like one with ILIKE or lower():
 //
 //	column = operand
 //	column IN (operand, ...)

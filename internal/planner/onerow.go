@@ -99,7 +99,8 @@ func rowCountOfJoin(scalar scalarQuery, query *pg.SelectStmt, f *facts, equation
 		fixed := fixedColumns(f, equations, unsettled, aliases)
 
 		next := slices.IndexFunc(unsettled, func(i int) bool { return hasFixedOID(f, i, fixed) })
-		// An untranslated pg_class is DuckDB's own. There an index can have a table's name, so names are no keys.
+		// In a clause where duckgres does not put its own view in the place of pg_class, that is DuckDB's.
+		// There an index can have a table's name, so names are no keys.
 		if next < 0 && !scalar.at.untranslated {
 			next = slices.IndexFunc(unsettled, func(i int) bool { return hasFixedName(f, i, fixed) })
 			count = oneByName

@@ -36,7 +36,7 @@ type Plan struct {
 
 	// The remaining fields mean something only if WhyUncached is empty.
 
-	// Params is the highest number of a parameter in the statement.
+	// Params is the highest number of a parameter in the statement. It is 0 if the statement is never cached.
 	Params int
 	// Stats is set for SHOW catproxy.stats, which catproxy has to answer itself.
 	Stats bool

@@ -9,7 +9,8 @@ import (
 // A read can be spared its scan before any scan of its lake has been timed. It then counts as neither a gain
 // nor a loss, and awaits the timing. Such reads are kept in groups, and each group is rated by its mean.
 
-// maxGroups bounds those of one lake. The reads of any further ones count only for their tenant and the proxy.
+// maxGroups bounds the groups of one lake. Reads that would need a further one are rated for their tenant and
+// for the proxy. For their login and their statement, their direct cost stays unknown.
 const maxGroups = 128
 
 // scanCosts has what is known of the scans of one lake.
@@ -41,6 +42,7 @@ func (s *scanCosts) await(login *Login, id statementID, r rating, work lightWork
 	if s.awaiting[key] == nil && len(s.awaiting) >= maxGroups {
 		key.login = nil
 		key.statement = 0
+		login.account.stopAwaiting(1)
 	}
 	if s.awaiting == nil {
 		s.awaiting = map[groupKey]*group{}

@@ -99,7 +99,7 @@ func TestAwaitingReadsTakeBoundedMemoryAndAllCount(t *testing.T) {
 		t.Errorf("%d groups", got)
 	}
 	login.NoteScanTiming(timed)
-	if s := r.Snapshot(); s.Saved != 9*statements || s.Awaiting != 0 {
+	if s := r.Snapshot(); s.Saved != 9*statements || s.Awaiting != 0 || !login.account.NetIsKnown() {
 		t.Errorf("got %+v", s.Tally)
 	}
 }

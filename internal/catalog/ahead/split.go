@@ -53,7 +53,8 @@ func split(rows []byte, tables int, layout planner.Layout) ([]*wire.Result, erro
 	return results, nil
 }
 
-// hasTie reports whether the upstream has reported a tie in some value, or the order of the rows is left open.
+// hasTie reports whether a direct read might give one table other rows than these. That is so if one of their values
+// depends on how DuckDB has broken a tie, or if the sort keys leave the order of two rows open.
 func hasTie(rows []row, layout planner.Layout) bool {
 	for i, current := range rows {
 		if current.at(tieColumn) != nil {

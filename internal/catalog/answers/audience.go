@@ -3,6 +3,7 @@ package answers
 import (
 	"encoding/binary"
 
+	"github.com/catproxy/catproxy/internal/catalog/facts"
 	"github.com/catproxy/catproxy/internal/session"
 )
 
@@ -11,7 +12,8 @@ import (
 // catalog for PostgreSQL.
 //
 // Startup parameters and settings are in Options and Settings already. To separate answers by anything else,
-// add a field here, append it in appendTo, and set it in those two places.
+// add a field here, and append it in appendTo. Set it in ContextOf if the client's login decides it, and
+// otherwise in those two places.
 type Audience struct {
 	// Context is also the audience of the statement's description.
 	Context
@@ -38,6 +40,12 @@ type Context struct {
 	Worker string
 	// UnknownWorker is zero unless nothing is known of what the connection's worker holds, or of its access rules.
 	UnknownWorker Private
+}
+
+// ContextOf returns the part of a Context that follows from who asks, which is the same on either upstream.
+// The caller adds the rest.
+func ContextOf(asker *facts.Asker) Context {
+	return Context{Tenant: asker.Tenant, Options: asker.Options}
 }
 
 // Private ties something to one connection. Each field after the first is either zero, or ends the

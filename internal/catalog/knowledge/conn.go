@@ -103,7 +103,7 @@ func (c *Conn) Locate(r *request.Read) route.Route {
 func (c *Conn) addAbilities(r *request.Read, known *facts.Facts) {
 	known.Can = c.FindAbilities(r)
 	known.Tables = c.estimateTables(&known.Can.Value)
-	known.ScanSpeedup = c.ScanSpeedup()
+	known.ScanSpeedup = c.ScanSpeedup(r)
 }
 
 // CostFacts returns just the facts that say what a scan costs.

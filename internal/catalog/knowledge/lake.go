@@ -86,7 +86,7 @@ func (c *Conn) estimateTables(can *facts.Abilities) facts.Fact[int] {
 }
 
 // Rehearsals say what catproxy's own work costs on a lake. Shadow mode may run nothing in a client's
-// transaction, so it times that work before a BEGIN. A timing of the scan is set against them too.
+// transaction, so it times that work before a BEGIN. A timing of the scan includes them too.
 type Rehearsals struct {
 	// Began is when they were last begun. It is zero if they are due.
 	Began time.Time

@@ -54,7 +54,7 @@ func (c *Conn) observe(r *request.Read, can *facts.Abilities, how observing) fac
 		Survey:     survey,
 		Changes:    c.changes.Changes(),
 	}
-	c.scans.noteSeen(&seen)
+	c.scans.noteSeen(&seen, c.run.Turns())
 	return facts.Of(seen)
 }
 

@@ -20,8 +20,9 @@ type scansState struct {
 	generation  snapshotcache.Generation
 	instance    session.Worker
 	dataVersion int64
-	// hasReloaded is set once a wait has been put down to the load of that generation on that instance.
-	hasReloaded bool
+	// newSince is the runner's turn in which that generation or instance was first seen. It is 0 once a wait has
+	// been put down to the load of that generation.
+	newSince uint64
 
 	// last says how things stood at the connection's last read that scans.
 	last scanMark
@@ -31,7 +32,7 @@ type scansState struct {
 	hasScanned atomic.Bool
 }
 
-// A scanMark is the moment of a read that scans.
+// A scanMark says how far the lake's rows had got at a read that would have scanned if it had been sent directly.
 type scanMark struct {
 	isSet       bool
 	dataVersion int64
@@ -39,13 +40,13 @@ type scanMark struct {
 	transaction runner.TransactionID
 }
 
-// noteSeen takes note of an observation.
-func (s *scansState) noteSeen(seen *facts.Observation) {
+// noteSeen takes note of an observation, which was made in some turn of the runner.
+func (s *scansState) noteSeen(seen *facts.Observation, turn uint64) {
 	if !seen.Generation.Valid() && seen.Pin.Snapshot == 0 {
 		return
 	}
 	if !seen.Generation.Same(s.generation) || seen.Instance != s.instance {
-		s.hasReloaded = false
+		s.newSince = turn
 	}
 	s.generation = seen.Generation
 	s.instance = seen.Instance
@@ -77,11 +78,12 @@ func (c *Conn) NoteWouldScan(r *request.Read) outcome.ScanKind {
 	dataVersion := max(s.dataVersion, last.dataVersion)
 	hasWritten := r.Writes != last.writes
 	if hasWritten {
-		// The connection's own commit may be too recent to have been observed.
+		// The connection's own commit may be too recent to have been observed. If it has changed no rows after
+		// all, the next commit of another's is taken for it, and the count of cold scans comes out the same.
 		dataVersion = max(dataVersion, last.dataVersion+1)
 	}
 	s.last = scanMark{isSet: true, dataVersion: dataVersion, writes: r.Writes, transaction: c.run.Transaction()}
-	if s.dataVersion != c.lake.scannedVersion.Load() {
+	if s.dataVersion > c.lake.scannedVersion.Load() {
 		c.lake.scannedVersion.Store(s.dataVersion)
 	}
 
@@ -109,10 +111,10 @@ func (c *Conn) ScanWouldBeCold(status *session.Status) bool {
 // DataVersion returns a number that grows when rows of the lake change, as of the last observation.
 func (c *Conn) DataVersion() int64 { return c.scans.dataVersion }
 
-// TakeReload reports whether a slow statement can be put down to a load of the catalog. That is so once for
-// each generation that the connection has seen on each instance.
+// TakeReload reports whether a slow statement can be put down to a load of the catalog. That is so once, in the
+// turn in which the connection has come to a new generation or instance, or in the next.
 func (c *Conn) TakeReload() bool {
-	mayHaveReloaded := !c.scans.hasReloaded
-	c.scans.hasReloaded = true
-	return mayHaveReloaded
+	newSince := c.scans.newSince
+	c.scans.newSince = 0
+	return newSince != 0 && c.run.Turns() <= newSince+1
 }

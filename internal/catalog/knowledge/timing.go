@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/catproxy/catproxy/internal/catalog/request"
 	"github.com/catproxy/catproxy/internal/catalog/route"
 	"github.com/catproxy/catproxy/internal/outcome"
 )
@@ -18,8 +19,9 @@ const (
 )
 
 type timingState struct {
+	// timing has the latest measurement of each of its parts, so some can be older than others.
 	timing outcome.ScanTiming
-	// tables is how many the lake had when it was timed.
+	// tables is the lake's number of tables at the latest timing by a login that could count them.
 	tables int
 	// isInDoubt is set if a client's scan has since taken much longer. The timing then decides no route.
 	isInDoubt bool
@@ -37,11 +39,10 @@ func (c *Conn) NoteSpared() {
 	}
 }
 
-// NoteScanned records that the upstream has scanned for the client. It reports whether that is the first
-// time on this connection. It is safe for concurrent use.
-func (c *Conn) NoteScanned() (isFirst bool) { return !c.scans.hasScanned.Swap(true) }
+// NoteScanned records that the upstream has scanned for the client. It is safe for concurrent use.
+func (c *Conn) NoteScanned() { c.scans.hasScanned.Store(true) }
 
-// NoteCheapScan takes the time of a scan that was left to the upstream for being cheap, and that may have been cold.
+// NoteCheapScan takes the time of a scan that was left to the upstream for being cheap.
 // It is safe for concurrent use.
 func (c *Conn) NoteCheapScan(took time.Duration) {
 	const factor, noise = 4, 100 * time.Millisecond
@@ -83,7 +84,7 @@ func (c *Conn) NoteTiming(timed outcome.ScanTiming) (known outcome.ScanTiming) {
 			LightOverColumns: cmp.Or(timed.LightOverColumns, last.LightOverColumns),
 		}
 		state.timing = known
-		state.tables = c.CountedTables()
+		state.tables = cmp.Or(c.CountedTables(), state.tables)
 		state.isInDoubt = state.isInDoubt && timed.Cold == 0
 		state.isWanted = false
 		state.next = now.Add(timingInterval)
@@ -95,10 +96,11 @@ func (c *Conn) NoteTiming(timed outcome.ScanTiming) (known outcome.ScanTiming) {
 	return known
 }
 
-// ScanSpeedup returns the value for [facts.Facts.ScanSpeedup].
-func (c *Conn) ScanSpeedup() float64 {
+// ScanSpeedup returns the value for [facts.Facts.ScanSpeedup]. It is 0 for catproxy's own reads, so that
+// the rehearsals of the next timing do not depend on this one.
+func (c *Conn) ScanSpeedup(r *request.Read) float64 {
 	state := c.tenant.timing.load()
-	if state.isInDoubt {
+	if state.isInDoubt || !r.IsClients() {
 		return 0
 	}
 	return route.ScanSpeedup(&state.timing, state.tables)

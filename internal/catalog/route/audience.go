@@ -47,13 +47,10 @@ func (rt *Route) TransactionPlace() answers.Place {
 func (rt *Route) context() answers.Context {
 	asker := rt.Facts.Asker
 	seen := rt.Seen()
-	context := answers.Context{
-		Tenant:           asker.Tenant,
-		Lake:             seen.Lake,
-		Options:          asker.Options,
-		Settings:         rt.Read.SettingsKey,
-		InlinesArguments: rt.Can().InlinesArguments,
-	}
+	context := answers.ContextOf(asker)
+	context.Lake = seen.Lake
+	context.Settings = rt.Read.SettingsKey
+	context.InlinesArguments = rt.Can().InlinesArguments
 	if rt.mayDependOnUser() {
 		context.User = asker.User
 	}

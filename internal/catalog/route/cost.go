@@ -1,12 +1,14 @@
 package route
 
 import (
+	"time"
+
 	"github.com/catproxy/catproxy/internal/catalog/facts"
 	"github.com/catproxy/catproxy/internal/outcome"
 )
 
 // This file keeps catproxy from spending more on a read than it can win back. Costs are counted in tables, as
-// --small-lake is. One table is the time that DuckLake takes to fetch a table's statistics by themselves, about 4 ms.
+// --small-lake is. One table stands for the time of one query for a table's statistics, which is about 4 ms.
 const (
 	// lightCost is the cost of a trivial statement over the light source.
 	lightCost = 10
@@ -14,9 +16,15 @@ const (
 	fileViewCost = 8
 )
 
-// maxSpeedup bounds the trust in a timing. A worker may have had the statistics at hand when it was timed.
-// A lake is then wrongly read directly until one scan is slow, and with this bound that takes about 2 seconds.
-const maxSpeedup = 25
+// These bound the trust in a timing.
+const (
+	// maxSpeedup is for a worker that had the statistics at hand when it was timed. Its lake is then wrongly read
+	// directly until one scan is slow. With the default --small-lake, that one takes at most 25 × 20 × 4 ms, or 2 s.
+	maxSpeedup = 25
+	// slowestTable is for a light read that was held up when it was timed. Beside that, even a slow scan would
+	// seem quick. So one table never stands for more than this time.
+	slowestTable = 20 * time.Millisecond
+)
 
 // ScanSpeedup returns how many times faster a lake's scan has been timed than its number of tables suggests.
 // Some builds of DuckLake fetch all statistics in one query. It returns 0 if the timing does not say.
@@ -25,7 +33,8 @@ func ScanSpeedup(timing *outcome.ScanTiming, tables int) float64 {
 	if scan == 0 || timing.Light == 0 {
 		return 0
 	}
-	timedCost := lightCost * float64(scan) / float64(timing.Light)
+	oneTable := min(timing.Light/lightCost, slowestTable)
+	timedCost := float64(scan) / float64(oneTable)
 	return min(float64(tables)/timedCost, maxSpeedup)
 }
 

@@ -147,12 +147,18 @@ func TestEveryFieldOfAnAudienceIsSetForSomeRead(t *testing.T) {
 	}
 }
 
-// fillIn gives each field of a struct of texts and numbers a value.
+// fillIn gives each field of a struct of texts, numbers and flags a value.
 func fillIn(value reflect.Value) {
 	for i := range value.NumField() {
-		if field := value.Field(i); field.CanUint() {
+		field := value.Field(i)
+		switch {
+		case field.CanUint():
 			field.SetUint(1)
-		} else {
+		case field.CanInt():
+			field.SetInt(1)
+		case field.Kind() == reflect.Bool:
+			field.SetBool(true)
+		default:
 			field.SetString("any")
 		}
 	}
