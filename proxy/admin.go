@@ -12,8 +12,13 @@ import (
 // POST /flush. It has no login, so keep it private.
 func (s *Server) AdminHandler() http.Handler {
 	return admin.Handler(admin.Options{
-		Stats: s.stats, Reach: s.reach, Ready: s.checkReady, Listening: s.listening, Version: s.config.Version, Upstream: s.upstream.String(),
-		Metrics: s.config.Metrics,
+		Stats:     s.stats,
+		Reach:     s.reach,
+		Ready:     s.checkReady,
+		Listening: s.listening,
+		Version:   s.config.Version,
+		Upstream:  s.upstream.String(),
+		Metrics:   s.config.Metrics,
 		Flush: func() {
 			if s.catalog != nil {
 				s.catalog.Flush()

@@ -9,7 +9,8 @@ import (
 // A cancelTarget is the connection that a cancel key names.
 type cancelTarget struct {
 	*conn
-	// notDuckgres lets the key travel inside TLS, which duckgres would count as a failed login.
+	// notDuckgres is set if the upstream is known not to be duckgres. The cancel request is then sent inside TLS,
+	// which duckgres would count as a failed login.
 	notDuckgres bool
 }
 
@@ -18,7 +19,8 @@ type cancelTarget struct {
 func (s *Server) register(c *conn, key string, notDuckgres bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.cancelKey, s.byKey[key] = key, cancelTarget{c, notDuckgres}
+	c.cancelKey = key
+	s.byKey[key] = cancelTarget{c, notDuckgres}
 }
 
 // cancel stops whatever catproxy is doing for the connection that request names,

@@ -92,9 +92,10 @@ type Config struct {
 	Metrics prometheus.Collector
 }
 
-// check finds the values that no default can stand in for.
+// check returns an error for the first field whose value is missing or invalid.
 func (c Config) check() error {
 	probes := []string{"", facts.ProbeAuto, facts.ProbeLookup, facts.ProbeLimit0, facts.ProbeOff}
+	isShare := c.Verify >= 0 && c.Verify <= 1 // false for NaN
 	switch {
 	case c.Upstream == "":
 		return errors.New(`proxy.Config.Upstream is empty: give a DSN such as "postgres://host:5432?sslmode=require"`)
@@ -102,21 +103,28 @@ func (c Config) check() error {
 		return fmt.Errorf(`proxy.Config.Mode is %q: use "on", "shadow" or "off"`, c.Mode)
 	case !slices.Contains(probes, c.Probe):
 		return fmt.Errorf(`proxy.Config.Probe is %q: use "auto", "lookup", "limit0" or "off"`, c.Probe)
-	case !(c.Verify >= 0 && c.Verify <= 1): // which is so of NaN too
+	case !isShare:
 		return fmt.Errorf("proxy.Config.Verify is %v: use a share from 0 to 1", c.Verify)
 	case c.MaxStaleness < None, c.MaxAge < None, c.CacheSize < None, c.SmallLake < None:
-		return errors.New("proxy.Config.MaxStaleness, MaxAge, CacheSize or SmallLake is negative: use None for an amount of zero")
+		return errors.New("proxy.Config.MaxStaleness, MaxAge, CacheSize or SmallLake is negative: " +
+			"use None for an amount of zero")
 	case c.MaxConnections < 0, c.MaxPreparedStatements < 0, c.LoginTimeout < 0:
-		return errors.New("proxy.Config.MaxConnections, MaxPreparedStatements or LoginTimeout is negative: use 0 for the default")
-	case c.TLS != nil && len(c.TLS.Certificates) == 0 && c.TLS.GetCertificate == nil && c.TLS.GetConfigForClient == nil:
+		return errors.New("proxy.Config.MaxConnections, MaxPreparedStatements or LoginTimeout is negative: " +
+			"use 0 for the default")
+	case c.TLS != nil && !hasCertificate(c.TLS):
 		return errors.New("proxy.Config.TLS has no certificate: give it one, or leave it nil for a self-signed one")
 	}
 	return nil
 }
 
-// withDefaults returns c with the value that each field stands for.
+func hasCertificate(config *tls.Config) bool {
+	return len(config.Certificates) > 0 || config.GetCertificate != nil || config.GetConfigForClient != nil
+}
+
+// withDefaults returns c with the defaults in place of zero values, and with zero in place of None.
 func (c Config) withDefaults() (Config, error) {
-	c.Mode, c.Probe = cmp.Or(c.Mode, ModeOn), cmp.Or(c.Probe, facts.ProbeAuto)
+	c.Mode = cmp.Or(c.Mode, ModeOn)
+	c.Probe = cmp.Or(c.Probe, facts.ProbeAuto)
 	c.MaxStaleness = max(cmp.Or(c.MaxStaleness, time.Second), 0)
 	c.MaxAge = max(cmp.Or(c.MaxAge, 5*time.Minute), 0)
 	c.CacheSize = max(cmp.Or(c.CacheSize, 256<<20), 0)
@@ -133,7 +141,7 @@ func (c Config) withDefaults() (Config, error) {
 		}
 		c.TLS = selfSigned.TLSConfig()
 	}
-	if len(c.TLS.NextProtos) == 0 { // a direct TLS connection has to agree on it
+	if len(c.TLS.NextProtos) == 0 { // A direct TLS connection has to negotiate this ALPN protocol.
 		c.TLS = c.TLS.Clone()
 		c.TLS.NextProtos = []string{"postgresql"}
 	}

@@ -26,8 +26,10 @@ func TestZeroValuesAreTheCommandsDefaults(t *testing.T) {
 		CatalogSchema: flags.CatalogSchema, Mode: Mode(flags.Mode), Verify: flags.Verify, Probe: flags.Probe,
 		MaxStaleness: flags.MaxStaleness, MaxAge: flags.MaxAge, CacheSize: flags.CacheSize, SmallLake: flags.SmallLake,
 		UpstreamSNI: flags.SNI == "upstream", AllowPlaintext: flags.AllowPlaintext,
-		MaxConnections: flags.MaxConnections, MaxPreparedStatements: flags.MaxStatements, LoginTimeout: flags.LoginTimeout,
-		TLS: got.TLS, Log: got.Log,
+		MaxConnections:        flags.MaxConnections,
+		MaxPreparedStatements: flags.MaxStatements,
+		LoginTimeout:          flags.LoginTimeout,
+		TLS:                   got.TLS, Log: got.Log,
 	}
 	if got != want || got.TLS == nil || got.Log == nil {
 		t.Errorf("got  %+v\nwant %+v", got, want)
@@ -53,7 +55,8 @@ func TestABadConfigIsAnErrorThatNamesTheField(t *testing.T) {
 		"MaxConnections":    {Upstream: "localhost", MaxConnections: None},
 		"TLS":               {Upstream: "localhost", TLS: new(tls.Config)},
 	} {
-		if _, err := NewServer(c); err == nil || !strings.Contains(err.Error(), field) || strings.Contains(err.Error(), secret) {
+		_, err := NewServer(c)
+		if err == nil || !strings.Contains(err.Error(), field) || strings.Contains(err.Error(), secret) {
 			t.Errorf("%s: got %v", field, err)
 		}
 	}
@@ -78,11 +81,13 @@ func TestEveryModeServesClientsAndItsAdminRoutes(t *testing.T) {
 			return response.Code
 		}
 		for _, route := range []string{"GET /", "GET /metrics", "GET /healthz", "GET /readyz", "POST /flush"} {
-			if got := status(route); got != http.StatusOK {
+			got := status(route)
+			if got != http.StatusOK {
 				t.Errorf("mode %q, %s: status %d", mode, route, got)
 			}
 		}
-		if server.Shutdown(t.Context()); status("GET /readyz") != http.StatusServiceUnavailable {
+		server.Shutdown(t.Context())
+		if status("GET /readyz") != http.StatusServiceUnavailable {
 			t.Errorf("mode %q is ready after Shutdown", mode)
 		}
 	}
@@ -118,7 +123,8 @@ func (l brokenListener) Accept() (net.Conn, error) {
 func TestServeReturnsAfterShutdownWhateverItsListenerSays(t *testing.T) {
 	server, err := NewServer(testConfig("localhost"))
 	must(t, err)
-	l, done := brokenListener{listen(t), make(chan struct{})}, make(chan struct{})
+	l := brokenListener{listen(t), make(chan struct{})}
+	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		server.Serve(l)

@@ -14,11 +14,11 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// lingerTime is how long a silent upstream is listened to after the client has
-// stopped sending, and how long a last error may take to reach a client.
+// lingerTime is how long catproxy waits for a silent upstream after the client has stopped sending. It also limits
+// how long a last error may take to reach a client.
 const lingerTime = 3 * time.Second
 
-// timingPatience takes the place of lingerTime while a scan is being timed.
+// timingPatience is how long the upstream may stay silent while a scan is being timed. It replaces lingerTime.
 const timingPatience = 3 * time.Minute
 
 // A relay moves one connection's messages after login. Each call of request or
@@ -51,14 +51,14 @@ type conn struct {
 	cancelKey        string
 	relay            relay
 
-	// The request goroutine's.
+	// After the login, only the request goroutine uses these.
 	fromClient      *wire.Reader
 	toUpstream      *wire.Writer
-	readAhead       []byte // by checkClient, and not yet by fromClient
+	readAhead       []byte // bytes that checkClient has read, and that fromClient gets next
 	betweenMessages bool
 	wroteClient     bool
 
-	// The reply goroutine's.
+	// After the login, only the reply goroutine uses this.
 	fromUpstream *wire.Reader
 
 	clientMu sync.Mutex
@@ -71,15 +71,19 @@ type conn struct {
 	clientDone atomic.Bool
 	// isTiming is set while the connection times a scan, after its client has left.
 	isTiming atomic.Bool
-	// canceled holds a token after a cancel request. The token is closed once the
-	// upstream has acted on the request.
+	// canceled receives a channel when a cancel request arrives. That channel is closed once the upstream has acted
+	// on the request.
 	canceled chan chan struct{}
 }
 
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{
-		server: s, socket: socket, client: socket, toClient: wire.NewWriter(socket), canceled: make(chan chan struct{}, 1),
-		log: s.config.Log.With("conn", s.serial.Add(1), "client", socket.RemoteAddr().String()),
+		server:   s,
+		socket:   socket,
+		client:   socket,
+		toClient: wire.NewWriter(socket),
+		canceled: make(chan chan struct{}, 1),
+		log:      s.config.Log.With("conn", s.serial.Add(1), "client", socket.RemoteAddr().String()),
 	}
 	c.ctx, c.abort = context.WithCancel(context.Background())
 	return c
@@ -124,12 +128,13 @@ func (c *conn) serve() {
 	c.run()
 }
 
-// contain keeps a panic to the connection that it happened on.
+// contain recovers from a panic, and ends only the connection that it happened on. It must be deferred.
 func (c *conn) contain() {
-	if cause := recover(); cause != nil {
+	cause := recover()
+	if cause != nil {
 		c.server.stats.Panicked()
 		c.log.Error("connection ended by a panic", "panic", cause, "stack", string(debug.Stack()))
-		if c.clientMu.TryLock() { // else a message may be half written
+		if c.clientMu.TryLock() { // If the lock is held, a message may be half written.
 			c.clientMu.Unlock()
 			c.fatal("XX000", "catproxy: internal error; see its log")
 		}
@@ -137,17 +142,18 @@ func (c *conn) contain() {
 	}
 }
 
-// run relays both directions until the upstream's has ended.
+// run relays messages in both directions, until the replies from the upstream have ended.
 func (c *conn) run() {
 	defer c.relay.close()
 	var replies sync.WaitGroup
 	defer replies.Wait()
-	defer c.contain() // before the wait, which needs the sockets closed
+	defer c.contain() // After a panic this closes the sockets, without which the wait above would not end.
 
 	replies.Go(func() {
 		defer c.abort()
 		defer c.contain()
-		if err := c.relayReplies(); !c.clientDone.Load() && c.ctx.Err() == nil {
+		err := c.relayReplies()
+		if !c.clientDone.Load() && c.ctx.Err() == nil {
 			c.log.Debug("connection ended on the upstream's side", "error", err)
 			c.fatal("08006", "catproxy: lost the connection to the upstream: "+howLost(err))
 		}
@@ -159,10 +165,10 @@ func (c *conn) run() {
 	} else if errors.Is(err, wire.ErrFraming) {
 		c.fatal("08P01", "catproxy: "+err.Error())
 	}
-	if c.toUpstream.Err() == nil { // else the reply goroutine has yet to tell the client
+	if c.toUpstream.Err() == nil { // After a failed write, the reply goroutine has yet to tell the client.
 		c.clientDone.Store(true)
 	}
-	// Pass the end on, and let the upstream answer what it has been sent.
+	// Tell the upstream that no more requests will come, and let it answer those that it has been sent.
 	_ = c.flush()
 	if half, ok := c.upstream.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()
@@ -170,7 +176,7 @@ func (c *conn) run() {
 	c.linger()
 }
 
-// howLost words the error that ended a read from the upstream.
+// howLost describes the error that ended a read from the upstream.
 func howLost(err error) string {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return "it closed the connection"

@@ -84,7 +84,8 @@ func (c *conn) relayReplies() error {
 	}
 }
 
-// peekReply is peekRequest for the other direction.
+// peekReply returns the upstream's next n bytes. Before it waits for them, it flushes what has been written to the
+// client.
 func (c *conn) peekReply(n int) ([]byte, error) {
 	if c.fromUpstream.Buffered() < n {
 		if err := c.flushClient(); err != nil {
@@ -110,7 +111,8 @@ func (c *conn) passReply(size int) error {
 
 var errFatal = errors.New("it sent a FATAL error")
 
-// passFatal passes on the upstream's last message, and returns why it is the last.
+// passFatal passes a FATAL error of the upstream's on to the client. It always returns an error, which ends the
+// relay.
 func (c *conn) passFatal(size int) error {
 	c.clientMu.Lock()
 	defer c.clientMu.Unlock()
@@ -137,10 +139,11 @@ func (c *conn) flushClient() error {
 	return c.toClient.Flush()
 }
 
-// fatal sends the client a last error, unless it has had one.
+// fatal sends the client a FATAL error, unless the client has had one already or has had half a message.
 func (c *conn) fatal(code, message string) {
-	defer time.AfterFunc(lingerTime, c.abort).Stop() // the lock's holder may be waiting for either side
-	_ = c.socket.SetWriteDeadline(time.Time{})       // that of the login may have passed
+	// Whoever holds clientMu may be blocked on either socket. The timer then frees the lock by closing both.
+	defer time.AfterFunc(lingerTime, c.abort).Stop()
+	_ = c.socket.SetWriteDeadline(time.Time{}) // The login's deadline may have passed.
 	c.clientMu.Lock()
 	defer c.clientMu.Unlock()
 	if !c.mute {

@@ -10,16 +10,19 @@ import (
 	"github.com/catproxy/catproxy/internal/stats"
 )
 
-// timing is how long the parts of one catalog read took.
-type timing struct {
+// readTimes says how long the parts of one catalog read took.
+type readTimes struct {
+	// decision is the time that catproxy took to decide the read, with any statements of its own.
 	decision time.Duration
-	// forward is set if the client's statement went upstream, and followUp if its replies were recorded.
-	forward, followUp time.Duration
-	circumstances     outcome.Circumstances
+	// forward is the time that the upstream took for the client's own statement, if that was sent.
+	forward time.Duration
+	// followUp is the time that the catalog took to process the upstream's replies, if they were recorded.
+	followUp      time.Duration
+	circumstances outcome.Circumstances
 }
 
 // count adds a read that the catalog has decided to the figures. plan may be nil.
-func (r *sessionRelay) count(plan *planner.Plan, report outcome.Report, t timing) {
+func (r *sessionRelay) count(plan *planner.Plan, report outcome.Report, t readTimes) {
 	read := stats.Read{
 		Outcome:       report.Outcome,
 		Verdict:       report.Verdict,
@@ -35,8 +38,9 @@ func (r *sessionRelay) count(plan *planner.Plan, report outcome.Report, t timing
 	if plan != nil {
 		read.Statement = plan.Label
 	}
-	// Otherwise it was the light source that the client waited for.
-	if report.Outcome != outcome.Light || report.Verdict != outcome.NotCompared || r.server.stats.Shadow() {
+	// A statement that was forwarded over the light source does not show what a direct read costs.
+	ranOverLight := report.Outcome == outcome.Light && report.Verdict == outcome.NotCompared
+	if !ranOverLight || r.server.stats.Shadow() {
 		read.Direct = t.forward
 	}
 	r.figures.Read(read)
@@ -55,12 +59,18 @@ func (s *Server) gauges() stats.Gauges {
 		return g
 	}
 	cache := s.catalog.CacheStats()
-	g.CacheBytes, g.CacheEntries, g.Invalidations, g.Parses = cache.Bytes, cache.Entries, cache.Invalidations, s.catalog.Parses()
+	g.CacheBytes = cache.Bytes
+	g.CacheEntries = cache.Entries
+	g.Invalidations = cache.Invalidations
+	g.Parses = s.catalog.Parses()
 	if !cache.Confirmed.IsZero() {
-		g.HasGeneration, g.Generation, g.GenerationAge = true, cache.SchemaVersion, time.Since(cache.Confirmed)
+		g.HasGeneration = true
+		g.Generation = cache.SchemaVersion
+		g.GenerationAge = time.Since(cache.Confirmed)
 	}
 	if s.watcher != nil {
-		if g.Watcher = "down"; s.watcher.Uptime() != nil {
+		g.Watcher = "down"
+		if s.watcher.Uptime() != nil {
 			g.Watcher = "up"
 		}
 	}

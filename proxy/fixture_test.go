@@ -63,9 +63,11 @@ func serveMock(socket net.Conn, config *tls.Config) {
 		_, err = wire.ReadStartup(socket)
 	}
 	in := wire.NewReader(socket)
-	for reply := wire.Encode(&pgproto3.AuthenticationOk{}); err == nil; reply = wire.Encode(&pgproto3.EmptyQueryResponse{}) {
+	reply := wire.Encode(&pgproto3.AuthenticationOk{})
+	for err == nil {
 		_, _ = socket.Write(append(reply, wire.Ready(wire.Idle)...))
 		_, err = in.Next()
+		reply = wire.Encode(&pgproto3.EmptyQueryResponse{})
 	}
 }
 

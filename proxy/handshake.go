@@ -40,7 +40,8 @@ func (c *conn) handshake(ctx context.Context) (wire.Startup, error) {
 		if err != nil {
 			return nil, err
 		}
-		switch code := startup.Code(); {
+		code := startup.Code()
+		switch {
 		case code == wire.SSLRequest && !c.encrypted():
 			if _, err = c.socket.Write([]byte{'S'}); err == nil {
 				err = c.startTLS(ctx, c.socket, false)
@@ -51,7 +52,8 @@ func (c *conn) handshake(ctx context.Context) (wire.Startup, error) {
 		case code == wire.CancelRequest, code>>16 == 3: // the upstream negotiates the minor version
 			return startup, nil
 		default:
-			err = refuse("bad_startup", "0A000", "unsupported frontend protocol %d.%d: only version 3 is spoken here", code>>16, code&0xffff)
+			err = refuse("bad_startup", "0A000", "unsupported frontend protocol %d.%d: only version 3 is spoken here",
+				code>>16, code&0xffff)
 		}
 		if err != nil {
 			return nil, err
@@ -66,7 +68,8 @@ func (c *conn) startTLS(ctx context.Context, socket net.Conn, direct bool) error
 		return err
 	}
 	c.clientMu.Lock()
-	c.client, c.toClient = secure, wire.NewWriter(secure)
+	c.client = secure
+	c.toClient = wire.NewWriter(secure)
 	c.clientMu.Unlock()
 	state := secure.ConnectionState()
 	// "localhost" names this proxy, never a tenant.
@@ -86,7 +89,7 @@ func isTLS(socket net.Conn) bool {
 	return ok
 }
 
-// A replayConn gives back what was read to recognize the protocol.
+// A replayConn is a connection whose reads begin with the byte that was already read to recognize a TLS handshake.
 type replayConn struct {
 	net.Conn
 	source io.Reader

@@ -24,7 +24,8 @@ func (l *link) begin() {
 }
 
 func (l *link) Run(purpose runner.Purpose, limit int, calls ...wire.Call) []wire.Reply {
-	r, began := l.relay, time.Now()
+	r := l.relay
+	began := time.Now()
 	r.machine.Run(calls, limit, &r.out)
 	if err := r.settle(func() {}); err != nil {
 		return slices.Repeat([]wire.Reply{{Err: err}}, len(calls))
@@ -68,8 +69,8 @@ func (l *link) Canceled() bool {
 	return l.canceled
 }
 
-// noteCancel waits until the upstream has had the request, which could otherwise kill
-// the statement that the client sends next.
+// noteCancel marks the question as canceled. It first waits until the upstream has had the cancel request, which
+// could otherwise kill the statement that the client sends next.
 func (l *link) noteCancel(passedOn <-chan struct{}) {
 	<-passedOn
 	l.canceled = true

@@ -20,7 +20,7 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// errTold ends a login that the upstream has refused in its own words.
+// errTold ends a login that the upstream has refused. The upstream's own error has been queued for the client.
 var errTold = errors.New("the upstream refused the login")
 
 // A login is the exchange from the startup packet to the first ReadyForQuery.
@@ -28,8 +28,8 @@ type login struct {
 	*conn
 	id     catalog.Identity
 	traits *dialect.Traits
-	report func(loginguard.Verdict) // set while the guard awaits one
-	// notDuckgres is set once the upstream has shown that it is not.
+	report func(loginguard.Verdict) // set while the login guard awaits the verdict on a password
+	// notDuckgres is set once the upstream's server_version has ruled duckgres out.
 	notDuckgres bool
 }
 
@@ -55,7 +55,8 @@ func (c *conn) login(ctx context.Context, startup wire.Startup) error {
 	_ = c.socket.SetDeadline(time.Time{})
 	_ = c.upstream.SetDeadline(time.Time{})
 
-	switch service := c.server.catalog; {
+	service := c.server.catalog
+	switch {
 	case c.server.config.Mode == ModeOff:
 		c.relay = &plainRelay{conn: c}
 	case replicates(params["replication"]):
@@ -73,7 +74,8 @@ func identify(tenant string, params map[string]string) catalog.Identity {
 		id.Database = id.User
 	}
 	for _, name := range slices.Sorted(maps.Keys(params)) {
-		// Every other parameter separates answers. No answer depends on the application's name.
+		// Connections share answers only if their other parameters are equal. The application's name is left out,
+		// since no answer depends on it.
 		if name != "user" && name != "database" && name != "application_name" {
 			id.Options += name + "\x00" + params[name] + "\x00"
 		}
@@ -93,9 +95,12 @@ func (c *conn) dial(ctx context.Context) error {
 	c.closeWithConn(upstream)
 	deadline, _ := ctx.Deadline()
 	_ = upstream.SetDeadline(deadline)
-	c.upstream, c.fromUpstream, c.toUpstream = upstream, wire.NewReader(upstream), wire.NewWriter(upstream)
+	c.upstream = upstream
+	c.fromUpstream = wire.NewReader(upstream)
+	c.toUpstream = wire.NewWriter(upstream)
 
-	if isTLS(upstream) && !c.encrypted() && !c.server.config.AllowPlaintext && !sameHost(c.socket.RemoteAddr(), c.socket.LocalAddr()) {
+	weakensLink := isTLS(upstream) && !c.encrypted()
+	if weakensLink && !c.server.config.AllowPlaintext && !sameHost(c.socket.RemoteAddr(), c.socket.LocalAddr()) {
 		return refuse("plaintext", "28000", "the upstream link is encrypted, so clients on other hosts must be too: "+
 			"connect with sslmode=require, or start catproxy with --allow-plaintext")
 	}
@@ -124,7 +129,8 @@ func (l *login) exchange(ctx context.Context) (status byte, err error) {
 			}
 			continue
 		case wire.ParameterStatus:
-			if name, rest := wire.CString(body); string(name) == "server_version" {
+			name, rest := wire.CString(body)
+			if string(name) == "server_version" {
 				l.traits = dialect.Detect(string(rest))
 				l.notDuckgres = l.server.postgres.learn(l.id, string(rest))
 			}
@@ -189,7 +195,7 @@ func (l *login) authenticate(ctx context.Context, request []byte) error {
 
 	answer, err := l.ask(request)
 	if err == nil && method == pgproto3.AuthTypeCleartextPassword {
-		answer = slices.Clone(answer) // the client is read from while the guard decides
+		answer = slices.Clone(answer) // Reads from the client reuse the buffer while the guard decides.
 		err = l.consultGuard(ctx, wire.Body(answer))
 	}
 	if err == nil {
@@ -201,13 +207,16 @@ func (l *login) authenticate(ctx context.Context, request []byte) error {
 // failLogin tells the client, the log and the metrics why there is no connection.
 func (c *conn) failLogin(ctx context.Context, err error) {
 	refused, ok := errors.AsType[*refusal](err)
-	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) && (!ok || refused.reason == "upstream_unreachable") {
-		refused, ok = refuse("login_timeout", "57014", "login took longer than %v (--login-timeout)", c.server.config.LoginTimeout), true
+	deadline, _ := ctx.Deadline()
+	timedOut := !time.Now().Before(deadline)
+	if timedOut && (!ok || refused.reason == "upstream_unreachable") {
+		timeout := c.server.config.LoginTimeout
+		refused = refuse("login_timeout", "57014", "login took longer than %v (--login-timeout)", timeout)
 	} else if !ok && c.draining.Load() {
-		refused, ok = errShutdown, true
+		refused = errShutdown
 	}
 	switch {
-	case ok:
+	case refused != nil:
 		c.server.stats.Refused(refused.reason)
 		c.log.Warn("client refused", "reason", refused.reason, "error", refused.message)
 		c.fatal(refused.code, refused.Error())
@@ -219,8 +228,8 @@ func (c *conn) failLogin(ctx context.Context, err error) {
 	}
 }
 
-// checkStartup refuses a startup packet in which duckgres could find no user, which it
-// would count as a failed login. A malformed one may name a user only in catproxy's reading.
+// checkStartup refuses a startup packet in which duckgres would find no user, since duckgres counts that as a
+// failed login. It also refuses a malformed packet, in which catproxy might find a user where duckgres does not.
 func checkStartup(payload []byte, user string) error {
 	if user == "" {
 		return refuse("bad_startup", "28000", "the startup packet names no user")

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// metadataDatabase is the one that duckgres's metadata endpoint serves. That reports
-	// PostgreSQL's version, but is duckgres to failed logins and cancel requests.
+	// metadataDatabase is the database that duckgres's metadata endpoint serves. The endpoint reports PostgreSQL's
+	// version, but it treats failed logins and cancel requests as duckgres does.
 	metadataDatabase = "metadata"
 
 	maxKnownDatabases = 1024
@@ -56,13 +56,19 @@ func (l *login) consultGuard(ctx context.Context, password []byte) error {
 		return nil
 	}
 	host, _, _ := net.SplitHostPort(l.socket.RemoteAddr().String())
-	attempt := loginguard.Attempt{Host: host, Tenant: l.id.Tenant, Database: l.id.Database, User: l.id.User, Password: password}
+	attempt := loginguard.Attempt{
+		Host:     host,
+		Tenant:   l.id.Tenant,
+		Database: l.id.Database,
+		User:     l.id.User,
+		Password: password,
+	}
 	err := l.attend(ctx, func(ctx context.Context) (err error) {
 		l.report, err = l.server.guard.Admit(ctx, attempt)
 		return err
 	})
 	if err != nil {
-		l.verdict(loginguard.Unrelated) // if it was admitted as the client left, nothing is sent
+		l.verdict(loginguard.Unrelated) // The guard may have admitted the password, but it will not be sent.
 	}
 	switch {
 	case errors.Is(err, loginguard.ErrRejected):

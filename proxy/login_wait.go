@@ -10,10 +10,10 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// attend runs a step of the login that waits for something other than the client, as
-// for a worker, which can take minutes. The step's context ends if the client leaves
-// or the server shuts down, and attend then returns why. It reads from the client, so
-// what fromClient has returned before is no longer valid.
+// attend runs a step of the login that does not wait for the client, and watches the client meanwhile. Such a step
+// can take minutes, as when duckgres starts a worker. The step's context ends if the client leaves or the server
+// shuts down, and attend then returns why. It reads from the client, so what fromClient has returned before is no
+// longer valid.
 func (l *login) attend(ctx context.Context, step func(context.Context) error) error {
 	deadline, _ := ctx.Deadline()
 	stepCtx, stop := context.WithCancelCause(ctx)
@@ -29,11 +29,13 @@ func (l *login) attend(ctx context.Context, step func(context.Context) error) er
 		stop(nil)
 		l.wake()
 		watching.Wait()
-		_ = l.socket.SetReadDeadline(deadline) // a drain's wake is not lost: each read looks at draining first
+		// This may undo the wake of a drain. The drain is still noticed, since each read looks at draining first.
+		_ = l.socket.SetReadDeadline(deadline)
 	}()
 
 	err := step(stepCtx)
-	if cause := context.Cause(stepCtx); cause != nil {
+	cause := context.Cause(stepCtx)
+	if cause != nil {
 		return cause
 	}
 	return err
@@ -49,8 +51,9 @@ func (l *login) watchClient(ctx context.Context, verdictDue bool) error {
 		}
 		_, err = l.fromClient.Peek(l.fromClient.Buffered() + 1)
 	}
-	// Without the verdict on a password the guard has to count a failure, and a client
-	// that has sent messages ahead may only have closed its half of the connection.
+	// The login gets some more time in two cases. If the verdict on a password is due, giving up would make the
+	// guard count a failure. And a client that has sent messages ahead may only have closed its half of the
+	// connection.
 	if !l.draining.Load() && (verdictDue || errors.Is(err, io.EOF) && l.sentAhead()) {
 		select {
 		case <-ctx.Done():
@@ -86,7 +89,8 @@ func (l *login) awaitUpstream(ctx context.Context) error {
 			_, err = l.fromUpstream.Peek(size)
 		}
 		if err != nil {
-			return refuse("upstream_unreachable", "08006", "lost the connection to the upstream during login: %s", howLost(err))
+			return refuse("upstream_unreachable", "08006",
+				"lost the connection to the upstream during login: %s", howLost(err))
 		}
 		return nil
 	})

@@ -53,10 +53,13 @@ func newLockstep(t *testing.T, traits *dialect.Traits) *lockstep {
 	server, err := NewServer(testConfig("localhost"))
 	must(t, err)
 	// Another connection has checked the login, so that a first BEGIN does not wait for that.
-	server.catalog.NewConn(catalog.Identity{}, traits, refusingLink{}, slog.New(slog.DiscardHandler)).Decide(session.Question{Topic: session.Preparation})
+	first := server.catalog.NewConn(catalog.Identity{}, traits, refusingLink{}, slog.New(slog.DiscardHandler))
+	first.Decide(session.Question{Topic: session.Preparation})
 	l.conn = newConn(server, &l.clientSide)
 	t.Cleanup(l.abort)
-	l.fromClient, l.fromUpstream, l.toUpstream = wire.NewReader(clientSource{l.conn}), wire.NewReader(&l.upstreamSide), wire.NewWriter(&l.upstreamSide)
+	l.fromClient = wire.NewReader(clientSource{l.conn})
+	l.fromUpstream = wire.NewReader(&l.upstreamSide)
+	l.toUpstream = wire.NewWriter(&l.upstreamSide)
 	l.relay = newSessionRelay(l.conn, catalog.Identity{}, traits, wire.Idle)
 	return l
 }
@@ -91,7 +94,8 @@ func TestOrdinaryStatementsAreNeitherParsedNorAllocatedFor(t *testing.T) {
 	var (
 		syncMessage = wire.Encode(&pgproto3.Sync{})
 		ready       = wire.Ready(wire.Idle)
-		result      = wire.Encode(&pgproto3.RowDescription{}, &pgproto3.DataRow{}, &pgproto3.DataRow{}, &pgproto3.CommandComplete{CommandTag: []byte("SELECT 2")})
+		complete    = &pgproto3.CommandComplete{CommandTag: []byte("SELECT 2")}
+		result      = wire.Encode(&pgproto3.RowDescription{}, &pgproto3.DataRow{}, &pgproto3.DataRow{}, complete)
 		parsed      = wire.Encode(&pgproto3.ParseComplete{})
 		ran         = slices.Concat(wire.Encode(&pgproto3.BindComplete{}), result)
 	)
@@ -100,24 +104,37 @@ func TestOrdinaryStatementsAreNeitherParsedNorAllocatedFor(t *testing.T) {
 			&pgproto3.Describe{ObjectType: wire.Portal}, &pgproto3.Execute{})
 	}
 	for name, c := range map[string]struct{ requests, replies []byte }{
-		"simple":    {wire.Encode(&pgproto3.Query{String: sql}), slices.Concat(result, ready)},
-		"extended":  {slices.Concat(wire.Encode(&pgproto3.Parse{Query: sql}), run(""), syncMessage), slices.Concat(parsed, ran, ready)},
-		"prepared":  {slices.Concat(run("s"), syncMessage), slices.Concat(ran, ready)},
-		"pipelined": {slices.Concat(bytes.Repeat(run("s"), 40), syncMessage), slices.Concat(bytes.Repeat(ran, 40), ready)},
+		"simple": {wire.Encode(&pgproto3.Query{String: sql}), slices.Concat(result, ready)},
+		"extended": {
+			slices.Concat(wire.Encode(&pgproto3.Parse{Query: sql}), run(""), syncMessage),
+			slices.Concat(parsed, ran, ready),
+		},
+		"prepared": {slices.Concat(run("s"), syncMessage), slices.Concat(ran, ready)},
+		"pipelined": {
+			slices.Concat(bytes.Repeat(run("s"), 40), syncMessage),
+			slices.Concat(bytes.Repeat(ran, 40), ready),
+		},
 		"transaction": {
-			wire.Encode(&pgproto3.Query{String: "BEGIN"}, &pgproto3.Query{String: "INSERT INTO t VALUES (1)"}, &pgproto3.Query{String: "COMMIT"}),
+			wire.Encode(
+				&pgproto3.Query{String: "BEGIN"},
+				&pgproto3.Query{String: "INSERT INTO t VALUES (1)"},
+				&pgproto3.Query{String: "COMMIT"},
+			),
 			slices.Concat(wire.Ready(wire.InTransaction), wire.Ready(wire.InTransaction), ready),
 		},
 	} {
 		for _, traits := range []*dialect.Traits{dialect.Postgres, dialect.Duckgres} {
 			t.Run(name+"/"+traits.Name, func(t *testing.T) {
 				l := newLockstep(t, traits)
-				l.exchange(t, wire.Encode(&pgproto3.Parse{Name: "s", Query: sql}, &pgproto3.Sync{}), slices.Concat(parsed, ready))
-				if n := fewestAllocations(func() { l.exchange(t, c.requests, c.replies) }); n > 0 {
+				prepare := wire.Encode(&pgproto3.Parse{Name: "s", Query: sql}, &pgproto3.Sync{})
+				l.exchange(t, prepare, slices.Concat(parsed, ready))
+				n := fewestAllocations(func() { l.exchange(t, c.requests, c.replies) })
+				if n > 0 {
 					t.Errorf("%v allocations an exchange", n)
 				}
-				if n := l.server.stats.Snapshot().Parses; n > 0 {
-					t.Errorf("%d statements were parsed", n)
+				parses := l.server.stats.Snapshot().Parses
+				if parses > 0 {
+					t.Errorf("%d statements were parsed", parses)
 				}
 				if !l.relay.idle() {
 					t.Error("replies are still awaited")

@@ -49,7 +49,8 @@ type settingsLink struct{ runner.Link }
 func (settingsLink) Deliver()       {}
 func (settingsLink) Canceled() bool { return false }
 func (settingsLink) Run(runner.Purpose, int, ...wire.Call) []wire.Reply {
-	return []wire.Reply{{Result: &wire.Result{Rows: wire.Encode(&pgproto3.DataRow{Values: bytes.Fields([]byte("f pg_catalog serializable public"))})}}}
+	row := &pgproto3.DataRow{Values: bytes.Fields([]byte("f pg_catalog serializable public"))}
+	return []wire.Reply{{Result: &wire.Result{Rows: wire.Encode(row)}}}
 }
 
 // changeUnderWay reports whether a read would find no generation to be cached under.
@@ -69,7 +70,8 @@ func TestPanicEndsOnlyItsConnection(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			armed := new(atomic.Bool)
-			server, addr := serve(t, testConfig(mockUpstream(t, nil)), func(socket net.Conn) net.Conn { return minedConn{socket, armed, trigger} })
+			mine := func(socket net.Conn) net.Conn { return minedConn{socket, armed, trigger} }
+			server, addr := serve(t, testConfig(mockUpstream(t, nil)), mine)
 			bystander, err := connect(t, addr, "disable")
 			must(t, err)
 
@@ -86,10 +88,12 @@ func TestPanicEndsOnlyItsConnection(t *testing.T) {
 			}
 
 			must(t, bystander.Exec(ctx, "").Close())
-			if server.Shutdown(ctx); ctx.Err() != nil {
+			server.Shutdown(ctx)
+			if ctx.Err() != nil {
 				t.Error("a connection did not end by itself")
 			}
-			if n := server.stats.Snapshot().Panics; n != 1 {
+			n := server.stats.Snapshot().Panics
+			if n != 1 {
 				t.Errorf("%d panics were counted", n)
 			}
 			if changeUnderWay(server) {

@@ -24,7 +24,8 @@ func (p *plainRelay) reply(kind byte, size int) error {
 	if err != nil {
 		return err
 	}
-	if p.announceChange != nil && (kind == wire.CommandComplete || kind == wire.ErrorResponse || kind == wire.ReadyForQuery) {
+	mayEndChange := kind == wire.CommandComplete || kind == wire.ErrorResponse || kind == wire.ReadyForQuery
+	if p.announceChange != nil && mayEndChange {
 		p.announceChange()
 	}
 	if wire.IsFatal(msg) {

@@ -14,7 +14,7 @@ import (
 
 // This file tells whether the upstream can be reached.
 
-// checkReady says why clients cannot be served now.
+// checkReady returns nil if clients can be served now, and otherwise the reason why not.
 func (s *Server) checkReady(ctx context.Context) error {
 	if s.stopping.Err() != nil {
 		return errors.New("shutting down")
@@ -22,8 +22,8 @@ func (s *Server) checkReady(ctx context.Context) error {
 	return s.reach.Check(ctx)
 }
 
-// ping says why the upstream does not answer. It sends no startup packet, so it cannot
-// count as a failed login.
+// ping returns an error if the upstream does not answer. It sends no startup packet, so it cannot count as a failed
+// login.
 func (s *Server) ping(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -33,11 +33,12 @@ func (s *Server) ping(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = socket.Close() }()
-	if s.upstream.Config().TLSConfig != nil { // then it has answered a request for TLS
+	if s.upstream.Config().TLSConfig != nil { // The upstream has answered already, when Dial negotiated TLS.
 		return nil
 	}
 
-	// The kernel accepts connections for a process that hangs. Either reply to this request will do.
+	// A connection alone proves nothing, since the kernel accepts connections for a process that hangs. So ask for
+	// TLS, and take any reply as a sign of life.
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 	if _, err = socket.Write(wire.Encode(&pgproto3.SSLRequest{})); err == nil {
 		_, err = io.ReadFull(socket, make([]byte, 1))
@@ -48,7 +49,7 @@ func (s *Server) ping(ctx context.Context) error {
 	return nil
 }
 
-// noteLogin passes on what the end of a client's login has shown of the upstream.
+// noteLogin records whether the upstream could be reached, if the result of a client's login shows that.
 func (s *Server) noteLogin(err error) {
 	if refused, ok := errors.AsType[*refusal](err); ok && refused.reason == "upstream_unreachable" {
 		s.reach.Note(errors.New(refused.message))

@@ -28,10 +28,11 @@ func (r *sessionRelay) reply(kind byte, size int) error {
 	case kind == wire.DataRow || kind == wire.CopyData:
 		msg = r.fromUpstream.Run(kind)
 	default:
-		msg, _ = r.fromUpstream.Take(size) // it has been peeked at
+		msg, _ = r.fromUpstream.Take(size) // This cannot fail: peekReply has buffered the whole message.
 	}
 	delivery := r.machine.Reply(msg)
-	if r.toClient.Write(delivery.Before); delivery.Pass {
+	r.toClient.Write(delivery.Before)
+	if delivery.Pass {
 		r.toClient.Write(msg)
 	}
 	return r.toClient.Err()
@@ -40,7 +41,8 @@ func (r *sessionRelay) reply(kind byte, size int) error {
 // longReply streams a message that is too long to hold. The caller holds clientMu.
 func (r *sessionRelay) longReply(kind byte, size int) (err error) {
 	delivery := r.machine.DeliveryOf(kind, size)
-	switch r.toClient.Write(delivery.Before); {
+	r.toClient.Write(delivery.Before)
+	switch {
 	case delivery.Pass:
 		err = r.passReply(size)
 	case delivery.Keep:

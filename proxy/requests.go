@@ -14,7 +14,8 @@ func (r *sessionRelay) request(kind byte, size int) error {
 		return err
 	}
 	next := r.machine.Request(msg, size, &r.out)
-	for r.write(); next == session.Wait || next == session.AskFirst; r.write() {
+	r.write()
+	for next == session.Wait || next == session.AskFirst {
 		if next == session.Wait {
 			err = r.awaitProgress()
 		} else {
@@ -24,6 +25,7 @@ func (r *sessionRelay) request(kind byte, size int) error {
 			return err
 		}
 		next = r.machine.Request(msg, size, &r.out)
+		r.write()
 	}
 
 	switch {
@@ -44,7 +46,8 @@ func (r *sessionRelay) request(kind byte, size int) error {
 // scanAndStream forwards a Query or Parse that is too long to hold. Its last byte waits
 // until the machine knows its effect, so that the upstream cannot act on it before.
 func (r *sessionRelay) scanAndStream(start []byte, size int) error {
-	kind, sql := start[0], wire.Body(start)
+	kind := start[0]
+	sql := wire.Body(start)
 	var name []byte
 	if kind == wire.Parse {
 		name, sql = wire.CString(sql)

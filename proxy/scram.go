@@ -38,8 +38,9 @@ func (l *login) sasl(ctx context.Context, request []byte) error {
 	return err
 }
 
-// askWithoutBinding is ask for a request that a client which insists on channel
-// binding walks away from, with an error of its own making. The log says why.
+// askWithoutBinding sends the client a request for credentials that offers no channel binding, and returns its
+// answer. A client that insists on channel binding then disconnects, and reports an error of its own. The log says
+// why.
 func (l *login) askWithoutBinding(request []byte) ([]byte, error) {
 	answer, err := l.ask(request)
 	if errors.Is(err, io.EOF) && l.encrypted() {
@@ -64,7 +65,7 @@ func (l *login) scramForClient(ctx context.Context, upstream *tls.Conn) error {
 	}
 	password, _ := wire.CString(wire.Body(answer))
 	client, err := scram.SHA256.NewClient("", string(password), "")
-	if err != nil { // PostgreSQL takes a password that SASLprep rejects as it is
+	if err != nil { // If SASLprep rejects a password, PostgreSQL uses it unchanged.
 		client, _ = scram.SHA256.NewClientUnprepped("", string(password), "")
 	}
 	clear(answer)
@@ -75,7 +76,8 @@ func (l *login) scramForClient(ctx context.Context, upstream *tls.Conn) error {
 		return scramFailed(err)
 	}
 	var challenge pgproto3.AuthenticationSASLContinue
-	if err := l.scramStep(ctx, &pgproto3.SASLInitialResponse{AuthMechanism: scramPlus, Data: []byte(first)}, &challenge); err != nil {
+	initial := &pgproto3.SASLInitialResponse{AuthMechanism: scramPlus, Data: []byte(first)}
+	if err := l.scramStep(ctx, initial, &challenge); err != nil {
 		return err
 	}
 	proof, err := conversation.Step(string(challenge.Data))

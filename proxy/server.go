@@ -35,7 +35,7 @@ type Server struct {
 	catalog  *catalog.Service  // nil in ModeOff
 	watcher  *ducklake.Watcher // nil without a CatalogDSN
 
-	clients atomic.Int64 // past their startup packet
+	clients atomic.Int64 // how many clients are connected and have sent their startup packet
 	serial  atomic.Uint64
 
 	// stopping ends when Shutdown is called, and stopped when the last client has gone.
@@ -47,7 +47,7 @@ type Server struct {
 	listeners  []string // the addresses that Serve is accepting from
 	conns      map[*conn]struct{}
 	byKey      map[string]cancelTarget // by cancel key
-	finished   sync.WaitGroup          // of the connections
+	finished   sync.WaitGroup          // waits for the connections
 	background sync.WaitGroup
 }
 
@@ -65,8 +65,12 @@ func NewServer(config Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{
-		config: config, upstream: target, guard: loginguard.New(time.Now), postgres: newPostgresDatabases(),
-		conns: map[*conn]struct{}{}, byKey: map[string]cancelTarget{},
+		config:   config,
+		upstream: target,
+		guard:    loginguard.New(time.Now),
+		postgres: newPostgresDatabases(),
+		conns:    map[*conn]struct{}{},
+		byKey:    map[string]cancelTarget{},
 	}
 	if config.CatalogDSN != "" && config.Mode != ModeOff {
 		s.watcher, err = ducklake.NewWatcher(config.CatalogDSN, config.CatalogSchema, s.guard, config.Log)
@@ -76,12 +80,23 @@ func NewServer(config Config) (*Server, error) {
 	}
 	if config.Mode != ModeOff {
 		s.catalog = catalog.NewService(catalog.Options{
-			Cache: snapshotcache.Options{MaxBytes: config.CacheSize, MaxStaleness: config.MaxStaleness, MaxAge: config.MaxAge},
-			Probe: config.Probe, Light: !config.NoLightSource, SmallLake: config.SmallLake, TimeScans: !config.NoScanTiming,
-			MetadataSchema: config.CatalogSchema, Watcher: s.watcher, Shadow: config.Mode == ModeShadow, Verify: config.Verify,
+			Cache: snapshotcache.Options{
+				MaxBytes:     config.CacheSize,
+				MaxStaleness: config.MaxStaleness,
+				MaxAge:       config.MaxAge,
+			},
+			Probe:          config.Probe,
+			Light:          !config.NoLightSource,
+			SmallLake:      config.SmallLake,
+			TimeScans:      !config.NoScanTiming,
+			MetadataSchema: config.CatalogSchema,
+			Watcher:        s.watcher,
+			Shadow:         config.Mode == ModeShadow,
+			Verify:         config.Verify,
 		})
 	}
-	s.stats, s.reach = stats.New(string(config.Mode), s.gauges), admin.NewReach(s.ping)
+	s.stats = stats.New(string(config.Mode), s.gauges)
+	s.reach = admin.NewReach(s.ping)
 	s.stopping, s.beginStop = context.WithCancel(context.Background())
 	s.stopped, s.finishStop = context.WithCancel(context.Background())
 	return s, nil
@@ -109,9 +124,10 @@ func (s *Server) Serve(l net.Listener) {
 		case err == nil:
 			pause = firstPause
 			s.start(socket.Tune(client))
-		case errors.Is(err, net.ErrClosed), s.stopping.Err() != nil: // A listener may have its own error for being closed.
+		case errors.Is(err, net.ErrClosed), s.stopping.Err() != nil:
+			// During a shutdown any error counts, since a listener may have its own error for being closed.
 			return
-		default: // Most likely it is out of descriptors.
+		default: // Most likely the process is out of file descriptors.
 			s.config.Log.Error("cannot accept a client", "error", err)
 			select {
 			case <-time.After(pause):
@@ -147,7 +163,7 @@ func (s *Server) start(client net.Conn) {
 	}
 	if refused != nil {
 		s.stats.Refused(refused.reason)
-		_, _ = client.Write(wire.Fatal(refused.code, refused.Error())) // fits any socket buffer
+		_, _ = client.Write(wire.Fatal(refused.code, refused.Error())) // It is too short to block.
 		_ = client.Close()
 		return
 	}

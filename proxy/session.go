@@ -11,8 +11,8 @@ import (
 	"github.com/catproxy/catproxy/internal/stats"
 )
 
-// A sessionRelay is the relay that answers catalog reads. It does the I/O that its
-// machine asks for. The other fields are the request goroutine's.
+// A sessionRelay is the relay that answers catalog reads. It does the I/O that its machine asks for. Both
+// goroutines use the machine. Only the request goroutine uses link, out and scanner.
 type sessionRelay struct {
 	*conn
 	machine *session.Machine
@@ -21,7 +21,7 @@ type sessionRelay struct {
 	link    link
 	figures *stats.Login
 	out     session.Output
-	scanner session.Scanner // of the messages that are too long for the machine
+	scanner session.Scanner // reads the SQL of messages that are too long to hold
 	// saidPrivate is set once the log has been told that the connection is off the cache.
 	saidPrivate atomic.Bool
 }
@@ -32,9 +32,15 @@ func newSessionRelay(c *conn, id catalog.Identity, traits *dialect.Traits, statu
 	r.link.relay = r
 	r.catalog = server.catalog.NewConn(id, traits, &r.link, c.log)
 	r.machine = session.New(session.Config{
-		Traits: traits, Status: status, Options: id.Options, Catalog: r.catalog, Now: time.Now, Passed: r.countUnasked,
+		Traits:        traits,
+		Status:        status,
+		Options:       id.Options,
+		Catalog:       r.catalog,
+		Now:           time.Now,
+		Passed:        r.countUnasked,
 		StatsQuery:    func() string { return statsQuery(r.figures) },
-		MaxStatements: server.config.MaxPreparedStatements, PassOverLimit: server.config.Mode == ModeShadow,
+		MaxStatements: server.config.MaxPreparedStatements,
+		PassOverLimit: server.config.Mode == ModeShadow,
 	})
 	return r
 }
@@ -53,7 +59,8 @@ func (r *sessionRelay) leave() {
 	r.catalog.Leave(status)
 }
 
-// timeScan keeps the upstream's side of the connection for a timing. Neither the client nor a shutdown waits for it.
+// timeScan closes the client's socket, and then uses the connection to the upstream to time a scan. Neither the
+// client nor a shutdown waits for that.
 func (r *sessionRelay) timeScan(status session.Status) {
 	r.isTiming.Store(true)
 	defer r.isTiming.Store(false)
@@ -107,7 +114,8 @@ func (r *sessionRelay) awaitProgress() error {
 func (r *sessionRelay) settle(onOverflow func()) error {
 	for {
 		settled, overflowed := r.machine.Settled(&r.out)
-		switch r.write(); {
+		r.write()
+		switch {
 		case settled:
 			return nil
 		case overflowed:

@@ -8,13 +8,15 @@ import (
 	"github.com/catproxy/catproxy/internal/wire"
 )
 
-// clientSource reads from the client. A drain ends it between messages.
+// clientSource reads from the client. During a shutdown it fails with errShutdown, as soon as the connection is
+// idle and between messages, or at once if the client is still logging in.
 type clientSource struct{ *conn }
 
 func (c clientSource) Read(p []byte) (int, error) {
 	if len(c.readAhead) > 0 {
 		n := copy(p, c.readAhead)
-		if c.readAhead = c.readAhead[n:]; len(c.readAhead) == 0 {
+		c.readAhead = c.readAhead[n:]
+		if len(c.readAhead) == 0 {
 			c.readAhead = nil
 		}
 		return n, nil
@@ -27,7 +29,7 @@ func (c clientSource) Read(p []byte) (int, error) {
 		if n > 0 || c.relay == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return n, err
 		}
-		_ = c.socket.SetReadDeadline(time.Time{}) // wake has set it
+		_ = c.socket.SetReadDeadline(time.Time{}) // Clear the deadline by which wake has interrupted the read.
 	}
 }
 
@@ -46,7 +48,8 @@ func (c *conn) checkClient() {
 	var chunk [4 << 10]byte
 	for len(c.readAhead) < wire.MaxWhole {
 		n, err := c.client.Read(chunk[:])
-		if c.readAhead = append(c.readAhead, chunk[:n]...); err == nil {
+		c.readAhead = append(c.readAhead, chunk[:n]...)
+		if err == nil {
 			continue
 		}
 		if !errors.Is(err, os.ErrDeadlineExceeded) {

@@ -8,8 +8,8 @@ import (
 	"github.com/catproxy/catproxy/internal/stats"
 )
 
-// upstreamServerName returns the TLS server name by which the upstream picks the connection's tenant. If none of the
-// client's is passed on, that is the host in the upstream's DSN.
+// upstreamServerName returns the TLS server name by which the upstream picks the connection's tenant. It is the
+// name that the client sent, if that is passed on, and otherwise the host in the upstream's DSN.
 func (c *conn) upstreamServerName() string {
 	return cmp.Or(c.serverName, c.server.upstream.ServerName())
 }
