@@ -17,8 +17,8 @@ import (
 // directPatience is how long the direct reads may take together.
 const directPatience = 5 * time.Minute
 
-// timeReads runs the reads that the check has rehearsed as a client would without catproxy, and
-// says what to expect. Each line is written as soon as it is known.
+// timeReads runs an existence check and a listing directly, as a client would without catproxy. It compares their
+// times with those of catproxy's own ways, and says what to expect. Each line is written as soon as it is known.
 func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Checked, stdout io.Writer) error {
 	say := func(name, text string) {
 		var r report
@@ -29,7 +29,8 @@ func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Checked, st
 		say("expect", "catproxy can spare this login no scan, so there is nothing to time.")
 		return nil
 	}
-	say("timing", "Now reading directly. Each read scans the lake's statistics, which can take a minute on a large one.")
+	say("timing", "Now reading directly. Each read scans the lake's statistics, "+
+		"which can take a minute on a large one.")
 	var slowest time.Duration
 	for _, read := range []struct {
 		name, sql string
@@ -39,7 +40,8 @@ func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Checked, st
 		if err := conn.Exec(ctx, runner.ForTiming.Comment()+read.sql).Close(); err != nil {
 			return fmt.Errorf("the direct %s read has failed: %w", read.name, err)
 		}
-		direct, way := time.Since(began), "catproxy forwards it"
+		direct := time.Since(began)
+		way := "catproxy forwards it"
 		if read.own.Took > 0 {
 			way = rounded(read.own.Took) + " catproxy's way"
 		}
@@ -52,18 +54,24 @@ func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Checked, st
 
 func rounded(d time.Duration) string { return d.Round(time.Millisecond).String() }
 
-// expectation goes by the slower of the direct reads, as only the first scan after a write is slow.
+// expectation says how much the login would gain from catproxy. scan is the time of the slower direct read, because
+// only the first scan after a write is slow.
 func expectation(can catalog.Checked, scan time.Duration) string {
 	const worthwhile = 2
-	switch existence, listing := can.Existence.Took, cmp.Or(can.Listing.Took, scan); {
+	existence := can.Existence.Took
+	listing := cmp.Or(can.Listing.Took, scan)
+	switch {
 	case can.Listing.WhyScanned == reason.SmallLake:
-		return "Little gain: this lake is so small that catproxy forwards most first reads, and only caches repeated ones."
+		return "Little gain: this lake is so small that catproxy forwards most first reads, " +
+			"and only caches repeated ones."
 	case existence == 0:
 		return "Only repeated reads gain, since catproxy cannot spare this login's first ones their scan."
 	case scan < worthwhile*existence:
-		return "Little gain on first reads, unless scans are slower after a write than now, but repeated reads come from the cache."
+		return "Little gain on first reads, unless scans are slower after a write than now, " +
+			"but repeated reads come from the cache."
 	default:
-		return fmt.Sprintf("A gain: in place of a scan of %s, a first existence check takes about %s, a first listing %s, and a repeated read next to nothing.",
+		return fmt.Sprintf("A gain: in place of a scan of %s, a first existence check takes about %s, "+
+			"a first listing %s, and a repeated read next to nothing.",
 			rounded(scan), rounded(existence), rounded(listing))
 	}
 }

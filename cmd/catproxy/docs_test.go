@@ -32,7 +32,8 @@ func TestDocsGiveEachStatementsHandling(t *testing.T) {
 	for _, row := range findAll(t, "(?m)^\\| `(.+)` \\| (.+) \\| (.+) \\|$", "docs/statements.md") {
 		duck := explainStatement(row[1], dialect.Duckgres)
 		cost := costOf(duck.Outside)
-		if inside := costOf(duck.Inside); inside != cost {
+		inside := costOf(duck.Inside)
+		if inside != cost {
 			cost += " / " + inside
 		}
 		got := []string{duck.handling, cost}
@@ -54,7 +55,8 @@ func costOf(miss forecast.Miss) string {
 
 func TestDocsShowWhatExplainPrints(t *testing.T) {
 	for _, example := range findAll(t, "(?s)\\$ catproxy explain \"(.+?)\"\n(.+?)```", "docs/statements.md") {
-		if got := wantRun(t, []string{"explain", example[1]}, "", 0); got != example[2] {
+		got := wantRun(t, []string{"explain", example[1]}, "", 0)
+		if got != example[2] {
 			t.Errorf("explain prints\n%s\nbut the docs show\n%s", got, example[2])
 		}
 	}
@@ -67,7 +69,8 @@ func TestDocsExplainEveryReason(t *testing.T) {
 	}
 	for _, constant := range findAll(t, `Reason = "(\w+)"`, "internal/reason/reason.go") {
 		name := constant[1]
-		if want := reason.Reason(name).Explain(); want == "" || documented[name] != want {
+		want := reason.Reason(name).Explain()
+		if want == "" || documented[name] != want {
 			t.Errorf("%s: the docs say %q, the code %q", name, documented[name], want)
 		}
 		delete(documented, name)

@@ -19,7 +19,8 @@ type explainOptions struct {
 	oneMessage, showSQL bool
 }
 
-const aboutPsqlCommands = `psql's own commands are skipped: "psql -E" prints the SQL behind \d and its kin, and --file takes what \i would read`
+const aboutPsqlCommands = `psql's own commands are skipped: "psql -E" prints the SQL behind \d and its kin, ` +
+	`and --file takes what \i would read`
 
 // explain prints what would become of each statement, without connecting.
 func explain(args []string, stdin io.Reader, stdout io.Writer) error {
@@ -36,7 +37,8 @@ func explain(args []string, stdin io.Reader, stdout io.Writer) error {
 	for _, in := range inputs {
 		s := readScript(in, opts.oneMessage)
 		statements = append(statements, s.statements...)
-		hidesSQL, several = hidesSQL || s.hidesSQL, several || len(s.statements) > 1
+		hidesSQL = hidesSQL || s.hidesSQL
+		several = several || len(s.statements) > 1
 	}
 	switch {
 	case len(statements) == 0 && hidesSQL:
@@ -99,7 +101,8 @@ func protectComments(args []string) []string {
 func (opts explainOptions) report(st statement, amongOthers bool) string {
 	var r report
 	r.add("statement", st.written())
-	if line, _ := st.input.position(st.firstCode); st.input.name != "" {
+	line, _ := st.input.position(st.firstCode)
+	if st.input.name != "" {
 		r.add("source", fmt.Sprintf("%s:%d", st.input.name, line))
 	} else if amongOthers {
 		r.add("source", fmt.Sprint("line ", line))
@@ -108,7 +111,8 @@ func (opts explainOptions) report(st statement, amongOthers bool) string {
 
 	e := explainStatement(st.sql, opts.traits)
 	cause := st.strayCharacters()
-	// Elsewhere DuckDB's own syntax is the likely cause of a complaint, and does no harm.
+	// In a statement that is not meant for the catalog, the parser most likely complains of DuckDB's own syntax,
+	// which does no harm.
 	if e.meantForCatalog || !opts.traits.Lake || cause != "" || st.leftOpen {
 		r.add("syntax", st.syntaxError())
 	}

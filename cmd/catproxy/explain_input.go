@@ -14,7 +14,7 @@ import (
 type input struct {
 	name  string // of its file, if it has one
 	text  string
-	bytes []byte // has the same, for the lexer
+	bytes []byte // the text again, for the lexer
 	// lineStarts has the offset of each line.
 	lineStarts []int
 }
@@ -42,9 +42,10 @@ func (in *input) position(offset int) (line, column int) {
 // SQL, or else the standard input.
 func readInputs(files, args []string, stdin io.Reader) ([]*input, error) {
 	files = slices.DeleteFunc(slices.Clone(files), func(file string) bool { return file == "" })
-	switch sql := strings.Join(args, " "); {
+	sql := strings.Join(args, " ")
+	switch {
 	case sql == "":
-	case namesFile(sql): // perhaps one whose spaces were not quoted
+	case namesFile(sql): // The name may have spaces that were not quoted.
 		files = append(files, sql)
 	case !slices.ContainsFunc(args, func(arg string) bool { return !namesFile(arg) }):
 		files = append(files, args...)

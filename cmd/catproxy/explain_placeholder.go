@@ -43,12 +43,12 @@ type translator struct {
 	variables map[string]string
 	out       []byte
 
-	last       token // the last that was code
+	last       token // the last token that was code
 	afterValue bool
 	inOperator bool   // within OPERATOR(...)
 	brackets   []bool // for each open [ or {, whether it is a subscript
 	numbers    map[string]int
-	highest    int // of the parameters so far
+	highest    int // the highest parameter number so far
 }
 
 // translate returns the translation of some tokens of text. variables are those that \set has given.
@@ -65,8 +65,9 @@ func translate(text string, tokens []token, variables map[string]string) transla
 		if t.end() <= done {
 			continue
 		}
-		if t.start < done { // it has ended within this one
-			t.text, t.start = text[done:t.end()], done
+		if t.start < done { // The previous placeholder has ended within this token.
+			t.text = text[done:t.end()]
+			t.start = done
 		}
 		done = t.start + tr.take(t)
 	}
@@ -77,16 +78,19 @@ func translate(text string, tokens []token, variables map[string]string) transla
 // take translates what begins with t, and returns its length.
 func (tr *translator) take(t token) int {
 	rest := tr.text[t.start:]
-	if written, sent := tr.placeholder(t); written != "" {
-		if reading := written + " is " + sent; !slices.Contains(tr.readings, reading) {
+	written, sent := tr.placeholder(t)
+	if written != "" {
+		reading := written + " is " + sent
+		if !slices.Contains(tr.readings, reading) {
 			tr.readings = append(tr.readings, reading)
 		}
-		if strings.HasPrefix(sent, "$") { // which must not join the word before or after it
+		if strings.HasPrefix(sent, "$") { // A parameter must not join the word before or after it.
 			sent = " " + sent + " "
 		}
 		tr.placeholders = append(tr.placeholders, t.start)
 		tr.replace(t, sent)
-		tr.last, tr.afterValue = token{kind: quotedToken, text: written, start: t.start}, true
+		tr.last = token{kind: quotedToken, text: written, start: t.start}
+		tr.afterValue = true
 		return len(written)
 	}
 	switch {
@@ -128,7 +132,8 @@ func (tr *translator) follow(t token) {
 		keyword := slices.ContainsFunc(beforeValue, t.is) || tr.last.is("fetch") || tr.last.is("time") && t.is("zone")
 		tr.afterValue = !keyword || tr.last.text == "."
 	case t.text == ")":
-		tr.afterValue, tr.inOperator = !tr.inOperator, false
+		tr.afterValue = !tr.inOperator
+		tr.inOperator = false
 	default:
 		tr.afterValue = t.kind == quotedToken || t.text == "]" || t.text == "}"
 		tr.inOperator = tr.inOperator || t.text == "(" && tr.last.is("operator")
@@ -136,22 +141,26 @@ func (tr *translator) follow(t token) {
 	tr.last = t
 }
 
-// placeholder returns the one that begins with t, if any, and what is sent in its place.
+// placeholder returns the placeholder that begins with t, if there is one, and what is sent in its place.
 func (tr *translator) placeholder(t token) (written, sent string) {
-	rest, touches := tr.text[t.start:], tr.last.end() == t.start
+	rest := tr.text[t.start:]
+	touches := tr.last.end() == t.start
 	switch t.text {
 	case "%":
-		if match := formatPlaceholder.FindStringSubmatch(rest); match != nil && (match[1] != "" || !tr.afterValue) {
+		match := formatPlaceholder.FindStringSubmatch(rest)
+		if match != nil && (match[1] != "" || !tr.afterValue) {
 			return match[0], tr.parameter(match[1])
 		}
 	case "?":
-		if written = questionPlaceholder.FindString(rest); !tr.afterValue && (!touches || tr.last.text != "@") {
+		written = questionPlaceholder.FindString(rest)
+		if !tr.afterValue && (!touches || tr.last.text != "@") {
 			return written, tr.parameter(written[1:])
 		}
 	case ":":
 		inBrackets := len(tr.brackets) > 0
 		isSlice := tr.afterValue && (inBrackets || touches) || tr.last.text == "[" && tr.brackets[len(tr.brackets)-1]
-		if match := colonPlaceholder.FindStringSubmatch(rest); match != nil && !isSlice {
+		match := colonPlaceholder.FindStringSubmatch(rest)
+		if match != nil && !isSlice {
 			return match[0], tr.variable(match, rest[len(match[0]):])
 		}
 	}

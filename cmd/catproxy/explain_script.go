@@ -40,7 +40,8 @@ var (
 	sendsStatement = strings.Fields("g gx gset gexec gdesc watch crosstabview parse sendpipeline")
 	runsOwnSQL     = regexp.MustCompile(`^(d\w*|l|list|z|sf|sv|i|ir|include|include_relative|gexec)$`)
 	// setsVariable matches a \set whose value needs no more than its quotes removed.
-	setsVariable     = regexp.MustCompile(`^\\set\s+(\w+)\s+(?:'((?:[^'\\]|'')*)'|([^\s'\\:` + "`" + `]+))\s*(?:\\\\)?$`)
+	setsVariable = regexp.MustCompile(`^\\set\s+(\w+)\s+` +
+		`(?:'((?:[^'\\]|'')*)'|([^\s'\\:` + "`" + `]+))\s*(?:\\\\)?$`)
 	namesVariable    = regexp.MustCompile(`^\\(?:un)?set\s+(\w+)`)
 	copiesFromScript = regexp.MustCompile(`(?is)^\\?copy\b.*\bfrom\s+stdin\b`)
 	endOfCopyData    = regexp.MustCompile(`(?m)^\\\.[ \t]*$`)
@@ -60,7 +61,8 @@ func readScript(in *input, oneMessage bool) script {
 	r := scriptReader{input: in, variables: map[string]string{}}
 	for r.offset < len(in.text) {
 		t := in.tokenAt(r.offset)
-		switch r.offset = t.end(); {
+		r.offset = t.end()
+		switch {
 		case t.kind == commandToken:
 			r.command(t)
 		case t.text == ";" && !oneMessage:
@@ -84,10 +86,12 @@ func (r *scriptReader) command(t token) {
 	default:
 		r.pending = append(r.pending, t)
 	}
-	if set := setsVariable.FindStringSubmatch(t.text); set != nil {
+	set := setsVariable.FindStringSubmatch(t.text)
+	named := namesVariable.FindStringSubmatch(t.text)
+	if set != nil {
 		r.variables[set[1]] = strings.ReplaceAll(set[2], "''", "'") + set[3]
-	} else if set := namesVariable.FindStringSubmatch(t.text); set != nil {
-		delete(r.variables, set[1])
+	} else if named != nil {
+		delete(r.variables, named[1])
 	}
 	r.skipCopyData(t.text)
 }
@@ -102,11 +106,13 @@ func (r *scriptReader) send() {
 		return
 	}
 	st := statement{input: r.input, firstCode: tokens[first].start}
-	start, end := slices.IndexFunc(tokens, func(t token) bool { return t.kind == commentToken || counts(t) }), len(tokens)
+	start := slices.IndexFunc(tokens, func(t token) bool { return t.kind == commentToken || counts(t) })
+	end := len(tokens)
 	for !counts(tokens[end-1]) {
 		end--
 	}
-	st.tokens, st.leftOpen = tokens[start:end], tokens[end-1].open
+	st.tokens = tokens[start:end]
+	st.leftOpen = tokens[end-1].open
 	// The comments after it are sent too, and one of them may ask for a bypass.
 	st.translation = translate(r.input.text, tokens[start:], r.variables)
 	r.statements = append(r.statements, st)
@@ -118,7 +124,8 @@ func (r *scriptReader) skipCopyData(after string) {
 	if !copiesFromScript.MatchString(after) {
 		return
 	}
-	if end := endOfCopyData.FindStringIndex(r.input.text[r.offset:]); end != nil {
+	end := endOfCopyData.FindStringIndex(r.input.text[r.offset:])
+	if end != nil {
 		r.offset += end[1]
 	}
 }

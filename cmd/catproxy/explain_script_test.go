@@ -37,7 +37,8 @@ func TestPlaceholdersBecomeWhatIsSent(t *testing.T) {
 		"alter table :t rename to x.:u":            "alter table t rename to x.u",
 		"select :a\u00a0é":                         "select $1\u00a0é",
 	} {
-		if got := sent(written); !slices.Equal(got, []string{squeeze(want)}) {
+		got := sent(written)
+		if !slices.Equal(got, []string{squeeze(want)}) {
 			t.Errorf("%s: %q, want %s", written, got, want)
 		}
 	}
@@ -52,7 +53,8 @@ func TestWhatLooksLikeAPlaceholderIsLeftAlone(t *testing.T) {
 		"select a % s, a %s, a%s, 5 %s, (a) %s, count(*) %s, a[1]%b, t.limit %s, a % size",
 		`select j ? 'k', j?'k', j ?| x, j ?& x, "j" ? k, '{}'::jsonb ? k, (j -> 'a') ? k, j @? p`,
 	} {
-		if got := sent(sql); !slices.Equal(got, []string{squeeze(sql)}) {
+		got := sent(sql)
+		if !slices.Equal(got, []string{squeeze(sql)}) {
 			t.Errorf("%s: %q", sql, got)
 		}
 	}
@@ -73,14 +75,16 @@ func TestScriptsAreSplitAsPsqlDoes(t *testing.T) {
 		"\\set v 'it''s'\n\\set w pg_class\n:'v' :\"v\" from :w": `'it''s' "it's" from pg_class`,
 		"\\set v 1\n:v;\n\\set v `date`\n:v":                     "1 | $1",
 	} {
-		if got := strings.Join(sent(text), "|"); got != squeeze(want) {
+		got := strings.Join(sent(text), "|")
+		if got != squeeze(want) {
 			t.Errorf("%q: %s, want %s", text, got, want)
 		}
 	}
 }
 
 func TestAnyTextIsExplainedOrRefused(t *testing.T) {
-	pieces := strings.Split("select | from pg_class | where |describe |drop table |(|)|[|]|{|}|'|\"|$$|$1|e|%s|%(|%%|?|1|:|a|.|;|\n|"+
+	pieces := strings.Split("select | from pg_class | where |describe |drop table |"+
+		"(|)|[|]|{|}|'|\"|$$|$1|e|%s|%(|%%|?|1|:|a|.|;|\n|"+
 		"\\|\\g|\\;|\\set a |/*|*/|--|\u00a0|’|\xa0|😀| in |\r", "|")
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
@@ -94,7 +98,8 @@ func TestAnyTextIsExplainedOrRefused(t *testing.T) {
 				t.Fatalf("%q is sent as %q, from %v", in.text, st.sql, st.origins)
 			}
 			for _, traits := range []*dialect.Traits{dialect.Duckgres, dialect.Postgres} {
-				if output := (explainOptions{traits: traits}).report(st, true); !strings.Contains(output, "\nhandling: ") {
+				output := (explainOptions{traits: traits}).report(st, true)
+				if !strings.Contains(output, "\nhandling: ") {
 					t.Fatalf("%q:\n%s", in.text, output)
 				}
 			}

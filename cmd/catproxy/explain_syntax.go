@@ -46,17 +46,19 @@ func (in *input) excerpt(offset int) string {
 	const reach = 50 // characters on either side
 	line, column := in.position(offset)
 	text, _, _ := strings.Cut(in.text[in.lineStarts[line-1]:], "\n")
-	shown, at := []rune(strings.Map(visible, text)), column-1
+	shown := []rune(strings.Map(visible, text))
+	at := column - 1
 	if len(shown) > at+reach {
 		shown = append(shown[:at+reach], '…')
 	}
 	if at > reach {
-		shown, at = append([]rune{'…'}, shown[at-reach:]...), reach+1
+		shown = append([]rune{'…'}, shown[at-reach:]...)
+		at = reach + 1
 	}
 	return string(shown) + "\n" + strings.Repeat(" ", at) + "^"
 }
 
-// visible gives a character that has no shape one, a column wide.
+// visible replaces a character that cannot be seen by one that is one column wide.
 func visible(r rune) rune {
 	switch {
 	case r == '\t':
@@ -74,7 +76,8 @@ func (st statement) strayCharacters() string {
 	var remedies, lines []string
 	for _, t := range st.tokens {
 		for i := range t.text {
-			if what, remedy := st.strayAt(t, i); what != "" && !slices.Contains(remedies, remedy) {
+			what, remedy := st.strayAt(t, i)
+			if what != "" && !slices.Contains(remedies, remedy) {
 				remedies = append(remedies, remedy)
 				lines = append(lines, fmt.Sprintf("%s: %s. %s", st.input.place(t.start+i), what, remedy))
 			}
@@ -86,7 +89,8 @@ func (st statement) strayCharacters() string {
 // strayAt judges the character at an index of t. A quote or comment may hold nearly any.
 func (st statement) strayAt(t token, i int) (what, remedy string) {
 	r, size := utf8.DecodeRuneInString(t.text[i:])
-	switch name, remedy := strayCharacter(r); {
+	name, remedy := strayCharacter(r)
+	switch {
 	case r == utf8.RuneError && size == 1 && t.isCode():
 		return fmt.Sprintf("a byte that is not UTF-8 (0x%X)", t.text[i]), "Save the text as UTF-8."
 	case name != "" && t.kind == wordToken:

@@ -39,9 +39,11 @@ func TestExplainRefusesBadInput(t *testing.T) {
 func TestExplainReadsSQLFromAnywhere(t *testing.T) {
 	const sql = "-- a check\nselect 1 from information_schema.tables\nwhere table_schema = 'app' and table_name = $1;"
 	file := writeSQL(t, "saved on windows.sql", "\ufeff"+strings.ReplaceAll(sql, "\n", "\r\n"))
-	want := wantRun(t, []string{"explain", sql}, "", 0, "statement:  -- a check\n", "handling:   probed, cached, listed\n")
+	want := wantRun(t, []string{"explain", sql}, "", 0,
+		"statement:  -- a check\n", "handling:   probed, cached, listed\n")
 	for _, args := range [][]string{{"explain"}, {"explain", "-"}, {"explain", file}, {"explain", "--file", file}} {
-		if got := strings.Replace(wantRun(t, args, sql, 0), "source:     "+file+":2\n", "", 1); got != want {
+		got := strings.Replace(wantRun(t, args, sql, 0), "source:     "+file+":2\n", "", 1)
+		if got != want {
 			t.Errorf("%q:\n%s\nwant\n%s", args, got, want)
 		}
 	}
@@ -49,14 +51,18 @@ func TestExplainReadsSQLFromAnywhere(t *testing.T) {
 	if strings.Contains(want, "ducklake_table") {
 		t.Errorf("the long SQL is shown unasked:\n%s", want)
 	}
-	wantRun(t, []string{"explain", "--show-sql", sql}, "", 0, "ducklake_table", `"ducklake"."app"."$1" LIMIT 0`, "catproxy_key")
+	wantRun(t, []string{"explain", "--show-sql", sql}, "", 0,
+		"ducklake_table", `"ducklake"."app"."$1" LIMIT 0`, "catproxy_key")
 }
 
 func TestExplainReadsSeveralFiles(t *testing.T) {
-	a, b := writeSQL(t, "a,1.sql", "select 1;\n\n/* x */\nselect 2"), writeSQL(t, "b.sql", "\\timing\nselect 3")
+	a := writeSQL(t, "a,1.sql", "select 1;\n\n/* x */\nselect 2")
+	b := writeSQL(t, "b.sql", "\\timing\nselect 3")
 	for _, args := range [][]string{{"--file", a, "-f", b}, {a, b}, {"--file", a, b}} {
 		output := wantRun(t, append([]string{"explain"}, args...), "", 0)
-		if got, want := valuesOf("source", output), []string{a + ":1", a + ":4", b + ":2"}; !slices.Equal(got, want) {
+		got := valuesOf("source", output)
+		want := []string{a + ":1", a + ":4", b + ":2"}
+		if !slices.Equal(got, want) {
 			t.Errorf("%q: sources %q, want %q", args, got, want)
 		}
 	}
@@ -65,8 +71,10 @@ func TestExplainReadsSeveralFiles(t *testing.T) {
 func TestExplainTakesStatementsAloneOrTogether(t *testing.T) {
 	const reads = "select relname from pg_class; select 1 from pg_tables;"
 	wantRun(t, []string{"explain", reads}, "", 0, "light, cached", "probed, cached", "as if sent alone")
-	wantRun(t, []string{"explain", "--one-message", reads}, "", 0, "handling:   light\n", "the other statements in its message")
-	wantRun(t, []string{"explain", "--one-message", reads + "drop table s.t"}, "", 0, passedThrough, "(may_write)", "about s.t.")
+	wantRun(t, []string{"explain", "--one-message", reads}, "", 0,
+		"handling:   light\n", "the other statements in its message")
+	wantRun(t, []string{"explain", "--one-message", reads + "drop table s.t"}, "", 0,
+		passedThrough, "(may_write)", "about s.t.")
 }
 
 func TestExplainSaysWhatAReadCostsAndWhy(t *testing.T) {
@@ -74,16 +82,36 @@ func TestExplainSaysWhatAReadCostsAndWhy(t *testing.T) {
 		"select 1 from pg_tables where schemaname = 'a' and tablename = 't'": {
 			"Outside or inside a transaction: a name lookup.", "does not touch a.t.",
 		},
-		"select 1 from pg_tables where schemaname = 'a' and tablename like 't%'": {"does not touch schema a with all in it."},
-		"select 1 from pg_tables where tablename like ?":                         {"$1 in any schema", "with % or _"},
-		"select 1 from pg_tables where tablename ~ ?":                            {"Inside one: one read of all tables' names", "No DDL"},
-		"select 1 from pg_tables where tablename::int > 0":                       {"Inside one: the statistics scan", "(may_fail)"},
-		"select sql from duckdb_tables()":                                        {"(inexact_column)"},
-		"select attname from pg_attribute where attrelid = ?":                    {"one pass over the lake's columns", "$1 is an integer", "not shared:", "OIDs change"},
-		"select reltuples from pg_class":                                         {"reason:     statistics", "Nothing"},
-		"select 1 from pg_tables -- catproxy:bypass":                             {"inside a transaction: the statistics scan", "(bypassed)"},
-		"select 1 from information_schema.columns where table_name = 't'":        {"as written", "a view's columns survives none"},
-		"insert into t select relname from pg_class":                             {passedThrough, "costs the statistics scan"},
+		"select 1 from pg_tables where schemaname = 'a' and tablename like 't%'": {
+			"does not touch schema a with all in it.",
+		},
+		"select 1 from pg_tables where tablename like ?": {
+			"$1 in any schema", "with % or _",
+		},
+		"select 1 from pg_tables where tablename ~ ?": {
+			"Inside one: one read of all tables' names", "No DDL",
+		},
+		"select 1 from pg_tables where tablename::int > 0": {
+			"Inside one: the statistics scan", "(may_fail)",
+		},
+		"select sql from duckdb_tables()": {
+			"(inexact_column)",
+		},
+		"select attname from pg_attribute where attrelid = ?": {
+			"one pass over the lake's columns", "$1 is an integer", "not shared:", "OIDs change",
+		},
+		"select reltuples from pg_class": {
+			"reason:     statistics", "Nothing",
+		},
+		"select 1 from pg_tables -- catproxy:bypass": {
+			"inside a transaction: the statistics scan", "(bypassed)",
+		},
+		"select 1 from information_schema.columns where table_name = 't'": {
+			"as written", "a view's columns survives none",
+		},
+		"insert into t select relname from pg_class": {
+			passedThrough, "costs the statistics scan",
+		},
 	} {
 		wantRun(t, []string{"explain", sql}, "", 0, texts...)
 	}
@@ -96,10 +124,12 @@ func TestExplainSaysWhatDDLCastsDoubtOn(t *testing.T) {
 		"create schema s":                 "Answers about schema s itself.",
 		"drop schema s cascade":           "Answers about schema s with all in it.",
 		`drop table :schema.:"table"`:     "Answers about schema.table.",
-		"comment on table t is 'x'":       "Every answer: its text does not limit what it may change to a few named tables or schemas.",
-		"insert into t values (1)":        "",
+		"comment on table t is 'x'": "Every answer: " +
+			"its text does not limit what it may change to a few named tables or schemas.",
+		"insert into t values (1)": "",
 	} {
-		if got := strings.Join(valuesOf("doubts", wantRun(t, []string{"explain", sql}, "", 0)), ""); got != want {
+		got := strings.Join(valuesOf("doubts", wantRun(t, []string{"explain", sql}, "", 0)), "")
+		if got != want {
 			t.Errorf("%s: %q, want %q", sql, got, want)
 		}
 	}
@@ -108,19 +138,23 @@ func TestExplainSaysWhatDDLCastsDoubtOn(t *testing.T) {
 
 func TestExplainPlacesSyntaxErrors(t *testing.T) {
 	for sql, want := range map[string]string{
-		"select 1 from pg_tables where and":                            "line 1, column 31: syntax error",
-		"select 'é😀', %(long_name)s, ? from pg_tables where and":       "line 1, column 52: syntax error",
-		"select 1;\n\\echo x\n/* é */ select 1\n  from pg_class where": "line 4, column 22: syntax error at end of input",
-		"select 1 from (describe é.t) d, pg_class where and":           "line 1, column 48: syntax error",
-		"select 1 from pg_class \\; show all tables \\; select +":      "line 1, column 54: syntax error at end of input",
-		"select 1 from pg_tables, %s":                                  "line 1, column 26: syntax error: a placeholder can stand only for a value",
-		"selct 1 from pg_class":                                        "line 1, column 1: syntax error",
-		"select 1 from pg_tables where tablename = 'x;\nselect 2":      "line 1, column 43: unterminated quoted string",
-		"select 1 /* from pg_tables":                                   "line 1, column 10: unterminated /* comment",
-		"create or replace table t as from u":                          "",
-		"select 1 from pg_class where " + strings.Repeat("(", 9000):    "",
+		"select 1 from pg_tables where and":                      "line 1, column 31: syntax error",
+		"select 'é😀', %(long_name)s, ? from pg_tables where and": "line 1, column 52: syntax error",
+		"select 1;\n\\echo x\n/* é */ select 1\n  from pg_class where": "line 4, column 22: " +
+			"syntax error at end of input",
+		"select 1 from (describe é.t) d, pg_class where and": "line 1, column 48: syntax error",
+		"select 1 from pg_class \\; show all tables \\; select +": "line 1, column 54: " +
+			"syntax error at end of input",
+		"select 1 from pg_tables, %s": "line 1, column 26: syntax error: " +
+			"a placeholder can stand only for a value",
+		"selct 1 from pg_class":                                     "line 1, column 1: syntax error",
+		"select 1 from pg_tables where tablename = 'x;\nselect 2":   "line 1, column 43: unterminated quoted string",
+		"select 1 /* from pg_tables":                                "line 1, column 10: unterminated /* comment",
+		"create or replace table t as from u":                       "",
+		"select 1 from pg_class where " + strings.Repeat("(", 9000): "",
 	} {
-		if got := strings.Join(valuesOf("syntax", wantRun(t, []string{"explain", sql}, "", 0)), ""); got != want {
+		got := strings.Join(valuesOf("syntax", wantRun(t, []string{"explain", sql}, "", 0)), "")
+		if got != want {
 			t.Errorf("%.80s: %q, want %q", sql, got, want)
 		}
 	}

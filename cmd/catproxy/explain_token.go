@@ -59,11 +59,17 @@ var tokenKinds = map[sqltext.Kind]tokenKind{
 // tokenAt returns the token that begins at an offset before the end of the input.
 func (in *input) tokenAt(start int) token {
 	for _, form := range clientForms {
-		if match := form.pattern.FindString(in.text[start:]); match != "" {
+		match := form.pattern.FindString(in.text[start:])
+		if match != "" {
 			return token{kind: form.kind, text: match, start: start}
 		}
 	}
 	lexer := sqltext.NewLexer(in.bytes[start:], nil)
 	t := lexer.Next()
-	return token{kind: tokenKinds[t.Kind], text: in.text[start : start+max(t.End, 1)], start: start, open: lexer.Unclosed}
+	return token{
+		kind:  tokenKinds[t.Kind],
+		text:  in.text[start : start+max(t.End, 1)],
+		start: start,
+		open:  lexer.Unclosed,
+	}
 }

@@ -27,7 +27,8 @@ type explanation struct {
 	why      string
 	// changes says which answers it may change.
 	changes string
-	// meantForCatalog is also set if only its words suggest a catalog read, as with a misspelt SELECT.
+	// meantForCatalog is set for a catalog read, and for a statement whose words only suggest one, as with a
+	// misspelt SELECT.
 	meantForCatalog bool
 }
 
@@ -42,15 +43,18 @@ func explainStatement(sql string, traits *dialect.Traits) explanation {
 	f := forecast.Of(sql, e.effect, traits)
 	switch {
 	case !e.meantForCatalog:
-		e.why, e.meantForCatalog = explainEffect(e.effect, traits), f.Plan.Reach.Scans && !isParsed(f)
+		e.why = explainEffect(e.effect, traits)
+		e.meantForCatalog = f.Plan.Reach.Scans && !isParsed(f)
 		if f.Plan.Reach.Scans && traits.Lake && isParsed(f) {
 			e.why += "\nWhat it reads of the catalog along the way costs " + statisticsScan + "."
 		}
 	case f.WhyUncached == "" && f.Plan.Stats:
-		e.handling, e.why = "answered by catproxy", "It shows this login's figures."
+		e.handling = "answered by catproxy"
+		e.why = "It shows this login's figures."
 	default:
 		e.Forecast = f
-		if e.handling, e.why = e.handlingOfRead(); e.handling == takenApart {
+		e.handling, e.why = e.handlingOfRead()
+		if e.handling == takenApart {
 			e.Forecast = forecast.Forecast{}
 		}
 	}
@@ -86,10 +90,12 @@ func (e explanation) handlingOfRead() (handling, why string) {
 	case e.WhyUncached != "":
 		return passedThrough, "It goes upstream as the client wrote it, every time."
 	}
-	handling, why = "cached", "It reads nothing but the catalog."
+	handling = "cached"
+	why = "It reads nothing but the catalog."
 	switch {
 	case e.Outside.Way == route.ByLookup:
-		handling, why = "probed, cached", "It reads nothing but the catalog, and DuckLake's metadata has the tables' names."
+		handling = "probed, cached"
+		why = "It reads nothing but the catalog, and DuckLake's metadata has the tables' names."
 	case e.Outside.Way == route.OverLight:
 		handling = "light, cached"
 	case e.traits.Lake && e.Plan.Reach.Cheap():
@@ -97,9 +103,11 @@ func (e explanation) handlingOfRead() (handling, why string) {
 	}
 	switch {
 	case e.Listing != "":
-		handling, why = handling+", listed", why+"\nIt asks about one table, so from the fourth table on one listing answers for all."
+		handling += ", listed"
+		why += "\nIt asks about one table, so from the fourth table on one listing answers for all."
 	case e.Outside.ReadsAhead:
-		handling, why = handling+", listed", why+"\nIt asks about one table, so from the fourth table on it is run for many at once."
+		handling += ", listed"
+		why += "\nIt asks about one table, so from the fourth table on it is run for many at once."
 	}
 	return handling, why
 }
@@ -111,7 +119,8 @@ func (e explanation) cost() string {
 		return ""
 	}
 	outside, inside := e.work(e.Outside), e.work(e.Inside)
-	if provisos := e.provisos(); e.Inside.Way == route.OverLight && len(provisos) > 0 {
+	provisos := e.provisos()
+	if e.Inside.Way == route.OverLight && len(provisos) > 0 {
 		inside += ", provided that " + strings.Join(provisos, " and ")
 	}
 	if outside == inside {
@@ -140,7 +149,8 @@ func (e explanation) work(miss forecast.Miss) string {
 	return "the statement as written"
 }
 
-// provisos returns what the light source needs in a transaction, and the text cannot tell.
+// provisos returns the conditions for using the light source in a transaction that cannot be checked from the
+// statement's text.
 func (e explanation) provisos() (all []string) {
 	reach := e.Plan.Reach
 	for _, n := range slices.Compact(slices.Sorted(slices.Values(reach.Numbers))) {
@@ -181,7 +191,8 @@ func (e explanation) whyNotLight() string {
 }
 
 func (e explanation) explain(why reason.Reason) string {
-	if culprit := e.Plan.Culprit(why); culprit != "" {
+	culprit := e.Plan.Culprit(why)
+	if culprit != "" {
 		return why.Explain() + " The cause is " + culprit + "."
 	}
 	return why.Explain()
@@ -211,7 +222,8 @@ func (e explanation) survives() string {
 	if !e.Plan.NamesOnly {
 		text += "\nAn answer about a view's columns survives none."
 	}
-	if slices.ContainsFunc(e.Plan.Subjects, func(s planner.Subject) bool { return s.Pattern && s.Schema.Param+s.Table.Param > 0 }) {
+	hasPatternParameter := func(s planner.Subject) bool { return s.Pattern && s.Schema.Param+s.Table.Param > 0 }
+	if slices.ContainsFunc(e.Plan.Subjects, hasPatternParameter) {
 		text += "\nA parameter with % or _ in it stands for any name."
 	}
 	if len(e.Plan.Reach.Numbers) > 0 {

@@ -19,11 +19,13 @@ type directLink struct {
 	conn *pgconn.PgConn
 }
 
-// Run also runs a call that is only to be described, which the catalog has written to cost nothing.
+// Run runs the calls in order, and stops at the first that fails. It runs even a call that is only to be described,
+// since the catalog writes such calls to cost nothing.
 func (d directLink) Run(_ runner.Purpose, limit int, calls ...wire.Call) []wire.Reply {
 	replies := slices.Repeat([]wire.Reply{{Err: wire.ErrSkipped}}, len(calls))
 	for i, call := range calls {
-		if replies[i].Result, replies[i].Err = d.run(call, limit); replies[i].Err != nil {
+		replies[i].Result, replies[i].Err = d.run(call, limit)
+		if replies[i].Err != nil {
 			break
 		}
 	}

@@ -31,7 +31,8 @@ func (u usageError) Unwrap() error { return u.error }
 func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	switch err := dispatch(ctx, args, stdin, stdout, stderr); {
+	err := dispatch(ctx, args, stdin, stdout, stderr)
+	switch {
 	case err == nil:
 	case errors.Is(err, config.ErrHelp):
 		config.Usage(stdout)
@@ -70,11 +71,12 @@ func dispatch(ctx context.Context, args []string, stdin io.Reader, stdout, stder
 }
 
 func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); version == "" && ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
+	if version != "" {
+		return version
 	}
-	if version == "" {
+	info, ok := debug.ReadBuildInfo()
+	if !ok || info.Main.Version == "" || info.Main.Version == "(devel)" {
 		return "dev"
 	}
-	return version
+	return info.Main.Version
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/catproxy/catproxy/internal/certs"
 )
 
-// A reloader reads certificates again on a signal, and has the metrics about that.
+// A reloader reads the certificates again on a signal. Its metrics say whether that failed, and when the clients'
+// certificate expires.
 type reloader struct {
 	certificates *certs.Store
 	failed       prometheus.Gauge
@@ -26,7 +27,8 @@ func newReloader(certificates *certs.Store) reloader {
 func (r reloader) metrics() prometheus.Collector {
 	all := prometheus.NewRegistry()
 	all.MustRegister(r.failed, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "catproxy_certificate_expiry_timestamp_seconds", Help: "When the certificate that clients are shown expires.",
+		Name: "catproxy_certificate_expiry_timestamp_seconds",
+		Help: "When the certificate that clients are shown expires.",
 	}, func() float64 { return float64(r.certificates.Expiry().Unix()) }))
 	return all
 }

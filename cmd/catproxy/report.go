@@ -12,6 +12,7 @@ type report struct{ strings.Builder }
 func (r *report) add(label, value string) {
 	const width = 12
 	if value != "" {
-		_, _ = fmt.Fprintf(r, "%-*s%s\n", width, label+":", strings.ReplaceAll(value, "\n", "\n"+strings.Repeat(" ", width)))
+		indented := strings.ReplaceAll(value, "\n", "\n"+strings.Repeat(" ", width))
+		_, _ = fmt.Fprintf(r, "%-*s%s\n", width, label+":", indented)
 	}
 }

@@ -32,14 +32,16 @@ func serve(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
 	}
 	limitMemory(cfg)
 
-	reloader, serverConfig := newReloader(certificates), proxyConfig(cfg, certificates.TLSConfig(), log)
+	reloader := newReloader(certificates)
+	serverConfig := proxyConfig(cfg, certificates.TLSConfig(), log)
 	serverConfig.Metrics = reloader.metrics()
 	server, err := proxy.NewServer(serverConfig)
 	if err != nil {
 		return usageError{err}
 	}
 
-	// The admin port outlives the last client, unless it is left to another process.
+	// The admin port stays open until the last client has gone. With --reuse-port it closes at the signal instead,
+	// so that the new process gets its requests.
 	var background sync.WaitGroup
 	defer background.Wait()
 	ctx, stopBackground := context.WithCancel(ctx)
@@ -63,12 +65,16 @@ func serve(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
 			return err
 		}
 		adminAddress = operators.Addr().String()
-		web := &http.Server{Handler: server.AdminHandler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+		web := &http.Server{
+			Handler:           server.AdminHandler(),
+			ReadHeaderTimeout: 10 * time.Second,
+			IdleTimeout:       time.Minute,
+		}
 		context.AfterFunc(ctx, func() { _ = web.Close() })
 		if cfg.ReusePort {
 			context.AfterFunc(stopping, func() { _ = errors.Join(operators.Close(), web.Shutdown(ctx)) })
 		}
-		background.Go(func() { _ = web.Serve(operators) }) // it ends with Close
+		background.Go(func() { _ = web.Serve(operators) }) // Serve returns when web is closed.
 	}
 
 	log.Info("listening", "listen", clients.Addr().String(), "admin", adminAddress,
@@ -99,14 +105,26 @@ func newLogger(cfg *config.Config, w io.Writer) *slog.Logger {
 
 func proxyConfig(cfg *config.Config, offered *tls.Config, log *slog.Logger) proxy.Config {
 	return proxy.Config{
-		Upstream: cfg.UpstreamDSN, CatalogDSN: cfg.CatalogDSN, CatalogSchema: cfg.CatalogSchema,
-		Mode: proxy.Mode(cfg.Mode), Verify: cfg.Verify, Probe: cfg.Probe, NoLightSource: !cfg.LightSource,
-		NoScanTiming: !cfg.TimeScans,
-		MaxStaleness: cmp.Or(cfg.MaxStaleness, proxy.None), MaxAge: cmp.Or(cfg.MaxAge, proxy.None),
-		CacheSize: cmp.Or(cfg.CacheSize, proxy.None), SmallLake: cmp.Or(cfg.SmallLake, proxy.None),
-		TLS: offered, UpstreamSNI: cfg.SNI == "upstream", AllowPlaintext: cfg.AllowPlaintext,
-		MaxConnections: cfg.MaxConnections, MaxPreparedStatements: cfg.MaxStatements, LoginTimeout: cfg.LoginTimeout,
-		Log: log, Version: buildVersion(),
+		Upstream:              cfg.UpstreamDSN,
+		CatalogDSN:            cfg.CatalogDSN,
+		CatalogSchema:         cfg.CatalogSchema,
+		Mode:                  proxy.Mode(cfg.Mode),
+		Verify:                cfg.Verify,
+		Probe:                 cfg.Probe,
+		NoLightSource:         !cfg.LightSource,
+		NoScanTiming:          !cfg.TimeScans,
+		MaxStaleness:          cmp.Or(cfg.MaxStaleness, proxy.None),
+		MaxAge:                cmp.Or(cfg.MaxAge, proxy.None),
+		CacheSize:             cmp.Or(cfg.CacheSize, proxy.None),
+		SmallLake:             cmp.Or(cfg.SmallLake, proxy.None),
+		TLS:                   offered,
+		UpstreamSNI:           cfg.SNI == "upstream",
+		AllowPlaintext:        cfg.AllowPlaintext,
+		MaxConnections:        cfg.MaxConnections,
+		MaxPreparedStatements: cfg.MaxStatements,
+		LoginTimeout:          cfg.LoginTimeout,
+		Log:                   log,
+		Version:               buildVersion(),
 	}
 }
 
@@ -125,7 +143,7 @@ func listen(ctx context.Context, flag, address string, shared bool) (net.Listene
 	lc := net.ListenConfig{KeepAliveConfig: keepAlive}
 	if shared {
 		lc.Control = socket.SharePort
-		lc.SetMultipathTCP(false) // Such a socket takes no filter.
+		lc.SetMultipathTCP(false) // A multipath socket would refuse the filter that SharedListener.Close sets.
 	}
 	l, err := lc.Listen(ctx, "tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
