@@ -91,17 +91,20 @@ func (c *Config) parse(all []setting, args []string, getenv func(string) string)
 	return c, nil
 }
 
-// check finds what is wrong with no one value, but with the set.
+// check returns an error if the upstream is missing, or if settings that are valid by themselves contradict each
+// other.
 func (c *Config) check() error {
 	switch {
 	case c.Upstream == nil:
-		return errors.New("no upstream: give --upstream 'postgres://host:5432?sslmode=require' or set CATPROXY_UPSTREAM (see --help)")
+		return errors.New("no upstream: give --upstream 'postgres://host:5432?sslmode=require' " +
+			"or set CATPROXY_UPSTREAM (see --help)")
 	case (c.TLSCert == "") != (c.TLSKey == ""):
 		return errors.New("--tls-cert and --tls-key go together: give both, or neither for a self-signed certificate")
 	case c.Listen == c.AdminListen && !strings.HasSuffix(c.Listen, ":0"):
 		return fmt.Errorf("--listen and --admin-listen are both %s: give them different ports", c.Listen)
 	case c.Listen == c.Upstream.String():
-		return fmt.Errorf("--listen and --upstream are both %s: catproxy would connect to itself, so change one", c.Listen)
+		return fmt.Errorf("--listen and --upstream are both %s: catproxy would connect to itself, so change one",
+			c.Listen)
 	case c.Tenant != "" && c.SNI == "upstream":
 		return errors.New("with --sni upstream no client can choose a tenant: leave out that or --tenant")
 	case c.Tenant != "" && c.Upstream.Config().TLSConfig == nil:

@@ -36,10 +36,25 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := Config{
-		Upstream: got.Upstream, UpstreamDSN: "db", Listen: "127.0.0.1:6543", AdminListen: "127.0.0.1:9543", SNI: "client",
-		Mode: "on", MaxStaleness: time.Second, MaxAge: 5 * time.Minute, Probe: "auto", LightSource: true, TimeScans: true, SmallLake: 20,
-		CacheSize: 256 << 20, MaxConnections: 2000, MaxStatements: 10000,
-		LoginTimeout: time.Minute, ShutdownTimeout: 30 * time.Second, LogFormat: "text", LogLevel: slog.LevelInfo,
+		Upstream:        got.Upstream,
+		UpstreamDSN:     "db",
+		Listen:          "127.0.0.1:6543",
+		AdminListen:     "127.0.0.1:9543",
+		SNI:             "client",
+		Mode:            "on",
+		MaxStaleness:    time.Second,
+		MaxAge:          5 * time.Minute,
+		Probe:           "auto",
+		LightSource:     true,
+		TimeScans:       true,
+		SmallLake:       20,
+		CacheSize:       256 << 20,
+		MaxConnections:  2000,
+		MaxStatements:   10000,
+		LoginTimeout:    time.Minute,
+		ShutdownTimeout: 30 * time.Second,
+		LogFormat:       "text",
+		LogLevel:        slog.LevelInfo,
 	}
 	if *got != want {
 		t.Errorf("got  %+v\nwant %+v", *got, want)
@@ -75,7 +90,8 @@ func TestSpellingsAsFlagAndAsVariable(t *testing.T) {
 		{"cache-size", "1.5g", "CacheSize", "1500000000"},
 		{"cache-size", "4096B", "CacheSize", "4096"},
 		{"probe", "limit0", "Probe", "limit0"},
-		{"catalog-dsn", "'postgres://ro@meta/lake?search_path=x'", "CatalogDSN", "host=meta dbname=lake user=ro search_path=x"},
+		{"catalog-dsn", "'postgres://ro@meta/lake?search_path=x'",
+			"CatalogDSN", "host=meta dbname=lake user=ro search_path=x"},
 		{"catalog-schema", "Lake", "CatalogSchema", "Lake"},
 		{"sni", "upstream", "SNI", "upstream"},
 		{"allow-plaintext", "yes", "AllowPlaintext", "true"},
@@ -90,7 +106,10 @@ func TestSpellingsAsFlagAndAsVariable(t *testing.T) {
 			c, err := Parse(args, e.get)
 			if err != nil {
 				t.Errorf("%q %v: %v", args, e, err)
-			} else if got := fmt.Sprint(reflect.ValueOf(*c).FieldByName(tc.field)); got != tc.want {
+				return
+			}
+			got := fmt.Sprint(reflect.ValueOf(*c).FieldByName(tc.field))
+			if got != tc.want {
 				t.Errorf("%q %v: %s is %s, want %s", args, e, tc.field, got, tc.want)
 			}
 		}
@@ -119,7 +138,8 @@ func TestPrecedence(t *testing.T) {
 		}
 	}
 
-	c, err := Parse([]string{"--allow-plaintext", "--upstream=db", "--admin-listen="}, env{"CATPROXY_CATALOG_DSN_FILE": file}.get)
+	c, err := Parse([]string{"--allow-plaintext", "--upstream=db", "--admin-listen="},
+		env{"CATPROXY_CATALOG_DSN_FILE": file}.get)
 	if err != nil || !c.AllowPlaintext || c.AdminListen != "" || c.CatalogDSN != "host=from-file" {
 		t.Errorf("got %+v, %v", c, err)
 	}
@@ -230,7 +250,8 @@ func TestASettingThatWouldBeIgnoredIsRefusedFromEverySource(t *testing.T) {
 func TestADSNFileIsReadAsPeopleSaveIt(t *testing.T) {
 	const text = "# the lake, see https://wiki/@team\r\n\r\npostgres://u:p#w@größe/db\r\n; old: postgres://other\r\n"
 	for _, saved := range []encoding.Encoding{
-		unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+		unicode.UTF8, unicode.UTF8BOM,
+		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		data, err := saved.NewEncoder().String(text)
 		if err != nil {

@@ -50,7 +50,12 @@ func TestUsageHasEveryFlagAndCommand(t *testing.T) {
 func TestShippedSettingsAreValid(t *testing.T) {
 	assignment := regexp.MustCompile(`(CATPROXY_\w+)(?:=|: |\n +value: )(.*?)(?: \\)?\n`)
 	withDefault := regexp.MustCompile(`\$\{\w+:-(.*?)}`)
-	for _, name := range []string{"Dockerfile", "docker-compose.yml", "deploy/catproxy.service", "deploy/kubernetes-sidecar.yaml"} {
+	for _, name := range []string{
+		"Dockerfile",
+		"docker-compose.yml",
+		"deploy/catproxy.service",
+		"deploy/kubernetes-sidecar.yaml",
+	} {
 		t.Run(name, func(t *testing.T) {
 			unread := env{}
 			for _, m := range assignment.FindAllStringSubmatch(readFromRoot(t, name), -1) {

@@ -28,7 +28,8 @@ func parseFlags(all []setting, args []string) (map[string]string, error) {
 	}
 	version := set.BoolP("version", "V", false, "")
 
-	switch err := set.Parse(args); {
+	err := set.Parse(args)
+	switch {
 	case errors.Is(err, pflag.ErrHelp), set.Arg(0) == "help":
 		return nil, ErrHelp
 	case err != nil:
@@ -38,10 +39,9 @@ func parseFlags(all []setting, args []string) (map[string]string, error) {
 	}
 
 	flags := make(map[string]string)
-	var err error
 	set.Visit(func(f *pflag.Flag) {
 		flags[f.Name] = f.Value.String()
-		if strings.HasPrefix(f.Value.String(), "--") { // it swallowed the next flag
+		if strings.HasPrefix(f.Value.String(), "--") { // The flag has taken the next flag as its value.
 			err = missingValue(f.Name)
 		}
 	})
@@ -52,7 +52,7 @@ func parseFlags(all []setting, args []string) (map[string]string, error) {
 		return flags, nil
 	case set.Arg(0) == args[0] && plainWord.MatchString(args[0]):
 		return nil, fmt.Errorf("unknown command %q: the commands are explain and check (see --help)", args[0])
-	default: // not shown: it could be part of a DSN
+	default: // The error does not quote the argument, which could be part of a DSN.
 		return nil, errors.New("an argument belongs to no flag: give the DSN as --upstream 'DSN', " +
 			"quote values that have spaces, and write a switch's value as --flag=false")
 	}
@@ -67,14 +67,19 @@ func flagError(set *pflag.FlagSet, err error) error {
 	if !ok {
 		return errors.New("malformed flag: write --name value or --name=value (see --help)")
 	}
-	dashes, name := "--", unknown.GetSpecifiedName()
-	if short := unknown.GetSpecifiedShortnames(); short != "" {
-		dashes, name = "-", short
+	dashes := "--"
+	name := unknown.GetSpecifiedName()
+	short := unknown.GetSpecifiedShortnames()
+	if short != "" {
+		dashes = "-"
+		name = short
 	}
-	if end := strings.IndexAny(name, "=: \t\r\n"); end >= 0 {
+	end := strings.IndexAny(name, "=: \t\r\n")
+	if end >= 0 {
 		name = name[:end]
 	}
-	if nearest := nearestFlag(set, name); nearest != "" {
+	nearest := nearestFlag(set, name)
+	if nearest != "" {
 		return fmt.Errorf("unknown flag %s%s: did you mean --%s?", dashes, name, nearest)
 	}
 	return fmt.Errorf("unknown flag %s%s: see --help", dashes, name)
@@ -84,12 +89,16 @@ func missingValue(flag string) error {
 	return fmt.Errorf("--%s needs a value: see --help", flag)
 }
 
-// nearestFlag returns the flag that is at most two slips away from name, if there is one.
+// nearestFlag returns the flag whose name is closest to name, or "" if none is close. At most two characters may
+// differ, and fewer in a short name.
 func nearestFlag(set *pflag.FlagSet, name string) string {
-	nearest, least := "", min(3, len(name)/2)
+	nearest := ""
+	least := min(3, len(name)/2)
 	set.VisitAll(func(f *pflag.Flag) {
-		if d := levenshtein.ComputeDistance(name, f.Name); d < least {
-			nearest, least = f.Name, d
+		d := levenshtein.ComputeDistance(name, f.Name)
+		if d < least {
+			nearest = f.Name
+			least = d
 		}
 	})
 	return nearest

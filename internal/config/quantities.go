@@ -41,10 +41,12 @@ func duration(s string) (time.Duration, error) {
 			return 0, errors.New("use 0 or a duration like 500ms, 1s, 5min, 1h or 1d")
 		}
 		n, err := strconv.ParseFloat(term[1], 64)
-		if total += n * float64(durationUnit(term[2])); err != nil || total >= math.MaxInt64 {
+		total += n * float64(durationUnit(term[2]))
+		if err != nil || total >= math.MaxInt64 {
 			return 0, errors.New("too long: use less than 290 years")
 		}
-		if rest = rest[len(term[0]):]; rest == "" {
+		rest = rest[len(term[0]):]
+		if rest == "" {
 			return time.Duration(math.Round(total)), nil
 		}
 	}
@@ -74,7 +76,8 @@ func size(s string) (int64, error) {
 	switch {
 	case err != nil, n > math.MaxInt64, strings.Contains(s, ","): // humanize would read 1,5GB as 15GB
 		return 0, errors.New("use 0 or a size like 256MiB or 1.5GB")
-	case bareNumber.MatchString(s) && strings.Trim(s, "0.") != "" && n < humanize.MiByte: // hardly meant as bytes
+	case bareNumber.MatchString(s) && strings.Trim(s, "0.") != "" && n < humanize.MiByte:
+		// So small a number is hardly meant as bytes.
 		return 0, errors.New("a small bare number is ambiguous: add a unit, like " + s + "MiB")
 	}
 	return int64(n), nil
@@ -101,7 +104,7 @@ func count(s string) (int, error) {
 	return int(n), nil
 }
 
-// orZero also accepts 0.
+// orZero returns a parser that accepts 0, and whatever parse accepts.
 func orZero(parse parser[int]) parser[int] {
 	return func(s string) (int, error) {
 		if s == "0" {

@@ -50,7 +50,8 @@ func (s setting) apply(v value) error {
 }
 
 func readSecret(file value) (value, error) {
-	name, source := unquote(file.text), file.source
+	name := unquote(file.text)
+	source := file.source
 	if !looksSecret(name) {
 		source = fmt.Sprintf("%s %q", source, name)
 	}

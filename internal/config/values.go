@@ -39,7 +39,8 @@ func orOff(parse parser[string]) parser[string] {
 
 func oneOf(choices ...string) parser[string] {
 	return func(s string) (string, error) {
-		if s = strings.ToLower(s); slices.Contains(choices, s) {
+		s = strings.ToLower(s)
+		if slices.Contains(choices, s) {
 			return s, nil
 		}
 		last := len(choices) - 1
@@ -60,7 +61,8 @@ func serverName(s string) (string, error) {
 	return s, nil
 }
 
-// address reads a place to listen. A bare port stays on loopback: opening a port to the network takes a colon.
+// address returns a parser for an address to listen on. A bare port means loopback, and :PORT means every
+// interface.
 func address(defaultPort string) parser[string] {
 	return func(s string) (string, error) {
 		host, port, err := net.SplitHostPort(s)
@@ -72,8 +74,10 @@ func address(defaultPort string) parser[string] {
 		case host == "*":
 			host = ""
 		}
-		_, notIP := netip.ParseAddr(host)
-		if _, err := strconv.ParseUint(port, 10, 16); err != nil || s == "" || notIP != nil && !hostName.MatchString(host) {
+		_, ipErr := netip.ParseAddr(host)
+		isHost := ipErr == nil || hostName.MatchString(host)
+		_, portErr := strconv.ParseUint(port, 10, 16)
+		if s == "" || !isHost || portErr != nil {
 			return "", fmt.Errorf("use a port up to 65535 or host:port, like %[1]s, :%[1]s or [::1]:%[1]s", defaultPort)
 		}
 		return net.JoinHostPort(host, port), nil

@@ -49,7 +49,8 @@ func deliver(conn net.Conn, request []byte) error {
 	if _, err := conn.Write(request); err != nil {
 		return err
 	}
-	switch reply, err := wire.NewReader(conn).Next(); {
+	reply, err := wire.NewReader(conn).Next()
+	switch {
 	case errors.Is(err, io.EOF):
 		return nil
 	case err != nil:

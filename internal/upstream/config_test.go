@@ -97,7 +97,8 @@ func TestTheRootFileIsFoundWhereLibpqLooks(t *testing.T) {
 						dsn += " sslrootcert=" + file
 					}
 				}
-				if got := ask(t, mustParse(t, dsn), ""); !strings.Contains(got, want) {
+				got := ask(t, mustParse(t, dsn), "")
+				if !strings.Contains(got, want) {
 					t.Errorf("got %q, want %q", got, want)
 				}
 			})

@@ -44,7 +44,8 @@ func (t *Target) dialWith(ctx context.Context, config *pgconn.Config, serverName
 
 	conn, err := connect(ctx, config, serverName)
 	if err != nil {
-		if cause := context.Cause(ctx); cause != nil {
+		cause := context.Cause(ctx)
+		if cause != nil {
 			err = cause
 		}
 		return nil, fmt.Errorf("connect to upstream %s: %w", t, err)
@@ -77,7 +78,8 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	return socket.Tune(conn), nil
 }
 
-// plaintextAllowed reports whether sslmode is allow or prefer, the only source of a fallback with a single host.
+// plaintextAllowed reports whether sslmode is allow or prefer. With a single host, only those modes make pgconn add
+// a fallback without TLS.
 func plaintextAllowed(config *pgconn.Config) bool {
 	return len(config.Fallbacks) > 0 && config.Fallbacks[0].TLSConfig == nil
 }
@@ -85,13 +87,15 @@ func plaintextAllowed(config *pgconn.Config) bool {
 func negotiate(ctx context.Context, raw net.Conn, config *pgconn.Config, serverName string) (net.Conn, error) {
 	direct := directTLS(config)
 	if !direct {
-		switch accepted, err := requestTLS(ctx, raw); {
+		accepted, err := requestTLS(ctx, raw)
+		switch {
 		case err != nil:
 			return nil, err
 		case !accepted && plaintextAllowed(config):
 			return raw, nil
 		case !accepted:
-			return nil, errors.New("the server does not offer TLS, which sslmode demands: turn TLS on there, or use sslmode=prefer")
+			return nil, errors.New("the server does not offer TLS, which sslmode demands: " +
+				"turn TLS on there, or use sslmode=prefer")
 		}
 	}
 	conn := tls.Client(raw, withServerName(config.TLSConfig, serverName))
@@ -119,7 +123,7 @@ func requestTLS(ctx context.Context, conn net.Conn) (accepted bool, err error) {
 		return false, fmt.Errorf("no reply to the request for TLS: %w", err)
 	case reply[0] == 'S' || reply[0] == 'N':
 		return reply[0] == 'S', nil
-	case reply[0] == 'E': // the text is not shown: nothing has authenticated its sender
+	case reply[0] == 'E': // The server's text is not shown, since nothing has authenticated its sender.
 		return false, errors.New("the server refused the connection before TLS: see its log")
 	default:
 		return false, errors.New("the server does not speak the PostgreSQL protocol: check the host and port")
@@ -149,7 +153,7 @@ func withServerName(base *tls.Config, name string) *tls.Config {
 	return config
 }
 
-// A timeoutError says that connect_timeout, its value, has run out.
+// A timeoutError says that connect_timeout has run out. Its value is that timeout.
 type timeoutError time.Duration
 
 func (e timeoutError) Error() string {

@@ -28,7 +28,11 @@ func identity(t *testing.T, name string) (certificate tls.Certificate, file stri
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
 	check(t, err)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, DNSNames: []string{name}, NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{
+		Subject:  pkix.Name{CommonName: name},
+		DNSNames: []string{name},
+		NotAfter: time.Now().Add(time.Hour),
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	check(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
@@ -70,7 +74,11 @@ func (s *server) serve(t *testing.T, listener net.Listener) {
 
 func (s *server) handle(conn net.Conn, number int32) {
 	defer func() { _ = conn.Close() }()
-	config := &tls.Config{Certificates: []tls.Certificate{s.certificate}, NextProtos: []string{"postgresql"}, ClientAuth: tls.RequestClientCert}
+	config := &tls.Config{
+		Certificates: []tls.Certificate{s.certificate},
+		NextProtos:   []string{"postgresql"},
+		ClientAuth:   tls.RequestClientCert,
+	}
 	if s.direct {
 		conn = tls.Server(conn, config)
 	}
@@ -150,10 +158,13 @@ func TestDial(t *testing.T) {
 		{"verify-full", "sslmode=verify-full" + trustLocal, "S", local, "", "TLS to localhost"},
 		{"verify-full, other name", "sslmode=verify-full" + trustTenant, "S", tenant, "", "not localhost"},
 		{"verify-full sends SNI", "sslmode=verify-full" + trustLocal, "S", local, "tenant.test", "TLS to tenant.test"},
-		{"SNI does not choose the name", "sslmode=verify-full" + trustTenant, "S", tenant, "tenant.test", "not localhost"},
-		{"SNI does not skip the root", "sslmode=verify-full" + trustTenant, "S", local, "tenant.test", "unknown authority"},
+		{"SNI does not choose the name", "sslmode=verify-full" + trustTenant,
+			"S", tenant, "tenant.test", "not localhost"},
+		{"SNI does not skip the root", "sslmode=verify-full" + trustTenant,
+			"S", local, "tenant.test", "unknown authority"},
 		{"SNI to an IP address", "host=127.0.0.1 sslmode=require", "S", local, "tenant.test", "TLS to tenant.test"},
-		{"client certificate", "sslmode=require" + asClient, "S", local, "tenant.test", "TLS to tenant.test from client"},
+		{"client certificate", "sslmode=require" + asClient,
+			"S", local, "tenant.test", "TLS to tenant.test from client"},
 		{"client certificate disabled", "sslcertmode=disable" + asClient, "S", local, "", "TLS to localhost on"},
 		{"direct", "sslmode=require sslnegotiation=direct", "", local, "", "TLS to localhost"},
 		{"plaintext behind the reply", "sslmode=require", "Sinjected", local, "", "TLS handshake"},
@@ -164,7 +175,8 @@ func TestDial(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			s := &server{reply: tc.reply, certificate: tc.certificate, direct: tc.name == "direct"}
 			target := mustParse(t, fmt.Sprintf("host=localhost port=%d %s", s.start(t), tc.options))
-			if got := ask(t, target, tc.sni); !strings.Contains(got, tc.want) {
+			got := ask(t, target, tc.sni)
+			if !strings.Contains(got, tc.want) {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
 		})
@@ -179,12 +191,14 @@ func TestDialUnixSocketWithoutTLS(t *testing.T) {
 	check(t, err)
 	new(server).serve(t, listener)
 	target := mustParse(t, listener.Addr().String())
-	if got := ask(t, target, "tenant.test"); !strings.HasPrefix(got, "plaintext") {
+	got := ask(t, target, "tenant.test")
+	if !strings.HasPrefix(got, "plaintext") {
 		t.Errorf("got %q", got)
 	}
 
 	check(t, listener.Close())
-	if got := ask(t, target, ""); !strings.Contains(got, "connect to upstream "+dir) {
+	got = ask(t, target, "")
+	if !strings.Contains(got, "connect to upstream "+dir) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -215,7 +229,8 @@ func TestReload(t *testing.T) {
 	target := mustParse(t, fmt.Sprintf("host=localhost port=%d sslmode=verify-full sslrootcert=%s", s.start(t), root))
 	expect := func(want string) {
 		t.Helper()
-		if got := ask(t, target, ""); !strings.Contains(got, want) {
+		got := ask(t, target, "")
+		if !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -27,9 +27,11 @@ var (
 	postgresScheme = regexp.MustCompile(`(?i)^postgres(ql)?(\+\w+)?$`)
 	// keywordStart allows for DuckLake's prefix, as in postgres:host=db.
 	keywordStart = regexp.MustCompile(`^(postgres:)?\w+\s*=`)
-	keywordPair  = regexp.MustCompile(`(?s)^(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|((?:[^\s'\\]|\\.)(?:[^\s\\]|\\.)*)|$)\s*`)
-	escaped      = regexp.MustCompile(`(?s)\\(.)`)
-	portOnly     = regexp.MustCompile(`^:?\d+$`)
+	// keywordPair matches a keyword and its value, which is in single quotes, bare or missing.
+	keywordPair = regexp.MustCompile(`(?s)^(\w+)\s*=\s*` +
+		`(?:'((?:[^'\\]|\\.)*)'|((?:[^\s'\\]|\\.)(?:[^\s\\]|\\.)*)|$)\s*`)
+	escaped  = regexp.MustCompile(`(?s)\\(.)`)
+	portOnly = regexp.MustCompile(`^:?\d+$`)
 	// gap matches white space that is not next to a separator of a URL's query. The URL has ended there.
 	gap = regexp.MustCompile(`[^\s?&=]\s+[^\s?&=]`)
 )
@@ -83,7 +85,8 @@ func split(dsn string) (options, error) {
 	if keywordStart.MatchString(dsn) {
 		return splitKeywords(strings.TrimPrefix(dsn, "postgres:"))
 	}
-	if m := scheme.FindStringSubmatch(dsn); m != nil {
+	m := scheme.FindStringSubmatch(dsn)
+	if m != nil {
 		if !postgresScheme.MatchString(m[1]) {
 			return nil, errors.New("the URL must start with postgres:// or postgresql://")
 		}
@@ -119,7 +122,8 @@ func splitURL(s string) (options, error) {
 	s, query, _ := strings.Cut(s, "?")
 	hosts, database, _ := strings.Cut(s, "/")
 	var user, password string
-	if at := strings.LastIndexByte(hosts, '@'); at >= 0 {
+	at := strings.LastIndexByte(hosts, '@')
+	if at >= 0 {
 		user, password, _ = strings.Cut(hosts[:at], ":")
 		hosts = hosts[at+1:]
 	}
@@ -165,20 +169,23 @@ func splitHosts(s string) (hostList, portList string, err error) {
 	for address := range strings.SplitSeq(strings.TrimSpace(s), ",") {
 		host, port, _ := strings.Cut(address, ":")
 		if inner, ok := strings.CutPrefix(address, "["); ok {
-			if host, port, ok = strings.Cut(inner, "]"); !ok {
+			host, port, ok = strings.Cut(inner, "]")
+			if !ok {
 				return "", "", errors.New("the IPv6 address lacks its closing ]")
 			}
 			port = strings.TrimPrefix(port, ":")
 		}
 		if strings.Contains(port, ":") {
-			return "", "", errors.New("the address has too many colons: write an IPv6 address in brackets, like [::1]:5432")
+			return "", "", errors.New("the address has too many colons: " +
+				"write an IPv6 address in brackets, like [::1]:5432")
 		}
-		hosts, ports = append(hosts, host), append(ports, port)
+		hosts = append(hosts, host)
+		ports = append(ports, port)
 	}
 	return strings.Join(hosts, ","), strings.Join(ports, ","), nil
 }
 
-// mayHoldPassword errs towards yes.
+// mayHoldPassword reports whether a DSN could contain a password. In doubt it reports true.
 func mayHoldPassword(dsn string) bool {
 	return strings.Contains(dsn, "@") || strings.Contains(strings.ToLower(dsn), "pass")
 }

@@ -27,7 +27,10 @@ func TestNormalize(t *testing.T) {
 		{"postgresql://db/", "host=db"},
 		{"POSTGRES://db", "host=db"},
 		{"postgresql+psycopg://db", "host=db"},
-		{"jdbc:postgresql://db:5433/lake?user=me@corp&ssl=true", "host=db port=5433 dbname=lake user=me@corp sslmode=require"},
+		{
+			"jdbc:postgresql://db:5433/lake?user=me@corp&ssl=true",
+			"host=db port=5433 dbname=lake user=me@corp sslmode=require",
+		},
 		{"postgres://u:p@s:s#+@db", "host=db user=u password=p@s:s#+"},
 		{"postgres://u:a%2Fb%20%27@db", `host=db user=u password='a/b \''`},
 		{"postgres://a:1,b:2", "host=a,b port=1,2"},
@@ -201,7 +204,8 @@ func FuzzNormalize(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := Normalize(opts.String()); again != opts.String() {
+		again, err := Normalize(opts.String())
+		if again != opts.String() {
 			t.Errorf("%q became %q, then %q, %v", dsn, opts, again, err)
 		}
 		password := options{{"host", "/tmp"}, {"user", "u"}, {"password", opts.get("password")}}

@@ -56,14 +56,14 @@ type ownLogin struct {
 	config  *pgconn.Config
 	guard   *loginguard.Guard
 
-	report   func(loginguard.Verdict) // set while the guard awaits one
+	report   func(loginguard.Verdict) // set while the guard awaits the verdict on a password
 	heldBack error                    // why the password was not sent
 }
 
 func (l *ownLogin) hookedConfig() *pgconn.Config {
 	hooked := l.config.Copy()
 	hooked.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-		l.verdict(loginguard.Unknown) // on the previous address, if that has given none
+		l.verdict(loginguard.Unknown) // The previous address may have ended without a verdict.
 		return l.config.BuildFrontend(r, passwordGate{l, w})
 	}
 	hooked.OnPgError = func(conn *pgconn.PgConn, refusal *pgconn.PgError) bool {
@@ -94,7 +94,8 @@ func (l *ownLogin) admit(msg []byte) (err error) {
 	case len(msg) == 0 || msg[0] != wire.Password:
 	case c.Password == "":
 		err = ErrNoPassword
-	case bytes.Equal(msg, wire.Encode(&pgproto3.PasswordMessage{Password: c.Password})): // duckgres knows no other method
+	case bytes.Equal(msg, wire.Encode(&pgproto3.PasswordMessage{Password: c.Password})):
+		// Only a cleartext password needs the guard, since duckgres knows no other method.
 		l.report, err = l.guard.Admit(l.ctx, loginguard.Attempt{
 			Tenant: c.Host, Database: c.Database, User: c.User, Password: []byte(c.Password), Own: true,
 		})
@@ -111,7 +112,7 @@ type passwordGate struct {
 func (g passwordGate) Write(msg []byte) (int, error) {
 	if err := g.login.admit(msg); err != nil {
 		g.login.heldBack = err
-		g.login.abandon(err) // or pgconn would go on to its next address
+		g.login.abandon(err) // Otherwise pgconn would go on to its next address.
 		return 0, err
 	}
 	return g.socket.Write(msg)
@@ -128,8 +129,9 @@ func withoutHooks(ctx context.Context, conn *pgconn.PgConn, config *pgconn.Confi
 		_ = conn.Close(ctx)
 		return nil, err
 	}
-	if parts.Config = config; !directTLS(config) {
-		parts.TLSConfig = nil // pgconn uses it for nothing else
+	parts.Config = config
+	if !directTLS(config) {
+		parts.TLSConfig = nil // From here on pgconn uses it only for cancel requests.
 	}
 	return pgconn.Construct(parts)
 }

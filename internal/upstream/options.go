@@ -96,10 +96,12 @@ func (o options) check() error {
 			return errors.New("the port must be a number from 1 to 65535")
 		}
 	}
-	if mode := o.get("sslmode"); mode != "" && !slices.Contains(sslModes, mode) {
+	mode := o.get("sslmode")
+	if mode != "" && !slices.Contains(sslModes, mode) {
 		return errors.New("sslmode must be one of " + strings.Join(sslModes, ", "))
 	}
-	if how := o.get("sslnegotiation"); how != "" && how != "postgres" && how != "direct" {
+	how := o.get("sslnegotiation")
+	if how != "" && how != "postgres" && how != "direct" {
 		return errors.New("sslnegotiation must be postgres or direct")
 	}
 	if _, err := strconv.ParseUint(o.get("connect_timeout"), 10, 31); err != nil && o.get("connect_timeout") != "" {
