@@ -11,7 +11,7 @@ import (
 	"unsafe"
 )
 
-// Tune returns a connection that behaves as c does.
+// Tune returns a connection that behaves as c does, but with cheaper reads and writes if c is a TCP connection.
 func Tune(c net.Conn) net.Conn {
 	tcp, ok := c.(*net.TCPConn)
 	if !ok {
@@ -46,14 +46,20 @@ type direction struct {
 }
 
 func (d *direction) init(op string, trap, flags uintptr, poll func(func(uintptr) bool) error) {
-	d.op, d.trap, d.flags, d.poll, d.tryFunc = op, trap, flags, poll, d.try
+	d.op = op
+	d.trap = trap
+	d.flags = flags
+	d.poll = poll
+	d.tryFunc = d.try
 }
 
-// try moves what it can without waiting. A read is done with its first bytes, and
-// a write with its last.
+// try reads or writes as much as it can without waiting, and reports whether the transfer is done. A read is done
+// once it has any bytes, and a write once all its bytes are sent.
 func (d *direction) try(fd uintptr) (done bool) {
 	for d.n < len(d.buf) {
-		n, _, errno := syscall.RawSyscall6(d.trap, fd, uintptr(unsafe.Pointer(&d.buf[d.n])), uintptr(len(d.buf)-d.n), d.flags, 0, 0)
+		rest := d.buf[d.n:]
+		n, _, errno := syscall.RawSyscall6(
+			d.trap, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)), d.flags, 0, 0)
 		switch {
 		case errno == syscall.EINTR:
 		case errno == syscall.EAGAIN:
@@ -62,7 +68,8 @@ func (d *direction) try(fd uintptr) (done bool) {
 			d.errno = errno
 			return true
 		default:
-			if d.n += int(n); d.trap == syscall.SYS_RECVFROM {
+			d.n += int(n)
+			if d.trap == syscall.SYS_RECVFROM {
 				return true
 			}
 		}
@@ -73,11 +80,19 @@ func (d *direction) try(fd uintptr) (done bool) {
 func (t *tuned) transfer(d *direction, p []byte) (int, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.buf, d.n, d.errno = p, 0, 0
+	d.buf = p
+	d.n = 0
+	d.errno = 0
 	err := d.poll(d.tryFunc)
 	d.buf = nil
 	if d.errno != 0 {
-		err = &net.OpError{Op: d.op, Net: "tcp", Source: t.LocalAddr(), Addr: t.RemoteAddr(), Err: os.NewSyscallError(d.op, d.errno)}
+		err = &net.OpError{
+			Op:     d.op,
+			Net:    "tcp",
+			Source: t.LocalAddr(),
+			Addr:   t.RemoteAddr(),
+			Err:    os.NewSyscallError(d.op, d.errno),
+		}
 	}
 	return d.n, err
 }

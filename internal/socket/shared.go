@@ -17,7 +17,7 @@ func SharePort(_, _ string, c syscall.RawConn) error {
 	return errors.Join(unusable, err)
 }
 
-// A SharedListener listens on such a port.
+// A SharedListener listens on a port that it shares with other processes, through [SharePort].
 type SharedListener struct {
 	*net.TCPListener
 	leave sync.Once
@@ -26,9 +26,9 @@ type SharedListener struct {
 // handshakeTime is how long the handshakes that are under way get to finish.
 const handshakeTime = 250 * time.Millisecond
 
-// Close leaves the port to the other processes. The kernel would reset the connections that it has
-// queued for this one. So it first takes no new ones for a moment, in which Accept must go on. Their
-// clients try again within a second, and then reach another process.
+// Close leaves the port to the other processes. Closing at once would make the kernel reset the connections that it
+// has queued for this listener. So Close first ignores new connections for a moment, during which the caller must
+// go on calling Accept. The ignored clients try again within a second, and then reach another process.
 func (l *SharedListener) Close() error {
 	l.leave.Do(func() {
 		if raw, err := l.SyscallConn(); err == nil && raw.Control(ignoreNewConnections) == nil {

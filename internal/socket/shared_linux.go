@@ -11,6 +11,7 @@ func ignoreNewConnections(fd uintptr) {
 		{Code: unix.BPF_RET | unix.BPF_K, K: 0},
 		{Code: unix.BPF_RET | unix.BPF_K, K: whole},
 	}
-	// If this fails, the socket is closed as any other.
-	_ = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
+	program := &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	// If the filter cannot be attached, the listener is closed without it, which may reset queued connections.
+	_ = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, program)
 }

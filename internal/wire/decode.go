@@ -55,19 +55,22 @@ func Values(dst [][]byte, row []byte) (values [][]byte, ok bool) {
 	if len(body) < 2 {
 		return nil, false
 	}
-	count, body := binary.BigEndian.Uint16(body), body[2:]
+	count := binary.BigEndian.Uint16(body)
+	body = body[2:]
 	for range count {
 		if len(body) < 4 {
 			return nil, false
 		}
 		n := int(int32(binary.BigEndian.Uint32(body)))
-		switch body = body[4:]; {
+		body = body[4:]
+		switch {
 		case n == -1:
 			dst = append(dst, nil)
 		case n < 0 || n > len(body):
 			return nil, false
 		default:
-			dst, body = append(dst, body[:n:n]), body[n:]
+			dst = append(dst, body[:n:n])
+			body = body[n:]
 		}
 	}
 	return dst, len(body) == 0
@@ -83,7 +86,8 @@ func IsFatal(msg []byte) bool {
 	}
 	for rest := Body(msg); len(rest) > 1; {
 		var field []byte
-		switch field, rest = CString(rest); string(field) {
+		field, rest = CString(rest)
+		switch string(field) {
 		case "SFATAL", "VFATAL", "SPANIC", "VPANIC":
 			return true
 		}

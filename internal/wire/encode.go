@@ -34,7 +34,12 @@ func Error(code, message string) []byte { return errorResponse("ERROR", code, me
 func Fatal(code, message string) []byte { return errorResponse("FATAL", code, message) }
 
 func errorResponse(severity, code, message string) []byte {
-	return Encode(&pgproto3.ErrorResponse{Severity: severity, SeverityUnlocalized: severity, Code: code, Message: message})
+	return Encode(&pgproto3.ErrorResponse{
+		Severity:            severity,
+		SeverityUnlocalized: severity,
+		Code:                code,
+		Message:             message,
+	})
 }
 
 var readies = func() (all [256][HeaderSize + 1]byte) {

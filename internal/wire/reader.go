@@ -116,7 +116,7 @@ func (r *Reader) Run(kind byte) []byte {
 	return r.buf[from:r.start]
 }
 
-// CopyTo moves the next n bytes to w, which it flushes rather than wait for more.
+// CopyTo moves the next n bytes to w. It flushes w before each wait for more input.
 func (r *Reader) CopyTo(w *Writer, n int) error {
 	for n > 0 {
 		if r.Buffered() == 0 {
@@ -142,13 +142,15 @@ func (r *Reader) fill(need int) error {
 	unread := r.buf[r.start:r.end]
 	// A read that filled the buffer means that more is waiting. One that ended
 	// between messages and left room may be the last for a long time.
-	switch busy := r.end == len(r.buf); {
+	busy := r.end == len(r.buf)
+	switch {
 	case r.large == nil && (busy || need > smallBuffer):
 		r.large = largeBuffers.Get().(*[largeBuffer]byte)
 		r.buf = r.large[:]
 	case r.large != nil && !busy && len(unread) == 0 && need == HeaderSize:
 		largeBuffers.Put(r.large)
-		r.large, r.buf = nil, r.small[:]
+		r.large = nil
+		r.buf = r.small[:]
 	}
 	if len(unread) > 0 && &unread[0] != &r.buf[0] {
 		copy(r.buf, unread)
@@ -158,7 +160,7 @@ func (r *Reader) fill(need int) error {
 	n, err := r.src.Read(r.buf[r.end:])
 	r.end += n
 	if n > 0 {
-		return nil // an error will come again
+		return nil // If there was an error too, the next read returns it again.
 	}
 	return err
 }

@@ -12,22 +12,26 @@ type Result struct {
 	Parameters  []byte // ParameterDescription, if the statement was described
 	Description []byte // RowDescription, if one was sent, or CopyOutResponse
 	Rows        []byte // the DataRows, or the CopyData and CopyDone
-	Count       int    // of Rows
+	Count       int    // the number of messages in Rows
 	Complete    []byte // CommandComplete, if the statement ran to its end
 	// Next is the answer to the next statement of a Query that has several.
 	Next *Result
 }
 
-// NewResult returns that of a query with those columns and rows.
+// NewResult returns the Result of a query with the given columns and rows.
 func NewResult(columns []pgproto3.FieldDescription, rows [][][]byte) *Result {
-	r := &Result{Description: Encode(&pgproto3.RowDescription{Fields: columns}), Count: len(rows), Complete: SelectComplete(len(rows))}
+	r := &Result{
+		Description: Encode(&pgproto3.RowDescription{Fields: columns}),
+		Count:       len(rows),
+		Complete:    SelectComplete(len(rows)),
+	}
 	for _, row := range rows {
 		r.Rows = Append(r.Rows, &pgproto3.DataRow{Values: row})
 	}
 	return r
 }
 
-// Columns returns those of the description, or nil if there is none.
+// Columns returns the columns of the result's RowDescription, or nil if there is none.
 func (r *Result) Columns() []pgproto3.FieldDescription {
 	var decoded pgproto3.RowDescription
 	if len(r.Description) == 0 || decoded.Decode(Body(r.Description)) != nil {
@@ -96,13 +100,18 @@ var ErrSkipped = errors.New("the statement was skipped")
 func ParseResult(replies []byte) (*Result, error) {
 	first := &Result{}
 	var err error
-	r, offset, rowsEnd, rowsSize := first, 0, 0, 0
-	takeRows := func() { r.Rows = append(r.Rows, replies[rowsEnd-rowsSize:rowsEnd]...) } // nothing regular comes between rows
+	r := first
+	offset := 0
+	rowsEnd := 0
+	rowsSize := 0
+	// In a regular reply no other message comes between the rows, so they can be copied in one piece.
+	takeRows := func() { r.Rows = append(r.Rows, replies[rowsEnd-rowsSize:rowsEnd]...) }
 	for msg := range Messages(replies) {
 		if r.Complete != nil && (msg[0] == RowDescription || msg[0] == DataRow || msg[0] == CommandComplete) {
 			takeRows()
 			r.Next = &Result{}
-			r, rowsSize = r.Next, 0
+			r = r.Next
+			rowsSize = 0
 		}
 		offset += len(msg)
 		switch msg[0] {
@@ -111,7 +120,9 @@ func ParseResult(replies []byte) (*Result, error) {
 		case RowDescription, CopyOutResponse:
 			r.Description = append(r.Description, msg...)
 		case DataRow, CopyData, CopyDone:
-			r.Count, rowsEnd, rowsSize = r.Count+1, offset, rowsSize+len(msg)
+			r.Count++
+			rowsEnd = offset
+			rowsSize += len(msg)
 		case CommandComplete:
 			r.Complete = append(r.Complete, msg...)
 		case ErrorResponse:
@@ -158,7 +169,8 @@ type Call struct {
 	Params        [][]byte // nil for NULL
 	ParamFormats  []int16
 	ResultFormats []int16
-	// Verbatim is set if nothing may be put before the text, as when it is a client's, whose errors may quote it.
+	// Verbatim is set if nothing may be put before the SQL. That is so for a client's statement, since the
+	// upstream's errors may quote it.
 	Verbatim bool
 }
 

@@ -28,7 +28,8 @@ func ReadStartup(r io.Reader) (Startup, error) {
 	}
 	size := binary.BigEndian.Uint32(length[:])
 	if size < 8 || size > MaxStartup {
-		return nil, fmt.Errorf("%w: a startup packet has 8 to %d bytes, this one claims %d", ErrFraming, MaxStartup, size)
+		return nil, fmt.Errorf("%w: a startup packet has 8 to %d bytes, this one claims %d",
+			ErrFraming, MaxStartup, size)
 	}
 	packet := make(Startup, size)
 	copy(packet, length[:])

@@ -32,7 +32,8 @@ func (p *pieces) Read(b []byte) (int, error) {
 // relay moves messages as the proxy does, by each of the Reader's ways in turn.
 func relay(src io.Reader) ([]byte, error) {
 	var out bytes.Buffer
-	r, w := NewReader(src), NewWriter(&out)
+	r := NewReader(src)
+	w := NewWriter(&out)
 	for i := 0; ; i++ {
 		kind, size, err := r.Header()
 		switch {
@@ -110,7 +111,10 @@ func FuzzFraming(f *testing.F) {
 }
 
 func FuzzStartup(f *testing.F) {
-	f.Add(Encode(&pgproto3.StartupMessage{ProtocolVersion: 3 << 16, Parameters: map[string]string{"user": "u", "a": ""}}))
+	f.Add(Encode(&pgproto3.StartupMessage{
+		ProtocolVersion: 3 << 16,
+		Parameters:      map[string]string{"user": "u", "a": ""},
+	}))
 	f.Add(Encode(&pgproto3.SSLRequest{}))
 	f.Add([]byte("GET / HTTP/1.1\r\n"))
 	f.Add([]byte("\x00\x00\x00\x0c\x00\x03\x00\x00user"))
@@ -139,17 +143,23 @@ func FuzzStartup(f *testing.F) {
 func TestParseResult(t *testing.T) {
 	description := Encode(&pgproto3.RowDescription{Fields: []pgproto3.FieldDescription{{Name: []byte("a")}}})
 	rows := Encode(&pgproto3.DataRow{Values: [][]byte{[]byte("x")}}, &pgproto3.DataRow{Values: [][]byte{nil}})
-	r, err := ParseResult(slices.Concat(Encode(&pgproto3.BindComplete{}), description, rows, SelectComplete(2), Ready(Idle)))
+	replies := slices.Concat(Encode(&pgproto3.BindComplete{}), description, rows, SelectComplete(2), Ready(Idle))
+	r, err := ParseResult(replies)
 	if err != nil || r.Count != 2 || !bytes.Equal(r.Rows, rows) || !bytes.Equal(r.Description, description) ||
 		!slices.EqualFunc(r.Text(), [][]string{{"x"}, {""}}, slices.Equal) {
 		t.Errorf("got %+v, %v", r, err)
 	}
-	for _, odd := range []pgproto3.Message{&pgproto3.PortalSuspended{}, &pgproto3.NoticeResponse{}, &pgproto3.NoData{}} {
+	for _, odd := range []pgproto3.Message{
+		&pgproto3.PortalSuspended{},
+		&pgproto3.NoticeResponse{},
+		&pgproto3.NoData{},
+	} {
 		if _, err := ParseResult(Append(slices.Clone(rows), odd)); !errors.Is(err, ErrIrregular) {
 			t.Errorf("%T: %v", odd, err)
 		}
 	}
-	if _, err := ParseResult(slices.Concat(rows, Error("22012", "division by zero"))); err == nil || !strings.Contains(err.Error(), "22012") {
+	failed := slices.Concat(rows, Error("22012", "division by zero"))
+	if _, err := ParseResult(failed); err == nil || !strings.Contains(err.Error(), "22012") {
 		t.Errorf("after an error: %v", err)
 	}
 }
