@@ -184,7 +184,8 @@ func TestPageSaysWhatMatters(t *testing.T) {
 		{
 			name: "probes alone", reads: []stats.Read{probe, probe},
 			want: []string{
-				"Reads sped up unknown 0 of 2 catalog reads; 2 not timed", "Scans avoided 2", "Net time saved not known yet", "Direct read unknown",
+				"Reads sped up unknown 0 of 2 catalog reads; 2 not timed", "Scans avoided 2",
+				"Net time saved not known yet", "Direct read unknown",
 				"Saved unknown on 2 reads",
 			},
 			never: []string{" 0 s "},

@@ -18,7 +18,8 @@ func TestPageWarnsOfAHungUpstreamWithoutWaitingForIt(t *testing.T) {
 		var checks atomic.Int32
 		o := options(stats.New("on", nil))
 		o.Reach = NewReach(func(ctx context.Context) error {
-			if checks.Add(1); hung.Load() {
+			checks.Add(1)
+			if hung.Load() {
 				<-ctx.Done()
 			}
 			return context.Cause(ctx)

@@ -13,8 +13,8 @@ const otherLabel = "other"
 // An Account holds the figures of many statements' reads: one login's, one tenant's or the whole proxy's.
 type Account struct {
 	Tally
-	Passed map[string]Histogram // the reads that Passed, by reason
-	Paid   map[string]Histogram // those that are in ScansPaid, by reason
+	Passed map[string]Histogram // the reads whose outcome is Passed, by reason
+	Paid   map[string]Histogram // the reads that ScansPaid counts, by reason
 }
 
 // A Histogram sums up some durations. Only the metrics have its buckets.

@@ -49,13 +49,15 @@ func TestAReadCountsTheSameBeforeAndAfterItsLakeIsTimed(t *testing.T) {
 			for _, read := range test.reads {
 				login.Read(read)
 			}
-			if before := r.Snapshot(); !isTimedFirst && (before.NetIsKnown() || before.Faster() > 0) {
+			before := r.Snapshot()
+			if !isTimedFirst && (before.NetIsKnown() || before.Faster() > 0) {
 				t.Errorf("%s: before the timing, got %+v", name, before.Tally)
 			}
 			login.NoteScanTiming(timed)
 
 			s := r.Snapshot()
-			isSame := s.Statements[0].Tally == s.Tally && s.Tenants[0].Tally == s.Tally && login.account.Tally == s.Tally
+			isSame := s.Statements[0].Tally == s.Tally && s.Tenants[0].Tally == s.Tally &&
+				login.account.Tally == s.Tally
 			if s.Net() != test.net || !s.NetIsKnown() || s.Measured() != uint64(len(test.reads)) || !isSame {
 				t.Errorf("%s (timed first: %t): got %+v", name, isTimedFirst, s.Tally)
 			}
@@ -70,11 +72,13 @@ func TestNoLossIsShownWhileAnAvoidedScanIsUntimed(t *testing.T) {
 	for range 5 {
 		login.Read(spared("a", outcome.RepeatedScan, 2*sec))
 	}
-	if s := r.Snapshot(); !s.NetIsKnown() || s.Net() != -5 {
+	s := r.Snapshot()
+	if !s.NetIsKnown() || s.Net() != -5 {
 		t.Errorf("with all reads timed: got %+v", s.Tally)
 	}
 	login.Read(spared("a", outcome.ColdScan, sec))
-	if s := r.Snapshot(); s.NetIsKnown() || s.Awaiting != 1 {
+	s = r.Snapshot()
+	if s.NetIsKnown() || s.Awaiting != 1 {
 		t.Errorf("with a cold scan that is not timed: got %+v", s.Tally)
 	}
 }
@@ -83,7 +87,8 @@ func TestATimingServesOnlyItsTenant(t *testing.T) {
 	r := New("on", nil)
 	r.Login(etl).Read(spared("a", outcome.ColdScan, sec))
 	r.Login(Client{ServerName: "other.test", Login: "etl"}).NoteScanTiming(timed)
-	if s := r.Snapshot(); s.Awaiting != 1 || s.Saved != 0 {
+	s := r.Snapshot()
+	if s.Awaiting != 1 || s.Saved != 0 {
 		t.Errorf("got %+v", s.Tally)
 	}
 }
@@ -95,11 +100,13 @@ func TestAwaitingReadsTakeBoundedMemoryAndAllCount(t *testing.T) {
 	for i := range statements {
 		login.Read(spared(strconv.Itoa(i), outcome.ColdScan, sec))
 	}
-	if got := len(login.scans.awaiting); got != maxGroups+1 {
+	got := len(login.scans.awaiting)
+	if got != maxGroups+1 {
 		t.Errorf("%d groups", got)
 	}
 	login.NoteScanTiming(timed)
-	if s := r.Snapshot(); s.Saved != 9*statements || s.Awaiting != 0 {
+	s := r.Snapshot()
+	if s.Saved != 9*statements || s.Awaiting != 0 {
 		t.Errorf("got %+v", s.Tally)
 	}
 }
@@ -109,7 +116,8 @@ func TestAReloadIsNamedAsAReadsCause(t *testing.T) {
 	hit := Read{Outcome: outcome.Hit, Statement: "a", Took: 3 * sec}
 	hit.Reloading = 2 * sec
 	r.Login(etl).Read(hit)
-	if s := r.Snapshot(); s.Statements[0].Causes[CatalogReload].Reads != 1 || s.Reloaded() != 2 {
+	s := r.Snapshot()
+	if s.Statements[0].Causes[CatalogReload].Reads != 1 || s.Reloaded() != 2 {
 		t.Errorf("got %+v", s.Statements[0])
 	}
 }

@@ -15,18 +15,23 @@ var (
 	passedDesc = describe("passed_total", "Reads forwarded untouched.", "reason")
 	waitedDesc = describe("passed_seconds_total", "Time that clients waited for those.", "reason")
 
-	comparisonsDesc = describe("comparisons_total", "Answers of catproxy's compared with the upstream's.", "mode", "verdict")
-	comparingDesc   = describe("comparison_seconds_total",
-		"The part of read_duration_seconds that went on the upstream's answer to a read that catproxy had answered.", "outcome")
+	comparisonsDesc = describe("comparisons_total",
+		"Answers of catproxy's compared with the upstream's.", "mode", "verdict")
+	comparingDesc = describe("comparison_seconds_total",
+		"The part of read_duration_seconds that went on the upstream's answer "+
+			"to a read that catproxy had answered.", "outcome")
 
 	spedUpDesc = describe("sped_up_total",
-		"Reads that got a faster answer of catproxy's, or in shadow mode would have, by what their direct cost rests on.", "mode", "basis")
-	avoidedDesc = describe("scans_avoided_total", "Statistics scans that duckgres was spared, or in shadow mode would have been.", "mode")
-	paidDesc    = describe("scans_paid_total", "Statistics scans that catproxy could not avoid.", "mode", "reason")
+		"Reads that got a faster answer of catproxy's, or in shadow mode would have, "+
+			"by what their direct cost rests on.", "mode", "basis")
+	avoidedDesc = describe("scans_avoided_total",
+		"Statistics scans that duckgres was spared, or in shadow mode would have been.", "mode")
+	paidDesc = describe("scans_paid_total", "Statistics scans that catproxy could not avoid.", "mode", "reason")
 
 	savedDesc     = describe("saved_seconds_total", "Estimate of the upstream time that catproxy's answers saved.")
-	wouldSaveDesc = describe("shadow_saved_seconds_total", "Upstream time that catproxy would have saved outside shadow mode.")
-	addedDesc     = describe("added_seconds_total",
+	wouldSaveDesc = describe("shadow_saved_seconds_total",
+		"Upstream time that catproxy would have saved outside shadow mode.")
+	addedDesc = describe("added_seconds_total",
 		"Time that clients waited longer than they would have directly, or in shadow mode would have.", "mode")
 	awaitingDesc = describe("reads_awaiting_timing",
 		"Reads that were spared a scan, and count as neither saved nor added until a scan has been timed.")
@@ -52,7 +57,8 @@ func (c readCollector) Collect(out chan<- prometheus.Metric) {
 	counter := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, value, labels...)
 	}
-	a, mode := c.recorder.read(&c.recorder.account), c.recorder.mode
+	a := c.recorder.read(&c.recorder.account)
+	mode := c.recorder.mode
 	for _, o := range outcome.All {
 		counter(readsDesc, float64(a.Outcomes[o]), o.String())
 		counter(comparingDesc, float64(a.Comparing[o]), o.String())
@@ -72,7 +78,7 @@ func (c readCollector) Collect(out chan<- prometheus.Metric) {
 	counter(reloadingDesc, float64(a.Reloaded()))
 	out <- prometheus.MustNewConstMetric(awaitingDesc, prometheus.GaugeValue, float64(a.Awaiting))
 
-	// These have a series for either mode, and that of the other stays at 0.
+	// The time saved and the comparisons have a series for each mode. That of the mode not in use stays at 0.
 	on, shadow := a.Tally, Tally{}
 	if c.recorder.Shadow() {
 		on, shadow = shadow, on

@@ -12,8 +12,8 @@ import (
 const (
 	maxCosts = 16384 // pairs of a catalog and a statement
 	keptRuns = 8
-	// minScans is how many scans have to be timed before they stand for another statement's.
-	// Fewer may all have been cold, or slow for some other cause.
+	// minScans is how many forwarded scans must have been measured before they serve as the estimate for another
+	// statement. Fewer may all have been cold, or slow for some other cause.
 	minScans = 3
 )
 
@@ -27,8 +27,8 @@ const (
 	Compared Basis = iota
 	// TimedScan is the scan that catproxy has timed on the lake, cold or repeated, and the statement's own work.
 	TimedScan
-	// Forwarded is the fastest of its latest forwarded reads. Their mean would promise too much,
-	// since a miss tends to come just when the upstream is cold.
+	// Forwarded is the fastest of the statement's latest forwarded reads. Their mean would promise too much, since
+	// a miss tends to come just when the upstream is cold.
 	Forwarded
 	// OtherScans is the fastest of the latest scans of any statement, for a read whose own scan would not be cold.
 	OtherScans
@@ -49,7 +49,7 @@ type Estimate struct {
 	Runs  int // how many runs of statements it rests on; 0 for a TimedScan
 }
 
-// runs holds the latest timings of something.
+// runs holds the latest durations of a statement or of a lake's scans, at most keptRuns of them.
 type runs struct {
 	took [keptRuns]time.Duration
 	n    uint64
@@ -76,9 +76,9 @@ func (r *runs) mean(basis Basis) Estimate {
 
 // costs holds what is known of one statement on one catalog.
 type costs struct {
-	// compared and forwarded are its direct runs.
+	// compared and forwarded hold the statement's direct runs: those made for a comparison, and all others.
 	compared, forwarded runs
-	// light is its fastest run over the light source.
+	// light is the statement's fastest run over the light source.
 	light lightWork
 }
 
@@ -101,7 +101,8 @@ func identifyCatalog(tenant, catalog string) catalogID {
 	return catalogID(maphash.Comparable(hashSeed, [2]string{tenant, catalog}))
 }
 
-// learn records what a read shows of its statement's costs, and returns those. It returns nil if none are known.
+// learn records what a read shows of its statement's costs. It returns all that is known of those costs, or nil if
+// nothing is.
 func (l *Login) learn(read *Read, id statementID) *costs {
 	isDirectRun := timesDirectRun(read)
 	if isDirectRun && read.Scans && readsOnlyCatalog(read) {
@@ -110,7 +111,7 @@ func (l *Login) learn(read *Read, id statementID) *costs {
 
 	key := costKey{l.catalog, id}
 	known := l.recorder.costs.get(l.tenant, key)
-	// Statements without a text have nothing in common.
+	// Statements whose text was not kept all have one ID, so no costs are recorded for them.
 	if read.Statement == "" || !isDirectRun && read.OverLight == 0 {
 		return known
 	}

@@ -16,7 +16,14 @@ func forwarded(statement, why string, took time.Duration) Read {
 }
 
 func compared(statement string, direct time.Duration) Read {
-	return Read{Outcome: outcome.Hit, Statement: statement, Scans: true, Took: sec + direct, Direct: direct, Verdict: outcome.Agree}
+	return Read{
+		Outcome:   outcome.Hit,
+		Statement: statement,
+		Scans:     true,
+		Took:      sec + direct,
+		Direct:    direct,
+		Verdict:   outcome.Agree,
+	}
 }
 
 // countBy returns the reads that were not slower, by some basis. Those that await a timing have none yet.
@@ -36,29 +43,78 @@ func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
 		saved, added Seconds // by a probe of "a" that takes 1 s
 	}{
 		{name: "nothing", basis: Unmeasured},
-		{name: "a probe is no direct cost", before: thrice(Read{Outcome: outcome.Probed, Statement: "a", Scans: true, Took: 9 * sec}), basis: Unmeasured},
-		{name: "nor is the light source", before: thrice(Read{Outcome: outcome.Light, Statement: "a", Scans: true, Took: 9 * sec}), basis: Unmeasured},
-		{name: "nor an error", before: thrice(forwarded("a", "not_a_result", 9*sec)), basis: Unmeasured},
-		{name: "nor a comparison that was canceled", before: []Read{{Outcome: outcome.Hit, Statement: "a", Took: 9 * sec, Direct: 8 * sec}}, basis: Unmeasured},
-		{name: "nor a second attempt", before: []Read{{Outcome: outcome.Miss, Statement: "a", WhyScanned: "light_failed", Took: 9 * sec}}, basis: Unmeasured},
-		{name: "a miss, without catproxy's part", before: []Read{{Outcome: outcome.Miss, Statement: "a", Took: 9 * sec, Direct: 4 * sec}}, basis: Forwarded, saved: 3},
-		{name: "the fastest run", before: []Read{forwarded("a", "bypassed", 3*sec), forwarded("a", "bypassed", 9*sec)}, basis: Forwarded, saved: 2},
 		{
-			name:   "of the latest",
-			before: append([]Read{forwarded("a", "bypassed", sec)}, slices.Repeat([]Read{forwarded("a", "bypassed", 9*sec)}, keptRuns)...),
-			basis:  Forwarded, saved: 8,
+			name:   "a probe is no direct cost",
+			before: thrice(Read{Outcome: outcome.Probed, Statement: "a", Scans: true, Took: 9 * sec}),
+			basis:  Unmeasured,
 		},
-		{name: "a direct read that is faster", before: []Read{forwarded("a", "bypassed", sec/4)}, basis: Forwarded, added: 0.75},
+		{
+			name:   "nor is the light source",
+			before: thrice(Read{Outcome: outcome.Light, Statement: "a", Scans: true, Took: 9 * sec}),
+			basis:  Unmeasured,
+		},
+		{name: "nor an error", before: thrice(forwarded("a", "not_a_result", 9*sec)), basis: Unmeasured},
+		{
+			name:   "nor a comparison that was canceled",
+			before: []Read{{Outcome: outcome.Hit, Statement: "a", Took: 9 * sec, Direct: 8 * sec}},
+			basis:  Unmeasured,
+		},
+		{
+			name:   "nor a second attempt",
+			before: []Read{{Outcome: outcome.Miss, Statement: "a", WhyScanned: "light_failed", Took: 9 * sec}},
+			basis:  Unmeasured,
+		},
+		{
+			name:   "a miss, without catproxy's part",
+			before: []Read{{Outcome: outcome.Miss, Statement: "a", Took: 9 * sec, Direct: 4 * sec}},
+			basis:  Forwarded,
+			saved:  3,
+		},
+		{
+			name:   "the fastest run",
+			before: []Read{forwarded("a", "bypassed", 3*sec), forwarded("a", "bypassed", 9*sec)},
+			basis:  Forwarded,
+			saved:  2,
+		},
+		{
+			name: "of the latest",
+			before: append([]Read{forwarded("a", "bypassed", sec)},
+				slices.Repeat([]Read{forwarded("a", "bypassed", 9*sec)}, keptRuns)...),
+			basis: Forwarded, saved: 8,
+		},
+		{
+			name:   "a direct read that is faster",
+			before: []Read{forwarded("a", "bypassed", sec/4)},
+			basis:  Forwarded,
+			added:  0.75,
+		},
 		{
 			name:   "the mean of comparisons comes first",
 			before: []Read{compared("a", 2*sec), compared("a", 10*sec), forwarded("a", "bypassed", 3*sec)},
 			basis:  Compared, saved: 5,
 		},
 		{name: "too few other scans", before: thrice(forwarded("b", "private_oids", 9*sec))[1:], basis: Unmeasured},
-		{name: "other scans", before: append(thrice(forwarded("b", "private_oids", 9*sec)), compared("c", 7*sec)), basis: OtherScans, saved: 6},
-		{name: "scans that may have slept", before: thrice(forwarded("b", "volatile_function", 9*sec)), basis: Unmeasured},
-		{name: "statements that do not scan", before: thrice(Read{Outcome: outcome.Miss, Statement: "b", Took: 9 * sec}), basis: Unmeasured},
-		{name: "statements without a text", before: thrice(forwarded("", "connection_memory", 9*sec)), basis: Unmeasured},
+		{
+			name:   "other scans",
+			before: append(thrice(forwarded("b", "private_oids", 9*sec)), compared("c", 7*sec)),
+			basis:  OtherScans,
+			saved:  6,
+		},
+		{
+			name:   "scans that may have slept",
+			before: thrice(forwarded("b", "volatile_function", 9*sec)),
+			basis:  Unmeasured,
+		},
+		{
+			name:   "statements that do not scan",
+			before: thrice(Read{Outcome: outcome.Miss, Statement: "b", Took: 9 * sec}),
+			basis:  Unmeasured,
+		},
+		{
+			name:   "statements without a text",
+			before: thrice(forwarded("", "connection_memory", 9*sec)),
+			basis:  Unmeasured,
+		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			r := New("on", nil)
@@ -68,8 +124,11 @@ func TestSavingsRestOnlyOnWhatWasMeasured(t *testing.T) {
 			was := r.Snapshot()
 			r.Login(etl).Read(Read{Outcome: outcome.Probed, Statement: "a", Scans: true, Took: sec})
 			now := r.Snapshot()
-			spedUp, slower := countBy(now, tc.basis)-countBy(was, tc.basis), now.Slower-was.Slower
-			if spedUp+slower != 1 || (slower == 1) != (tc.added > 0) || now.Saved-was.Saved != tc.saved || now.Added-was.Added != tc.added {
+			spedUp := countBy(now, tc.basis) - countBy(was, tc.basis)
+			slower := now.Slower - was.Slower
+			countsAreRight := spedUp+slower == 1 && (slower == 1) == (tc.added > 0)
+			timesAreRight := now.Saved-was.Saved == tc.saved && now.Added-was.Added == tc.added
+			if !countsAreRight || !timesAreRight {
 				t.Errorf("from %+v\nto   %+v", was.Tally, now.Tally)
 			}
 		})
@@ -84,7 +143,8 @@ func TestScansStandOnlyForAStatementThatScans(t *testing.T) {
 	r.Login(etl).Read(Read{Outcome: outcome.Listed, Statement: "columns"})
 	stranger := r.Login(Client{ServerName: "other.test", Login: "etl"})
 	stranger.Read(Read{Outcome: outcome.Listed, Statement: "b", Scans: true})
-	if s := r.Snapshot(); s.Untimed() != 2 || s.SavedIsKnown() {
+	s := r.Snapshot()
+	if s.Untimed() != 2 || s.SavedIsKnown() {
 		t.Errorf("got %+v", s.Tally)
 	}
 }
@@ -96,7 +156,8 @@ func TestADirectCostOutlastsItsStatementsRow(t *testing.T) {
 	for i := range 2 * maxStatements {
 		login.Read(forwarded(strconv.Itoa(i), "bypassed", time.Minute))
 	}
-	if login.Read(Read{Outcome: outcome.Hit, Statement: "a"}); r.Snapshot().Saved != 1 {
+	login.Read(Read{Outcome: outcome.Hit, Statement: "a"})
+	if r.Snapshot().Saved != 1 {
 		t.Errorf("saved %v", r.Snapshot().Saved)
 	}
 }
@@ -111,13 +172,21 @@ func TestShadowModePromisesWhatTheModeOnThenShows(t *testing.T) {
 		on.Login(etl).Read(Read{Outcome: outcome.Hit, Statement: "a", Scans: true, Took: sec})
 	}
 	for _, r := range []*Recorder{shadow, on} {
-		s, sample := r.Snapshot(), r.History()[0]
-		if s.Saved != 40 || s.Added != 1 || s.Faster() != 5 || s.ScansAvoided != 5 || s.ScansPaid != 1 || sample.Waited != 15 || s.Statements[0].Tally != s.Tally {
+		s := r.Snapshot()
+		sample := r.History()[0]
+		timesAreRight := s.Saved == 40 && s.Added == 1 && sample.Waited == 15
+		countsAreRight := s.Faster() == 5 && s.ScansAvoided == 5 && s.ScansPaid == 1
+		if !timesAreRight || !countsAreRight || s.Statements[0].Tally != s.Tally {
 			t.Errorf("mode %s: %+v, %+v", r.mode, s, sample)
 		}
 	}
 	rows := shadow.Login(etl).Rows()
-	for _, want := range [][2]string{{"read_seconds", "60.000"}, {"saved_seconds", "0.000"}, {"shadow_saved_seconds", "40.000"}, {"compared_agree", "5"}} {
+	for _, want := range [][2]string{
+		{"read_seconds", "60.000"},
+		{"saved_seconds", "0.000"},
+		{"shadow_saved_seconds", "40.000"},
+		{"compared_agree", "5"},
+	} {
 		if !slices.Contains(rows, want) {
 			t.Errorf("no %v in %v", want, rows)
 		}

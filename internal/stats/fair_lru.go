@@ -16,7 +16,8 @@ func newFairLRU[K comparable, V any](limit int) *fairLRU[K, V] {
 
 // get returns the zero value if there is no such entry.
 func (f *fairLRU[K, V]) get(owner *tenant, key K) (value V) {
-	if entries := f.byTenant[owner]; entries != nil {
+	entries := f.byTenant[owner]
+	if entries != nil {
 		value, _ = entries.Get(key)
 	}
 	return value
@@ -48,7 +49,8 @@ func (f *fairLRU[K, V]) largest() (largest *simplelru.LRU[K, V]) {
 
 // forget removes all of a tenant's entries.
 func (f *fairLRU[K, V]) forget(owner *tenant) {
-	if entries := f.byTenant[owner]; entries != nil {
+	entries := f.byTenant[owner]
+	if entries != nil {
 		f.size -= entries.Len()
 		delete(f.byTenant, owner)
 	}

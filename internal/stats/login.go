@@ -11,8 +11,9 @@ import (
 	"github.com/catproxy/catproxy/internal/outcome"
 )
 
-// maxLogins bounds the logins remembered. The tenant with the most logins forgets the one that connected longest ago.
-// That login's open connections count on, and its next connection starts from zero. Logins never share counters.
+// maxLogins bounds the logins remembered. When the table is full, the tenant with the most logins forgets the one
+// that connected longest ago. That login's open connections keep their counters, and its next connection starts
+// from zero. Logins never share counters.
 const maxLogins = 4096
 
 // A Client says whose connection is counted.
@@ -39,7 +40,7 @@ type Login struct {
 func (r *Recorder) Login(client Client) *Login {
 	name := TenantName(client.ServerName)
 	catalog := identifyCatalog(name, client.Catalog)
-	key := sha256.Sum256([]byte(name + "\x00" + client.Login)) // clients choose these names, and their length
+	key := sha256.Sum256([]byte(name + "\x00" + client.Login)) // Clients choose the names, which can be long.
 
 	r.mu.Lock()
 	defer r.mu.Unlock()

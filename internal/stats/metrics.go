@@ -30,7 +30,8 @@ type metrics struct {
 func (r *Recorder) Registry() *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(r.metrics.registry, readCollector{r}, tenantCollector{r}, gaugeCollector(r.gauges))
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector())
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return registry
 }
 
@@ -41,7 +42,8 @@ func newMetrics() *metrics {
 		return define.NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
 	}
 	histograms := func(name, help string, labels ...string) *prometheus.HistogramVec {
-		return define.NewHistogramVec(prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: buckets}, labels)
+		opts := prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: buckets}
+		return define.NewHistogramVec(opts, labels)
 	}
 
 	durations := histograms("read_duration_seconds", "Time that clients waited for catalog reads.", "outcome")
@@ -50,7 +52,11 @@ func newMetrics() *metrics {
 	}
 	m.own = histograms("own_statement_duration_seconds", "Statements that catproxy itself sent upstream.", "purpose")
 	m.opened = counters("connections_total", "Client connections opened.").WithLabelValues()
-	m.open = define.NewGauge(prometheus.GaugeOpts{Namespace: namespace, Name: "connections", Help: "Client connections now open."})
+	m.open = define.NewGauge(prometheus.GaugeOpts{
+		Namespace: namespace,
+		Name:      "connections",
+		Help:      "Client connections now open.",
+	})
 	m.refused = counters("connections_refused_total", "Clients that catproxy turned away.", "reason")
 	m.uncached = counters("connections_uncached_total", "Connections taken off the shared cache.", "reason")
 	m.panics = counters("panics_total", "Panics, each of which ended one connection.").WithLabelValues()

@@ -25,9 +25,9 @@ type Read struct {
 	Culprit string
 	// Took is what the client has waited.
 	Took time.Duration
-	// Direct is the part of Took in which the upstream ran the client's own statement. A Miss or
-	// Passed may leave it 0 for all of Took. Other outcomes have one only if the upstream
-	// was asked as well, for a comparison.
+	// Direct is the part of Took in which the upstream ran the client's own statement. If the outcome is Miss or
+	// Passed, 0 stands for all of Took. With any other outcome, Direct is set only if the upstream was asked as
+	// well, for a comparison.
 	Direct time.Duration
 }
 

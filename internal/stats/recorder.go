@@ -49,7 +49,8 @@ func New(mode string, gauges func() Gauges) *Recorder {
 // Mode returns the proxy's mode.
 func (r *Recorder) Mode() string { return r.mode }
 
-// Shadow reports whether the figures say what would have been.
+// Shadow reports whether the proxy is in shadow mode, where the figures say what would have happened with the mode
+// on.
 func (r *Recorder) Shadow() bool { return r.mode == "shadow" }
 
 // Own records a statement that catproxy itself sent upstream.

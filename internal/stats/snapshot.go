@@ -25,12 +25,18 @@ type Snapshot struct {
 func (r *Recorder) Snapshot() *Snapshot {
 	m := r.metrics
 	s := &Snapshot{
-		Gauges: r.gauges(), Uptime: time.Since(r.started),
-		Open: uint64(readMetric(m.open).GetGauge().GetValue()), Opened: countOf(readMetric(m.opened)), Panics: countOf(readMetric(m.panics)),
-		Refused: byLabel(m.refused, countOf), Uncached: byLabel(m.uncached, countOf), Own: byLabel(m.own, histogramOf),
+		Gauges:   r.gauges(),
+		Uptime:   time.Since(r.started),
+		Open:     uint64(readMetric(m.open).GetGauge().GetValue()),
+		Opened:   countOf(readMetric(m.opened)),
+		Panics:   countOf(readMetric(m.panics)),
+		Refused:  byLabel(m.refused, countOf),
+		Uncached: byLabel(m.uncached, countOf),
+		Own:      byLabel(m.own, histogramOf),
 	}
 	r.mu.Lock()
-	s.Account, s.Statements = r.account.clone(), r.statements.clone()
+	s.Account = r.account.clone()
+	s.Statements = r.statements.clone()
 	r.mu.Unlock()
 	sortByWait(s.Statements)
 
@@ -98,6 +104,6 @@ func histogramOf(m *dto.Metric) Histogram {
 
 func readMetric(metric prometheus.Metric) *dto.Metric {
 	var values dto.Metric
-	_ = metric.Write(&values) // that of a counter, gauge or histogram never fails
+	_ = metric.Write(&values) // Write never fails for a counter, gauge or histogram.
 	return &values
 }

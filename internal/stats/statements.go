@@ -22,7 +22,7 @@ func identify(text string) statementID { return statementID(maphash.String(hashS
 // A Statement is one statement's text, without literals, and its reads since it entered the table.
 type Statement struct {
 	ID   uint64 // the same for as long as the process runs
-	Text string // empty for all those whose text was not kept
+	Text string // empty in the one entry for all statements whose text was not kept
 	Cut  bool   // Text is only the beginning
 	Tally
 	Causes  map[string]Cause // by the one reason that has cost each read most
@@ -62,7 +62,8 @@ func (t *statementTable) add(id statementID, r rating, direct Estimate, tenant s
 		entry.Direct = direct
 		entry.TimedOn = tenant
 	}
-	if why := r.cause(); why != "" {
+	why := r.cause()
+	if why != "" {
 		cause := Cause{Reads: entry.Causes[why].Reads + 1}
 		if why == r.WhyScanned || why == r.WhyUncached {
 			cause.Culprit = r.Culprit

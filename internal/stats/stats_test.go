@@ -28,7 +28,8 @@ var etl = Client{Login: "etl"}
 func scrape(t *testing.T, r *Recorder) string {
 	t.Helper()
 	w := httptest.NewRecorder()
-	promhttp.HandlerFor(r.Registry(), promhttp.HandlerOpts{}).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", http.NoBody))
+	handler := promhttp.HandlerFor(r.Registry(), promhttp.HandlerOpts{})
+	handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", http.NoBody))
 	if w.Code != http.StatusOK {
 		t.Fatal(w.Body)
 	}
@@ -37,12 +38,33 @@ func scrape(t *testing.T, r *Recorder) string {
 
 func TestMetrics(t *testing.T) {
 	r := New("on", func() Gauges {
-		return Gauges{CacheBytes: 10, Generation: 7, GenerationAge: time.Second, HasGeneration: true, Invalidations: 3, Watcher: "down", Upstream: "up"}
+		return Gauges{
+			CacheBytes:    10,
+			Generation:    7,
+			GenerationAge: time.Second,
+			HasGeneration: true,
+			Invalidations: 3,
+			Watcher:       "down",
+			Upstream:      "up",
+		}
 	})
 	login := r.Login(Client{Login: "private_login"})
-	login.Read(Read{Outcome: outcome.Hit, Statement: "SELECT private_column", Scans: true, Took: time.Hour, Direct: 2 * time.Second, Verdict: outcome.Mismatch})
+	login.Read(Read{
+		Outcome:   outcome.Hit,
+		Statement: "SELECT private_column",
+		Scans:     true,
+		Took:      time.Hour,
+		Direct:    2 * time.Second,
+		Verdict:   outcome.Mismatch,
+	})
 	login.Read(Read{Outcome: outcome.Hit, Statement: "SELECT private_column", Scans: true, Took: time.Millisecond})
-	login.Read(Read{Outcome: outcome.Passed, WhyUncached: "bypass", Scans: true, WhyScanned: "may_fail", Took: 3 * time.Second})
+	login.Read(Read{
+		Outcome:     outcome.Passed,
+		WhyUncached: "bypass",
+		Scans:       true,
+		WhyScanned:  "may_fail",
+		Took:        3 * time.Second,
+	})
 	login.Read(Read{Outcome: outcome.Passed, Scans: true, Took: -time.Second})
 	r.Own("probe", time.Second)
 	r.Opened()
@@ -75,7 +97,8 @@ func TestMetrics(t *testing.T) {
 		`comparisons_total{mode="verify",verdict="mismatch"} 1`,
 		`shadow_saved_seconds_total 0`,
 		`own_statement_duration_seconds_sum{purpose="probe"} 1`,
-		`cache_bytes 10`, `generation 7`, `generation_age_seconds 1`, `invalidations_total 3`, `catalog_up 0`, `upstream_up 1`,
+		`cache_bytes 10`, `generation 7`, `generation_age_seconds 1`, `invalidations_total 3`,
+		`catalog_up 0`, `upstream_up 1`,
 		`connections 1`, `connections_total 2`, `panics_total 1`,
 		`connections_refused_total{reason="plaintext"} 1`,
 		`connections_uncached_total{reason="temp_table"} 1`,
@@ -87,7 +110,8 @@ func TestMetrics(t *testing.T) {
 	if strings.Contains(text, "private") {
 		t.Error("a client's text reached the metrics")
 	}
-	if text := scrape(t, New("on", nil)); strings.Contains(text, "catproxy_generation") || strings.Contains(text, "_up ") {
+	withoutGauges := scrape(t, New("on", nil))
+	if strings.Contains(withoutGauges, "catproxy_generation") || strings.Contains(withoutGauges, "_up ") {
 		t.Error("unknown figures must be absent, not 0")
 	}
 }
@@ -103,7 +127,8 @@ func TestReleasedMetricsKeepTheirNamesLabelsTypesAndBuckets(t *testing.T) {
 
 	page := map[string]bool{}
 	for line := range strings.Lines(scrape(t, r)) {
-		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") {
+		line = strings.TrimSpace(line)
+		if !strings.HasPrefix(line, "#") {
 			line, _, _ = strings.Cut(line, " ")
 		}
 		page[line] = true
@@ -131,7 +156,11 @@ func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
 	r.Panicked()
 
 	got := r.Snapshot()
-	tally := Tally{Outcomes: [len(outcome.All)]uint64{outcome.Passed: 1}, Waited: [len(outcome.All)]Seconds{outcome.Passed: 1}, ScansPaid: 1}
+	tally := Tally{
+		Outcomes:  [len(outcome.All)]uint64{outcome.Passed: 1},
+		Waited:    [len(outcome.All)]Seconds{outcome.Passed: 1},
+		ScansPaid: 1,
+	}
 	bypassed := map[string]Histogram{"bypassed": {1, 1}}
 	want := &Snapshot{
 		Account: Account{Tally: tally, Passed: bypassed, Paid: bypassed},
@@ -141,7 +170,11 @@ func TestSnapshotShowsWhatWasRecorded(t *testing.T) {
 		Own:      map[string]Histogram{"probe": {2, 4}},
 		Uptime:   got.Uptime,
 		Statements: []Statement{{
-			ID: uint64(identify("s")), Text: "s", Tally: tally, Causes: map[string]Cause{"bypassed": {Reads: 1}}, Direct: Estimate{Forwarded, time.Second, 1},
+			ID:      uint64(identify("s")),
+			Text:    "s",
+			Tally:   tally,
+			Causes:  map[string]Cause{"bypassed": {Reads: 1}},
+			Direct:  Estimate{Forwarded, time.Second, 1},
 			TimedOn: UnnamedTenant,
 		}},
 		Tenants: []Tenant{{Name: UnnamedTenant, Tally: tally, Slow: 1, Open: 1}},
@@ -160,14 +193,18 @@ func TestRowsHoldOnlyTheLoginsOwnFigures(t *testing.T) {
 	r.Login(alice).Read(Read{Outcome: outcome.Passed, WhyUncached: "bypass"})
 	want := [][2]string{
 		{"reads", "2"}, {"reads_hit", "1"}, {"reads_probed", "0"}, {"reads_listed", "0"}, {"reads_miss", "0"},
-		{"reads_passed", "1"}, {"reads_light", "0"}, {"hit_rate", "0.500"}, {"read_seconds", "0.001"}, {"saved_seconds", "NaN"},
-		{"added_seconds", "0.000"}, {"net_seconds", "NaN"}, {"sped_up", "0"}, {"slower", "0"}, {"sped_up_rate", "0.000"},
+		{"reads_passed", "1"}, {"reads_light", "0"}, {"hit_rate", "0.500"},
+		{"read_seconds", "0.001"}, {"saved_seconds", "NaN"},
+		{"added_seconds", "0.000"}, {"net_seconds", "NaN"},
+		{"sped_up", "0"}, {"slower", "0"}, {"sped_up_rate", "0.000"},
 		{"sped_up_compared", "0"}, {"sped_up_timed_scan", "0"}, {"sped_up_forwarded", "0"},
 		{"sped_up_other_scans", "0"}, {"sped_up_unmeasured", "0"}, {"awaiting_timing", "1"},
-		{"scans_avoided", "1"}, {"scans_paid", "0"}, {"compared_agree", "0"}, {"compared_stale", "0"}, {"compared_mismatch", "0"},
+		{"scans_avoided", "1"}, {"scans_paid", "0"},
+		{"compared_agree", "0"}, {"compared_stale", "0"}, {"compared_mismatch", "0"},
 		{"passed_bypass", "1"},
 	}
-	if got := r.Login(alice).Rows(); !slices.Equal(got, want) {
+	got := r.Login(alice).Rows()
+	if !slices.Equal(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)
 	}
 }
@@ -182,7 +219,8 @@ func TestEverythingIsBoundedAndNothingLost(t *testing.T) {
 				name := fmt.Sprintf("n%d_%d", worker, i)
 				login := r.Login(Client{Login: name})
 				login.Read(Read{Outcome: outcome.Passed, WhyUncached: name, Statement: name, Took: 1})
-				if reads := login.Rows()[0][1]; reads != "1" {
+				reads := login.Rows()[0][1]
+				if reads != "1" {
 					t.Errorf("%s sees %s reads", name, reads)
 				}
 				if i%512 == 0 {
@@ -224,18 +262,21 @@ func TestCostliestStatementsOutlastAFloodOfOthers(t *testing.T) {
 			login.Read(Read{Outcome: outcome.Hit, Statement: "cheap, late and frequent", Took: 5 * time.Millisecond})
 		}
 	}
-	if top := r.Snapshot().Statements; top[0].Text != "slow upstream" || top[1].Text != "cheap, late and frequent" {
+	top := r.Snapshot().Statements
+	if top[0].Text != "slow upstream" || top[1].Text != "cheap, late and frequent" {
 		t.Errorf("got %v", top[:2])
 	}
 }
 
 func TestRecordingDoesNotAllocate(t *testing.T) {
 	r := New("on", nil)
-	login, long := r.Login(etl), strings.Repeat("x", 60<<10)
-	if n := testing.AllocsPerRun(100, func() {
+	login := r.Login(etl)
+	long := strings.Repeat("x", 60<<10)
+	n := testing.AllocsPerRun(100, func() {
 		login.Read(Read{Outcome: outcome.Hit, Statement: "SELECT $1"})
 		login.Read(Read{Outcome: outcome.Passed, WhyUncached: "bypass", Statement: long, Scans: true, Took: 1})
-	}); n != 0 {
+	})
+	if n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
@@ -253,10 +294,12 @@ func TestHistoryKeepsTheLastHour(t *testing.T) {
 		if !slices.IsSortedFunc(history, func(a, b Sample) int { return a.At.Compare(b.At) }) {
 			t.Error("out of order")
 		}
-		if age := time.Since(history[0].At); age.Round(time.Minute) != time.Hour {
+		age := time.Since(history[0].At)
+		if age.Round(time.Minute) != time.Hour {
 			t.Errorf("the oldest sample is %s old", age)
 		}
-		if now := history[len(history)-1]; now.Reads != 2 || now.SpedUp != 1 || now.Waited != 4 || now.Saved != 2 {
+		now := history[len(history)-1]
+		if now.Reads != 2 || now.SpedUp != 1 || now.Waited != 4 || now.Saved != 2 {
 			t.Errorf("the last sample is %+v", now)
 		}
 	})

@@ -71,13 +71,13 @@ func rate(read *Read, shadow bool, estimate Estimate) rating {
 
 func (r rating) awaitsTiming() bool { return r.answered && r.basis == Unmeasured && r.Scans }
 
-// The causes of a wait that are none of the catalog's reasons.
+// These causes of a wait are found here, in addition to the reasons that the catalog gives.
 const (
-	// Verified is that of a read which --verify has also sent upstream.
+	// Verified means that --verify has also sent the read upstream.
 	Verified = "verified"
-	// NoGain is that of an answer of catproxy's which took longer than the direct read.
+	// NoGain means that catproxy's answer took longer than the direct read would have.
 	NoGain = "no_gain"
-	// CatalogReload is that of a read which has mostly waited for DuckLake to load its catalog.
+	// CatalogReload means that the read has mostly waited for DuckLake to load its catalog.
 	CatalogReload = "catalog_reload"
 )
 
@@ -149,7 +149,8 @@ func (t Tally) Faster() uint64 { return sum(t.SpedUp[:]) - t.SpedUp[Unmeasured] 
 // Measured returns how many of catproxy's answers are in Saved or Added.
 func (t Tally) Measured() uint64 { return t.Faster() + t.Slower }
 
-// Untimed returns how many of catproxy's answers are in neither, since their direct cost is not known.
+// Untimed returns how many of catproxy's answers are in neither Saved nor Added, since their direct cost is not
+// known.
 func (t Tally) Untimed() uint64 { return t.SpedUp[Unmeasured] + t.Awaiting }
 
 // SavedIsKnown is false if catproxy has answered reads, and nothing says what any of them has saved.

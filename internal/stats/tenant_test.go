@@ -119,7 +119,8 @@ func TestADirectCostServesItsTenantsLoginsAndNoOthers(t *testing.T) {
 			read := hit(c.statement)
 			read.Scans = c.statement != "no scan"
 			r.Login(c.reader).Read(read)
-			if got := r.Snapshot(); countBy(got, c.basis) != 1 {
+			got := r.Snapshot()
+			if countBy(got, c.basis) != 1 {
 				t.Errorf("the reads by basis are %v, want one that is %v", got.SpedUp, c.basis)
 			}
 		})
@@ -140,7 +141,8 @@ func TestABusyTenantPushesNoOthersFiguresOut(t *testing.T) {
 			t.Errorf("no %v in %v", want, login.Rows())
 		}
 	}
-	if got := r.TenantSnapshot("quiet").Statements; len(got) != 1 || got[0].Text != "rare" || got[0].Reads() != 2 {
+	got := r.TenantSnapshot("quiet").Statements
+	if len(got) != 1 || got[0].Text != "rare" || got[0].Reads() != 2 {
 		t.Errorf("the quiet tenant's statements are %+v", got)
 	}
 	if r.logins.size != maxLogins || r.costs.size != maxCosts {
@@ -159,7 +161,8 @@ func TestOnlyATenantThatHasLongBeenAwayGivesUpItsLabel(t *testing.T) {
 		for i := range 100 {
 			job(r, fmt.Sprint("late", i), "etl", hit("s"))
 		}
-		if got := r.TenantSnapshot(OtherTenants).Reads(); got != 100 || r.TenantSnapshot("gone") == nil {
+		got := r.TenantSnapshot(OtherTenants).Reads()
+		if got != 100 || r.TenantSnapshot("gone") == nil {
 			t.Errorf("the other tenants have %d reads, and the oldest has %v", got, r.TenantSnapshot("gone"))
 		}
 
@@ -167,11 +170,13 @@ func TestOnlyATenantThatHasLongBeenAwayGivesUpItsLabel(t *testing.T) {
 		job(r, "new", "etl")
 		job(r, "newer", "etl")
 		for name, want := range map[string]bool{"connected": true, "gone": false, "new": true, "newer": false} {
-			if got := r.TenantSnapshot(name) != nil; got != want {
+			got := r.TenantSnapshot(name) != nil
+			if got != want {
 				t.Errorf("%s has figures: %v, want %v", name, got, want)
 			}
 		}
-		if labels := strings.Count(scrape(t, r), "\ncatproxy_tenant_connections{"); labels != maxTenants+1 {
+		labels := strings.Count(scrape(t, r), "\ncatproxy_tenant_connections{")
+		if labels != maxTenants+1 {
 			t.Errorf("%d labels", labels)
 		}
 		if r.costs.size != 0 {
@@ -184,13 +189,15 @@ func TestATenantsLongStatementIsWholeWhileTheProxyListsIt(t *testing.T) {
 	r := New("on", nil)
 	long := strings.Repeat("x", 2*maxTenantText)
 	job(r, "a", "etl", forwarded(long, "bypassed", sec))
-	if got := r.TenantSnapshot("a").Statements[0]; got.Text != long || got.Cut {
+	got := r.TenantSnapshot("a").Statements[0]
+	if got.Text != long || got.Cut {
 		t.Errorf("%d bytes, cut: %v", len(got.Text), got.Cut)
 	}
 	for i := range maxStatements {
 		job(r, "b", "etl", forwarded(strconv.Itoa(i), "bypassed", time.Minute))
 	}
-	if got := r.TenantSnapshot("a").Statements[0]; len(got.Text) != maxTenantText || !got.Cut {
+	got = r.TenantSnapshot("a").Statements[0]
+	if len(got.Text) != maxTenantText || !got.Cut {
 		t.Errorf("%d bytes, cut: %v", len(got.Text), got.Cut)
 	}
 }
@@ -228,7 +235,8 @@ func TestManyServiceLoginsTakeLittleMemoryAndAHitAllocatesNothing(t *testing.T) 
 		if used > c.limit {
 			t.Errorf("%d tenants take %d bytes", c.tenants, used)
 		}
-		if got := r.TenantSnapshot("tenant0").Reads(); got != uint64(50000/c.tenants) {
+		got := r.TenantSnapshot("tenant0").Reads()
+		if got != uint64(50000/c.tenants) {
 			t.Errorf("the first of %d tenants has %d reads", c.tenants, got)
 		}
 
