@@ -51,7 +51,8 @@ func (p *parts) compare(c *comparison, actual wire.Reply) outcome.Verdict {
 		return outcome.NotCompared
 	}
 	if !failed {
-		if verdict := answers.Compare(c.read.Plan, c.own.Rows, actual.Result); verdict != outcome.Mismatch {
+		verdict := answers.Compare(c.read.Plan, c.own.Rows, actual.Result)
+		if verdict != outcome.Mismatch {
 			return verdict
 		}
 	}

@@ -87,7 +87,8 @@ func (c *duckgresConn) answer(r *request.Read) Decision {
 		return c.foresee(r)
 	}
 	rt := c.knowledge.Locate(r)
-	if found, place := c.findKept(&rt); found.Found() {
+	found, place := c.findKept(&rt)
+	if found.Found() {
 		return c.serve(&rt, &place, found)
 	}
 	return c.answerMiss(c.knowledge.Examine(rt))
@@ -116,7 +117,8 @@ func (c *duckgresConn) answerMiss(rt route.Route) (d Decision) {
 	claim, waited := c.store.Claim(r, c.slotIn(&rt, &place))
 	defer releaseUnlessRecorded(claim, &d)
 	if waited {
-		if found, place := c.findKept(&rt); found.Found() {
+		found, place := c.findKept(&rt)
+		if found.Found() {
 			return c.serve(&rt, &place, found)
 		}
 	}

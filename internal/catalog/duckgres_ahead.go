@@ -74,7 +74,8 @@ func (c duckgresAhead) FindBatchSafe(batch *request.Read) bool {
 // Fetch implements [ahead.BatchUpstream]. The read takes the steps of a client's, but is never forwarded.
 func (c duckgresAhead) Fetch(own *request.Read) *wire.Result {
 	rt := c.knowledge.Locate(own)
-	if found, _ := c.findKept(&rt); found.Found() {
+	found, _ := c.findKept(&rt)
+	if found.Found() {
 		return found.Result
 	}
 	rt = c.knowledge.Examine(rt)

@@ -34,7 +34,8 @@ func (c *duckgresConn) foresee(r *request.Read) Decision {
 	assumed.Asker = &c.asker
 	assumed.ScanSpeedup = c.knowledge.ScanSpeedup()
 	assumed.Seen.Value.Lake = c.knowledge.LakeID()
-	if survey := assumed.Seen.Value.Survey; survey.IsKnown() && c.knowledge.Rehearsals().LacksLight {
+	survey := assumed.Seen.Value.Survey
+	if survey.IsKnown() && c.knowledge.Rehearsals().LacksLight {
 		survey.Value.AllowsLight = false
 	}
 	rt := route.Choose(r, assumed)

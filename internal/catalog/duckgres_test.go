@@ -25,7 +25,8 @@ func TestEachWayToAnAnswer(t *testing.T) {
 	c.Want(c.Read(scripted.Exists, "app", "d"), outcome.Listed, "describe listing generation")
 	c.Want(c.Read(scripted.Exists, "app", "e"), outcome.Listed, "")
 	c.Want(c.Read(scripted.Columns, "app", "a"), outcome.Miss, "changes generation")
-	if got := c.Read(scripted.Columns, "app", "a"); got.Outcome != outcome.Hit {
+	got := c.Read(scripted.Columns, "app", "a")
+	if got.Outcome != outcome.Hit {
 		t.Errorf("got %+v", got)
 	}
 
@@ -44,7 +45,8 @@ func TestStatesInWhichNothingIsRunOrKept(t *testing.T) {
 	} {
 		c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
 		c.Status = status
-		if d := c.Ask(scripted.Columns, "app", "a"); d != (catalog.Decision{Report: outcome.Report{WhyUncached: why}}) || len(c.SQL) > 0 {
+		d := c.Ask(scripted.Columns, "app", "a")
+		if d != (catalog.Decision{Report: outcome.Report{WhyUncached: why}}) || len(c.SQL) > 0 {
 			t.Errorf("%s: got %+v after %q", why, d, c.Purposes)
 		}
 	}
@@ -57,8 +59,12 @@ func TestAnAnswerIsNotKeptIfItMayBelongToAnotherGeneration(t *testing.T) {
 	d.Forwarded(wire.Reply{Result: scripted.Rows()})
 	c.Want(c.Read(scripted.Columns, "app", "a"), outcome.Miss, "changes generation")
 
-	for why, err := range map[reason.Reason]error{reason.NotAResult: scripted.Outage, reason.TooLarge: wire.ErrTooLarge} {
-		if got := c.Ask(scripted.Columns, "app", "b").Forwarded(wire.Reply{Err: err}); got != (outcome.Report{WhyUncached: why}) {
+	for why, err := range map[reason.Reason]error{
+		reason.NotAResult: scripted.Outage,
+		reason.TooLarge:   wire.ErrTooLarge,
+	} {
+		got := c.Ask(scripted.Columns, "app", "b").Forwarded(wire.Reply{Err: err})
+		if got != (outcome.Report{WhyUncached: why}) {
 			t.Errorf("after %v: got %+v", err, got)
 		}
 	}
@@ -80,14 +86,17 @@ func TestAFailedProbeIsForwardedOrFailsTheTransactionAndIsThenForgotten(t *testi
 	const probe = "catproxy_listed"
 	for inTransaction, want := range map[bool]catalog.Action{false: catalog.Forward, true: catalog.Fail} {
 		c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
-		if c.Failures[probe] = scripted.Outage; inTransaction {
+		c.Failures[probe] = scripted.Outage
+		if inTransaction {
 			c.Begin()
 		}
 		d := c.Ask(scripted.Exists, "app", "a")
-		if d.Release(); d.Action != want || want == catalog.Fail && !errors.Is(d.Err, scripted.Outage) {
+		d.Release()
+		if d.Action != want || want == catalog.Fail && !errors.Is(d.Err, scripted.Outage) {
 			t.Errorf("in a transaction (%t): got %+v", inTransaction, d)
 		}
-		if clear(c.Failures); c.Read(scripted.Exists, "app", "a").Outcome != outcome.Probed || slices.Contains(c.Purposes, "wait") {
+		clear(c.Failures)
+		if c.Read(scripted.Exists, "app", "a").Outcome != outcome.Probed || slices.Contains(c.Purposes, "wait") {
 			t.Errorf("the next read took %q", c.Purposes)
 		}
 	}
@@ -98,7 +107,8 @@ func TestNobodyWaitsForAConnectionWithASuspendedPortal(t *testing.T) {
 	suspended, other := w.Duck(false), w.Duck(false)
 	suspended.Status.HasRowsPending = true
 	defer suspended.Ask(scripted.Columns, "app", "a").Release()
-	if other.Read(scripted.Columns, "app", "a"); slices.Contains(other.Purposes, "wait") {
+	other.Read(scripted.Columns, "app", "a")
+	if slices.Contains(other.Purposes, "wait") {
 		t.Errorf("it ran %q", other.Purposes)
 	}
 }
@@ -109,14 +119,16 @@ func TestShadowModeAlwaysForwardsAndRunsNothingInATransaction(t *testing.T) {
 	for answer, want := range map[string]outcome.Verdict{"probe": outcome.Agree, "another": outcome.Mismatch} {
 		w.Flush()
 		d := c.Ask(scripted.Exists, "app", "a")
-		if got := d.Forwarded(wire.Reply{Result: scripted.Rows([]string{answer})}); d.Action != catalog.Forward || got.Verdict != want {
+		got := d.Forwarded(wire.Reply{Result: scripted.Rows([]string{answer})})
+		if d.Action != catalog.Forward || got.Verdict != want {
 			t.Errorf("the upstream said %s: got %+v and %+v", answer, d, got)
 		}
 	}
 	for _, c := range []*scripted.Client{c, w.Connect(dialect.Postgres)} {
 		c.Begin()
 		c.IsCanceled = true
-		if d := c.Ask(scripted.Exists, "app", "b"); d.Action != catalog.Forward || len(c.SQL) > 0 || c.Conn.WantsPreparation() {
+		d := c.Ask(scripted.Exists, "app", "b")
+		if d.Action != catalog.Forward || len(c.SQL) > 0 || c.Conn.WantsPreparation() {
 			t.Errorf("got %+v after %q", d, c.Purposes)
 		}
 	}
@@ -124,8 +136,12 @@ func TestShadowModeAlwaysForwardsAndRunsNothingInATransaction(t *testing.T) {
 
 func TestAWrappedRefusalIsAFaultOnlyIfCatproxyHadAnAnswer(t *testing.T) {
 	c := scripted.NewWorld(t, catalog.Options{Verify: 1}).Duck(false)
-	for err, want := range map[error]outcome.Verdict{scripted.ServerError("XX000", scripted.AtPrepare+"Binder Error: no"): outcome.Mismatch, scripted.Outage: outcome.NotCompared} {
-		if got := c.Ask(scripted.Exists, "app", "a").Forwarded(wire.Reply{Err: err}); got.Verdict != want {
+	for err, want := range map[error]outcome.Verdict{
+		scripted.ServerError("XX000", scripted.AtPrepare+"Binder Error: no"): outcome.Mismatch,
+		scripted.Outage: outcome.NotCompared,
+	} {
+		got := c.Ask(scripted.Exists, "app", "a").Forwarded(wire.Reply{Err: err})
+		if got.Verdict != want {
 			t.Errorf("%v: got %+v", err, got)
 		}
 	}
@@ -169,7 +185,8 @@ func TestADescriptionSurvivesAnotherConnectionsLossOfAbilities(t *testing.T) {
 	if d.Action != catalog.Serve {
 		t.Fatalf("got %+v", d)
 	}
-	if name := string(d.Result.Columns()[0].Name); name != "column 'app' 'a'" {
+	name := string(d.Result.Columns()[0].Name)
+	if name != "column 'app' 'a'" {
 		t.Errorf("it has served the column name %q", name)
 	}
 }

@@ -26,7 +26,8 @@ func liveHeap() int64 {
 func TestMillionDistinctKeysStayWithinTheCacheSize(t *testing.T) {
 	const keys, overhead = 1_000_000, 1 << 20
 	c := scripted.NewWorld(t, catalog.Options{}).Connect(dialect.Postgres)
-	q, empty := session.Question{Plan: planner.Parse("SELECT 1 FROM pg_namespace WHERE nspname = $1")}, scripted.Rows()
+	q := session.Question{Plan: planner.Parse("SELECT 1 FROM pg_namespace WHERE nspname = $1")}
+	empty := scripted.Rows()
 
 	before := liveHeap()
 	for i := range keys {
@@ -35,7 +36,8 @@ func TestMillionDistinctKeysStayWithinTheCacheSize(t *testing.T) {
 			t.Fatalf("key %d was not a miss", i)
 		}
 	}
-	if grown := liveHeap() - before; grown > scripted.CacheSize+overhead {
+	grown := liveHeap() - before
+	if grown > scripted.CacheSize+overhead {
 		t.Errorf("the heap grew by %d bytes, with a cache of %d", grown, scripted.CacheSize)
 	}
 	if c.Conn.Decide(q).Outcome != outcome.Hit {

@@ -44,7 +44,8 @@ func (c *postgresConn) answer(r *request.Read) Decision {
 			FoundChange: whyUncached == reason.ChangedInTransaction && !r.FollowsOwnDDL(),
 		}
 	}
-	if found := c.lookUp(r, &place, formOnPostgres(r)); found.Found() {
+	found := c.lookUp(r, &place, formOnPostgres(r))
+	if found.Found() {
 		return c.serve(r, &place, found)
 	}
 	return c.answerMiss(r, place)
@@ -52,10 +53,12 @@ func (c *postgresConn) answer(r *request.Read) Decision {
 
 // findPlace returns where the read's answer belongs, or says why it is not cached.
 func (c *postgresConn) findPlace(r *request.Read) (answers.Place, reason.Reason) {
-	if why := route.WhyNeverShared(r); why != "" {
+	why := route.WhyNeverShared(r)
+	if why != "" {
 		return answers.Place{}, why
 	}
-	if why := c.findSettings(r); why != "" {
+	why = c.findSettings(r)
+	if why != "" {
 		return answers.Place{}, why
 	}
 	generation := c.changes.Counted()
@@ -93,7 +96,8 @@ func (c *postgresConn) answerMiss(r *request.Read, place answers.Place) (d Decis
 	claim, waited := c.store.Claim(r, slot)
 	defer releaseUnlessRecorded(claim, &d)
 	if waited {
-		if found := c.lookUp(r, &place, form); found.Found() {
+		found := c.lookUp(r, &place, form)
+		if found.Found() {
 			return c.serve(r, &place, found)
 		}
 	}

@@ -89,7 +89,10 @@ func (c *postgresConn) findSettings(r *request.Read) reason.Reason {
 	if len(rows) != 1 || len(rows[0]) < 4 {
 		return reason.Fault
 	}
-	hasWritten, firstSchema, isolation, rest := rows[0][0], rows[0][1], rows[0][2], rows[0][3:]
+	hasWritten := rows[0][0]
+	firstSchema := rows[0][1]
+	isolation := rows[0][2]
+	rest := rows[0][3:]
 	if hasWritten != "f" {
 		return reason.ChangedInTransaction
 	}

@@ -15,12 +15,15 @@ func TestPostgreSQLSaysWhetherATransactionHasHiddenDDL(t *testing.T) {
 	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Miss, "settings")
 	c.Begin()
 	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "")
-	c.Status.Statements, c.Status.RanInTransaction = 1, true
+	c.Status.Statements = 1
+	c.Status.RanInTransaction = true
 	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "settings")
 	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "")
 
-	c.Status.Statements, c.WroteCatalog = 2, true
-	if d := c.Ask(scripted.Exists, "app", "a"); d.Action != catalog.Forward || d.RecordLimit > 0 || !d.FoundChange {
+	c.Status.Statements = 2
+	c.WroteCatalog = true
+	d := c.Ask(scripted.Exists, "app", "a")
+	if d.Action != catalog.Forward || d.RecordLimit > 0 || !d.FoundChange {
 		t.Errorf("got %+v", d)
 	}
 }

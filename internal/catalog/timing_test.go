@@ -68,7 +68,12 @@ func TestWhatATimingSaysOfAColdScan(t *testing.T) {
 		"a worker after a write": {
 			workers: true, hasWritten: true, scans: []time.Duration{90 * ms, 80 * ms}, cold: 90 * ms, repeated: 80 * ms,
 		},
-		"a busy lake takes one scan": {isBusy: true, scans: []time.Duration{900 * ms}, cold: 900 * ms, repeated: 900 * ms},
+		"a busy lake takes one scan": {
+			isBusy:   true,
+			scans:    []time.Duration{900 * ms},
+			cold:     900 * ms,
+			repeated: 900 * ms,
+		},
 		"a warm worker on a busy lake": {
 			workers: true, isBusy: true, scans: []time.Duration{80 * ms, 900 * ms}, cold: 900 * ms, repeated: 900 * ms,
 		},
@@ -117,7 +122,8 @@ func TestAScanIsTimedSeldomAndOnlyAfterOneWasAvoided(t *testing.T) {
 		{pause: time.Hour, use: write, want: false},
 	} {
 		w.Pass(step.pause)
-		if got := isTimedAfter(step.use); got != step.want {
+		got := isTimedAfter(step.use)
+		if got != step.want {
 			t.Errorf("connection %d: timed %t", i, got)
 		}
 	}
@@ -139,7 +145,8 @@ func TestWhichConnectionsTimeNoScan(t *testing.T) {
 
 	w := timingWorld(t, 1000)
 	readAndReport(w.Duck(true), 0)
-	if unused := w.Connect(dialect.Duckgres); unused.Conn.ClaimTiming(unused.Status) {
+	unused := w.Connect(dialect.Duckgres)
+	if unused.Conn.ClaimTiming(unused.Status) {
 		t.Error("a connection that has run nothing would start a worker")
 	}
 }
@@ -149,12 +156,14 @@ func TestAFailedTimingIsNotRepeatedAtOnce(t *testing.T) {
 	failing := w.Duck(false)
 	readAndReport(failing, 0)
 	failing.Failures[catalog.ExistenceCheck] = scripted.Outage
-	if got, ran := leave(failing, nothing, ms); got != (outcome.ScanTiming{}) || ran != 1 {
+	got, ran := leave(failing, nothing, ms)
+	if got != (outcome.ScanTiming{}) || ran != 1 {
 		t.Errorf("got %+v after %d scans", got, ran)
 	}
 	next := w.Duck(false)
 	for _, want := range []bool{false, true} {
-		if got := next.Conn.ClaimTiming(next.Status); got != want {
+		got := next.Conn.ClaimTiming(next.Status)
+		if got != want {
 			t.Errorf("claimed: %t", got)
 		}
 		w.Pass(10 * time.Minute)
@@ -176,7 +185,8 @@ func TestALakeWhoseScanWasTimedAsQuickIsReadDirectly(t *testing.T) {
 		readAndReport(first, 0)
 		leave(first, nothing, test.scan, test.scan)
 		got := w.Duck(true).Read(scripted.Exists, "app", "a")
-		if isDirect := got.WhyScanned == reason.SmallLake; isDirect != test.isDirect {
+		isDirect := got.WhyScanned == reason.SmallLake
+		if isDirect != test.isDirect {
 			t.Errorf("%+v: got %+v", test, got)
 		}
 	}
@@ -193,7 +203,8 @@ func TestOneSlowScanEndsTheTrustInAQuickTiming(t *testing.T) {
 		want   reason.Reason
 	}{{60 * ms, reason.SmallLake}, {1200 * ms, reason.SmallLake}, {0, ""}} {
 		w.Flush()
-		if got := readAndReport(w.Duck(true), step.direct); got.WhyScanned != step.want {
+		got := readAndReport(w.Duck(true), step.direct)
+		if got.WhyScanned != step.want {
 			t.Errorf("%+v: got %+v", step, got)
 		}
 	}
@@ -203,7 +214,8 @@ func TestWhichDirectScansWouldHaveBeenCold(t *testing.T) {
 	w := timingWorld(t, 1000)
 	want := func(c *scripted.Client, when string, kind outcome.ScanKind) {
 		t.Helper()
-		if got := c.Ask(scripted.Classes).Circumstances.ScanKind; got != kind {
+		got := c.Ask(scripted.Classes).Circumstances.ScanKind
+		if got != kind {
 			t.Errorf("%s: got kind %d, want %d", when, got, kind)
 		}
 	}

@@ -35,7 +35,8 @@ func TestUnsharedAnswerIsKeptUntilItsTransactionRunsSomethingElse(t *testing.T) 
 			c.Want(c.Read(scripted.Columns, "app", "a"), outcome.Hit, "")
 			c.Want(c.Read(scripted.Columns, "app", "b"), outcome.Passed, "")
 			end(c)
-			if got := c.Read(scripted.Columns, "app", "a"); got.Outcome != outcome.Passed {
+			got := c.Read(scripted.Columns, "app", "a")
+			if got.Outcome != outcome.Passed {
 				t.Errorf("afterwards: got %+v", got)
 			}
 			c.Want(c.Read(scripted.Columns, "app", "a"), outcome.Hit, "")
@@ -52,7 +53,8 @@ func TestSomeUnsharedAnswersAreNotEvenKeptForTheTransaction(t *testing.T) {
 	} {
 		c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
 		c.Status = status
-		if d := c.Ask(scripted.Columns, "app", "a"); d.Action != catalog.Forward || d.RecordLimit > 0 {
+		d := c.Ask(scripted.Columns, "app", "a")
+		if d.Action != catalog.Forward || d.RecordLimit > 0 {
 			t.Errorf("%s: got %+v", name, d)
 		}
 	}
@@ -62,6 +64,7 @@ func TestNothingRunsAfterTheClientsOwnReadInATransaction(t *testing.T) {
 	c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
 	c.Begin()
 	d := c.Ask("select oid from pg_class")
-	c.Purposes, c.Now = nil, c.Now.Add(route.TransactionLifetime) // as if it had scanned
+	c.Purposes = nil
+	c.Now = c.Now.Add(route.TransactionLifetime) // as if it had scanned
 	c.Want(d.Forwarded(wire.Reply{Result: scripted.Rows([]string{"1"})}), outcome.Miss, "")
 }

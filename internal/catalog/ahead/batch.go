@@ -90,7 +90,8 @@ func (batch) read(s *step, anyUpstream Upstream) (pause time.Duration, err error
 	if !canBatch || ref == nil {
 		return 0, nil
 	}
-	if areFew := s.noteChangedTable(); areFew {
+	areFew := s.noteChangedTable()
+	if areFew {
 		return 0, nil
 	}
 	s.walk().noteSingle(ref.took)

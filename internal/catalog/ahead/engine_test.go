@@ -29,7 +29,9 @@ func walk(c *scripted.Client, from, to int) (singles, batches int) {
 
 func TestBatchesGrowWithTheWalk(t *testing.T) {
 	for tables, want := range map[int]int{3: 0, 5: 1, 11: 1, 12: 2, 120: 3, 600: 4} {
-		if singles, batches := walk(scripted.NewWorld(t, catalog.Options{}).Duck(false), 0, tables); singles != 3 || batches != want {
+		c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
+		singles, batches := walk(c, 0, tables)
+		if singles != 3 || batches != want {
 			t.Errorf("%d tables took %d single reads and %d batches, want 3 and %d", tables, singles, batches, want)
 		}
 	}
@@ -39,14 +41,17 @@ func TestAnAnswerThatWasReadAheadEndsWithItsTable(t *testing.T) {
 	c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
 	walk(c, 0, 4)
 	c.Alter(scripted.Table(5))
-	if singles, batches := walk(c, 4, 5); singles+batches != 0 {
+	singles, batches := walk(c, 4, 5)
+	if singles+batches != 0 {
 		t.Errorf("DDL on another table has ended it: %q", c.Purposes)
 	}
-	if singles, batches := walk(c, 5, 6); singles+batches != 1 {
+	singles, batches = walk(c, 5, 6)
+	if singles+batches != 1 {
 		t.Errorf("it has outlived DDL on its table: %q", c.Purposes)
 	}
 	c.Pass(time.Hour)
-	if singles, _ := walk(c, 6, 7); singles != 1 {
+	singles, _ = walk(c, 6, 7)
+	if singles != 1 {
 		t.Errorf("it has outlived --max-age: %q", c.Purposes)
 	}
 }
@@ -54,16 +59,22 @@ func TestAnAnswerThatWasReadAheadEndsWithItsTable(t *testing.T) {
 func TestABatchThatDisagreesWithAnEarlierAnswerIsNotUsed(t *testing.T) {
 	c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
 	c.InBatch = "another"
-	if singles, batches := walk(c, 0, 20); singles != 20 || batches != 1 {
+	singles, batches := walk(c, 0, 20)
+	if singles != 20 || batches != 1 {
 		t.Errorf("got %d single reads and %d batches", singles, batches)
 	}
 }
 
 func TestABatchIsGivenUpOnlyIfItWouldFailAgain(t *testing.T) {
-	for err, want := range map[error]int{scripted.Outage: 2, wire.ErrTooLarge: 1, scripted.ServerError("42000", scripted.InResult+"Conversion Error: no"): 1} {
+	for err, want := range map[error]int{
+		scripted.Outage:  2,
+		wire.ErrTooLarge: 1,
+		scripted.ServerError("42000", scripted.InResult+"Conversion Error: no"): 1,
+	} {
 		c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
 		c.Failures["catproxy_keys"] = err
-		if singles, batches := walk(c, 0, 8); singles != 8 || batches != want {
+		singles, batches := walk(c, 0, 8)
+		if singles != 8 || batches != want {
 			t.Errorf("%v: %d single reads and %d batches, want 8 and %d", err, singles, batches, want)
 		}
 	}
@@ -75,11 +86,13 @@ func TestACanceledDescribeDoesNotStopLaterBatches(t *testing.T) {
 	canceled.Begin()
 	canceled.Failures["catproxy_keys"] = scripted.ServerError("57014", "canceling statement due to user request")
 	walk(canceled, 0, 3)
-	if d := canceled.Ask(scripted.Columns, "app", scripted.Table(3)); d.Action != catalog.Fail {
+	d := canceled.Ask(scripted.Columns, "app", scripted.Table(3))
+	if d.Action != catalog.Fail {
 		t.Fatalf("got %+v", d)
 	}
 	delete(canceled.Failures, "catproxy_keys")
-	if singles, batches := walk(w.Duck(false), 0, 8); singles != 0 || batches != 1 {
+	singles, batches := walk(w.Duck(false), 0, 8)
+	if singles != 0 || batches != 1 {
 		t.Errorf("another connection took %d single reads and %d batches", singles, batches)
 	}
 }
@@ -94,11 +107,13 @@ func TestAListingComesWithTheFourthTableOfOneGeneration(t *testing.T) {
 		}
 		return ""
 	}
-	if got := firstListed("a a b c a"); got != "" {
+	got := firstListed("a a b c a")
+	if got != "" {
 		t.Errorf("three tables have caused a listing, at %s", got)
 	}
 	c.Flush()
-	if got := firstListed("d e f g h"); got != "g" {
+	got = firstListed("d e f g h")
+	if got != "g" {
 		t.Errorf("after a flush, the listing came at %q", got)
 	}
 }
@@ -107,7 +122,8 @@ func TestATransactionGetsNoBatchIfAFailureToPlanOneWouldAbortIt(t *testing.T) {
 	for version, want := range map[string]int{"v1.5.5": 1, "v2.0.0": 0} {
 		c := scripted.NewWorld(t, catalog.Options{}).Duck(false, []string{"version", "", "", version, ""})
 		c.Begin()
-		if _, batches := walk(c, 0, 8); batches != want {
+		_, batches := walk(c, 0, 8)
+		if batches != want {
 			t.Errorf("on DuckDB %s: %d batches, want %d", version, batches, want)
 		}
 	}
@@ -115,17 +131,21 @@ func TestATransactionGetsNoBatchIfAFailureToPlanOneWouldAbortIt(t *testing.T) {
 
 func TestAListingIsGivenUpOnlyIfItWouldFailAgain(t *testing.T) {
 	for err, triedAgain := range map[error]bool{
-		scripted.Outage: true, wire.ErrTooLarge: false, scripted.ServerError("42000", scripted.InResult+"Conversion Error: no"): false,
+		scripted.Outage:  true,
+		wire.ErrTooLarge: false,
+		scripted.ServerError("42000", scripted.InResult+"Conversion Error: no"): false,
 	} {
 		c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
 		c.Failures["catproxy_key"] = err
 		listings := 0
 		for i := range 2 * (ahead.Singles + 1) {
-			if c.Read(scripted.Exists, "app", strings.Repeat("t", i+1)); slices.Contains(c.Purposes, string(runner.ForListing)) {
+			c.Read(scripted.Exists, "app", strings.Repeat("t", i+1))
+			if slices.Contains(c.Purposes, string(runner.ForListing)) {
 				listings++
 			}
 		}
-		if want := map[bool]int{false: 1, true: 2}[triedAgain]; listings != want {
+		want := map[bool]int{false: 1, true: 2}[triedAgain]
+		if listings != want {
 			t.Errorf("%v: %d listings, want %d", err, listings, want)
 		}
 	}

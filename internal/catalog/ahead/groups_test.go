@@ -32,7 +32,8 @@ func TestEachTableGetsItsOwnAnswer(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := cut(l, plan, "a") + " " + cut(l, plan, "b") + " " + cut(l, plan, ""); got != want {
+		got := cut(l, plan, "a") + " " + cut(l, plan, "b") + " " + cut(l, plan, "")
+		if got != want {
 			t.Errorf("%s: got %s, want %s", sql, got, want)
 		}
 	}

@@ -29,16 +29,19 @@ func TestTheNextTablesAreGuessedAsTheClientWritesThem(t *testing.T) {
 		for values := range guessValues(c.keys, recent, tables) {
 			got = append(got, strings.Join(values, ","))
 		}
-		if got := strings.Join(got, ";"); got != c.want {
-			t.Errorf("after %s: got %s, want %s", c.recent, got, c.want)
+		joined := strings.Join(got, ";")
+		if joined != c.want {
+			t.Errorf("after %s: got %s, want %s", c.recent, joined, c.want)
 		}
 	}
 }
 
 func TestNamesThatSeveralTablesHaveAreAmbiguous(t *testing.T) {
-	isAmbiguous := ambiguityIn([]planner.Key{{Role: planner.RelationKey}}, []table{{"a", "t", ""}, {"b", "t", ""}, {"a", "u", ""}})
+	isAmbiguous := ambiguityIn([]planner.Key{{Role: planner.RelationKey}},
+		[]table{{"a", "t", ""}, {"b", "t", ""}, {"a", "u", ""}})
 	for name, want := range map[string]bool{"t": true, "a.t": true, "u": false, "t.u": false} {
-		if got := isAmbiguous([]string{name}); got != want {
+		got := isAmbiguous([]string{name})
+		if got != want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -49,7 +49,8 @@ func (listing) home(s *step) answers.Slot {
 func (l listing) count(s *step) {
 	generation := l.home(s).Generation
 	now := s.Store.Cache.Now()
-	if w := s.walk(); w != nil && w.window.hasEnded(generation, now) {
+	previous := s.walk()
+	if previous != nil && previous.window.hasEnded(generation, now) {
 		s.walks.end(s.walkID)
 	}
 	w := s.addToWalk()
@@ -129,7 +130,8 @@ func listingOf(r *request.Read, plan func(string) *planner.Plan, limit int) (*re
 		// Written out again, the text has become too long to be planned.
 		return nil, wire.ErrTooLarge
 	}
-	if listable := r.Plan.Listable; listable.Fold == planner.Rows {
+	listable := r.Plan.Listable
+	if listable.Fold == planner.Rows {
 		all.ResultFormats = withTextColumns(r.ResultFormats, len(listable.Keys))
 	}
 	return all, nil

@@ -62,7 +62,8 @@ func (e *Engine) NoteSingle(
 	}
 	next := reference{Rows: answer.Rows, values: s.values, place: s.place}
 	next.place.Audience = answers.Audience{}
-	if last := s.findReference(); last != nil {
+	last := s.findReference()
+	if last != nil {
 		took = min(took, last.took)
 		if last.Result.Count > next.Result.Count {
 			next = *last

@@ -52,8 +52,9 @@ func TestSplitGivesEachKeyItsRowsUnlessTheyAreTied(t *testing.T) {
 				t.Errorf("%+v: got the tag %q for %q", layout, answer.Complete, answer.Text())
 			}
 		}
-		if got := strings.Join(got, " "); got != want {
-			t.Errorf("%+v: got %s, want %s", layout, got, want)
+		joined := strings.Join(got, " ")
+		if joined != want {
+			t.Errorf("%+v: got %s, want %s", layout, joined, want)
 		}
 	}
 	for _, row := range []string{"x - 3", "x - -1", "x - none", "- 0"} {

@@ -32,10 +32,12 @@ func TestAWalkCountsOnlyNewTablesAndEndsWhenIdle(t *testing.T) {
 		}
 		return got
 	}
-	if got := past("one", "a a b a c") + past("other", "x y") + past("one", "d e"); got != "de" {
+	got := past("one", "a a b a c") + past("other", "x y") + past("one", "d e")
+	if got != "de" {
 		t.Errorf("got %q", got)
 	}
-	if now = now.Add(idleAfter); past("one", "f g h i") != "i" {
+	now = now.Add(idleAfter)
+	if past("one", "f g h i") != "i" {
 		t.Error("a walk has outlived its pause")
 	}
 }
@@ -43,12 +45,14 @@ func TestAWalkCountsOnlyNewTablesAndEndsWhenIdle(t *testing.T) {
 func TestManyShortWalksDoNotEndALongOne(t *testing.T) {
 	var walks walks
 	for i := range 3 * maxWalks {
-		table, now := []string{fmt.Sprint(i)}, time.Unix(int64(i), 0)
+		table := []string{fmt.Sprint(i)}
+		now := time.Unix(int64(i), 0)
 		column := [][]byte{fmt.Append(nil, "column", i)}
 		if walks.add(idOf("check", column...), table, now).hasMoved() {
 			t.Fatal("questions with different arguments are in one walk")
 		}
-		if long := walks.add(idOf("long"), table, now); long.isPastSingles() != (i >= Singles) {
+		long := walks.add(idOf("long"), table, now)
+		if long.isPastSingles() != (i >= Singles) {
 			t.Fatalf("the long walk has begun again at table %d", i)
 		}
 	}
@@ -60,12 +64,20 @@ func TestBatchesNeverCostMuchMoreThanSingleReads(t *testing.T) {
 		cost func(size int) time.Duration
 		most time.Duration
 	}{
-		"constant":  {func(int) time.Duration { return time.Second }, 10 * time.Second},
-		"linear":    {func(size int) time.Duration { return time.Second + time.Duration(size)*10*time.Millisecond }, 40 * time.Second},
-		"quadratic": {func(size int) time.Duration { return time.Second + time.Duration(size*size)*20*time.Millisecond }, 1000 * time.Second},
+		"constant": {func(int) time.Duration { return time.Second }, 10 * time.Second},
+		"linear": {
+			func(size int) time.Duration { return time.Second + time.Duration(size)*10*time.Millisecond },
+			40 * time.Second,
+		},
+		"quadratic": {
+			func(size int) time.Duration { return time.Second + time.Duration(size*size)*20*time.Millisecond },
+			1000 * time.Second,
+		},
 	} {
 		var walks walks
-		total, ahead, pays := time.Duration(0), 0, true
+		total := time.Duration(0)
+		ahead := 0
+		pays := true
 		for i := range 1000 {
 			w := walks.add(0, []string{fmt.Sprint(i)}, time.Unix(1, 0))
 			switch {
@@ -76,7 +88,9 @@ func TestBatchesNeverCostMuchMoreThanSingleReads(t *testing.T) {
 				total += time.Second
 			default:
 				size := w.nextBatchSize(1 << 30)
-				total, ahead, pays = total+c.cost(size), size-1, w.noteBatch(size, size, c.cost(size))
+				total += c.cost(size)
+				ahead = size - 1
+				pays = w.noteBatch(size, size, c.cost(size))
 			}
 		}
 		if total > c.most+c.most/10 {
@@ -88,7 +102,8 @@ func TestBatchesNeverCostMuchMoreThanSingleReads(t *testing.T) {
 func TestABatchFitsItsMemory(t *testing.T) {
 	var w walk
 	w.noteBatch(100, 100<<10, 0)
-	if got := w.nextBatchSize(100 << 10); got < firstBatch || got > 50 {
+	got := w.nextBatchSize(100 << 10)
+	if got < firstBatch || got > 50 {
 		t.Errorf("got %d tables of 1 KiB for 100 KiB", got)
 	}
 }

@@ -20,10 +20,12 @@ func TestALostOrderIsNoticed(t *testing.T) {
 		" order by ordinal_position": outcome.NotCompared,
 	} {
 		plan := planner.Parse(sql + order)
-		if got := answers.Compare(plan, answers.Rows{Result: ab}, ba); got != want {
+		got := answers.Compare(plan, answers.Rows{Result: ab}, ba)
+		if got != want {
 			t.Errorf("%q: got %s, want %s", order, got, want)
 		}
-		if got := answers.Compare(plan, answers.Rows{Result: ab, HasOneOrder: true}, ba); got != outcome.Mismatch {
+		got = answers.Compare(plan, answers.Rows{Result: ab, HasOneOrder: true}, ba)
+		if got != outcome.Mismatch {
 			t.Errorf("%q, from a batch: got %s", order, got)
 		}
 	}

@@ -16,14 +16,18 @@ func TestAColumnNamedAfterItsArgumentsGetsTheirValues(t *testing.T) {
 	c.NamesAfterSQL = true
 	for i, table := range []string{"a", "it's", "catproxy:parameter0"} {
 		d := c.Ask(scripted.Exists, "app", table)
-		if got, want := string(d.Result.Columns()[0].Name), "column 'app' "+sqltext.Quote(table); got != want {
+		got := string(d.Result.Columns()[0].Name)
+		want := "column 'app' " + sqltext.Quote(table)
+		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
-		if described := slices.Contains(c.Purposes, "describe"); described != (i == 0) {
+		described := slices.Contains(c.Purposes, "describe")
+		if described != (i == 0) {
 			t.Errorf("%s: it ran %q", table, c.Purposes)
 		}
 	}
-	if c.Ask(scripted.Exists, "app", `\`); !slices.Contains(c.Purposes, string(runner.ForDescribe)) {
+	c.Ask(scripted.Exists, "app", `\`)
+	if !slices.Contains(c.Purposes, string(runner.ForDescribe)) {
 		t.Errorf("an unusual value is not left to the upstream: it ran %q", c.Purposes)
 	}
 }
@@ -32,7 +36,8 @@ func TestADescriptionThatAMacroCouldChangeIsKeptNoLongerThanItsAnswer(t *testing
 	c := scripted.NewWorld(t, catalog.Options{}).Restricted(false)
 	for range 2 {
 		c.Pass(time.Minute)
-		if c.Read("select lower(table_name) from information_schema.tables"); !slices.Contains(c.Purposes, "describe") {
+		c.Read("select lower(table_name) from information_schema.tables")
+		if !slices.Contains(c.Purposes, "describe") {
 			t.Errorf("it ran %q", c.Purposes)
 		}
 	}

@@ -27,7 +27,8 @@ const argumentPrefix = "catproxy:parameter"
 // shapeOf returns the shape of a read. Its arguments matter only if the upstream writes them into the text.
 func shapeOf(r *request.Read, inlinesArguments bool) shape {
 	s := shape{call: wire.Call{SQL: r.Plan.SQL, Types: r.Types}}
-	if listable := r.Plan.Listable; listable != nil {
+	listable := r.Plan.Listable
+	if listable != nil {
 		s.call.SQL = listable.Shape
 		for i, key := range listable.Keys {
 			s.values = append(s.values, planner.Placeholder(i), sqltext.Quote(key.Literal))

@@ -27,7 +27,8 @@ func (c *Conn) FindAbilities(r *request.Read) facts.Fact[facts.Abilities] {
 		c.checkOnce(r)
 		c.followLogin()
 	}
-	if can := c.Abilities(); can.IsKnown() {
+	can := c.Abilities()
+	if can.IsKnown() {
 		return can
 	}
 	return facts.Without[facts.Abilities](facts.Failed)

@@ -59,14 +59,16 @@ func TestEachKindOfLogin(t *testing.T) {
 		c.Prepare()
 		c.Pass(time.Minute)
 		c.Want(c.Read(scripted.Exists, "app", "a"), test.outcome, test.purposes)
-		if got := abilitiesOf(t, c); got != test.can {
+		got := abilitiesOf(t, c)
+		if got != test.can {
 			t.Errorf("with %v: got %+v", test.failures, got)
 		}
 	}
 }
 
 func TestAPassingFaultInTheCheckIsNotRemembered(t *testing.T) {
-	lockTimeout := scripted.ServerError("XX000", scripted.AtPrepare+"Binder Error: Failed to query most recent snapshot for DuckLake: lock timeout")
+	lockTimeout := scripted.ServerError("XX000",
+		scripted.AtPrepare+"Binder Error: Failed to query most recent snapshot for DuckLake: lock timeout")
 	for _, failing := range []string{"ducklake_current", "duckdb_schemas", "AS inventory", "AS newest_edge"} {
 		c := scripted.NewWorld(t, catalog.Options{}).Connect(dialect.Duckgres)
 		c.Failures[failing] = lockTimeout
@@ -86,7 +88,8 @@ func TestAPassingFaultInTheCheckIsNotRemembered(t *testing.T) {
 func TestNothingThatHappensToTheCheckFailsTheClientsBegin(t *testing.T) {
 	c := scripted.NewWorld(t, catalog.Options{}).Connect(dialect.Duckgres)
 	c.IsCanceled = true
-	if d := c.Prepare(); d.Action != catalog.Forward {
+	d := c.Prepare()
+	if d.Action != catalog.Forward {
 		t.Errorf("got %+v", d)
 	}
 }
@@ -98,7 +101,8 @@ func TestALoginIsCheckedAgainByAReadAndNeverBeforeATransaction(t *testing.T) {
 		t.Error("it wants a second check before BEGIN")
 	}
 	c.Failures["duckdb_"] = scripted.Denied
-	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Probed, "capability capability capability probe probe describe probe")
+	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Probed,
+		"capability capability capability probe probe describe probe")
 }
 
 func TestAnotherLakesMetadataIsNotUsed(t *testing.T) {

@@ -40,7 +40,8 @@ func TestPossibleDDLCastsDoubtOnlyOnItsTargets(t *testing.T) {
 		c.Read(scripted.Columns, "app", "a")
 		change := footprint.OfSQL(ddl)
 		c.RunDDL(change)
-		if got := c.Read(scripted.Columns, "app", "a"); got.Outcome != outcome.Hit || (len(c.SQL) > 0) != doubted {
+		got := c.Read(scripted.Columns, "app", "a")
+		if got.Outcome != outcome.Hit || (len(c.SQL) > 0) != doubted {
 			t.Errorf("%s: got %+v after %q", ddl, got, c.Purposes)
 		}
 	}
@@ -59,9 +60,16 @@ func TestATransactionIsServedForTheTablesThatItHasNotTouched(t *testing.T) {
 		c.Read(scripted.Columns, "app", table)
 	}
 	c.Begin()
-	c.Status.Transaction, c.Status.Targets = session.Changed, footprint.OfSQL("alter table app.b add column i int")
-	for table, want := range map[string]outcome.Outcome{"a": outcome.Hit, "b": outcome.Passed, "a_view": outcome.Passed, "not_cached": outcome.Passed} {
-		if got := c.Read(scripted.Columns, "app", table); got.Outcome != want {
+	c.Status.Transaction = session.Changed
+	c.Status.Targets = footprint.OfSQL("alter table app.b add column i int")
+	for table, want := range map[string]outcome.Outcome{
+		"a":          outcome.Hit,
+		"b":          outcome.Passed,
+		"a_view":     outcome.Passed,
+		"not_cached": outcome.Passed,
+	} {
+		got := c.Read(scripted.Columns, "app", table)
+		if got.Outcome != want {
 			t.Errorf("%s: got %+v, want %v", table, got, want)
 		}
 	}
@@ -74,11 +82,13 @@ func TestATransactionsPinSparesItsConnectionTheNextGenerationCheck(t *testing.T)
 	w.Pass(time.Minute - 1)
 	c.Begin()
 	c.Read(scripted.Exists, "app", "a")
-	c.Status.Transaction, w.Now = session.NoTransaction, w.Now.Add(time.Minute-1)
+	c.Status.Transaction = session.NoTransaction
+	w.Now = w.Now.Add(time.Minute - 1)
 	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "")
 	other.Want(other.Read(scripted.Exists, "app", "a"), outcome.Hit, "generation")
 	w.Alter("a")
-	if got := c.Read(scripted.Exists, "app", "a"); got.Outcome != outcome.Probed {
+	got := c.Read(scripted.Exists, "app", "a")
+	if got.Outcome != outcome.Probed {
 		t.Errorf("after --max-staleness: got %+v", got)
 	}
 }

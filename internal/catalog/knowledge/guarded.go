@@ -13,7 +13,8 @@ type guarded[T any] struct {
 
 // load returns the present value, which the caller must not change.
 func (g *guarded[T]) load() *T {
-	if value := g.value.Load(); value != nil {
+	value := g.value.Load()
+	if value != nil {
 		return value
 	}
 	return new(T)

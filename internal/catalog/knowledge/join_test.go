@@ -42,7 +42,8 @@ var revoked = scripted.ServerError("XX000",
 func TestALoginThatCannotTellItsLakeKeepsTheLookup(t *testing.T) {
 	c := login(scripted.NewWorld(t, catalog.Options{}), "acme", "etl")
 	c.Failures["pg_postmaster_start_time"] = revoked
-	if got := c.Read(scripted.Exists, "app", "a"); got.Outcome != outcome.Probed || !c.Ran(runner.ForAudit) {
+	got := c.Read(scripted.Exists, "app", "a")
+	if got.Outcome != outcome.Probed || !c.Ran(runner.ForAudit) {
 		t.Errorf("got %+v after %q", got, c.Purposes)
 	}
 }
@@ -54,8 +55,12 @@ func TestWhoNeverGetsAnotherLoginsAnswer(t *testing.T) {
 		"a scoped login": func(c *scripted.Client) {
 			c.Failures = map[string]error{"duckdb_": scripted.Denied, "postgres_query": scripted.Denied}
 		},
-		"a login without the metadata":      func(c *scripted.Client) { c.Failures["postgres_query"] = scripted.Denied },
-		"a login that cannot tell its lake": func(c *scripted.Client) { c.Failures["pg_postmaster_start_time"] = revoked },
+		"a login without the metadata": func(c *scripted.Client) {
+			c.Failures["postgres_query"] = scripted.Denied
+		},
+		"a login that cannot tell its lake": func(c *scripted.Client) {
+			c.Failures["pg_postmaster_start_time"] = revoked
+		},
 		"a passthrough user":                func(c *scripted.Client) { c.Passthrough = true },
 		"another lake in the same database": func(c *scripted.Client) { c.AheadOfMetadata = 1 },
 		"a worker with another address for its lake": func(c *scripted.Client) {
@@ -71,7 +76,8 @@ func TestWhoNeverGetsAnotherLoginsAnswer(t *testing.T) {
 				order = []*scripted.Client{other, usual}
 			}
 			readColumns(order[0])
-			if got := readColumns(order[1]); got.Outcome == outcome.Hit {
+			got := readColumns(order[1])
+			if got.Outcome == outcome.Hit {
 				t.Errorf("%s (it reads first: %t): the second login had a hit", name, isFirst)
 			}
 		}
@@ -83,7 +89,8 @@ func TestTenantsShareNothingEvenIfTheyHaveOneLakeAndOneUser(t *testing.T) {
 	first, second := login(w, "acme", "root"), login(w, "alias", "root")
 	second.Lake = first.Lake
 	readColumns(first)
-	if got := readColumns(second); got.Outcome != outcome.Miss {
+	got := readColumns(second)
+	if got.Outcome != outcome.Miss {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -96,7 +103,8 @@ func TestAnAnswerThatMayShowTheUserStaysWithItsLogin(t *testing.T) {
 		for i, want := range []outcome.Outcome{outcome.Miss, outcome.Miss, outcome.Hit} {
 			c := login(w, "acme", fmt.Sprint("svc_", i%2))
 			c.Survey = survey
-			if got := c.Read(sql); got.Outcome != want {
+			got := c.Read(sql)
+			if got.Outcome != want {
 				t.Errorf("%s: connection %d got %+v", sql, i, got)
 			}
 		}
@@ -112,13 +120,15 @@ func TestALoginWhoseLakeHasBeenReplacedLeavesTheOldOne(t *testing.T) {
 	moved := login(w, "acme", "etl")
 	moved.Lake.Started = "later"
 	for _, want := range []outcome.Outcome{outcome.Passed, outcome.Miss, outcome.Hit} {
-		if got := readColumns(moved); got.Outcome != want {
+		got := readColumns(moved)
+		if got.Outcome != want {
 			t.Fatalf("on the new lake: got %+v after %q, want %v", got, moved.Purposes, want)
 		}
 	}
 	old.Want(readColumns(old), outcome.Hit, "generation")
 	moved.Read(scripted.Columns, "app", "b")
-	if got := old.Read(scripted.Columns, "app", "b"); got.Outcome != outcome.Miss {
+	got := old.Read(scripted.Columns, "app", "b")
+	if got.Outcome != outcome.Miss {
 		t.Errorf("the connection that is still on the old lake got %+v", got)
 	}
 }
@@ -128,7 +138,8 @@ func TestTheShortCheckReliesOnlyOnARecentWholeOne(t *testing.T) {
 	for i, want := range []int{4, 2, 4} {
 		c := login(w, "acme", fmt.Sprint("svc_", i))
 		c.Prepare()
-		if got := len(c.Purposes) - 1; got != want { // One more statement moves the session.
+		got := len(c.Purposes) - 1
+		if got != want { // One more statement moves the session.
 			t.Errorf("login %d: it ran %q", i, c.Purposes)
 		}
 		w.Pass(time.Hour / 2)

@@ -56,7 +56,8 @@ func (c *Conn) noteLossesIn(survey *ducklake.Survey) {
 		c.noteLoss(lostWorker, "a session has defined a macro whose name begins with duckdb_")
 		return
 	}
-	if unknown := survey.Views.Unknown(); len(unknown) > 0 {
+	unknown := survey.Views.Unknown()
+	if len(unknown) > 0 {
 		c.noteLoss(lostInlining, fmt.Sprintf("catproxy does not understand how duckgres defines %v", unknown))
 	}
 	if !survey.AllowsLight {

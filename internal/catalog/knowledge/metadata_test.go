@@ -48,11 +48,13 @@ func TestTransactionThatGivesUpUsesItsLoadedCatalogAndTriesAgainLater(t *testing
 	w.Newest++
 	open := shutGate(t, w)
 	c.Begin()
-	c.Want(c.Read(scripted.Exists, "app", "b"), outcome.Light, "generation wait describe light survey light light cleanup")
+	c.Want(c.Read(scripted.Exists, "app", "b"), outcome.Light,
+		"generation wait describe light survey light light cleanup")
 	wantNoMetadataRead(t, c)
 
 	open()
-	c.Want(c.Read(scripted.Exists, "app", "b"), outcome.Probed, "generation generation generation changes audit describe probe")
+	c.Want(c.Read(scripted.Exists, "app", "b"), outcome.Probed,
+		"generation generation generation changes audit describe probe")
 }
 
 func TestTransactionThatHasItsSecondConnectionNeedsNoGate(t *testing.T) {

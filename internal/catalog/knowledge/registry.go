@@ -69,7 +69,8 @@ func (reg *Registry) NewChangeFeed(name TenantName) *ChangeFeed {
 	reg.mu.Lock()
 	defer reg.mu.Unlock()
 	var t *tenant
-	if i := slices.IndexFunc(reg.tenants, func(t *tenant) bool { return t.name == name }); i >= 0 {
+	i := slices.IndexFunc(reg.tenants, func(t *tenant) bool { return t.name == name })
+	if i >= 0 {
 		t = reg.tenants[i]
 	} else {
 		reg.forgetIdleTenants()
@@ -133,7 +134,8 @@ func (reg *Registry) loginOf(t *tenant, user string) *login {
 	found, isKnown := reg.logins.Get(key)
 	if !isKnown {
 		found = newLogin(reg.newLake(t, ducklake.Identity{}), now)
-		if earlier, raced, _ := reg.logins.PeekOrAdd(key, found); raced {
+		earlier, raced, _ := reg.logins.PeekOrAdd(key, found)
+		if raced {
 			found = earlier
 		}
 	}

@@ -86,7 +86,8 @@ func (c *Conn) latestLake() *lake {
 func (c *Conn) lakeWith(identity ducklake.Identity) *lake {
 	c.registry.mu.Lock()
 	defer c.registry.mu.Unlock()
-	if i := c.tenant.indexOf(identity); i >= 0 {
+	i := c.tenant.indexOf(identity)
+	if i >= 0 {
 		return c.tenant.lakes[i]
 	}
 	return c.registry.newLake(c.tenant, identity)
@@ -105,7 +106,8 @@ func (c *Conn) noteProof() {
 	c.registry.mu.Lock()
 	defer c.registry.mu.Unlock()
 	t := c.tenant
-	if i := t.indexOf(c.lake.identity); i >= 0 {
+	i := t.indexOf(c.lake.identity)
+	if i >= 0 {
 		// If two first logins were checked at the same time, both take the lake of the one that ended first.
 		c.lake = t.lakes[i]
 		t.lakes = slices.Delete(t.lakes, i, i+1)

@@ -62,7 +62,8 @@ func TestANewTenantHearsOfTheChangesThatAreUnderWay(t *testing.T) {
 
 	w.Newest++
 	writer.Conn.EndChange(nil)
-	if got := readColumns(reader); got.Outcome != outcome.Miss {
+	got := readColumns(reader)
+	if got.Outcome != outcome.Miss {
 		t.Errorf("after the commit: got %+v", got)
 	}
 	reader.Want(readColumns(reader), outcome.Hit, "")
@@ -110,7 +111,8 @@ func TestATenantWithAConnectionIsNeverForgotten(t *testing.T) {
 
 	login(w, "acme", "etl").RunDDL(nil)
 	reader.Want(readColumns(reader), outcome.Hit, "generation")
-	if got := readColumns(login(w, "left", "root")); got.Outcome != outcome.Miss {
+	got := readColumns(login(w, "left", "root"))
+	if got.Outcome != outcome.Miss {
 		t.Errorf("the idle tenant is still known: got %+v", got)
 	}
 }

@@ -23,7 +23,8 @@ func TestConnectionsShareAnswersOnlyIfTheirWorkersLookAlike(t *testing.T) {
 	clean.Want(clean.Read(scripted.Columns, "public", "left"), outcome.Miss, "survey survey changes generation")
 	alike.Want(alike.Read(scripted.Columns, "public", "left"), outcome.Hit, "survey")
 	used.Want(used.Read(scripted.Columns, "public", "left"), outcome.Miss, "survey survey audit generation")
-	if used.Read(scripted.Exists, "public", "left"); !strings.Contains(used.SQL[0], hex.EncodeToString([]byte(sqltext.Hex("left")))) {
+	used.Read(scripted.Exists, "public", "left")
+	if !strings.Contains(used.SQL[0], hex.EncodeToString([]byte(sqltext.Hex("left")))) {
 		t.Errorf("the lookup lacks the worker's table: %s", used.SQL[0])
 	}
 
@@ -38,12 +39,14 @@ func TestAnAnswerFromAWorkerThatHasChangedDoesNotSpread(t *testing.T) {
 	for _, inTransaction := range []bool{false, true} {
 		w := scripted.NewWorld(t, catalog.Options{})
 		changed, other := w.Duck(true), w.Duck(true)
-		if changed.Survey = append(changed.Survey, leftTable); inTransaction {
+		changed.Survey = append(changed.Survey, leftTable)
+		if inTransaction {
 			changed.Begin()
 		}
 		d := changed.Ask(scripted.Columns, "public", "left")
 		before := len(changed.SQL)
-		if d.Forwarded(wire.Reply{Result: scripted.Rows([]string{"i"})}); inTransaction && len(changed.SQL) > before {
+		d.Forwarded(wire.Reply{Result: scripted.Rows([]string{"i"})})
+		if inTransaction && len(changed.SQL) > before {
 			t.Error("a statement ran in the transaction after the client's")
 		}
 		other.Want(other.Read(scripted.Columns, "public", "left"), outcome.Miss, "survey survey changes generation")
@@ -68,7 +71,8 @@ func TestWhenAWorkersFingerprintIsReadAgain(t *testing.T) {
 			c.Workers = true
 			c.Read(scripted.Exists, "app", "a")
 			event(c)
-			if got := c.Read(scripted.Exists, "app", "a"); got.Outcome != outcome.Hit || len(c.SQL) != 1 || !strings.Contains(c.SQL[0], "fingerprint") {
+			got := c.Read(scripted.Exists, "app", "a")
+			if got.Outcome != outcome.Hit || len(c.SQL) != 1 || !strings.Contains(c.SQL[0], "fingerprint") {
 				t.Errorf("got %+v after %q", got, c.Purposes)
 			}
 			c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "")
@@ -81,7 +85,8 @@ func TestAnyDDLMayChangeAWorkerThatHasLeftovers(t *testing.T) {
 	for c, checked := range map[*scripted.Client]bool{w.Duck(true): false, w.Duck(true, leftTable): true} {
 		c.Read(scripted.Exists, "app", "a")
 		c.RunDDL(nil)
-		if c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "generation"); strings.Contains(c.SQL[0], "fingerprint") != checked {
+		c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Hit, "generation")
+		if strings.Contains(c.SQL[0], "fingerprint") != checked {
 			t.Errorf("with %q it ran %s", c.Survey, c.SQL[0])
 		}
 	}
@@ -104,7 +109,8 @@ func TestAnyDDLMayChangeADatabaseThatIsAttachedToAWorker(t *testing.T) {
 		c.Read(sql)
 		before := c.Read(sql)
 		c.RunDDL(nil)
-		if after := c.Read(sql); before.Outcome != outcome.Hit || after.Outcome == outcome.Hit {
+		after := c.Read(sql)
+		if before.Outcome != outcome.Hit || after.Outcome == outcome.Hit {
 			t.Errorf("%s: got %+v, and after DDL %+v", sql, before, after)
 		}
 	}
@@ -118,8 +124,10 @@ func TestASurveyAfterUncommittedDDLDoesNotOutliveItsTransaction(t *testing.T) {
 	c.Begin()
 	c.Status.Transaction = session.Changed // It has dropped the table.
 	c.Read(scripted.Classes)
-	c.Status.Transaction, c.Survey = session.NoTransaction, [][]string{leftTable}
-	if got := c.Read(scripted.Columns, "public", "left"); got.Outcome == outcome.Hit {
+	c.Status.Transaction = session.NoTransaction
+	c.Survey = [][]string{leftTable}
+	got := c.Read(scripted.Columns, "public", "left")
+	if got.Outcome == outcome.Hit {
 		t.Errorf("got %+v after %q", got, c.Purposes)
 	}
 }
@@ -131,7 +139,8 @@ func TestEachMissInATransactionChecksTheWorker(t *testing.T) {
 	c.Read(scripted.Columns, "app", "a")
 	c.Survey = [][]string{{"setting", "", "default_collation", "nocase", ""}}
 	c.Read(scripted.Columns, "app", "B")
-	if got := other.Read(scripted.Columns, "app", "B"); got.Outcome == outcome.Hit {
+	got := other.Read(scripted.Columns, "app", "B")
+	if got.Outcome == outcome.Hit {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -43,7 +43,10 @@ func (rt *Route) isCheapToScan(tables facts.Fact[int]) bool {
 func IsCursorCheapToScan(known facts.Facts, columns int) bool {
 	const columnsPerRead = 8
 	reads := 1 + columns/columnsPerRead
-	return known.Tables.IsKnown() && scanCost(known.Tables.Value, known.ScanSpeedup) < float64(reads*known.Flags.SmallLake)
+	if !known.Tables.IsKnown() {
+		return false
+	}
+	return scanCost(known.Tables.Value, known.ScanSpeedup) < float64(reads*known.Flags.SmallLake)
 }
 
 // bestTableCount returns the number that the audit has counted, or else the estimate from before the audit.

@@ -19,7 +19,10 @@ func lakeOf(t *testing.T, tables int) *scripted.World {
 }
 
 func TestACheapReadCostsNothingUntilTheLoginRepeatsIt(t *testing.T) {
-	for _, sql := range []string{"select schema_name from information_schema.schemata", "select indexname from pg_indexes"} {
+	for _, sql := range []string{
+		"select schema_name from information_schema.schemata",
+		"select indexname from pg_indexes",
+	} {
 		w := lakeOf(t, 3000)
 		first, second := w.Duck(true), w.Duck(true)
 		first.Want(first.Read(sql), outcome.Passed, "")
@@ -34,7 +37,8 @@ func TestALakeIsReadDirectlyIfItHasFewTables(t *testing.T) {
 			for tables, want := range map[int]bool{19: true, 20: false} {
 				c := lakeOf(t, tables).Duck(workers)
 				got := c.Read(sql, params...)
-				if isDirect := got.WhyScanned == reason.SmallLake && len(c.SQL) == 0; isDirect != want {
+				isDirect := got.WhyScanned == reason.SmallLake && len(c.SQL) == 0
+				if isDirect != want {
 					t.Errorf("%s, %d tables, workers %t: got %+v after %q", sql, tables, workers, got, c.Purposes)
 				}
 			}
@@ -45,7 +49,8 @@ func TestALakeIsReadDirectlyIfItHasFewTables(t *testing.T) {
 func TestAVisibleMetadataDatabaseSaysNothingOfTheScansCost(t *testing.T) {
 	w := lakeOf(t, 300)
 	w.Fork = true
-	if got := w.Duck(true).Read(scripted.Classes); got.Outcome != outcome.Light {
+	got := w.Duck(true).Read(scripted.Classes)
+	if got.Outcome != outcome.Light {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -70,7 +75,8 @@ func TestALakeThatMayHaveGrownIsCountedAgain(t *testing.T) {
 			c := lakeOf(t, 5).Duck(false)
 			event(c)
 			c.Begin() // There the login is not checked again.
-			if c.TableCount = tables; c.Read(scripted.Classes).Outcome != want {
+			c.TableCount = tables
+			if c.Read(scripted.Classes).Outcome != want {
 				t.Errorf("after %s, with %d tables: it ran %q", name, tables, c.Purposes)
 			}
 		}
@@ -93,7 +99,8 @@ func TestACheapReadOfOIDsIsNeverAHitNorForeseenAsOne(t *testing.T) {
 		c := scripted.NewWorld(t, catalog.Options{Light: true, Shadow: shadow}).Duck(false)
 		c.Begin()
 		for range 3 {
-			if got := c.Read("select oid from duckdb_schemas()"); got.Outcome != outcome.Passed || got.WhyUncached != reason.PrivateOIDs {
+			got := c.Read("select oid from duckdb_schemas()")
+			if got.Outcome != outcome.Passed || got.WhyUncached != reason.PrivateOIDs {
 				t.Errorf("shadow %t: got %+v", shadow, got)
 			}
 		}
@@ -112,8 +119,13 @@ func TestAWideCursorTakesALargerLakeToBeWorthFilling(t *testing.T) {
 		{tables: 300, columns: 30},
 		{tables: 300, columns: 30, speedup: 10, isCheap: true},
 	} {
-		known := facts.Facts{Flags: &facts.Flags{SmallLake: 20}, Tables: facts.Of(test.tables), ScanSpeedup: test.speedup}
-		if got := route.IsCursorCheapToScan(known, test.columns); got != test.isCheap {
+		known := facts.Facts{
+			Flags:       &facts.Flags{SmallLake: 20},
+			Tables:      facts.Of(test.tables),
+			ScanSpeedup: test.speedup,
+		}
+		got := route.IsCursorCheapToScan(known, test.columns)
+		if got != test.isCheap {
 			t.Errorf("%+v: got %t", test, got)
 		}
 	}

@@ -41,7 +41,8 @@ func WhyNeverShared(r *request.Read) reason.Reason {
 
 // whyNotShared says why the answer to a read on duckgres cannot be shared, as far as the read itself shows.
 func whyNotShared(r *request.Read) reason.Reason {
-	if why := WhyNeverShared(r); why != "" {
+	why := WhyNeverShared(r)
+	if why != "" {
 		return why
 	}
 	// Temporary tables and attached databases change nothing in the lists of the lake's names.

@@ -150,7 +150,8 @@ func TestEveryFieldOfAnAudienceIsSetForSomeRead(t *testing.T) {
 // fillIn gives each field of a struct of texts and numbers a value.
 func fillIn(value reflect.Value) {
 	for i := range value.NumField() {
-		if field := value.Field(i); field.CanUint() {
+		field := value.Field(i)
+		if field.CanUint() {
 			field.SetUint(1)
 		} else {
 			field.SetString("any")

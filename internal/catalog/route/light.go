@@ -29,7 +29,8 @@ func whyNeverLight(flags *facts.Flags, reach *planner.Reach) reason.Reason {
 // whyNotLight says why OverLight is closed to the read, if it is.
 func (rt *Route) whyNotLight() reason.Reason {
 	r := rt.Read
-	if why := whyNeverLight(rt.Facts.Flags, &r.Plan.Reach); why != "" {
+	why := whyNeverLight(rt.Facts.Flags, &r.Plan.Reach)
+	if why != "" {
 		return why
 	}
 	survey, isSurveyed := rt.Survey()

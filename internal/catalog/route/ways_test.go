@@ -42,14 +42,19 @@ func TestWhichProbesAreOpenToARead(t *testing.T) {
 		{mayFail, "transaction", ""},
 		{scripted.Classes, "", ""},
 	} {
-		names := map[route.Way]string{route.ByLookup: "lookup", route.ByLimit0: "limit0", route.OverListedNames: "names"}
+		names := map[route.Way]string{
+			route.ByLookup:        "lookup",
+			route.ByLimit0:        "limit0",
+			route.OverListedNames: "names",
+		}
 		var open []string
 		for _, way := range routeOf(c.sql, c.circumstances).Ways {
 			if way != route.OverLight {
 				open = append(open, names[way])
 			}
 		}
-		if got := strings.Join(open, " "); got != c.want {
+		got := strings.Join(open, " ")
+		if got != c.want {
 			t.Errorf("%s (%s): got %q, want %q", c.sql, c.circumstances, got, c.want)
 		}
 	}
@@ -99,7 +104,8 @@ func TestWhyAReadCannotTakeTheLightSource(t *testing.T) {
 		{byOID, "transaction number", ""},
 		{byOID, "transaction", reason.MayFail},
 	} {
-		if got := routeOf(c.sql, c.circumstances).WhyScanned; got != c.want {
+		got := routeOf(c.sql, c.circumstances).WhyScanned
+		if got != c.want {
 			t.Errorf("%s (%s): got %q, want %q", c.sql, c.circumstances, got, c.want)
 		}
 	}
@@ -127,7 +133,8 @@ func TestWhenTheLightSourceNeedsTheLakesColumns(t *testing.T) {
 		{everywhere, "temp-table", true, false},
 	} {
 		rt := routeOf(c.sql, c.circumstances)
-		needs, mayBind := rt.LightIsOverColumns(), rt.MayBindViews()
+		needs := rt.LightIsOverColumns()
+		mayBind := rt.MayBindViews()
 		if needs != c.needs || mayBind != c.mayBind {
 			t.Errorf("%s (%s): it needs them: %t, and may bind views: %t", c.sql, c.circumstances, needs, mayBind)
 		}

@@ -30,7 +30,8 @@ func verbs(c *scripted.Client) string {
 
 func wantVerbs(t *testing.T, c *scripted.Client, want string) {
 	t.Helper()
-	if got := verbs(c); got != want {
+	got := verbs(c)
+	if got != want {
 		t.Errorf("it ran %s, want %s", got, want)
 	}
 }
@@ -44,7 +45,8 @@ func TestAPlainReadTakesTheLightSourceIntoItsText(t *testing.T) {
 
 func TestTheMacroIsNeverCommitted(t *testing.T) {
 	c := lit(t)
-	c.Want(c.Read("copy ("+scripted.Classes+") to stdout"), outcome.Light, "survey audit light generation generation light light cleanup")
+	c.Want(c.Read("copy ("+scripted.Classes+") to stdout"), outcome.Light,
+		"survey audit light generation generation light light cleanup")
 	wantVerbs(t, c, "WITH SELECT BEGIN SELECT SELECT CREATE copy ROLLBACK")
 
 	c.Begin()
@@ -67,13 +69,19 @@ func TestAReadThatTheUpstreamRefusesIsTriedOnce(t *testing.T) {
 }
 
 func TestACommentIsKnownUnlessTheTransactionMayHaveChangedIt(t *testing.T) {
-	for ddl, known := range map[string]bool{"create table app.other (i int)": true, `drop table "APP".Noted`: false, "drop schema app cascade": false} {
+	for ddl, known := range map[string]bool{
+		"create table app.other (i int)": true,
+		`drop table "APP".Noted`:         false,
+		"drop schema app cascade":        false,
+	} {
 		w := scripted.NewWorld(t, catalog.Options{Light: true})
 		w.Comments = [][]string{{"app", "noted"}}
 		c := w.Duck(false)
 		c.Begin()
-		c.Status.Transaction, c.Status.Targets = session.Changed, footprint.OfSQL(ddl)
-		if got := c.Read(scripted.Remarks); (got.Outcome == outcome.Light) != known {
+		c.Status.Transaction = session.Changed
+		c.Status.Targets = footprint.OfSQL(ddl)
+		got := c.Read(scripted.Remarks)
+		if (got.Outcome == outcome.Light) != known {
 			t.Errorf("after %s: got %+v from %q", ddl, got, c.SQL)
 		}
 	}
@@ -82,11 +90,13 @@ func TestACommentIsKnownUnlessTheTransactionMayHaveChangedIt(t *testing.T) {
 func TestAnErrorThatNoPlanAvoidsIsNotWorthAScan(t *testing.T) {
 	conversion := scripted.ServerError("22P02", "Conversion Error: Could not convert string 'a' to INT32")
 	for sql, want := range map[string]catalog.Action{
-		"copy (select relname::int from pg_class) to stdout": catalog.Fail, "copy (select 1 from pg_class where relname::int = 1) to stdout": catalog.Forward,
+		"copy (select relname::int from pg_class) to stdout":             catalog.Fail,
+		"copy (select 1 from pg_class where relname::int = 1) to stdout": catalog.Forward,
 	} {
 		c := lit(t)
 		c.Failures[sql] = conversion
-		if d := c.Ask(sql); d.Action != want || c.SQL[len(c.SQL)-1] != "ROLLBACK" {
+		d := c.Ask(sql)
+		if d.Action != want || c.SQL[len(c.SQL)-1] != "ROLLBACK" {
 			t.Errorf("%s: got %+v after %s", sql, d, verbs(c))
 		}
 	}
@@ -99,7 +109,8 @@ func TestAnAnswerWithOIDsIsItsConnectionsAndNeverStale(t *testing.T) {
 		if i == 2 {
 			c.Newest++
 		}
-		if got := reader.Read(scripted.OIDs); got.Outcome != outcome.Light {
+		got := reader.Read(scripted.OIDs)
+		if got.Outcome != outcome.Light {
 			t.Errorf("read %d: got %+v", i, got)
 		}
 		reader.Want(reader.Read(scripted.OIDs), outcome.Hit, "generation")
@@ -114,8 +125,10 @@ func TestATransactionLiftsItsIdleTimeoutOnceAndBeforeItReadsTheMetadata(t *testi
 			c.Begin()
 			got := c.Read(sql)
 			first := slices.IndexFunc(c.SQL, func(ran string) bool { return strings.Contains(ran, inMetadata) })
-			if got.Outcome == outcome.Miss || got.Outcome == outcome.Passed || c.SQL[first] != ducklake.LiftIdleTimeout ||
-				slices.Contains(c.SQL[first+1:], ducklake.LiftIdleTimeout) || slices.Contains(c.SQL, "ROLLBACK") {
+			wasForwarded := got.Outcome == outcome.Miss || got.Outcome == outcome.Passed
+			liftedAgain := slices.Contains(c.SQL[first+1:], ducklake.LiftIdleTimeout)
+			rolledBack := slices.Contains(c.SQL, "ROLLBACK")
+			if wasForwarded || c.SQL[first] != ducklake.LiftIdleTimeout || liftedAgain || rolledBack {
 				t.Errorf("%s: got %+v after %s", sql, got, c.Purposes)
 			}
 		}

@@ -52,7 +52,8 @@ func (c *Conn) overMacroInOwnTransaction(rt *route.Route) Attempt {
 		}
 		attempt = c.overMacro(&inner)
 		attempt.ReadIn = new(inner.Place())
-		if outer := rt.Seen().Generation; !answers.IsVersioned(outer) {
+		outer := rt.Seen().Generation
+		if !answers.IsVersioned(outer) {
 			// A generation that only counts DDL cannot be compared with the transaction's. It needs no
 			// comparison either: if DDL has come since, the answer is kept where nobody looks.
 			attempt.ReadIn.Generation = outer

@@ -14,8 +14,10 @@ import (
 func TestAnAbsentTableIsAbsentInAnyWrapper(t *testing.T) {
 	for _, wrapper := range []string{"", scripted.AtPrepare} {
 		c := scripted.NewWorld(t, catalog.Options{Probe: facts.ProbeLimit0}).Duck(false)
-		c.Failures[`"app"."a" LIMIT 0`] = scripted.ServerError("XX000", wrapper+"Catalog Error: Table with name a does not exist!")
-		c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Probed, "survey audit probe probe describe probe generation")
+		c.Failures[`"app"."a" LIMIT 0`] = scripted.ServerError("XX000",
+			wrapper+"Catalog Error: Table with name a does not exist!")
+		c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Probed,
+			"survey audit probe probe describe probe generation")
 	}
 }
 
@@ -24,7 +26,8 @@ func TestOnlyViewsThatAreUnderstoodTakeTheLookup(t *testing.T) {
 	other := scripted.NewWorld(t, catalog.Options{}).Duck(false, unusual)
 	other.Want(other.Read(scripted.Exists, "app", "a"), outcome.Miss, "survey audit generation")
 
-	c := scripted.NewWorld(t, catalog.Options{}).Duck(false, []string{"foreign macro", "temp", "main", "duckdb_tables", "digest"})
+	macro := []string{"foreign macro", "temp", "main", "duckdb_tables", "digest"}
+	c := scripted.NewWorld(t, catalog.Options{}).Duck(false, macro)
 	c.Want(c.Read(scripted.Exists, "app", "a"), outcome.Passed, "survey audit")
 }
 
@@ -36,7 +39,8 @@ func TestWithoutTheDefinitionsOnlyNamesAndCheckedColumnsAreProbed(t *testing.T) 
 	w := scripted.NewWorld(t, catalog.Options{})
 	w.UsualTables = true
 	c = w.Restricted(false)
-	c.Want(c.Read(strings.Replace(scripted.Exists, "1", "*", 1), "app", "a"), outcome.Probed, "probe probe describe probe")
+	c.Want(c.Read(strings.Replace(scripted.Exists, "1", "*", 1), "app", "a"), outcome.Probed,
+		"probe probe describe probe")
 }
 
 func TestALookupThatAChangeHasOvertakenIsMadeAgainButNotForEver(t *testing.T) {
@@ -46,7 +50,8 @@ func TestALookupThatAChangeHasOvertakenIsMadeAgainButNotForEver(t *testing.T) {
 	c.Want(c.Read(scripted.Exists, "app", "b"), outcome.Probed, "probe generation generation audit probe generation")
 
 	c.OnInlined = func() { c.Oldest, c.Newest = c.Newest+1, c.Newest+1 }
-	if d := c.Ask(scripted.Exists, "app", "c"); d.Action != catalog.Forward || strings.Count(strings.Join(c.Purposes, " "), "probe") != ways.MaxTries {
+	d := c.Ask(scripted.Exists, "app", "c")
+	if d.Action != catalog.Forward || strings.Count(strings.Join(c.Purposes, " "), "probe") != ways.MaxTries {
 		t.Errorf("got %+v after %q", d, c.Purposes)
 	}
 }
