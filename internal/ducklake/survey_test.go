@@ -27,7 +27,8 @@ func TestWorkersLookAlikeUnlessASessionHasLeftSomething(t *testing.T) {
 		"schema,memory,app,,":                       false,
 		"setting,,default_order,DESCENDING,":        false,
 	} {
-		if got := survey(t, row).Key == survey(t).Key; got != alike {
+		got := survey(t, row).Key == survey(t).Key
+		if got != alike {
 			t.Errorf("with %s: alike is %t", row, got)
 		}
 	}
@@ -76,7 +77,8 @@ func TestWhatMayHideANameInAStatement(t *testing.T) {
 		"macro,memory,main,duckdb_views,":              true,
 		"foreign macro,temp,main,other,":               false,
 	} {
-		if got := survey(t, row).Hides(reach); got != hides {
+		got := survey(t, row).Hides(reach)
+		if got != hides {
 			t.Errorf("on the instance, %s: got %t", row, got)
 		}
 	}
@@ -108,7 +110,8 @@ func TestTheLightSourceOutlivesANewColumnButNotAChangedOne(t *testing.T) {
 		strings.Replace(same, `"table_oid" BIGINT`, "table_oid UBIGINT", 1): {false, true},
 		strings.Replace(same, `"sql" VARCHAR`, "create_sql VARCHAR", 1):     {false, true},
 	} {
-		if hasAll, hasMore := compareColumns(rowType); [2]bool{hasAll, hasMore} != want {
+		hasAll, hasMore := compareColumns(rowType)
+		if [2]bool{hasAll, hasMore} != want {
 			t.Errorf("%s: got %t and %t", rowType, hasAll, hasMore)
 		}
 	}

@@ -56,7 +56,8 @@ func (v *Views) UnexpectedViews() string {
 	// The first row only names the columns. The WHERE clause drops it, since its plan is NULL.
 	plans := []string{"SELECT NULL AS view_name, NULL AS plan, false AS is_pruned"}
 	for _, fullName := range slices.Sorted(maps.Keys(v.byName)) {
-		if one := v.byName[fullName]; one.isDuckgres {
+		one := v.byName[fullName]
+		if one.isDuckgres {
 			plans = append(plans, one.planOverMarkedTables())
 		}
 	}

@@ -113,7 +113,8 @@ func (v *Views) inSearchPath(name string) *view {
 		// The search path decides whether memory.main's relation or DuckDB's own of that name comes first.
 		return nil
 	}
-	if found := v.byName[inSystemMain+name]; found != nil {
+	found := v.byName[inSystemMain+name]
+	if found != nil {
 		return found
 	}
 	return v.byName[inSystemPGCatalog+name]

@@ -85,7 +85,8 @@ func TestAStatementGetsTheInstancesOwnViews(t *testing.T) {
 			t.Errorf("%s\n got %s\nwant %s", sql, got, want)
 		}
 	}
-	if got := someViews().Unknown(); !slices.Equal(got, []planner.Source{planner.Tables, planner.PGNamespace}) {
+	got := someViews().Unknown()
+	if !slices.Equal(got, []planner.Source{planner.Tables, planner.PGNamespace}) {
 		t.Errorf("unknown: got %q", got)
 	}
 }
@@ -94,7 +95,8 @@ func TestALightSourceShowsDuckgresNoneOfItsWordsAndKeepsAReadPlain(t *testing.T)
 	inlining, _ := someViews().Inline(planner.Parse("select 1 from duckdb_tables()").Outline)
 	source := Light{Only: "orders", Comments: true, InMemory: []MemoryRelation{{Schema: "main", Name: "it's"}}}
 	sql := inlining.Over(source, "")
-	if word := regexp.MustCompile(`(?i)limit|decode\(|pg_|public|orders|\w\.\w+\.\w`).FindString(sql); word != "" {
+	word := regexp.MustCompile(`(?i)limit|decode\(|pg_|public|orders|\w\.\w+\.\w`).FindString(sql)
+	if word != "" {
 		t.Errorf("duckgres would see %q in %s", word, sql)
 	}
 	if planner.Parse(sql).Reach.Moves {

@@ -28,7 +28,8 @@ func TestWhichValuesOfAStatementABatchCanVary(t *testing.T) {
 		{ofColumns + "table_name = any($1)", nil},
 	} {
 		var got []Key
-		if template := Parse(c.sql).Batchable; template != nil {
+		template := Parse(c.sql).Batchable
+		if template != nil {
 			got = template.Keys
 		}
 		if !slices.Equal(got, c.want) {
@@ -126,7 +127,8 @@ func TestOnlyWhatIsKnownToBeExactIsBatched(t *testing.T) {
 		plain + " and column_name::int > 0":                                                   false,
 		"select column_name collate nocase as a" + from + " order by a":                       false,
 	} {
-		if got := Parse(sql).Batchable != nil; got != want {
+		got := Parse(sql).Batchable != nil
+		if got != want {
 			t.Errorf("%s: got %t", sql, got)
 		}
 	}
@@ -146,7 +148,8 @@ func TestWhichMessagesMayBeTakenApart(t *testing.T) {
 		"begin; copy (" + read + ") to stdout":                       false,
 		"begin; " + read + "; select count(*) from pg_stat_activity": false,
 	} {
-		if got := Parse(sql).Separable; got != want {
+		got := Parse(sql).Separable
+		if got != want {
 			t.Errorf("%s: got %t", sql, got)
 		}
 	}

@@ -77,7 +77,8 @@ func (b *budget) spend(units int) {
 // withinBudget calls plan with a full budget, and reports whether it finished before that was used up.
 func withinBudget(plan func(*budget)) (finished bool) {
 	defer func() {
-		if cause := recover(); cause != nil && cause != (overBudget{}) {
+		cause := recover()
+		if cause != nil && cause != (overBudget{}) {
 			panic(cause)
 		}
 	}()

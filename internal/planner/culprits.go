@@ -87,7 +87,8 @@ func describeExpr(n *pg.Node) string {
 // query is nil if the statement is not a SELECT, and verb is its first word.
 func culpritsOf(f *facts, query *pg.SelectStmt, verb string) Culprits {
 	c := f.culprits
-	if write := describeWrite(query, verb); write != "" {
+	write := describeWrite(query, verb)
+	if write != "" {
 		c.Uncached = write
 		c.Write = write
 	}

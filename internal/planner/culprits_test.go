@@ -34,7 +34,8 @@ func TestTheCauseIsNamed(t *testing.T) {
 		{"select 1 from pg_class where relname ~ ('secret' || $1)", reason.MayFail, "the operator ~"},
 		{"select reltuples from pg_class", reason.Bypassed, ""},
 	} {
-		if got := Parse(c.sql).Culprit(c.why); got != c.want {
+		got := Parse(c.sql).Culprit(c.why)
+		if got != c.want {
 			t.Errorf("%s (%s): got %q, want %q", c.sql, c.why, got, c.want)
 		}
 	}

@@ -168,7 +168,8 @@ func hasCheckableExpressions(top *pg.SelectStmt, f *facts) bool {
 func hasCheckableClauses(top *pg.SelectStmt, f *facts) bool {
 	isUnderExists := map[*pg.SelectStmt]bool{}
 	for _, n := range f.expressions {
-		if subquery := n.GetSubLink(); subquery.GetSubLinkType() == pg.SubLinkType_EXISTS_SUBLINK {
+		subquery := n.GetSubLink()
+		if subquery.GetSubLinkType() == pg.SubLinkType_EXISTS_SUBLINK {
 			isUnderExists[subquery.Subselect.GetSelectStmt()] = true
 		}
 	}

@@ -13,7 +13,9 @@ func TestLabelHidesEveryKindOfConstant(t *testing.T) {
 		"B'1010'", "x'1F'", "N'secret'", `U&'\0061'`,
 	} {
 		sql := strings.ReplaceAll("select §,§+§ from pg_class where (§)=§", "§", constant)
-		if got, want := Parse(sql).Label, "select ?,?+? from pg_class where (?)=?"; got != want {
+		got := Parse(sql).Label
+		want := "select ?,?+? from pg_class where (?)=?"
+		if got != want {
 			t.Errorf("%s: got %q, want %q", constant, got, want)
 		}
 	}
@@ -37,7 +39,8 @@ func TestLabelKeepsTheRest(t *testing.T) {
 		{`select "a from t where b = 'secret'`, "select ? …"},
 		{"select 'secret", "select ?"},
 	} {
-		if got := Parse(c[0]).Label; got != c[1] {
+		got := Parse(c[0]).Label
+		if got != c[1] {
 			t.Errorf("%q: got %q, want %q", c[0], got, c[1])
 		}
 	}

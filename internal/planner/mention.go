@@ -116,7 +116,8 @@ func spellingOfLookup(n *pg.Node) string {
 func mentionOfLookup(s *statement, l lookup, spelling string) (Mention, bool) {
 	var whole, argument span
 	var isFound bool
-	if call := l.node.GetFuncCall(); call != nil {
+	call := l.node.GetFuncCall()
+	if call != nil {
 		whole, argument, isFound = wordsOfCall(s.words, call)
 	} else {
 		whole, argument, isFound = wordsOfCast(s.words, s.facts, l.node.GetTypeCast())
@@ -194,7 +195,8 @@ func wordsOfCast(words sqltext.Words, f *facts, cast *pg.TypeCast) (whole, argum
 	// The tree has no parentheses, so in (a || b)::regclass the argument seems to begin at a. Go back by one word
 	// for each parenthesis that is closed without having been opened.
 	first := wordAt(words, earliestLocation(f.inside(cast.Arg)))
-	if change := depthChange(words[first:operator]); change < 0 {
+	change := depthChange(words[first:operator])
+	if change < 0 {
 		first += change
 	}
 	if first >= operator || depthChange(words[first:operator]) != 0 {
@@ -216,7 +218,8 @@ func earliestLocation(nodes []*pg.Node) int32 {
 		if field == nil {
 			continue
 		}
-		if location := int32(inner.Get(field).Int()); location >= 0 {
+		location := int32(inner.Get(field).Int())
+		if location >= 0 {
 			earliest = min(earliest, location)
 		}
 	}

@@ -132,7 +132,8 @@ func hasFixedName(f *facts, occurrence int, fixed map[columnOf]bool) bool {
 // if that clause has anything but relations and inner joins.
 func innerJoinedAliases(items []*pg.Node) (aliases []string, ok bool) {
 	for _, item := range items {
-		if relation := item.GetRangeVar(); relation != nil {
+		relation := item.GetRangeVar()
+		if relation != nil {
 			aliases = append(aliases, aliasOf(relation.Relname, relation.Alias))
 			continue
 		}
@@ -169,7 +170,8 @@ func fixedColumns(f *facts, equations []equation, unsettled []int, aliases []str
 // variesByRow reports whether a node may let an equation match several rows of the unsettled occurrences.
 // It looks only at the node itself, and not at those inside it.
 func variesByRow(n *pg.Node, f *facts, unsettled []int, aliases []string) bool {
-	if ref := n.GetColumnRef(); ref != nil {
+	ref := n.GetColumnRef()
+	if ref != nil {
 		if c, isResolved := f.columns[ref]; isResolved {
 			return slices.Contains(unsettled, c.occurrence)
 		}

@@ -66,7 +66,8 @@ func Spellings() (relations, lookups []string) {
 // before any that it has itself.
 func (o *Outline) Rewrite(withQueries, replacements []string) string {
 	var edits []sqltext.Edit
-	if with := strings.Join(withQueries, ", "); with != "" {
+	with := strings.Join(withQueries, ", ")
+	if with != "" {
 		edit := sqltext.Edit{Start: o.firstWithQuery, End: o.firstWithQuery, Text: with + ", "}
 		if o.firstWithQuery == 0 {
 			edit.Text = "WITH " + with + " "

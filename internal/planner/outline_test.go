@@ -75,7 +75,8 @@ func TestAnOutlineHasEveryWayToTheListOfTables(t *testing.T) {
 		{`select 1 from "*/".pg_catalog.pg_class`, ""},
 		{"copy (select 1 from pg_class) to stdout", ""},
 	} {
-		if got := outlined(Parse(c.sql)); got != c.want {
+		got := outlined(Parse(c.sql))
+		if got != c.want {
 			t.Errorf("%s\n got %s\nwant %s", c.sql, got, c.want)
 		}
 	}
@@ -84,7 +85,8 @@ func TestAnOutlineHasEveryWayToTheListOfTables(t *testing.T) {
 func TestARewrittenStatementKeepsItsWords(t *testing.T) {
 	outline := Parse("select '*/'::pg_catalog.regclass from information_schema.tables").Outline
 	const want = "select  /* ::pg_catalog.regclass */ a  from  /* information_schema.tables */ b "
-	if got := outline.Rewrite(nil, []string{"a", "b"}); got != want {
+	got := outline.Rewrite(nil, []string{"a", "b"})
+	if got != want {
 		t.Errorf("got %q", got)
 	}
 }
@@ -116,7 +118,8 @@ func TestWhichReadsMoveASession(t *testing.T) {
 		"select * from (describe t)":       true,
 		"select 1; from pg_tables":         true,
 	} {
-		if got := Parse(sql).Reach.Moves; got != want {
+		got := Parse(sql).Reach.Moves
+		if got != want {
 			t.Errorf("%s: got %t", sql, got)
 		}
 	}

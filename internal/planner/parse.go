@@ -70,8 +70,9 @@ func analyze(sql string) (*Plan, *statement) {
 // planOne returns the plan for a single statement. If that is a query which may be cached, it also returns
 // the parsed statement.
 func planOne(budget *budget, sql string, words sqltext.Words) (*Plan, *statement) {
-	if p := planUtility(words); p != nil {
-		return p, nil
+	utility := planUtility(words)
+	if utility != nil {
+		return utility, nil
 	}
 	s, why := parseStatement(sql, words)
 	if why == reason.Unparsed {

@@ -58,7 +58,8 @@ func TestWhyAStatementIsNotCached(t *testing.T) {
 		"with recursive r as (select 1) select 1 from pg_class":         reason.Unsupported,
 		"select 1 from pg_class where relname = 'a'\n'b'":               reason.Unsupported,
 	} {
-		if got := Parse(sql).WhyUncached; got != want {
+		got := Parse(sql).WhyUncached
+		if got != want {
 			t.Errorf("%s: WhyUncached is %q, want %q", sql, got, want)
 		}
 	}
@@ -165,7 +166,8 @@ func TestParseClassifies(t *testing.T) {
 		if p.UsesOIDs { // whether it could fail no longer matters to duckgres
 			p.CannotFail = true
 		}
-		if got := traits(p); got != c.want {
+		got := traits(p)
+		if got != c.want {
 			t.Errorf("%s: %q, want %q", c.sql, got, c.want)
 		}
 	}
@@ -209,7 +211,8 @@ func TestKeysOnly(t *testing.T) {
 		"select count(*) from pg_namespace":                                    false,
 		"select exists (select (select count(*) from pg_class)" + tables + ")": false,
 	} {
-		if p := Parse(sql); len(p.Sources()) == 0 || p.KeysOnly != want {
+		p := Parse(sql)
+		if len(p.Sources()) == 0 || p.KeysOnly != want {
 			t.Errorf("%s: KeysOnly is %t, want %t; the plan is %q", sql, p.KeysOnly, want, traits(p))
 		}
 	}
@@ -217,7 +220,8 @@ func TestKeysOnly(t *testing.T) {
 		"select t" + tables, "select count(t.*)" + tables, "select row(t.*)" + tables, "table pg_tables",
 		"select table_name from information_schema.columns", "show tables",
 	} {
-		if p := Parse(sql); len(p.Sources()) > 0 || p.KeysOnly {
+		p := Parse(sql)
+		if len(p.Sources()) > 0 || p.KeysOnly {
 			t.Errorf("%s: Probeable is %t and KeysOnly is %t, want neither", sql, len(p.Sources()) > 0, p.KeysOnly)
 		}
 	}
@@ -242,7 +246,8 @@ func TestSubstituteKeepsTheClientsText(t *testing.T) {
 				"union all select 2 from (SELECT * FROM catproxy_source0) b",
 		},
 	} {
-		if got := Parse(c.sql).Substitute(func(s Source) string { return "<" + string(s) + ">" }); got != c.want {
+		got := Parse(c.sql).Substitute(func(s Source) string { return "<" + string(s) + ">" })
+		if got != c.want {
 			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
 	}

@@ -196,7 +196,8 @@ func reachOf(f *facts, links []link) Reach {
 func (b *reachBuilder) addExpressions() {
 	f := b.facts
 	for _, n := range f.expressions {
-		if name := calledName(n); name != "" {
+		name := calledName(n)
+		if name != "" {
 			b.Calls = append(b.Calls, name)
 		}
 	}

@@ -73,7 +73,8 @@ func TestReach(t *testing.T) {
 		"copy (select relname from pg_class) to stdout":                          "scans",
 		"copy (select relname from pg_class) to 'file'":                          "scans writes",
 	} {
-		if got := Parse(sql).Reach.words(); got != want {
+		got := Parse(sql).Reach.words()
+		if got != want {
 			t.Errorf("%s: got %q, want %q", sql, got, want)
 		}
 	}
@@ -108,7 +109,8 @@ func TestSteady(t *testing.T) {
 		"select 1 from pg_class; select 1 from pg_class where relname::int = 1":     "",
 	} {
 		var got string
-		if r := Parse(sql).Reach; r.Steady {
+		r := Parse(sql).Reach
+		if r.Steady {
 			got = fmt.Sprint(r.Numbers, r.Unique)
 		}
 		if got != want {
@@ -276,7 +278,8 @@ func TestNamesThatAUserCanTake(t *testing.T) {
 		"select 1 from pg_class, pg_mine, duckdb_views":                   "[duckdb_views pg_mine] []",
 		"select array[(select max(relname) from pg_class)]":               "[pg_class] [max]",
 	} {
-		if r := Parse(sql).Reach; fmt.Sprint(r.Hideable, r.Calls) != want {
+		r := Parse(sql).Reach
+		if fmt.Sprint(r.Hideable, r.Calls) != want {
 			t.Errorf("%s: got %v %v, want %s", sql, r.Hideable, r.Calls, want)
 		}
 	}
@@ -294,7 +297,8 @@ func TestBracketedIsWhatTheDeparserDoes(t *testing.T) {
 			t.Fatal(err)
 		}
 		rewritten, err := pg.Deparse(tree)
-		if got := Parse(sql).Reach.Bracketed; err != nil || got != strings.HasPrefix(rewritten, "(") {
+		got := Parse(sql).Reach.Bracketed
+		if err != nil || got != strings.HasPrefix(rewritten, "(") {
 			t.Errorf("%s: got %t, but it becomes %s (%v)", sql, got, rewritten, err)
 		}
 	}

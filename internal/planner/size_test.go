@@ -29,7 +29,8 @@ func TestSizeIsNoLessThanWhatAPlanKeepsAlive(t *testing.T) {
 			plans[i] = Parse(fmt.Sprint("select ", i, rest))
 			claimed += plans[i].Size()
 		}
-		if grown := liveHeap() - before; grown > claimed || plans[0].WhyUncached != "" {
+		grown := liveHeap() - before
+		if grown > claimed || plans[0].WhyUncached != "" {
 			t.Errorf("%s: %d bytes are kept alive and %d claimed; WhyUncached is %q",
 				name, grown, claimed, plans[0].WhyUncached)
 		}

@@ -75,7 +75,8 @@ func roleOf(relation, name string) Role {
 
 // keyOf returns the Key for a node, which must be a parameter, a string constant or an integer constant.
 func keyOf(n *pg.Node, role Role) Key {
-	if param := n.GetParamRef(); param != nil {
+	param := n.GetParamRef()
+	if param != nil {
 		return Key{Role: role, Param: int(param.Number)}
 	}
 	if number, ok := integer(n); ok {

@@ -19,7 +19,8 @@ const (
 // checkableCalls returns the calls in a statement whose ties a batch can report.
 func checkableCalls(top *pg.SelectStmt, f *facts) []*pg.Node {
 	calls := orderedCallsIn(top, f)
-	if inner := filteredSubquery(top, f); inner != nil {
+	inner := filteredSubquery(top, f)
+	if inner != nil {
 		calls = append(calls, orderedCallsIn(inner, f)...)
 	}
 	return calls
@@ -99,7 +100,8 @@ func makeTieReport(calls []*pg.Node) *pg.Node {
 //	count(*) OVER (PARTITION BY <its partition and its sort keys>) > 1
 //	count(*) > count(DISTINCT ROW(<its sort keys>))
 func makeTieTest(call *pg.FuncCall) *pg.Node {
-	if window := call.Over; window != nil {
+	window := call.Over
+	if window != nil {
 		peers := &pg.WindowDef{PartitionClause: slices.Concat(window.PartitionClause, sortKeysOf(window.OrderClause))}
 		peerCount := makeCall(&pg.FuncCall{Funcname: makeName("count"), AggStar: true, Over: peers})
 		return makeGreaterThan(peerCount, pg.MakeAConstIntNode(1, 0))

@@ -139,7 +139,8 @@ func describeSubqueries(words sqltext.Words) []span {
 		if words[i-1].Symbol != '(' || !isDescribe(words[i]) {
 			continue
 		}
-		if n := tableNameLength(words[i+1:]); n > 0 {
+		n := tableNameLength(words[i+1:])
+		if n > 0 {
 			found = append(found, span{i, i + 1 + n})
 		}
 	}

@@ -24,7 +24,8 @@ func TestReadsFiles(t *testing.T) {
 		{`SELECT * FROM ext.zz.e2`, true},
 		{`SELECT newest_id() FROM t`, true},
 	} {
-		if got := ReadsFiles(c.query, []string{"newest_id"}); got != c.want {
+		got := ReadsFiles(c.query, []string{"newest_id"})
+		if got != c.want {
 			t.Errorf("%s: got %t", c.query, got)
 		}
 	}

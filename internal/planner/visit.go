@@ -77,7 +77,8 @@ func collectFacts(budget *budget, root *pg.Node) *facts {
 
 // statement visits a statement or a subquery, and returns its columns. Anything but a SELECT counts as a write.
 func (v visitor) statement(n *pg.Node, use rowUse, at site) []column {
-	if query := n.GetSelectStmt(); query != nil {
+	query := n.GetSelectStmt()
+	if query != nil {
 		return v.query(query, use, at)
 	}
 	v.noteUncached(reason.NotCatalog)
@@ -250,7 +251,8 @@ func (v visitor) selectList(items []*pg.Node, use rowUse, at site) []column {
 	var outputs []column
 	for _, item := range items {
 		target := item.GetResTarget()
-		if ref := target.Val.GetColumnRef(); isStar(ref) {
+		ref := target.Val.GetColumnRef()
+		if isStar(ref) {
 			outputs = append(outputs, v.star(ref, use, at)...)
 		} else {
 			outputs = append(outputs, v.selectItem(target, at))

@@ -171,7 +171,8 @@ func (f *facts) isFixedSeries(c *pg.FuncCall) bool {
 		return false
 	}
 	mayBeAnything := func(n *pg.Node) bool {
-		if constant := n.GetAConst(); constant != nil {
+		constant := n.GetAConst()
+		if constant != nil {
 			return constant.GetIval() == nil && constant.GetBoolval() == nil
 		}
 		return n.GetColumnRef() != nil || isParam(n) || n.GetSubLink() != nil

@@ -186,13 +186,15 @@ func (v visitor) indirection(n *pg.A_Indirection, at site) kind {
 	v.noteMayBeRejected()
 	whole := v.value(n.Arg, at)
 	for _, step := range n.Indirection {
-		if index := step.GetAIndices(); index != nil {
+		index := step.GetAIndices()
+		if index != nil {
 			v.value(index.Lidx, at)
 			v.value(index.Uidx, at)
 			continue
 		}
 		// Drivers read the fields x and n of _pg_expandarray(). PostgreSQL may take any other (a).f for f(a).
-		if field := nameIn(step); field != "x" && field != "n" {
+		field := nameIn(step)
+		if field != "x" && field != "n" {
 			v.noteUncached(reason.Unsupported)
 		}
 	}

@@ -58,7 +58,8 @@ var (
 // assumeNumber reports whether a text, or each text in a list, is sure to convert to a number. It says yes
 // for a parameter, and records that assumption for the caller of Parse, who knows the parameter's value.
 func (v visitor) assumeNumber(n *pg.Node) bool {
-	if list := n.GetList(); list != nil {
+	list := n.GetList()
+	if list != nil {
 		areAll := true
 		for _, item := range list.Items { // The loop does not stop early, so that every parameter is recorded.
 			isNumber := v.assumeNumber(item)
@@ -67,7 +68,8 @@ func (v visitor) assumeNumber(n *pg.Node) bool {
 		return areAll
 	}
 	n = withoutTextCasts(n)
-	if param := n.GetParamRef(); param != nil {
+	param := n.GetParamRef()
+	if param != nil {
 		v.assumed.numberParams = append(v.assumed.numberParams, int(param.Number))
 		return true
 	}
@@ -154,7 +156,8 @@ func (v visitor) assumeSafeRegclass(arg *pg.Node, from kind, at site) bool {
 		}
 		return true
 	}
-	if param := inner.GetParamRef(); param != nil && castType(arg) == "text" {
+	param := inner.GetParamRef()
+	if param != nil && castType(arg) == "text" {
 		v.assumed.uniqueParams = append(v.assumed.uniqueParams, int(param.Number))
 		return true
 	}

@@ -17,7 +17,8 @@ func (v visitor) noteComparedKeys(e *pg.A_Expr, left, right kind, at site) {
 	if isAnyOrAll(e) {
 		return
 	}
-	if list := e.Rexpr.GetList(); list != nil {
+	list := e.Rexpr.GetList()
+	if list != nil {
 		for _, item := range list.Items {
 			v.noteComparedKey(e.Lexpr, left, item, at)
 		}

@@ -68,7 +68,8 @@ func (v visitor) prefixOperator(e *pg.A_Expr, at site) kind {
 
 // rightOperand visits the right side of an operator. For a list or an array, it returns the elements' kind.
 func (v visitor) rightOperand(e *pg.A_Expr, at site) kind {
-	if list := e.Rexpr.GetList(); list != nil { // IN and BETWEEN have a list.
+	list := e.Rexpr.GetList()
+	if list != nil { // IN and BETWEEN have a list.
 		return v.exprsOfOneType(list.Items, at)
 	}
 	k := v.expr(e.Rexpr, at)
@@ -111,7 +112,8 @@ func isSafePattern(op string, e *pg.A_Expr) bool {
 		return false
 	}
 	pattern := withoutTextCasts(e.Rexpr)
-	if collated := pattern.GetCollateClause(); collated != nil { // psql writes COLLATE after its patterns.
+	collated := pattern.GetCollateClause()
+	if collated != nil { // psql writes COLLATE after its patterns.
 		pattern = collated.Arg
 	}
 	text, isLiteral := literal(pattern)
