@@ -38,9 +38,12 @@ func (l *link) Run(purpose Purpose, _ int, calls ...wire.Call) []wire.Reply {
 	replies := slices.Repeat([]wire.Reply{{Err: wire.ErrSkipped}}, len(calls))
 	for i, call := range calls {
 		word := strings.Fields(strings.TrimPrefix(call.SQL, purpose.Comment()))[0]
-		l.sent, replies[i] = append(l.sent, word), wire.Reply{Result: &wire.Result{}}
-		if next := l.failures[word]; len(next) > 0 {
-			replies[i], l.failures[word] = wire.Reply{Err: next[0]}, next[1:]
+		l.sent = append(l.sent, word)
+		replies[i] = wire.Reply{Result: &wire.Result{}}
+		next := l.failures[word]
+		if len(next) > 0 {
+			replies[i] = wire.Reply{Err: next[0]}
+			l.failures[word] = next[1:]
 			break
 		}
 	}

@@ -46,7 +46,8 @@ func TestPossibleChangesAreAnnounced(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			d := newDriver(c.traits).play(c.events)
-			if underWay := d.catalog.begun > d.catalog.ended; underWay != c.underWay {
+			underWay := d.catalog.begun > d.catalog.ended
+			if underWay != c.underWay {
 				t.Errorf("under way: %t", underWay)
 			}
 			d.Close()
@@ -72,7 +73,8 @@ func TestNothingIsAnnouncedOnceATransactionHasEnded(t *testing.T) {
 func TestAChangeThatNoStatementShowedIsAnnouncedAtCommit(t *testing.T) {
 	d := newDriver(postgres).run("T. BEGIN", "T. INSERT INTO t VALUES (1)")
 	d.NoteChange()
-	if got := d.status().Transaction; got != Changed {
+	got := d.status().Transaction
+	if got != Changed {
 		t.Errorf("got state %d, want %d", got, Changed)
 	}
 	d.run("I. COMMIT")

@@ -15,7 +15,8 @@ func (m *Machine) deallocate(sql string) {
 		}
 	}
 	for _, name := range dropped {
-		if s := m.find(&m.statements, []byte(name)); s != nil {
+		s := m.find(&m.statements, []byte(name))
+		if s != nil {
 			m.deallocateSlot(s)
 		}
 	}

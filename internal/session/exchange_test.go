@@ -199,7 +199,8 @@ func TestReadsThatAreNotAskedAboutAreReported(t *testing.T) {
 		got = append(got, fmt.Sprint(p.Reason, " ", p.Took))
 	}
 	// Each read takes one second, because the time that it has waited behind the others is not counted.
-	if want := []string{"bypassed 1s", "message_order 1s", "bypassed 1s"}; !slices.Equal(got, want) {
+	want := []string{"bypassed 1s", "message_order 1s", "bypassed 1s"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

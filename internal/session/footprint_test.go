@@ -6,7 +6,8 @@ func TestACommitIsAnnouncedWithItsTransactionsFootprint(t *testing.T) {
 	d := newDriver(duckgres).run("I. DROP TABLE before", "T. BEGIN", "T. DROP TABLE s.a")
 	d.play(">Q DROP TABLE s.b, >Q COMMIT")
 	for table, want := range map[string]bool{"a": true, "b": true, "before": false} {
-		if got := d.catalog.lastChange.TouchesTable("s", table); got != want {
+		got := d.catalog.lastChange.TouchesTable("s", table)
+		if got != want {
 			t.Errorf("%s: got %t, want %t", table, got, want)
 		}
 	}

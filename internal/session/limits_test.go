@@ -66,7 +66,8 @@ func TestNoFloodPinsMoreThanAFewMiB(t *testing.T) {
 				d.forgetWritten()
 				d.passed = nil
 			}
-			if grown := liveHeap() - before; grown > bound {
+			grown := liveHeap() - before
+			if grown > bound {
 				t.Errorf("%d bytes are kept alive", grown)
 			}
 			runtime.KeepAlive(d)

@@ -15,7 +15,8 @@ func (m *Machine) Serve(result *wire.Result, out *Output) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	limit := 0
-	if last := m.exchange.last(); last[0] == wire.Execute {
+	last := m.exchange.last()
+	if last[0] == wire.Execute {
 		limit, _ = rowLimit(last)
 	}
 	if suspends(limit, result.Count) && !m.hasRoomFor(result.Size()) {

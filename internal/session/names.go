@@ -97,8 +97,9 @@ func (m *Machine) find(table *names, name []byte) *slot {
 
 // findOrAdd returns the slot of a name, and adds an undefined one if there is none.
 func (m *Machine) findOrAdd(table *names, name []byte) *slot {
-	if s := m.find(table, name); s != nil {
-		return s
+	found := m.find(table, name)
+	if found != nil {
+		return found
 	}
 	if table == &m.portals && len(table.named) >= maxPortals {
 		// A portal that the upstream has still works once it is forgotten. A local one would be lost.
@@ -158,7 +159,8 @@ func (m *Machine) define(s *slot, def definition, onlyLocally bool) {
 // retain adds the memory of a definition to keptBytes, because one more name stands for it.
 // A statement is counted once, however many portals are bound to it.
 func (m *Machine) retain(def definition) {
-	if st := def.statement; st != nil {
+	st := def.statement
+	if st != nil {
 		st.users++
 		if st.users == 1 {
 			m.keptBytes += st.size
@@ -172,7 +174,8 @@ func (m *Machine) retain(def definition) {
 // release takes the memory of a definition off keptBytes, because a name has stopped standing for it.
 // A statement stays counted as long as another name uses it.
 func (m *Machine) release(def definition) {
-	if st := def.statement; st != nil {
+	st := def.statement
+	if st != nil {
 		st.users--
 		if st.users == 0 {
 			m.keptBytes -= st.size

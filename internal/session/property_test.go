@@ -130,7 +130,8 @@ func (p *modelProxy) decide(q Question) {
 	if usable && p.rand.IntN(3) == 0 {
 		p.carryOut(func(out *Output) { p.Run([]wire.Call{{SQL: "SELECT 2"}}, 100, out) })
 		p.settle()
-		if reply := p.Replies()[0]; reply.Err != nil || reply.Result.Count != 3 {
+		reply := p.Replies()[0]
+		if reply.Err != nil || reply.Result.Count != 3 {
 			panic(fmt.Sprint("its own statement gave ", reply))
 		}
 	}
@@ -191,7 +192,8 @@ func compareWithDirect(t *testing.T, traits *dialect.Traits, seed uint64) (serve
 	p.deliver(len(p.server.flushed))
 
 	name := fmt.Sprintf("%s, seed %d: %s", traits.Name, seed, strings.Join(events, ", "))
-	if want := slices.Concat(direct.flushed...); !slices.Equal(p.toClient, want) {
+	want := slices.Concat(direct.flushed...)
+	if !slices.Equal(p.toClient, want) {
 		t.Fatalf("%s\n got %s\nwant %s", name, summary(p.toClient), summary(want))
 	}
 	if !p.Idle() || p.catalog.begun != p.catalog.ended {

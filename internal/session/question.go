@@ -85,7 +85,8 @@ func (m *Machine) askAbout(msg []byte, used *slot, def definition, out *Output) 
 // questionAbout returns the Question that a single message raises, if it raises one. The Status is left empty.
 // def is what the message runs or describes, and used is the slot that def comes from. A Query has no slot.
 func (m *Machine) questionAbout(msg []byte, used *slot, def definition) (q Question, raised bool) {
-	if toFill := m.cursorToFill(msg, def); toFill != nil {
+	toFill := m.cursorToFill(msg, def)
+	if toFill != nil {
 		return toFill.openingQuestion(), true
 	}
 	kind := msg[0]

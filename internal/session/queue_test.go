@@ -11,7 +11,8 @@ func TestQueueKeepsOrderInBoundedStorage(t *testing.T) {
 		in++
 	}
 	pop := func() {
-		if got := q.head().kind; got != out {
+		got := q.head().kind
+		if got != out {
 			t.Fatalf("got request %d, want %d", got, out)
 		}
 		q.pop()

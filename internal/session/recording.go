@@ -36,7 +36,8 @@ func (m *Machine) Recorded() (reply wire.Reply, messages []byte) {
 	return reply, messages
 }
 
-// deliveryOfRecorded decides where a reply to a recorded request goes. It is recorded as long as it fits within the limit.
+// deliveryOfRecorded decides where a reply to a recorded request goes. It is recorded as long as it fits within the
+// limit.
 func (m *Machine) deliveryOfRecorded(r *request, kind byte, size int) Delivery {
 	rec := &m.recording
 	if !rec.overflowed && len(rec.messages)+size <= rec.limit {

@@ -113,7 +113,8 @@ func TestStatementNamesAreFollowed(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			d := newDriver(c.traits).play(c.events)
 			s := d.find(&d.statements, []byte(c.statement))
-			if text := s.expected().step(0).text; text != c.sql || d.certain(s) != c.certain {
+			text := s.expected().step(0).text
+			if text != c.sql || d.certain(s) != c.certain {
 				t.Errorf("got %q, certain %t", text, d.certain(s))
 			}
 			if c.sql == "" && (len(d.statements.named) > 0 || d.keptBytes > 0) {

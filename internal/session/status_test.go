@@ -126,7 +126,8 @@ func TestOnlyPlainReadsKeepASessionOnItsFirstWorker(t *testing.T) {
 		"SET a = 1|INSERT INTO t VALUES (1)":       LastWorker,
 		"CREATE TABLE t (i int)|SET a = 1":         LastWorker,
 	} {
-		if s, _ := duckStatus(statements); s.Worker != want {
+		s, _ := duckStatus(statements)
+		if s.Worker != want {
 			t.Errorf("%s: got the worker %d, want %d", statements, s.Worker, want)
 		}
 	}

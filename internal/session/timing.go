@@ -51,7 +51,8 @@ func (m *Machine) startTiming(report func(Run)) *stopwatch {
 // stopTiming notes when a request has ended, and reports its duration if it has a stopwatch.
 func (m *Machine) stopTiming(r *request) {
 	now := m.config.Now()
-	if watch := r.stopwatch; watch != nil {
+	watch := r.stopwatch
+	if watch != nil {
 		// In a pipeline, a read starts only when the statement before it has ended. The wait is not the read's time.
 		took := min(now.Sub(watch.sent), now.Sub(m.lastRan))
 		watch.report(Run{Took: took, Refused: watch.refused})

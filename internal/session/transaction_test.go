@@ -50,7 +50,8 @@ func TestTransactionsAreFollowed(t *testing.T) {
 	} {
 		for queries, want := range cases {
 			d := newDriver(traits).run(strings.Split(queries, "|")...)
-			if got := d.status().Transaction; got != want {
+			got := d.status().Transaction
+			if got != want {
 				t.Errorf("%s, %s: got state %d, want %d", traits.Name, queries, got, want)
 			}
 		}
@@ -61,7 +62,8 @@ func TestOnlyPostgreSQLsBatchIsATransaction(t *testing.T) {
 	const insert = `>P "" INSERT INTO t VALUES (1), >B, >E, <1, <2, <C`
 	for traits, want := range map[*dialect.Traits]Transaction{postgres: Open, duckgres: NoTransaction} {
 		d := newDriver(traits).play(insert)
-		if got := d.status().Transaction; got != want {
+		got := d.status().Transaction
+		if got != want {
 			t.Errorf("%s: got state %d, want %d", traits.Name, got, want)
 		}
 	}
