@@ -26,7 +26,8 @@ func writePair(t *testing.T, dir string) (certFile, keyFile string, leaf *x509.C
 	key, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
 	check(t, err)
 	certFile, keyFile = filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")
-	check(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Leaf.Raw}), 0o600))
+	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Leaf.Raw})
+	check(t, os.WriteFile(certFile, certPEM, 0o600))
 	check(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 	return certFile, keyFile, certificate.Leaf
 }
@@ -64,7 +65,12 @@ func TestSelfSigned(t *testing.T) {
 		{"TLS 1.1", tls.VersionTLS11, nil, false},
 		{"another protocol", tls.VersionTLS13, []string{"h2"}, false},
 	} {
-		client := &tls.Config{InsecureSkipVerify: true, MinVersion: tc.version, MaxVersion: tc.version, NextProtos: tc.alpn}
+		client := &tls.Config{
+			InsecureSkipVerify: true,
+			MinVersion:         tc.version,
+			MaxVersion:         tc.version,
+			NextProtos:         tc.alpn,
+		}
 		state, err := handshake(store.TLSConfig(), client)
 		if (err == nil) != tc.ok || tc.ok && state.NegotiatedProtocol != strings.Join(tc.alpn, "") {
 			t.Errorf("%s: protocol %q, error %v", tc.name, state.NegotiatedProtocol, err)

@@ -60,7 +60,8 @@ var refusedByPostgres = regexp.MustCompile(`(?s)^Binder Error: Failed to prepare
 // Cause returns the one line of an upstream's error that says what is wrong.
 func Cause(err error) string {
 	message := Message(err)
-	if match := refusedByPostgres.FindStringSubmatch(message); match != nil {
+	match := refusedByPostgres.FindStringSubmatch(message)
+	if match != nil {
 		return "in the metadata database, " + match[1]
 	}
 	line, _, _ := strings.Cut(message, "\n")
@@ -74,7 +75,8 @@ func notAttached(err error) bool {
 // Refused reports whether err will come again for the same statement, because a
 // privilege, an object or a feature is missing. It also serves for PostgreSQL's errors.
 func Refused(err error) bool {
-	if class := class(err); class != "" {
+	class := class(err)
+	if class != "" {
 		lastingClasses := []string{"Catalog", "Binder", "Parser", "Permission", "Not implemented"}
 		return slices.Contains(lastingClasses, class) && !mayPass(err)
 	}

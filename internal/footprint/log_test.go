@@ -99,7 +99,8 @@ func TestWhatAStepTouches(t *testing.T) {
 		{columns, "public", "%", true},
 		{columns, "new", "%", true},
 	} {
-		if touched := log.Since(gens[1], read(c.plan, c.schema, c.table)).Same(gens[1]); touched != c.touched {
+		touched := log.Since(gens[1], read(c.plan, c.schema, c.table)).Same(gens[1])
+		if touched != c.touched {
 			t.Errorf("%s with %s and %s: touched is %t", c.plan.SQL, c.schema, c.table, touched)
 		}
 	}

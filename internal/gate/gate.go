@@ -86,7 +86,8 @@ func (g *Gates) inside(lake string) (*visit, time.Duration) {
 
 // join adds a visit to the end of a lake's queue.
 func (g *Gates) join(lake string) *visit {
-	if inside, stayed := g.inside(lake); stayed >= longestStay {
+	inside, stayed := g.inside(lake)
+	if stayed >= longestStay {
 		g.remove(lake, inside)
 	}
 	g.mu.Lock()

@@ -26,7 +26,8 @@ func wantEntry(t *testing.T, g *Gates, lake string) (leave func()) {
 	t.Helper()
 	began := time.Now()
 	leave, ok := g.Enter(lake, patience, wait)
-	if took := time.Since(began); !ok || took != 0 {
+	took := time.Since(began)
+	if !ok || took != 0 {
 		t.Fatalf("Enter reported %t after %v, want true at once", ok, took)
 	}
 	return leave
@@ -37,7 +38,8 @@ func wantRefusal(t *testing.T, g *Gates, lake string, after time.Duration) {
 	t.Helper()
 	began := time.Now()
 	_, ok := g.Enter(lake, patience, wait)
-	if took := time.Since(began); ok || took != after {
+	took := time.Since(began)
+	if ok || took != after {
 		t.Fatalf("Enter reported %t after %v, want false after %v", ok, took, after)
 	}
 }
@@ -45,7 +47,8 @@ func wantRefusal(t *testing.T, g *Gates, lake string, after time.Duration) {
 func TestQueueThatMovesIsServedInOrderHoweverLongItIs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const stay = patience * 3 / 4
-		g, began := New(time.Now), time.Now()
+		g := New(time.Now)
+		began := time.Now()
 		got, want := make([]time.Duration, 10), make([]time.Duration, 10)
 		var visitors sync.WaitGroup
 		for i := range got {

@@ -34,7 +34,8 @@ func (u *upstream) login(user, password string) error {
 	if err != nil {
 		return err
 	}
-	if u.attempts++; password == "right" && !u.changed {
+	u.attempts++
+	if password == "right" && !u.changed {
 		report(Accepted)
 		return nil
 	}
@@ -134,7 +135,8 @@ func TestFleetWithAChangedPasswordCostsOneFailure(t *testing.T) {
 
 // With process isolation, or with several control planes, a success may clear nothing.
 func TestRepeatedWrongPasswordAmongSuccessesCostsTwoFailuresInAWindow(t *testing.T) {
-	u, failures := newUpstream(), 0
+	u := newUpstream()
+	failures := 0
 	for range Window / time.Second {
 		u.now = u.now.Add(time.Second)
 		u.want(t, "b", "right", nil)
@@ -202,7 +204,8 @@ func TestGuardIsNoOracleForKnownPasswords(t *testing.T) {
 func TestPoolWhosePasswordWasChangedStaysWithinTheBudget(t *testing.T) {
 	for _, known := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			g, attempt := New(time.Now), Attempt{Host: "h", User: "a", Password: []byte("old")}
+			g := New(time.Now)
+			attempt := Attempt{Host: "h", User: "a", Password: []byte("old")}
 			if known {
 				report, _ := g.Admit(t.Context(), attempt)
 				report(Accepted)

@@ -39,7 +39,8 @@ type flight struct {
 }
 
 func checkWorlds(t *testing.T, step func(*world)) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
+	seed := flag.Lookup("rapid.seed")
+	if seed.Value.String() == "0" {
 		_ = seed.Value.Set("1")
 	}
 	rapid.Check(t, func(t *rapid.T) {
@@ -48,7 +49,8 @@ func checkWorlds(t *testing.T, step func(*world)) {
 		w.guard = New(func() time.Time { return w.now })
 		busyness := pick(w, 10, 30, 60)
 		for range 1000 {
-			switch n := w.dice.IntN(100); {
+			n := w.dice.IntN(100)
+			switch {
 			case n < busyness:
 				step(w)
 			case n < 98:
@@ -66,7 +68,8 @@ func pick[T any](w *world, choices ...T) T { return choices[w.dice.IntN(len(choi
 func (w *world) issue(user string, lifetime time.Duration) Attempt {
 	s := secret{fmt.Sprint("secret", len(w.issued)), w.now.Add(lifetime)}
 	a := Attempt{User: user, Password: []byte(s.password)}
-	w.secrets[user], w.issued = s, append(w.issued, a)
+	w.secrets[user] = s
+	w.issued = append(w.issued, a)
 	return a
 }
 
@@ -75,7 +78,10 @@ func (w *world) mint() Attempt {
 }
 
 func (w *world) wrong() Attempt {
-	return Attempt{User: pick(w, "a", "b", fmt.Sprint(servicePrefix, w.dice.Int()), fmt.Sprint(w.dice.Int())), Password: []byte(pick(w, "1", "2", "3"))}
+	return Attempt{
+		User:     pick(w, "a", "b", fmt.Sprint(servicePrefix, w.dice.Int()), fmt.Sprint(w.dice.Int())),
+		Password: []byte(pick(w, "1", "2", "3")),
+	}
 }
 
 // anyTenant returns no name, a common one or a new one. The model accepts them all, as a duckgres without tenants does.
@@ -131,13 +137,15 @@ func (w *world) advance() {
 const flakyHost = "flaky"
 
 func (w *world) judge(a Attempt) Verdict {
-	if s := w.secrets[a.User]; s.password == string(a.Password) && w.now.Before(s.expires) {
+	s := w.secrets[a.User]
+	if s.password == string(a.Password) && w.now.Before(s.expires) {
 		if !a.Own || pick(w, true, false) { // else it has gone to another server
 			w.failures = nil
 		}
 		return Accepted
 	}
-	w.failures = slices.DeleteFunc(append(w.failures, w.now), func(at time.Time) bool { return w.now.Sub(at) >= 5*time.Minute })
+	isOld := func(at time.Time) bool { return w.now.Sub(at) >= 5*time.Minute }
+	w.failures = slices.DeleteFunc(append(w.failures, w.now), isOld)
 	if len(w.failures) >= 5 {
 		w.t.Fatal("banned")
 	}
@@ -149,7 +157,8 @@ const forEver = 1000 * time.Hour
 func TestUpstreamNeverReachesItsBan(t *testing.T) {
 	checkWorlds(t, func(w *world) {
 		a := w.wrong()
-		switch kind := pick(w, "wrong", "wrong", "earlier", "earlier", "earlier", "service", "changed", "revoked"); {
+		kind := pick(w, "wrong", "wrong", "earlier", "earlier", "earlier", "service", "changed", "revoked")
+		switch {
 		case kind == "service":
 			a = w.mint()
 		case kind == "changed":
@@ -173,7 +182,8 @@ func TestOneHostLocksNoOtherOut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			checkWorlds(t, func(w *world) {
-				switch kind := w.dice.IntN(20); {
+				kind := w.dice.IntN(20)
+				switch {
 				case kind < 12:
 					for range pick(w, 1, 1, 8) {
 						_ = w.try("bad", in(tenant(w), w.wrong()))
@@ -194,7 +204,8 @@ func TestOneHostLocksNoOtherOut(t *testing.T) {
 func TestOneTenantsServiceLoginsLockNoOtherTenantOut(t *testing.T) {
 	checkWorlds(t, func(w *world) {
 		host := pick(w, "h1", "h1", "h1", "h2", "h3", "h4", "h5")
-		switch kind := w.dice.IntN(20); {
+		kind := w.dice.IntN(20)
+		switch {
 		case kind < 10:
 			for range pick(w, 1, 1, 8) {
 				_ = w.try(host, in("bad", w.issue(fmt.Sprint(servicePrefix, len(w.issued)), 0)))

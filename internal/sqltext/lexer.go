@@ -108,7 +108,8 @@ func (l *Lexer) accept(c byte) bool {
 // NextCode returns the next token that is not a comment.
 func (l *Lexer) NextCode() Token {
 	for {
-		if t := l.Next(); t.Kind != Comment {
+		t := l.Next()
+		if t.Kind != Comment {
 			return t
 		}
 	}
