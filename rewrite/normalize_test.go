@@ -19,7 +19,8 @@ func TestNormalize(t *testing.T) {
 		{"\vselect 1", "\vselect 1", false},
 		{"-- catproxy:bypass\nselect 1", "select 1", true},
 	} {
-		if got, bypass := Normalize(nil, []byte(c.sql)); string(got) != c.want || bypass != c.bypass {
+		got, bypass := Normalize(nil, []byte(c.sql))
+		if string(got) != c.want || bypass != c.bypass {
 			t.Errorf("Normalize(%q) = %q, %v, want %q, %v", c.sql, got, bypass, c.want, c.bypass)
 		}
 	}

@@ -197,7 +197,8 @@ func (s *Scanner) show() {
 	if string(s.keyword()) == "all" {
 		s.advance()
 	}
-	if word := string(s.keyword()); word == "tables" || word == "catproxy" {
+	word := string(s.keyword())
+	if word == "tables" || word == "catproxy" {
 		s.effect |= MentionsCatalog
 	}
 }
@@ -260,7 +261,8 @@ func (s *Scanner) explain() {
 		inOptions = inOptions && s.tok.Symbol != ')'
 		// Any quoted option may be ANALYZE, since it can be spelt with Unicode escapes.
 		isQuotedOption := inOptions && s.tok.Kind == sqltext.Quoted
-		if word := string(s.keyword()); word == "analyze" || word == "analyse" || isQuotedOption {
+		word := string(s.keyword())
+		if word == "analyze" || word == "analyse" || isQuotedOption {
 			s.definition(false)
 			return
 		}

@@ -47,7 +47,8 @@ func (s *Scanner) definition(macro bool) (hasQuery bool) {
 	s.effect |= DDL
 	afterInformationSchema := false
 	for s.inStatement() {
-		if verb := string(s.keyword()); verb == "create" || verb == "into" {
+		verb := string(s.keyword())
+		if verb == "create" || verb == "into" {
 			temporary := s.prefixes()
 			if temporary {
 				s.effect |= AddsPrivate

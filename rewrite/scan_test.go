@@ -111,7 +111,8 @@ var scanCases = []struct {
 func TestScan(t *testing.T) {
 	var s Scanner
 	for _, c := range scanCases {
-		if got := s.Scan([]byte(c.sql), nil); got != c.want {
+		got := s.Scan([]byte(c.sql), nil)
+		if got != c.want {
 			t.Errorf("Scan(%q) = %012b, want %012b", c.sql, got, c.want)
 		}
 	}
@@ -150,7 +151,8 @@ func TestScanAllocatesNothing(t *testing.T) {
 	var s Scanner
 	for _, c := range scanCases {
 		sql := []byte(c.sql)
-		if n := testing.AllocsPerRun(5, func() { s.Scan(sql, nil) }); n != 0 {
+		n := testing.AllocsPerRun(5, func() { s.Scan(sql, nil) })
+		if n != 0 {
 			t.Errorf("Scan(%q) allocates %v times", c.sql, n)
 		}
 	}
@@ -181,7 +183,8 @@ func FuzzScan(f *testing.F) {
 		}
 		normalized, _ := Normalize(nil, []byte(sql))
 		const always = DDL | Several | Begins | Ends | Steers | Sets
-		if after := s.Scan(normalized, nil); after&always != whole&always {
+		after := s.Scan(normalized, nil)
+		if after&always != whole&always {
 			t.Errorf("as %q the effect is %012b, before it was %012b", normalized, after, whole)
 		}
 	})

@@ -78,7 +78,8 @@ func TestAnyValueIsSafeForEveryMethod(t *testing.T) {
 			if value, ok := c.Get(g, name); ok && (value == nil || !g.Valid()) {
 				t.Fatalf("seed %d: found %v under %+v", seed, value, g)
 			}
-			if s := c.Stats(); s.Bytes < 0 || s.Bytes > max(c.opts.MaxBytes, 0) {
+			s := c.Stats()
+			if s.Bytes < 0 || s.Bytes > max(c.opts.MaxBytes, 0) {
 				t.Fatalf("seed %d: the cache holds %d of %d bytes", seed, s.Bytes, c.opts.MaxBytes)
 			}
 		}

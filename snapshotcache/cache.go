@@ -158,7 +158,8 @@ type Stats struct {
 // Stats returns the cache's current figures.
 func (c *Cache) Stats() Stats {
 	s := Stats{Invalidations: c.invalidations.Load()}
-	if lake := c.lastLake.Load(); lake != nil {
+	lake := c.lastLake.Load()
+	if lake != nil {
 		state := lake.load()
 		s.SchemaVersion = state.newest.SchemaVersion
 		s.Confirmed = state.confirmed

@@ -69,7 +69,8 @@ func TestOvertakenLoadLandsWhereNobodyLooks(t *testing.T) {
 			overtake(c)
 			c.Put(g, "k", text("old"))
 			wantHit(t, c, c.Counted(), false)
-			if n := c.Stats().Invalidations; n != 1 {
+			n := c.Stats().Invalidations
+			if n != 1 {
 				t.Errorf("%d invalidations, want 1", n)
 			}
 		})
@@ -93,13 +94,15 @@ func TestJoinSharesOneLoad(t *testing.T) {
 	release()
 	release()
 	<-done
-	if done, _ := c.Join(c.Counted(), "k"); done == nil {
+	done, _ = c.Join(c.Counted(), "k")
+	if done == nil {
 		t.Error("a reader that missed just before the Put was told to load again")
 	}
 
 	c.Join(g, "slow")
 	clock.advance(staleness)
-	if _, release := c.Join(c.Counted(), "slow"); release == nil {
+	_, release = c.Join(c.Counted(), "slow")
+	if release == nil {
 		t.Error("a reader waits for a load that is too old for it")
 	}
 }
@@ -111,7 +114,8 @@ func TestExpiredEntriesMakeWay(t *testing.T) {
 	}
 	clock.advance(2 * staleness)
 	c.Put(c.Counted(), "k", text("v"))
-	if n := c.Stats().Entries; n != 1 {
+	n := c.Stats().Entries
+	if n != 1 {
 		t.Errorf("%d entries, want 1", n)
 	}
 }
@@ -124,7 +128,8 @@ func TestSizeIsBounded(t *testing.T) {
 	for i := range 10000 {
 		c.Put(g, strconv.Itoa(i), text(strings.Repeat("v", i%500)))
 		wantHit(t, c, g, true)
-		if s := c.Stats(); s.Bytes > limit {
+		s := c.Stats()
+		if s.Bytes > limit {
 			t.Fatalf("%d bytes", s.Bytes)
 		}
 	}

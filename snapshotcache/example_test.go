@@ -16,7 +16,8 @@ func Example() {
 	lake := cache.NewLake()
 
 	// These stand for a lake, whose snapshots have the IDs 0, 1 and so on.
-	snapshots, columns := []snapshotcache.Snapshot{{ID: 0, SchemaVersion: 1}}, answer("id")
+	snapshots := []snapshotcache.Snapshot{{ID: 0, SchemaVersion: 1}}
+	columns := answer("id")
 	history := func(from, to int64) (first, last snapshotcache.Snapshot, err error) {
 		if from >= int64(len(snapshots)) {
 			return first, last, snapshotcache.ErrNoSnapshot
@@ -45,7 +46,8 @@ func Example() {
 	read()
 	read()
 	cache.BeginChange()
-	snapshots, columns = append(snapshots, snapshotcache.Snapshot{ID: 1, SchemaVersion: 2}), "id, note"
+	snapshots = append(snapshots, snapshotcache.Snapshot{ID: 1, SchemaVersion: 2})
+	columns = "id, note"
 	cache.EndChange()
 	read()
 	// Output:

@@ -24,8 +24,9 @@ func (c *Cache) Join(g Generation, name string) (done <-chan struct{}, release f
 	k := key{g.id, name}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f := c.flights[k]; f != nil && g.asked.Before(f.expires) {
-		return f.done, nil
+	running := c.flights[k]
+	if running != nil && g.asked.Before(running.expires) {
+		return running.done, nil
 	}
 	// A load may have ended between the caller's Get and this call.
 	if _, ok := c.get(g, name); ok {

@@ -17,8 +17,10 @@ type history struct {
 func (h *history) commit(ddl bool) int64 {
 	h.commits++
 	s := Snapshot{Time: h.commits}
-	if n := len(h.snapshots); n > 0 {
-		s.ID, s.SchemaVersion = h.snapshots[n-1].ID+1, h.snapshots[n-1].SchemaVersion
+	n := len(h.snapshots)
+	if n > 0 {
+		s.ID = h.snapshots[n-1].ID + 1
+		s.SchemaVersion = h.snapshots[n-1].SchemaVersion
 	}
 	if ddl {
 		s.SchemaVersion++
@@ -30,7 +32,8 @@ func (h *history) commit(ddl bool) int64 {
 func (h *history) read(from, to int64) (first, last Snapshot, err error) {
 	h.reads++
 	found := slices.DeleteFunc(slices.Clone(h.snapshots), func(s Snapshot) bool { return s.ID < from || s.ID > to })
-	if during := h.during; during != nil {
+	during := h.during
+	if during != nil {
 		h.during = nil
 		during()
 	}
@@ -127,7 +130,8 @@ func TestSlowReadDoesNotTurnTheLakeBack(t *testing.T) {
 	}
 	f.confirm()
 	g, _ := f.lake.Current()
-	if id, _ := g.Snapshot(); id != 2 {
+	id, _ := g.Snapshot()
+	if id != 2 {
 		t.Errorf("at snapshot %d, want 2", id)
 	}
 }
@@ -152,7 +156,8 @@ func TestBrokenHistoryDiscardsEntries(t *testing.T) {
 	t.Run("restore to before the last snapshot seen", func(t *testing.T) {
 		f := newFixture(t)
 		f.snapshots = f.snapshots[:1]
-		if id, _ := f.confirm().Snapshot(); id != 0 {
+		id, _ := f.confirm().Snapshot()
+		if id != 0 {
 			t.Errorf("at snapshot %d, want 0", id)
 		}
 	})
@@ -183,14 +188,17 @@ func TestLakesShareNoEntries(t *testing.T) {
 func TestReadersShareAConfirmationOnlyIfItBeganAfterTheLastChange(t *testing.T) {
 	f := newFixture(t)
 	change(f.cache)
-	if _, release := f.lake.Join(); release == nil {
+	_, release := f.lake.Join()
+	if release == nil {
 		t.Fatal("the first reader does not lead")
 	}
-	if done, _ := f.lake.Join(); done == nil {
+	done, _ := f.lake.Join()
+	if done == nil {
 		t.Error("the second reader does not wait")
 	}
 	change(f.cache)
-	if _, release := f.lake.Join(); release == nil {
+	_, release = f.lake.Join()
+	if release == nil {
 		t.Error("a reader waits for a read that began before a change")
 	}
 }
