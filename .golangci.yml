@@ -10,6 +10,7 @@ linters:
     - depguard
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nilnesserr
     - nolintlint
@@ -34,6 +35,13 @@ linters:
               desc: it is past its end of life; use pgx/v5/pgproto3
             - pkg: github.com/catproxy/catproxy/tests
               desc: the product does not depend on its tests
+    lll:
+      line-length: 120
+      tab-width: 4
+  exclusions:
+    rules:
+      - path: ^tests/
+        linters: [lll]
 
 issues:
   max-issues-per-linter: 0
