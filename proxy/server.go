@@ -41,6 +41,9 @@ type Server struct {
 	// stopping ends when Shutdown is called, and stopped when the last client has gone.
 	stopping, stopped     context.Context
 	beginStop, finishStop context.CancelFunc
+	// timings ends once the server waits for its connections to end. No scan is timed after that.
+	timings    context.Context
+	endTimings context.CancelFunc
 
 	mu         sync.Mutex
 	started    bool     // the background work is under way
@@ -98,6 +101,7 @@ func NewServer(config Config) (*Server, error) {
 	s.stats = stats.New(string(config.Mode), s.gauges)
 	s.reach = admin.NewReach(s.ping)
 	s.stopping, s.beginStop = context.WithCancel(context.Background())
+	s.timings, s.endTimings = context.WithCancel(s.stopping)
 	s.stopped, s.finishStop = context.WithCancel(context.Background())
 	return s, nil
 }

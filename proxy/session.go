@@ -52,10 +52,11 @@ func (r *sessionRelay) leave() {
 	if !atRest {
 		return
 	}
-	if r.catalog.ClaimTiming(status) {
+	r.link.begin()
+	if r.server.timings.Err() == nil && r.catalog.ClaimTiming(status) {
 		r.timeScan(status)
 	}
-	r.noteClientDone()
+	r.noteClientDone() // After a timing, this brings back the usual patience.
 	r.catalog.Leave(status)
 }
 
@@ -67,7 +68,7 @@ func (r *sessionRelay) timeScan(status session.Status) {
 	r.noteClientDone()
 	r.link.Deliver()
 	_ = r.client.Close() // Some clients wait for this after their Terminate.
-	stopWatching := context.AfterFunc(r.server.stopping, r.abort)
+	stopWatching := context.AfterFunc(r.server.timings, r.abort)
 	defer stopWatching()
 
 	if timing, ok := r.catalog.TimeScan(status); ok {

@@ -20,6 +20,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 // AwaitClients waits until the clients have left by themselves, or ctx ends. Between closing the
 // listeners and Shutdown, it lets those that connect for each batch finish theirs.
 func (s *Server) AwaitClients(ctx context.Context) {
+	s.endTimings()
 	left := make(chan struct{})
 	go func() {
 		s.finished.Wait()

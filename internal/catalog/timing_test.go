@@ -23,14 +23,10 @@ func timingWorld(t *testing.T, tables int) *scripted.World {
 	return w
 }
 
-// readAndReport reads as the proxy does. direct is how long the upstream takes, if the read is forwarded.
-func readAndReport(c *scripted.Client, direct time.Duration) outcome.Report {
+// spareScan makes a read that is spared its scan, and reports it as the proxy does.
+func spareScan(c *scripted.Client) {
 	report := c.Read(scripted.Classes)
-	if !report.Outcome.Forwards() {
-		direct = 0
-	}
-	c.Conn.NoteEnded(&report, direct)
-	return report
+	c.Conn.NoteEnded(&report, 0)
 }
 
 // leave ends a connection on which the scans take the given milliseconds, and a light read 40. commits says how
@@ -76,7 +72,7 @@ func TestWhatATimingSaysOfAColdScan(t *testing.T) {
 		},
 	} {
 		c := timingWorld(t, 1000).Duck(test.workers)
-		readAndReport(c, 0)
+		spareScan(c)
 		if test.hasWritten {
 			c.Status.Writes++
 		}
@@ -84,7 +80,8 @@ func TestWhatATimingSaysOfAColdScan(t *testing.T) {
 			c.Conn.NoteEnded(&outcome.Report{Scans: true}, time.Second)
 		}
 		got, ran := leave(c, test.scans, test.commits...)
-		if got.Cold != test.cold*ms || got.Repeated != test.repeated*ms || got.Light != 40*ms || ran != len(test.scans) {
+		hasTimes := got.Cold == test.cold*ms && got.Repeated == test.repeated*ms && got.Light == 40*ms
+		if !hasTimes || ran != len(test.scans) {
 			t.Errorf("%s: got %+v after %d scans", name, got, ran)
 		}
 	}
@@ -98,7 +95,6 @@ func TestAScanIsTimedSeldomAndOnlyAfterOneWasAvoided(t *testing.T) {
 		_, ran := leave(c, []int{80, 80})
 		return ran > 0
 	}
-	read := func(c *scripted.Client) { readAndReport(c, 0) }
 	write := func(c *scripted.Client) { c.Status.Writes++ }
 	for i, step := range []struct {
 		pause time.Duration
@@ -106,10 +102,10 @@ func TestAScanIsTimedSeldomAndOnlyAfterOneWasAvoided(t *testing.T) {
 		want  bool
 	}{
 		{use: write, want: false},
-		{use: read, want: true},
-		{use: read, want: false},
+		{use: spareScan, want: true},
+		{use: spareScan, want: false},
 		{use: write, want: true}, // The first timing has not found out what a cold scan takes.
-		{use: read, want: false},
+		{use: spareScan, want: false},
 		{use: write, want: false},
 		{pause: time.Hour, use: write, want: true},
 		{pause: time.Hour, use: write, want: false},
@@ -128,7 +124,7 @@ func TestWhichConnectionsTimeNoScan(t *testing.T) {
 		"with an attached database": func(s *session.Status) { s.HasObjects = true },
 	} {
 		c := timingWorld(t, 1000).Duck(false)
-		readAndReport(c, 0)
+		spareScan(c)
 		change(&c.Status)
 		if c.Conn.ClaimTiming(c.Status) {
 			t.Errorf("a connection %s times the scan", name)
@@ -136,7 +132,7 @@ func TestWhichConnectionsTimeNoScan(t *testing.T) {
 	}
 
 	w := timingWorld(t, 1000)
-	readAndReport(w.Duck(true), 0)
+	spareScan(w.Duck(true))
 	if unused := w.Connect(dialect.Duckgres); unused.Conn.ClaimTiming(unused.Status) {
 		t.Error("a connection that has run nothing would start a worker")
 	}
@@ -145,7 +141,7 @@ func TestWhichConnectionsTimeNoScan(t *testing.T) {
 func TestAFailedTimingIsNotRepeatedAtOnce(t *testing.T) {
 	w := timingWorld(t, 1000)
 	failing := w.Duck(false)
-	readAndReport(failing, 0)
+	spareScan(failing)
 	failing.Failures[catalog.ExistenceCheck] = scripted.Outage
 	if got, ran := leave(failing, []int{1}); got != (outcome.ScanTiming{}) || ran != 1 {
 		t.Errorf("got %+v after %d scans", got, ran)
@@ -171,7 +167,7 @@ func TestALakeWhoseScanWasTimedAsQuickIsReadDirectly(t *testing.T) {
 	} {
 		w := timingWorld(t, test.tables)
 		first := w.Duck(true)
-		readAndReport(first, 0)
+		spareScan(first)
 		leave(first, []int{test.scan, test.scan})
 		got := w.Duck(true).Read(scripted.Exists, "app", "a")
 		if isDirect := got.WhyScanned == reason.SmallLake; isDirect != test.isDirect {
@@ -183,7 +179,7 @@ func TestALakeWhoseScanWasTimedAsQuickIsReadDirectly(t *testing.T) {
 func TestOneSlowScanEndsTheTrustInAQuickTiming(t *testing.T) {
 	w := timingWorld(t, 300)
 	first := w.Duck(true)
-	readAndReport(first, 0)
+	spareScan(first)
 	leave(first, []int{30, 30})
 
 	c := w.Duck(true)

@@ -55,7 +55,8 @@ func TestAReadCountsTheSameBeforeAndAfterItsLakeIsTimed(t *testing.T) {
 			login.NoteScanTiming(timed)
 
 			s := r.Snapshot()
-			isSame := s.Statements[0].Tally == s.Tally && s.Tenants[0].Tally == s.Tally && login.account.Tally == s.Tally
+			parts := [3]Tally{s.Statements[0].Tally, s.Tenants[0].Tally, login.account.Tally}
+			isSame := parts == [3]Tally{s.Tally, s.Tally, s.Tally}
 			if s.Net() != test.net || !s.NetIsKnown() || s.Measured() != uint64(len(test.reads)) || !isSame {
 				t.Errorf("%s (timed first: %t): got %+v", name, isTimedFirst, s.Tally)
 			}

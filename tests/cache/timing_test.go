@@ -15,12 +15,12 @@ import (
 func timedScan(s harness.Statement) bool { return s.Purpose == string(runner.ForTiming) }
 
 // newTimingRig has the flags that users get, on a lake that is large until its scan has been timed.
-func newTimingRig(t *testing.T) *rig.Rig {
+func newTimingRig(t *testing.T, flags ...string) *rig.Rig {
 	up := harness.NewDuck(t)
 	rig.Enlarge(t, up)
 	r := rig.NewLake(t, up)
 	r.Tap = harness.NewTap(t, up.Endpoint)
-	r.Proxy = harness.NewProxy(t, r.Tap.Endpoint)
+	r.Proxy = harness.NewProxy(t, r.Tap.Endpoint, flags...)
 	return r
 }
 
@@ -71,9 +71,9 @@ func TestAScanIsTimedOnceItsClientHasLeftAndEarlierReadsThenCount(t *testing.T) 
 	r.WantSent(0, "further timings", timedScan)
 }
 
-func TestAShutdownDoesNotWaitForATiming(t *testing.T) {
+func TestAHandOverDoesNotWaitForATiming(t *testing.T) {
 	rig.Parallel(t)
-	r := newTimingRig(t)
+	r := newTimingRig(t, "--reuse-port", "--shutdown-timeout", "1h")
 	defer leaveForTiming(r).Cut()
 	r.Must(r.Proxy.Signal(syscall.SIGTERM))
 	r.WantLog(`"msg":"stopped"`)
