@@ -138,7 +138,8 @@ var surveySettings = `SELECT 'setting', '', "name", "value", '' FROM ` + instanc
 
 // asksForUser is a pattern for a definition whose result may depend on the user who asks. A session's variables
 // count too, since a release of duckgres could put the user's name into one.
-const asksForUser = `(?i)current_user|session_user|current_role|\buser\b|getvariable`
+// The word "user" does not count after an apostrophe, since DuckDB's own view pg_type has the text 'USER'.
+const asksForUser = `(?i)current_user|session_user|current_role|(^|[^\w\x27])user\b|getvariable`
 
 // surveyUserViews and surveyUserMacros have a row 'asks for user' if some view or macro outside the lake does.
 const (
