@@ -7,6 +7,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/catproxy/catproxy/tests/duckserver/internal/compat"
+	"github.com/catproxy/catproxy/tests/duckserver/internal/sqltext"
 )
 
 // A session must see DuckDB as its worker's own instance would show it. So some
@@ -44,7 +47,10 @@ var listings = map[string]listing{
 	"duckdb_indexes":     {oids: []string{"schema_oid", "table_oid", "index_oid"}, sql: "sql"},
 	"duckdb_sequences":   {oids: []string{"schema_oid", "sequence_oid"}, sql: "sql"},
 	"duckdb_functions": {
-		sql:    "macro_definition",
+		sql: "macro_definition",
+		// duckgres needs no variable to scope a login, so its macros show none.
+		source: "(SELECT * REPLACE (replace(macro_definition, 'getvariable(''" + compat.ScopeVariable + "'')', " +
+			"'scope()') AS macro_definition) FROM system.main.duckdb_functions())",
 		hidden: "function_name = '" + countScan + "' OR database_name = 'temp' AND contains(macro_definition, '" + ownMark + "')",
 	},
 	"duckdb_types": {
@@ -103,6 +109,10 @@ func (l *Lake) createBuiltins(ctx context.Context, opts Options) error {
 		}
 		if opts.UnboundViews && function == "duckdb_views" {
 			listing.other = "database_name <> 'ducklake' AS is_bound"
+		}
+		if function == "duckdb_databases" {
+			// In duckgres this is the address of the metadata database, and so differs between lakes.
+			listing.other = "if(database_name = 'ducklake', " + sqltext.QuoteString(opts.Dir) + ", path) AS path"
 		}
 		s.add("CREATE MACRO %s.%s() AS TABLE %s", builtinCatalog, function, listing.query(function))
 	}
