@@ -144,6 +144,8 @@ type Upstream struct {
 	// Server is set for a TestServer, and Postgres for PostgreSQL.
 	Server   *duckserver.Server
 	Postgres *Postgres
+	// Tenancy is set by NewMultiTenant.
+	Tenancy Tenancy
 
 	close func() error
 }

@@ -10,10 +10,24 @@
 //	go test ./tests/relay -run RandomScripts -rapid.checks 5000 -rapid.seed 0
 //	go test ./tests/cache -run RandomHistories -rapid.checks 1000 -rapid.seed 0
 //	go test ./tests/cache -run ConcurrentChanges -timeout 1h -model.operations 1000000 -model.seed 2
+//	go test ./tests/cache -run RandomTenants -timeout 1h -tenants.steps 10000 -tenants.seed 2
 //
 // On a real duckgres, CATPROXY_TEST_PASSTHROUGH_LOGIN=user:password adds the tests of such a user.
-// Replaying the recordings there needs DUCKGRES_QUERY_LOG_ENABLED=false. Tests of tenants, scoped
-// logins, bans, restores and injected errors always use the test server.
+// Replaying the recordings there needs DUCKGRES_QUERY_LOG_ENABLED=false. Tests of bans, restores,
+// disabled users and injected errors always use the test server.
+//
+// Tests of tenants, service logins and scoped logins need duckgres's Kubernetes backend, with two orgs that have
+// the same users and passwords. Beside the variables for any real control plane, set these:
+//
+//	CATPROXY_TEST_ADMIN_URL     the admin API that mints service logins, such as http://localhost:8080
+//	CATPROXY_TEST_ADMIN_SECRET  its internal secret
+//	CATPROXY_TEST_OTHER_TENANT  the second org's server name
+//	CATPROXY_TEST_TENANT_ALIAS  a second server name of the first org, from its hostname_alias
+//	CATPROXY_TEST_SCOPED_LOGIN  user:password:schema of a project user
+//
+// The first org is the host of CATPROXY_TEST_DUCKGRES_DSN. The first label of an org's server name must be its ID.
+//
+//	go test ./tests/cache -run 'Tenant|ServiceLogin|Scoped'
 package rig
 
 import (
@@ -57,7 +71,12 @@ func Each(t *testing.T, test func(*testing.T, *Rig), flags ...string) {
 // tap and no proxy yet.
 func NewLake(t *testing.T, up *harness.Upstream) *Rig {
 	t.Helper()
-	r := &Rig{T: t, Upstream: up, Direct: harness.NewSession(t, up.Endpoint), Schema: SchemaName()}
+	return newLakeWithSchema(t, up, SchemaName())
+}
+
+func newLakeWithSchema(t *testing.T, up *harness.Upstream, schema string) *Rig {
+	t.Helper()
+	r := &Rig{T: t, Upstream: up, Direct: harness.NewSession(t, up.Endpoint), Schema: schema}
 	if up.Kind == harness.TestServer {
 		r.Outside("SET threads = 1") // more only cost time, on a catalog this small
 	}
