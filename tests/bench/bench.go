@@ -115,6 +115,7 @@ var Workloads = []Workload{
 	{"tools", "tools' statements directly, cold and repeated, on a real lake of any size; only if named", toolTimes},
 	{"tier", "the workers that tools' statements get, on a real exploratory tier; only if named", sameWorkers},
 	{"figure", "the page's net figure beside a stopwatch, for four jobs on the lake; only if named", netFigure},
+	{"logins", "a sink's job with a new service login, on the Kubernetes backend; only if named", serviceJobs},
 	// These come last, since they leave the lake with more connections, open or closing.
 	{"fresh", "a cheap catalog read on a new connection, on the lake", freshRead},
 	{"reconnect", "a sink's batch on a new connection, on the lake", sinkReconnecting},
@@ -135,7 +136,7 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	}
 	for _, w := range Workloads {
 		// Where the scan is slow, these would take hours.
-		byDefault := !slices.Contains([]string{"tools", "tier", "figure"}, w.Name)
+		byDefault := !slices.Contains([]string{"tools", "tier", "figure", "logins"}, w.Name)
 		wanted := slices.Contains(opts.Only, w.Name) || len(opts.Only) == 0 && byDefault
 		if !wanted || ctx.Err() != nil {
 			continue

@@ -85,6 +85,9 @@ Environment:
   %-27s its metadata database, for --catalog-dsn and for shapes
   %-27s the lake's mode: standalone, the default, or control-plane
   %-27s its control plane's log, for tier
+  %-27s its admin API, for logins
+  %-27s the internal secret for that
   %-27s a catproxy binary to use instead of building one
-`, harness.DuckgresEnv, harness.CatalogEnv, harness.ModeEnv, harness.LogEnv, harness.BinaryEnv)
+`, harness.DuckgresEnv, harness.CatalogEnv, harness.ModeEnv, harness.LogEnv,
+		harness.AdminURLEnv, harness.AdminSecretEnv, harness.BinaryEnv)
 }
