@@ -25,33 +25,27 @@ func BenchmarkManyServiceLogins(b *testing.B) {
 	u := harness.NewControlPlane(b, duckserver.Config{Users: users})
 	rig.Enlarge(b, u)
 	proxy := rig.NewDefaultProxy(b, u.Endpoint)
-	connect := func(i int) *harness.Session {
-		return harness.NewSession(b, inTenant(proxy.As(fmt.Sprint("svc_", i), "pw"), fmt.Sprint("org", i%tenants)))
+	connect := func(p *harness.Proxy, i int) *harness.Session {
+		return harness.NewSession(b, inTenant(p.As(fmt.Sprint("svc_", i), "pw"), fmt.Sprint("org", i%tenants)))
 	}
 	read := columnsSQL("app", "t")
-	medianHit := func() float64 {
-		s := connect(0)
-		took := make([]time.Duration, 2001)
-		for i := range took {
-			began := time.Now()
-			s.Run(read)
-			took[i] = time.Since(began)
-		}
-		rig.Must(b, s.Close())
-		slices.Sort(took)
-		return float64(took[len(took)/2].Microseconds())
-	}
 
-	before := medianHit()
 	for b.Loop() {
 		for i := range logins {
-			s := connect(i)
+			s := connect(proxy, i)
 			s.Run(read)
 			rig.Must(b, s.Close())
 		}
 	}
-	b.ReportMetric(before, "µs/hit-before")
-	b.ReportMetric(medianHit(), "µs/hit-after")
+
+	unused := rig.NewDefaultProxy(b, u.Endpoint)
+	withMany, withOne := medianTimes(read, connect(proxy, 0), connect(unused, 0))
+	b.ReportMetric(withMany, "µs/hit")
+	b.ReportMetric(withOne, "µs/hit-with-one-login")
+	const noise = 1.1
+	if withMany > noise*withOne {
+		b.Errorf("a hit takes %.0f µs after %d logins, and %.0f µs with one", withMany, logins, withOne)
+	}
 
 	peak := peakMegabytes(b, proxy.PID())
 	b.ReportMetric(peak, "peak-MB")
@@ -67,4 +61,21 @@ func BenchmarkManyServiceLogins(b *testing.B) {
 	if want := float64(b.N * logins / tenants); reads != want {
 		b.Errorf("a tenant has %v reads, want %v", reads, want)
 	}
+}
+
+// medianTimes returns how many microseconds a statement takes on each of two sessions. They take turns,
+// so that a change in the machine's speed falls on both alike.
+func medianTimes(sql string, first, second *harness.Session) (onFirst, onSecond float64) {
+	const turns = 20001
+	var took [2][]float64
+	for range turns {
+		for i, s := range []*harness.Session{first, second} {
+			began := time.Now()
+			s.Run(sql)
+			took[i] = append(took[i], float64(time.Since(began))/float64(time.Microsecond))
+		}
+	}
+	slices.Sort(took[0])
+	slices.Sort(took[1])
+	return took[0][turns/2], took[1][turns/2]
 }
