@@ -34,16 +34,17 @@ func (m Metadata) history(from, to int64) string {
 	)
 }
 
+// snapshotMicroseconds gives [snapshotcache.Snapshot.Time]. The cast is for SQLite, which stores the time as text.
+const snapshotMicroseconds = "(extract(epoch FROM snapshot_time::timestamptz) * 1000000)::bigint"
+
 // joinSnapshotAtEdge returns the join that adds the columns of one snapshot to the query of [Metadata.history].
 // edge is "oldest" or "newest", and snapshots is the table of snapshots with its WHERE clause.
 func joinSnapshotAtEdge(edge, snapshots string) string {
-	// The cast to timestamptz is for SQLite, which stores the time as text.
-	const microseconds = "(extract(epoch FROM snapshot_time::timestamptz) * 1000000)::bigint"
 	candidates := subquery(
 		selectList(
 			"snapshot_id AS "+edge+"_id",
 			"schema_version AS "+edge+"_version",
-			microseconds+" AS "+edge+"_time",
+			snapshotMicroseconds+" AS "+edge+"_time",
 		),
 		"FROM "+snapshots,
 	)
@@ -67,4 +68,23 @@ func parseHistory(rows [][]string) (first, last snapshotcache.Snapshot, err erro
 	first = snapshotcache.Snapshot{ID: n[0], SchemaVersion: n[1], Time: n[2]}
 	last = snapshotcache.Snapshot{ID: n[3], SchemaVersion: n[4], Time: n[5]}
 	return first, last, nil
+}
+
+// ListedSnapshot returns a query of one snapshot, for a login that cannot read the metadata tables.
+// [ParseListedSnapshot] reads its result.
+func ListedSnapshot(id int64) string {
+	return clauses(
+		selectList("snapshot_id", "schema_version", snapshotMicroseconds+" AS microseconds"),
+		"FROM ducklake_snapshots('ducklake')",
+		"WHERE snapshot_id = "+number(id),
+	)
+}
+
+// ParseListedSnapshot reads the result of [ListedSnapshot].
+func ParseListedSnapshot(result *wire.Result) (snapshotcache.Snapshot, error) {
+	n, err := parseNumbers(result.Text(), 3)
+	if err != nil {
+		return snapshotcache.Snapshot{}, err
+	}
+	return snapshotcache.Snapshot{ID: n[0], SchemaVersion: n[1], Time: n[2]}, nil
 }

@@ -17,6 +17,7 @@ const (
 	lostConstantColumns = "only reads of a table's name and type are probed"
 	lostMetadata        = "this login gets neither the lookup nor the lake's version"
 	lostSharing         = "this login shares no answers with other logins"
+	lostWatcher         = "--catalog-dsn is not used for this login"
 	lostWorker          = "a DuckDB instance cannot be surveyed, " +
 		"so its connections get neither the lookup nor the light source"
 	lostInlining      = "some catalog views get the light source only in transactions"

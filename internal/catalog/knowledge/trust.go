@@ -5,7 +5,9 @@ import (
 	"math"
 	"time"
 
+	"github.com/catproxy/catproxy/internal/duckerr"
 	"github.com/catproxy/catproxy/internal/ducklake"
+	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/snapshotcache"
 )
 
@@ -27,9 +29,10 @@ type trust struct {
 	uptime *ducklake.Uptime
 	// hasAgreed is set if all comparisons so far have agreed, and there has been one.
 	hasAgreed bool
-	// baseline is the newest snapshot that a copy could have too. Agreement on a later one is proof.
-	baseline int64
+	// isProven is set once both sides have had a whole snapshot that no earlier copy of the database could have.
 	isProven bool
+	// cannotProve is set if the upstream refuses to show the login a whole snapshot.
+	cannotProve bool
 	// compared is the time of the last comparison.
 	compared time.Time
 	// hasWarned is set once the log has been told of a disagreement.
@@ -89,13 +92,13 @@ func (c *Conn) proveBySnapshot(shown snapshotcache.Snapshot) {
 	case errors.Is(err, snapshotcache.ErrNoSnapshot), err == nil && found != shown:
 		c.noteDisagreement(uptime, shown.ID)
 	case err == nil:
-		c.noteAgreement(uptime, shown.ID, uptime.First)
+		c.noteAgreement(uptime, shown.ID > uptime.First)
 	}
 }
 
-// beginProofByID serves a login that is shown only its snapshot's ID. The caller asks the upstream for
-// that ID, and passes it to finish. It has to lie between the watcher's newest IDs before and after.
-// An ID says less than a whole snapshot, so the proof takes two different ones.
+// beginProofByID serves a login that cannot read the metadata tables. The caller asks the upstream for the ID of
+// its snapshot, and passes that to finish. It has to lie between the watcher's newest IDs before and after.
+// That keeps a proof alive, but does not make one: the IDs of two young lakes can go in step for a while.
 func (c *Conn) beginProofByID() (finish func(id int64)) {
 	watcher := c.registry.opts.Watcher
 	uptime := c.watcherUptime()
@@ -112,22 +115,42 @@ func (c *Conn) beginProofByID() (finish func(id int64)) {
 		switch {
 		case err != nil:
 		case before.ID <= id && id <= after.ID:
-			c.noteAgreement(uptime, id, id)
+			c.noteAgreement(uptime, false)
+			if id > uptime.First {
+				c.proveByListedSnapshot(uptime, id)
+			}
 		default:
 			c.noteDisagreement(uptime, id)
 		}
 	}
 }
 
-// noteAgreement records that both sides have a snapshot. baseline counts only for the first agreement.
-func (c *Conn) noteAgreement(uptime *ducklake.Uptime, snapshot, baseline int64) {
+// proveByListedSnapshot has DuckLake list one snapshot in full, unless there is a proof already. That reads all
+// snapshots, which takes a second or two on a large lake.
+func (c *Conn) proveByListedSnapshot(uptime *ducklake.Uptime, id int64) {
+	evidence := c.lake.state.load().trust
+	if evidence.isProven || evidence.cannotProve {
+		return
+	}
+	result, err := c.run.Query(runner.ForAbilities, ducklake.ListedSnapshot(id))
+	if duckerr.Refused(err) {
+		c.noteLoss(lostWatcher, duckerr.Cause(err))
+		c.updateTrust(uptime, func(evidence *trust) { evidence.cannotProve = true })
+	}
+	if err != nil {
+		return
+	}
+	if shown, err := ducklake.ParseListedSnapshot(result); err == nil {
+		c.proveBySnapshot(shown)
+	}
+}
+
+// noteAgreement records that both sides have a snapshot, and whether that is a proof.
+func (c *Conn) noteAgreement(uptime *ducklake.Uptime, isProof bool) {
 	c.trust.comparedDuring = uptime
 	c.updateTrust(uptime, func(evidence *trust) {
-		if !evidence.hasAgreed {
-			evidence.hasAgreed = true
-			evidence.baseline = baseline
-		}
-		if !evidence.isProven && snapshot > evidence.baseline {
+		evidence.hasAgreed = true
+		if isProof && !evidence.isProven {
 			evidence.isProven = true
 			c.log.Info("--catalog-dsn follows this upstream's lake, and now supplies its generation")
 		}
