@@ -33,9 +33,12 @@ func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Checked, st
 		"which can take a minute on a large one.")
 	var slowest time.Duration
 	for _, read := range []struct {
-		name, sql string
-		own       catalog.Rehearsal
-	}{{"existence", catalog.ExistenceCheck, can.Existence}, {"listing", catalog.TableListing, can.Listing}} {
+		name, sql, how string
+		own            catalog.Rehearsal
+	}{
+		{"existence", catalog.ExistenceCheck, "directly", can.Existence},
+		{"listing", catalog.TableListing, "directly with the statistics at hand from that scan", can.Listing},
+	} {
 		began := time.Now()
 		if err := conn.Exec(ctx, runner.ForTiming.Comment()+read.sql).Close(); err != nil {
 			return fmt.Errorf("the direct %s read has failed: %w", read.name, err)
@@ -45,7 +48,7 @@ func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Checked, st
 		if read.own.Took > 0 {
 			way = rounded(read.own.Took) + " catproxy's way"
 		}
-		say(read.name, rounded(direct)+" directly, "+way)
+		say(read.name, rounded(direct)+" "+read.how+", "+way)
 		slowest = max(slowest, direct)
 	}
 	say("expect", expectation(can, slowest))

@@ -82,6 +82,7 @@ func (l *Login) NoteScanTiming(timing outcome.ScanTiming) {
 
 		settled := settlement{reads: g.reads, direct: direct, gain: direct.Cost - g.took/count}
 		r.account.settle(settled)
+		r.settleHistory(settled)
 		l.tenant.account.settle(settled)
 		if key.login != nil {
 			key.login.account.settle(settled)

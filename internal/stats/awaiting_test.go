@@ -114,3 +114,19 @@ func TestAReloadIsNamedAsAReadsCause(t *testing.T) {
 		t.Errorf("got %+v", s.Statements[0])
 	}
 }
+
+func TestALateRatingShowsInTheHistoryAtTheTimeOfItsReads(t *testing.T) {
+	r := New("on", nil)
+	login := r.Login(etl)
+	for range 2 {
+		r.history = append(r.history, r.sample())
+		login.Read(spared("a", outcome.ColdScan, sec))
+	}
+	r.history = append(r.history, r.sample())
+	login.NoteScanTiming(timed)
+	for i, sample := range r.History() {
+		if reads := uint64(min(i, 2)); sample.SpedUp != reads || sample.Saved != 9*Seconds(reads) {
+			t.Errorf("sample %d: got %+v", i, sample)
+		}
+	}
+}

@@ -18,6 +18,8 @@ type Sample struct {
 	At            time.Time
 	Reads, SpedUp uint64
 	Waited, Saved Seconds
+	// awaiting counts the reads so far that are still to be rated.
+	awaiting uint64
 }
 
 // Run samples the totals for [Recorder.History] until ctx ends.
@@ -43,11 +45,32 @@ func (r *Recorder) History() []Sample {
 	return append(slices.Clone(r.history), r.sample())
 }
 
+// settleHistory adds a late rating to the samples from the time of its reads, which it takes to be the oldest that
+// are awaiting one. Otherwise the plots would show the gain at the time of the timing.
+func (r *Recorder) settleHistory(s settlement) {
+	for i := range r.history {
+		sample := &r.history[i]
+		reads := min(s.reads, sample.awaiting)
+		sample.awaiting -= reads
+		if s.gain >= 0 {
+			sample.SpedUp += reads
+			sample.Saved += Seconds(reads) * Seconds(s.gain.Seconds())
+		}
+	}
+}
+
 func (r *Recorder) sample() Sample {
 	total := &r.account
 	waited := total.Took()
 	if r.Shadow() {
 		waited -= sum(total.Comparing[:])
 	}
-	return Sample{At: time.Now(), Reads: total.Reads(), SpedUp: total.Faster(), Waited: waited, Saved: total.Saved}
+	return Sample{
+		At:       time.Now(),
+		Reads:    total.Reads(),
+		SpedUp:   total.Faster(),
+		Waited:   waited,
+		Saved:    total.Saved,
+		awaiting: total.Awaiting,
+	}
 }
