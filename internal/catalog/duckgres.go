@@ -123,6 +123,8 @@ func (c *duckgresConn) answerMiss(rt route.Route) (d Decision) {
 		}
 	}
 
+	c.knowledge.NoteNumbering(&rt)
+
 	// Read many tables at once, if the client is going from one to the next.
 	if rt.MayReadAhead() {
 		found := c.ahead.Read(r, &place, rt.Form(), duckgresAhead{c, &rt})
@@ -135,7 +137,9 @@ func (c *duckgresConn) answerMiss(rt route.Route) (d Decision) {
 	attempt := c.ways.Try(&rt)
 	if attempt.Result != nil {
 		found := answers.Answer{Rows: answers.Rows{Result: attempt.Result}, Outcome: attempt.Way.Outcome()}
-		c.keep(&rt, found, attempt.ReadIn, began)
+		if c.knowledge.FindNumberingKept(&rt) {
+			c.keep(&rt, placeToKeep(&rt), found, attempt.ReadIn, began)
+		}
 		d = c.serve(&rt, &place, found)
 		d.Circumstances.IsOverColumns = attempt.Way == route.OverLight && rt.LightIsOverColumns()
 		return d
@@ -144,9 +148,7 @@ func (c *duckgresConn) answerMiss(rt route.Route) (d Decision) {
 	// Let the upstream answer, and keep what it says.
 	d = Decision{Report: c.reportForwarded(&rt, &attempt), Result: attempt.Described, Partial: attempt.Partial}
 	if rt.Keep != route.KeepNowhere {
-		c.record(&d, claim, func(result *wire.Result) {
-			c.keep(&rt, answers.Answer{Rows: answers.Rows{Result: result}}, nil, began)
-		})
+		c.record(&d, claim, func(result *wire.Result) { c.keepForwarded(&rt, result, began) })
 	}
 	return d
 }
@@ -177,9 +179,24 @@ func (c *duckgresConn) reportForwarded(rt *route.Route, attempt *ways.Attempt) o
 	return report
 }
 
+// keepForwarded stores the upstream's own answer to a miss that began at some time.
+func (c *duckgresConn) keepForwarded(rt *route.Route, result *wire.Result, began time.Time) {
+	place := placeToKeep(rt)
+	switch {
+	case rt.Read.InTransaction() && rt.MayBeRenumbered():
+		// An error in a check could no longer reach the client. So the answer goes unchecked, and is soon read again.
+		place.Lifetime = min(place.Lifetime, c.service.flags.MaxStaleness)
+	case !c.knowledge.FindNumberingKept(rt):
+		return
+	}
+	c.keep(rt, place, answers.Answer{Rows: answers.Rows{Result: result}}, nil, began)
+}
+
 // keep stores the answer to a miss that began at some time, unless the catalog has changed while it was read.
 // readIn is the place in which it is known to have been read. If that is nil, it takes a statement to find out.
-func (c *duckgresConn) keep(rt *route.Route, answer answers.Answer, readIn *answers.Place, began time.Time) {
+func (c *duckgresConn) keep(
+	rt *route.Route, place answers.Place, answer answers.Answer, readIn *answers.Place, began time.Time,
+) {
 	if rt.Keep == route.KeepNowhere || answer.Result.Size() > c.store.Cache.AnswerLimit() {
 		return
 	}
@@ -190,7 +207,7 @@ func (c *duckgresConn) keep(rt *route.Route, answer answers.Answer, readIn *answ
 	if !shared.Accepts(readIn) {
 		return
 	}
-	c.store.Put(c.store.AnswerSlot(rt.Read, new(placeToKeep(rt))), answer.Rows)
+	c.store.Put(c.store.AnswerSlot(rt.Read, &place), answer.Rows)
 	if rt.Keep == route.KeepShared {
 		c.ahead.NoteSingle(rt.Read, &shared, rt.Form(), answer, c.store.Cache.Now().Sub(began))
 	}

@@ -32,6 +32,9 @@ func (c duckgresAhead) ReadMany(many *request.Read, singlesScan bool) (*wire.Res
 	if err != nil {
 		return nil, ahead.Span{}, err
 	}
+	if !c.knowledge.FindNumberingKept(c.single) {
+		return nil, ahead.Span{}, ahead.ErrOvertaken
+	}
 	if readIn == nil {
 		readIn = new(c.knowledge.Recheck(c.single))
 	}
@@ -85,7 +88,8 @@ func (c duckgresAhead) Fetch(own *request.Read) *wire.Result {
 		result = c.ways.RunAsWritten(&rt).Result
 	}
 	if result != nil {
-		c.keep(&rt, answers.Answer{Rows: answers.Rows{Result: result}}, attempt.ReadIn, time.Time{})
+		// This only guesses which tables come next, so it needs no check of the OIDs.
+		c.keep(&rt, placeToKeep(&rt), answers.Answer{Rows: answers.Rows{Result: result}}, attempt.ReadIn, time.Time{})
 	}
 	return result
 }

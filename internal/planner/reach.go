@@ -44,6 +44,8 @@ type Reach struct {
 	Columns bool
 	// NeedsOIDs is set if made-up OIDs for the tables could change the answer.
 	NeedsOIDs bool
+	// JoinsOIDs is set if the text may compare OIDs that come from two of the catalog's lists.
+	JoinsOIDs bool
 	// Functions is set if the answer may list functions and macros.
 	Functions bool
 	// Catalogs says whose tables can show in the answer.
@@ -99,6 +101,7 @@ func (r Reach) followedBy(next Reach) Reach {
 		Details:   r.Details || next.Details,
 		Columns:   r.Columns || next.Columns,
 		NeedsOIDs: r.NeedsOIDs || next.NeedsOIDs,
+		JoinsOIDs: r.JoinsOIDs || next.JoinsOIDs,
 		Functions: r.Functions || next.Functions,
 		Catalogs:  max(r.Catalogs, next.Catalogs),
 
@@ -180,6 +183,8 @@ func reachOf(f *facts, links []link) Reach {
 		b.addOccurrence(o)
 	}
 
+	b.JoinsOIDs = joinsOIDs(f)
+
 	// This has to come last, when it is known which catalogs can show.
 	hasOIDsBeyondLake := func(o occurrence) bool { return oidRelationsBeyondLake[o.name] && !o.belongsToUser() }
 	if b.Catalogs == AllCatalogs && slices.ContainsFunc(f.occurrences, hasOIDsBeyondLake) {
@@ -190,6 +195,21 @@ func reachOf(f *facts, links []link) Reach {
 	b.Hideable = sortedSet(b.Hideable)
 	b.Calls = sortedSet(b.Calls)
 	return b.Reach
+}
+
+// joinsOIDs reports whether a statement has two sources of OIDs, or one that is a join in itself.
+func joinsOIDs(f *facts) bool {
+	sources := len(f.lookups)
+	for _, o := range f.occurrences {
+		if o.schema == "information_schema" || o.belongsToUser() {
+			continue
+		}
+		if joiningRelations[o.name] {
+			return true
+		}
+		sources++
+	}
+	return sources > 1
 }
 
 // addExpressions adds what the statement's calls, lookups and uses of OIDs need.

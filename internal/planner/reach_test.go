@@ -299,3 +299,17 @@ func TestBracketedIsWhatTheDeparserDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichStatementsJoinOIDs(t *testing.T) {
+	for sql, want := range map[string]bool{
+		"select relname from pg_class c join pg_namespace n on n.oid = relnamespace": true,
+		"select relname from pg_class where oid = 't'::regclass":                     true,
+		"select attname from pg_attribute":                                           true,
+		"select relname from pg_class":                                               false,
+		"select 1 from information_schema.tables, information_schema.columns":        false,
+	} {
+		if got := Parse(sql).Reach.JoinsOIDs; got != want {
+			t.Errorf("%s: got %t", sql, got)
+		}
+	}
+}

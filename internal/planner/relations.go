@@ -141,6 +141,9 @@ var (
 	// to bind the views.
 	columnRelations = wordSet(`columns pg_attribute pg_attrdef pg_description duckdb_columns duckdb_describe`)
 
+	// joiningRelations are those whose views on duckgres join two of DuckDB's lists by their OIDs.
+	joiningRelations = wordSet(`pg_attribute pg_index pg_stat_user_tables pg_statio_user_tables`)
+
 	// functionRelations are the relations that list functions and macros.
 	functionRelations = wordSet(`pg_proc duckdb_functions routines parameters`)
 

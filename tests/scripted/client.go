@@ -30,6 +30,8 @@ type Client struct {
 	AheadOfMetadata int64
 	// Survey has the rows that the client's DuckDB instance adds to those of a known release.
 	Survey [][]string
+	// Reloads counts how often its instance has loaded the same version of the catalog again, with other OIDs.
+	Reloads int64
 	// Temporaries stands for the digest of its temporary macros.
 	Temporaries string
 	// WroteCatalog is what PostgreSQL says of the transaction.

@@ -96,7 +96,7 @@ func (c *Client) resultOf(purpose runner.Purpose, call wire.Call) *wire.Result {
 	case strings.HasSuffix(sql, "AS fingerprint FROM (SELECT 1) AS q"):
 		return c.numbers(sql, 1)
 	case has(ducklake.PinQuery):
-		return c.numbers(sql, c.Newest+c.AheadOfMetadata, 1000+c.Newest, 5)
+		return c.numbers(sql, c.Newest+c.AheadOfMetadata, 1000*(1+c.Reloads)+c.Newest, 5)
 	case has(ducklake.SnapshotQuery):
 		return c.numbers(sql, c.Newest+c.AheadOfMetadata, 0, 0)
 	case purpose == runner.ForAudit:

@@ -18,6 +18,7 @@ import (
 type snapshotsState struct {
 	transaction pinnedTransaction
 	loaded      loadedCatalog
+	numbering   numbering
 	// pinned is what the pin of the last transaction has confirmed. It serves this connection alone,
 	// since another may have loaded its catalog after a restore.
 	pinned confirmation

@@ -135,6 +135,16 @@ func (rt *Route) needsWorkerCheck() bool {
 	return rt.Read.InTransaction() && rt.Keep != KeepNowhere
 }
 
+// MayBeRenumbered reports whether the answer is to be kept, and would be wrong if another session of the worker
+// gave the lake new OIDs during the read. A login with an access policy has its worker to itself.
+func (rt *Route) MayBeRenumbered() bool {
+	r := rt.Read
+	// The audience of such a read has the catalog's OID already, and is checked after the read.
+	isCheckedAnyway := r.UsesOIDs() && !r.InTransaction()
+	sharesWorker := rt.Can().HasWorkers && rt.Can().CanUseDuckDB
+	return rt.Keep != KeepNowhere && r.Plan.Reach.JoinsOIDs && sharesWorker && !isCheckedAnyway
+}
+
 // needsAudit reports whether anything that is left to decide depends on the lake's audit.
 func (rt *Route) needsAudit() bool {
 	r := rt.Read
