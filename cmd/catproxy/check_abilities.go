@@ -21,7 +21,7 @@ func reportAbilities(cfg *config.Config, can catalog.Checked, r *report) {
 		r.add("mode", "standalone")
 	}
 	if can.CanReadMetadata {
-		r.add("lake", english.Plural(can.Tables, "table", "")+"; check --time shows what a scan of them costs")
+		r.add("lake", english.Plural(can.Tables, "table", ""))
 	}
 	switch {
 	case can.SameLake:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -31,7 +32,7 @@ func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Checked, st
 	}
 	say("timing", "Now reading directly. Each read scans the lake's statistics, "+
 		"which can take a minute on a large one.")
-	var slowest time.Duration
+	var directTimes []time.Duration
 	for _, read := range []struct {
 		name, sql, how string
 		own            catalog.Rehearsal
@@ -49,9 +50,14 @@ func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Checked, st
 			way = rounded(read.own.Took) + " catproxy's way"
 		}
 		say(read.name, rounded(direct)+" "+read.how+", "+way)
-		slowest = max(slowest, direct)
+		directTimes = append(directTimes, direct)
 	}
-	say("expect", expectation(can, slowest))
+	// Standalone duckgres gives this connection a new DuckDB, so there the first scan is always cold.
+	if can.HasWorkers && directTimes[0] < 2*directTimes[1] {
+		say("doubt", "The first scan was hardly slower than the second, so the worker may have had the statistics "+
+			"already. Write a row to any table and run this again, to see what a scan costs after a write.")
+	}
+	say("expect", expectation(can, slices.Max(directTimes)))
 	return nil
 }
 

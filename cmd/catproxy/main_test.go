@@ -52,16 +52,16 @@ func TestCheckReportsWhatALoginGets(t *testing.T) {
 		"duckgres at", "certificate not verified", "client's own connection", "probe:      lookup", "Set --catalog-dsn",
 		"read from the upstream, and understood", mode)
 	wantRun(t, []string{"check", "--time", "--upstream", duck.DSN(), "--small-lake", "0"}, "", 0,
-		"can take a minute on a large one.\nexistence:", "catproxy's way\nlisting:", "catproxy's way\nexpect:")
+		"can take a minute on a large one.\nexistence:", "catproxy's way\nlisting:", "catproxy's way\n", "\nexpect:")
 	wantRun(t, []string{"check", "--upstream", duck.DSN(), "--time"}, "", 0,
-		"catproxy forwards it\nexpect:     Little gain: this lake is so small")
+		"catproxy forwards it\n", "\nexpect:     Little gain: this lake is so small")
 	older := harness.NewTestServer(t, duckserver.Config{
 		Views:          map[string]string{"pg_tables": "SELECT * FROM @ WHERE schemaname <> 'system'"},
 		ControlPlane:   true,
 		MetadataSchema: "main",
 	})
 	wantRun(t, []string{"check", "--upstream", older.DSN(), "--small-lake", "0"}, "", 0,
-		"control-plane", "lake:       1 table;", "probe:      lookup", "light:      on",
+		"control-plane", "lake:       1 table\n", "probe:      lookup", "light:      on",
 		"read from the upstream, and understood")
 	wantRun(t, []string{"check", "--upstream", older.DSN()}, "", 0,
 		"with 1 table the lake is read directly", "and understood")

@@ -43,7 +43,11 @@ func (c *duckgresConn) timeScan(status session.Status) (outcome.ScanTiming, bool
 		timing.Light = rehearsed.Light
 		timing.LightOverColumns = rehearsed.LightOverColumns
 	}
-	c.log.Info("timed the lake's scan", "cold", timing.Cold, "repeated", timing.Repeated, "light", timing.Light)
+	log := c.log.With("repeated", timing.Repeated, "light", timing.Light)
+	if timing.Cold > 0 {
+		log = log.With("cold", timing.Cold)
+	}
+	log.Info("timed the lake's scan")
 	return c.knowledge.NoteTiming(timing), true
 }
 

@@ -232,7 +232,7 @@ func TestWhichDirectScansWouldHaveBeenCold(t *testing.T) {
 
 	c.Status.Writes++
 	w.Insert()
-	want(c, "after its own write", outcome.ColdScan)
+	want(c, "after its own write", outcome.WritersScan)
 	w.Pass(time.Minute)
 	want(c, "once that write is observed", outcome.RepeatedScan)
 
@@ -274,5 +274,16 @@ func TestASlowCheckLongAfterDDLIsNoReload(t *testing.T) {
 	c.OnRun = func(runner.Purpose) { c.Pass(2400 * ms) }
 	if d := c.Ask(scripted.Exists, "app", "a"); !c.Ran(runner.ForGeneration) || d.Circumstances.Reloading != 0 {
 		t.Errorf("got %+v after %q", d, c.Purposes)
+	}
+}
+
+func TestAWriterSavesNoColdScanWhereItsCommitFetchesTheStatistics(t *testing.T) {
+	for cold, want := range map[int]time.Duration{300: 70 * ms, 6000: 6000 * ms} {
+		c := timingWorld(t, 3000).Duck(false)
+		spareScan(c)
+		timing, _ := leave(c, []int{cold, 70})
+		if got, _ := timing.Of(outcome.WritersScan); got != want {
+			t.Errorf("with a cold scan of %d ms, it saves %v", cold, got)
+		}
 	}
 }

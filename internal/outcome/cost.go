@@ -13,6 +13,8 @@ const (
 	RepeatedScan ScanKind = iota
 	// ColdScan has to fetch them anew.
 	ColdScan
+	// WritersScan is a cold scan on a connection that has written since its last one.
+	WritersScan
 	// UnknownScan is the first of a lake, for which nothing says what its worker has done before.
 	UnknownScan
 )
@@ -25,15 +27,21 @@ type ScanTiming struct {
 	Repeated time.Duration
 	// Light and LightOverColumns are the times of a trivial statement over each kind of light source.
 	Light, LightOverColumns time.Duration
+	// FetchesAtOnce is set if the cold scan was too quick for one query for each table. Such a build of DuckLake
+	// also fetches all statistics to commit a write, unless a scan has done so.
+	FetchesAtOnce bool
 }
 
-// Of returns the time of some kind of scan, and whether that is known.
+// Of returns how much time it saves to avoid some kind of scan, and whether that is known.
 func (t *ScanTiming) Of(kind ScanKind) (time.Duration, bool) {
-	took := t.Repeated
-	if kind == ColdScan || kind == UnknownScan && t.Cold > 0 {
-		took = t.Cold
+	switch {
+	case kind == WritersScan && t.FetchesAtOnce:
+		// The statistics are then fetched at the connection's next COMMIT instead.
+		return t.Repeated, true
+	case kind == ColdScan, kind == WritersScan, kind == UnknownScan && t.Cold > 0:
+		return t.Cold, t.Cold > 0
 	}
-	return took, took > 0
+	return t.Repeated, t.Repeated > 0
 }
 
 // Circumstances are what a read has in common with the same read sent directly.

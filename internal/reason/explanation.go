@@ -102,7 +102,7 @@ var explanations = map[Reason]string{
 	MetadataBusy: "Avoiding the scan takes a second connection to DuckLake's metadata database, and another session " +
 		"was already waiting too long for one.",
 
-	InCursor: "It is the query of a cursor, and catproxy could not fill that cursor with an answer of its own.",
+	InCursor: "It is the query of a DECLARE CURSOR, and catproxy could not supply its rows. So the upstream ran it.",
 
 	Prepared: "It was run by the SQL command EXECUTE. The upstream planned it at PREPARE, so catproxy cannot change " +
 		"how it runs.",

@@ -88,7 +88,10 @@ func (c *Conn) NoteWouldScan(r *request.Read) outcome.ScanKind {
 	}
 
 	switch {
-	case hasWritten || last.dataVersion != 0 && dataVersion > last.dataVersion:
+	case hasWritten:
+		s.hasSeenWrite = true
+		return outcome.WritersScan
+	case last.dataVersion != 0 && dataVersion > last.dataVersion:
 		s.hasSeenWrite = true
 		return outcome.ColdScan
 	case last.isSet:

@@ -16,6 +16,8 @@ const (
 	timingInterval = time.Hour
 	// timingPause keeps other connections from timing while one is doing so, and after it has failed.
 	timingPause = 10 * time.Minute
+	// quickestQuery is less than DuckLake ever takes to query one table's statistics.
+	quickestQuery = 500 * time.Microsecond
 )
 
 type timingState struct {
@@ -83,8 +85,9 @@ func (c *Conn) NoteTiming(timed outcome.ScanTiming) (known outcome.ScanTiming) {
 			Light:            cmp.Or(timed.Light, last.Light),
 			LightOverColumns: cmp.Or(timed.LightOverColumns, last.LightOverColumns),
 		}
-		state.timing = known
 		state.tables = cmp.Or(c.CountedTables(), state.tables)
+		known.FetchesAtOnce = known.Cold > 0 && known.Cold < time.Duration(state.tables)*quickestQuery
+		state.timing = known
 		state.isInDoubt = state.isInDoubt && timed.Cold == 0
 		state.isWanted = false
 		state.next = now.Add(timingInterval)
