@@ -33,6 +33,8 @@ type Rehearsal struct {
 	Way        route.Way
 	WhyScanned reason.Reason
 	Took       time.Duration
+	// overLight is the part of Took in which the statement has run over the light source.
+	overLight time.Duration
 }
 
 // beginRehearsal begins a turn of the runner for a rehearsed read. No transaction may be open.
@@ -48,7 +50,7 @@ func (c *duckgresConn) rehearse(sql string, status session.Status) Rehearsal {
 	if attempt.Result == nil {
 		return Rehearsal{WhyScanned: cmp.Or(attempt.WhyScanned, rt.WhyUncached)}
 	}
-	return Rehearsal{Way: attempt.Way, Took: c.store.Cache.Now().Sub(began)}
+	return Rehearsal{Way: attempt.Way, Took: c.store.Cache.Now().Sub(began), overLight: c.run.Times().Light}
 }
 
 // isHeldUp reports whether the runner's last turn was stopped, or has waited in vain for the metadata database.
@@ -67,9 +69,9 @@ func (c *duckgresConn) rehearseWays(status session.Status) {
 	last.Began = c.store.Cache.Now()
 	c.knowledge.SetRehearsals(last)
 
-	// The first read also pays for what is done only once, such as the survey.
+	// Each first run also pays for what is done only once, such as the survey.
 	var done []Rehearsal
-	for _, sql := range []string{ExistenceCheck, ExistenceCheck, TableListing, oidListing} {
+	for _, sql := range []string{ExistenceCheck, ExistenceCheck, TableListing, TableListing, oidListing} {
 		done = append(done, c.rehearse(sql, status))
 		if c.isHeldUp() {
 			// These are not the usual costs, so the next BEGIN times them again.
@@ -78,16 +80,18 @@ func (c *duckgresConn) rehearseWays(status session.Status) {
 			return
 		}
 	}
-	probe, light, overColumns := done[1], done[2], done[3]
+	probe, light, overColumns := done[1], done[3], done[4]
 
 	began := c.store.Cache.Now()
 	c.knowledge.ObserveAfresh(c.beginRehearsal(ExistenceCheck, status))
 	c.knowledge.SetRehearsals(knowledge.Rehearsals{
-		Began:            last.Began,
-		Observing:        c.store.Cache.Now().Sub(began),
-		Probe:            probe.Took,
-		Light:            cmp.Or(light.Took, probe.Took),
-		LightOverColumns: cmp.Or(overColumns.Took, light.Took, probe.Took),
-		LacksLight:       light.WhyScanned == reason.LightUnavailable,
+		Began:             last.Began,
+		Observing:         c.store.Cache.Now().Sub(began),
+		Probe:             probe.Took,
+		Light:             cmp.Or(light.Took, probe.Took),
+		LightOverColumns:  cmp.Or(overColumns.Took, light.Took, probe.Took),
+		Source:            light.overLight,
+		SourceOverColumns: overColumns.overLight,
+		LacksLight:        light.WhyScanned == reason.LightUnavailable,
 	})
 }

@@ -41,7 +41,8 @@ func (c *duckgresConn) timeScan(status session.Status) (outcome.ScanTiming, bool
 	}
 	if rehearsed := c.knowledge.Rehearsals(); !rehearsed.LacksLight {
 		timing.Light = rehearsed.Light
-		timing.LightOverColumns = rehearsed.LightOverColumns
+		timing.Source = rehearsed.Source
+		timing.SourceOverColumns = rehearsed.SourceOverColumns
 	}
 	log := c.log.With("repeated", timing.Repeated, "light", timing.Light)
 	if timing.Cold > 0 {

@@ -277,8 +277,8 @@ func TestASlowCheckLongAfterDDLIsNoReload(t *testing.T) {
 	}
 }
 
-func TestAWriterSavesNoColdScanWhereItsCommitFetchesTheStatistics(t *testing.T) {
-	for cold, want := range map[int]time.Duration{300: 70 * ms, 6000: 6000 * ms} {
+func TestAWriterSavesLessWhereItsCommitFetchesTheStatistics(t *testing.T) {
+	for cold, want := range map[int]time.Duration{300: 185 * ms, 6000: 6000 * ms} {
 		c := timingWorld(t, 3000).Duck(false)
 		spareScan(c)
 		timing, _ := leave(c, []int{cold, 70})

@@ -25,8 +25,10 @@ type ScanTiming struct {
 	Cold time.Duration
 	// Repeated is the time of a scan right after another. On a lake that is written to all the time, that is cold too.
 	Repeated time.Duration
-	// Light and LightOverColumns are the times of a trivial statement over each kind of light source.
-	Light, LightOverColumns time.Duration
+	// Light is the time of a whole trivial read over the light source, with catproxy's checks.
+	Light time.Duration
+	// Source and SourceOverColumns are the times of just such a read's statement, over each kind of light source.
+	Source, SourceOverColumns time.Duration
 	// FetchesAtOnce is set if the cold scan was too quick for one query for each table. Such a build of DuckLake
 	// also fetches all statistics to commit a write, unless a scan has done so.
 	FetchesAtOnce bool
@@ -36,8 +38,9 @@ type ScanTiming struct {
 func (t *ScanTiming) Of(kind ScanKind) (time.Duration, bool) {
 	switch {
 	case kind == WritersScan && t.FetchesAtOnce:
-		// The statistics are then fetched at the connection's next COMMIT instead.
-		return t.Repeated, true
+		// The connection's next COMMIT then fetches the statistics instead. By the times of sinks' whole
+		// batches, about half of what makes a scan cold comes back there.
+		return (t.Cold + t.Repeated) / 2, true
 	case kind == ColdScan, kind == WritersScan, kind == UnknownScan && t.Cold > 0:
 		return t.Cold, t.Cold > 0
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/catproxy/catproxy/internal/outcome"
 )
 
-var timed = outcome.ScanTiming{Cold: 10 * sec, Repeated: 2 * sec, Light: sec / 2, LightOverColumns: 3 * sec}
+var timed = outcome.ScanTiming{Cold: 10 * sec, Repeated: 2 * sec, Source: sec / 2, SourceOverColumns: 3 * sec}
 
 func spared(statement string, kind outcome.ScanKind, took time.Duration) Read {
 	read := Read{Outcome: outcome.Probed, Statement: statement, Scans: true, Took: took}

@@ -170,9 +170,9 @@ func (s *scanCosts) estimate(kind outcome.ScanKind, work lightWork) Estimate {
 	if !isTimed {
 		return Estimate{Basis: Unmeasured}
 	}
-	trivial := s.timing.Light
+	trivial := s.timing.Source
 	if work.isOverColumns {
-		trivial = s.timing.LightOverColumns
+		trivial = s.timing.SourceOverColumns
 	}
 	return Estimate{Basis: TimedScan, Cost: scan + max(work.took-trivial, 0)}
 }

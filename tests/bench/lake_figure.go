@@ -20,14 +20,14 @@ type job struct {
 }
 
 var figureJobs = []job{
-	{"3 batches of a sink", loadBatches},
+	{"6 batches of a sink", loadBatches},
 	{"40 different table listings, with no writer", listTables},
 	{"a migration that makes, checks and drops 5 tables", migrate},
 	{"60 different reads of columns, which never scan", readColumnsOnce},
 }
 
 func loadBatches(ctx context.Context, l *lake, conn *pgconn.PgConn) (err error) {
-	for range 3 {
+	for range 6 {
 		err = errors.Join(err, l.batch(ctx, conn, sink.Plain))
 	}
 	return err
@@ -74,7 +74,7 @@ func netFigure(ctx context.Context, r *rig) error {
 		On:    l.label,
 		Unit:  millis,
 		Method: "Each job follows an INSERT, and runs on a new connection: directly, and through a new catproxy with " +
-			"default flags. The stopwatch leaves out the login. Both figures are medians over the rounds.",
+			"default flags. The stopwatch leaves out the login and its load of the catalog. Both figures are medians over the rounds.",
 	}
 	for _, j := range figureJobs {
 		var directTimes, proxiedTimes, saved, shown []float64
@@ -128,8 +128,10 @@ func (l *lake) timeJob(ctx context.Context, j job, e harness.Endpoint) (float64,
 	if err != nil {
 		return 0, err
 	}
+	// Otherwise whichever run is the first on its worker after DDL would pay for that.
+	err = execute(ctx, conn.PgConn(), "SELECT 1 FROM "+scratch+".written LIMIT 0")
 	began := time.Now()
-	err = j.run(ctx, l, conn.PgConn())
+	err = errors.Join(err, j.run(ctx, l, conn.PgConn()))
 	took := milliseconds(time.Since(began))
 	if err := errors.Join(err, conn.Close(ctx)); err != nil {
 		return 0, fmt.Errorf("%s: %w", j.name, err)

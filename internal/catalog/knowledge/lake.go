@@ -94,6 +94,8 @@ type Rehearsals struct {
 	Observing time.Duration
 	// Probe, Light and LightOverColumns are the times of one miss in each of these ways.
 	Probe, Light, LightOverColumns time.Duration
+	// Source and SourceOverColumns are the parts of the last two that the statement itself has taken.
+	Source, SourceOverColumns time.Duration
 	// LacksLight is set if the upstream has been found not to allow the light source.
 	LacksLight bool
 }

@@ -80,10 +80,11 @@ func (c *Conn) NoteTiming(timed outcome.ScanTiming) (known outcome.ScanTiming) {
 	c.tenant.timing.update(func(state *timingState) {
 		last := state.timing
 		known = outcome.ScanTiming{
-			Cold:             cmp.Or(timed.Cold, last.Cold),
-			Repeated:         timed.Repeated,
-			Light:            cmp.Or(timed.Light, last.Light),
-			LightOverColumns: cmp.Or(timed.LightOverColumns, last.LightOverColumns),
+			Cold:              cmp.Or(timed.Cold, last.Cold),
+			Repeated:          timed.Repeated,
+			Light:             cmp.Or(timed.Light, last.Light),
+			Source:            cmp.Or(timed.Source, last.Source),
+			SourceOverColumns: cmp.Or(timed.SourceOverColumns, last.SourceOverColumns),
 		}
 		state.tables = cmp.Or(c.CountedTables(), state.tables)
 		known.FetchesAtOnce = known.Cold > 0 && known.Cold < time.Duration(state.tables)*quickestQuery
