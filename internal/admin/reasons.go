@@ -68,8 +68,8 @@ const (
 	verifiedAdvice = "Lower --verify once you have seen enough comparisons."
 
 	missAdvice = "Nothing, if repeated reads are hits. A read misses the first time that it has new values, and " +
-		"again after DDL on its tables. If the cache is full, raise --cache-size. If the same read comes too seldom to find its " +
-		"answer, raise --max-age, or on PostgreSQL --max-staleness."
+		"again after DDL on its tables. If the cache is full, raise --cache-size. If the same read comes too " +
+		"seldom to find its answer, raise --max-age, or on PostgreSQL --max-staleness."
 
 	reloadAdvice = "Nothing in catproxy. Less frequent DDL means fewer loads."
 
