@@ -204,7 +204,7 @@ func (c *duckgresConn) keep(
 		readIn = new(c.knowledge.Recheck(rt))
 	}
 	shared := rt.Place()
-	if !shared.Accepts(readIn) {
+	if !shared.Accepts(readIn) || rt.MayHaveTornJoins(readIn.Generation) {
 		return
 	}
 	c.store.Put(c.store.AnswerSlot(rt.Read, &place), answer.Rows)

@@ -39,7 +39,7 @@ func (c duckgresAhead) ReadMany(many *request.Read, singlesScan bool) (*wire.Res
 		readIn = new(c.knowledge.Recheck(c.single))
 	}
 	place := c.single.Place()
-	if readIn.Audience != place.Audience {
+	if readIn.Audience != place.Audience || c.single.MayHaveTornJoins(readIn.Generation) {
 		return nil, ahead.Span{}, ahead.ErrOvertaken
 	}
 	span := ahead.Span{From: place.Generation, To: readIn.Generation, TablesOnly: !rt.AheadServesViews(c.single)}

@@ -53,3 +53,17 @@ func TestStandaloneDuckgresNeedsNoCheckOfTheOIDs(t *testing.T) {
 	c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
 	c.Want(c.Read(joinsOIDs), outcome.Miss, "survey audit generation")
 }
+
+func TestAJoinIsNotKeptIfDDLOnAnyTableCameDuringItsRead(t *testing.T) {
+	const joined = "select a.attname from pg_attribute a join pg_class c on c.oid = a.attrelid " +
+		"join pg_namespace n on n.oid = c.relnamespace where n.nspname = $1 and c.relname = $2"
+	for sql, want := range map[string]outcome.Outcome{joined: outcome.Miss, scripted.Columns: outcome.Hit} {
+		c := scripted.NewWorld(t, catalog.Options{}).Duck(false)
+		d := c.Ask(sql, "app", "a")
+		c.Alter("b")
+		scripted.Finish(d)
+		if got := c.Read(sql, "app", "a"); got.Outcome != want {
+			t.Errorf("%s: got %+v after %q", sql, got, c.Purposes)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"github.com/catproxy/catproxy/internal/catalog/request"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/session"
+	"github.com/catproxy/catproxy/snapshotcache"
 )
 
 // A Keep says where the answer to a miss is kept.
@@ -133,6 +134,13 @@ func (rt *Route) keepNothing(why reason.Reason) {
 // too late: the client would have its answer, but its transaction would be aborted.
 func (rt *Route) needsWorkerCheck() bool {
 	return rt.Read.InTransaction() && rt.Keep != KeepNowhere
+}
+
+// MayHaveTornJoins reports whether an answer may lack rows, given the generation that is seen after its read.
+// If DDL is committed just as a statement starts, each of its lists loads the new catalog with OIDs of its own.
+// That holds for DDL on any table.
+func (rt *Route) MayHaveTornJoins(after snapshotcache.Generation) bool {
+	return rt.Read.Plan.Reach.JoinsOIDs && !after.Same(rt.Seen().Generation)
 }
 
 // MayBeRenumbered reports whether the answer is to be kept, and would be wrong if another session of the worker
