@@ -54,8 +54,8 @@ func timeReads(ctx context.Context, conn *pgconn.PgConn, can catalog.Checked, st
 	}
 	// Standalone duckgres gives this connection a new DuckDB, so there the first scan is always cold.
 	if can.HasWorkers && directTimes[0] < 2*directTimes[1] {
-		say("doubt", "The first scan was hardly slower than the second, so the worker may have had the statistics "+
-			"already. Write a row to any table and run this again, to see what a scan costs after a write.")
+		say("doubt", "The first scan took less than twice as long as the second, so it may not have been cold. "+
+			"Unless the lake has just been written to, write a row to any table and run this again.")
 	}
 	say("expect", expectation(can, slices.Max(directTimes)))
 	return nil

@@ -33,6 +33,7 @@ func (c *duckgresConn) timeScan(status session.Status) (outcome.ScanTiming, bool
 	if !can.Value.SeesLake {
 		return outcome.ScanTiming{}, false
 	}
+	c.log.Info("timing the lake's scan")
 	// This also has the catalog loaded, so that the load does not count as a part of the scan.
 	c.rehearseWays(status)
 	timing, ok := c.scanRepeatedly(status)

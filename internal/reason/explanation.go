@@ -90,8 +90,8 @@ var explanations = map[Reason]string{
 	UnboundViews: "To avoid the scan, DuckDB would have to work out the columns of the lake's views. Here that would " +
 		"take longer than the scan, or could change what some read shows.",
 
-	OpenCursor: "The connection has an open cursor or unread rows. The statements that avoid the scan would close " +
-		"that cursor, or cannot run beside it.",
+	OpenCursor: "The connection has an open cursor, or a result that it has only partly fetched. catproxy's own " +
+		"statements would close that, or could not run beside it, so this read scans.",
 
 	WouldMove: "Avoiding this scan would move the session to a larger duckgres worker, which costs more. Or the " +
 		"statement needs that worker anyway, and the move failed.",
