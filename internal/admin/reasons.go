@@ -76,8 +76,8 @@ const (
 	occasionalLossAdvice = "Nothing, if only a few reads lose: a login's first read pays for catproxy's checks, and " +
 		"so does the first read after DDL."
 
-	quickScanAdvice = "If all statements mostly lose, the scan is quick on this lake. Raise --small-lake above its number of " +
-		"tables, and catproxy leaves the scan to the upstream."
+	quickScanAdvice = "If all statements mostly lose, the scan is quick on this lake. Raise --small-lake above its " +
+		"number of tables, and catproxy leaves the scan to the upstream."
 
 	quickReadAdvice = "If most reads lose, this statement is quicker than catproxy's check for DDL. A higher " +
 		"--max-staleness makes that check rarer outside transactions, but DDL from elsewhere then shows later."
