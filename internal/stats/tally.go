@@ -10,7 +10,13 @@ import (
 // Seconds is a sum of durations. A time.Duration would overflow: at 10 s saved a read, within a billion reads.
 type Seconds float64
 
-func (s *Seconds) add(d time.Duration) { *s += Seconds(seconds(d)) }
+// add leaves the sum untouched unless the duration is positive. A counter must not go down, and most of a hit's
+// durations are 0, for which a write would only take the memory away from the other cores.
+func (s *Seconds) add(d time.Duration) {
+	if d > 0 {
+		*s += Seconds(d.Seconds())
+	}
+}
 
 // seconds counts a negative duration as none, since a counter must not go down.
 func seconds(d time.Duration) float64 { return max(d, 0).Seconds() }

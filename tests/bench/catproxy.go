@@ -22,7 +22,12 @@ func (r *rig) startProxy(ctx context.Context, upstream harness.Endpoint, flags .
 	if err != nil {
 		return nil, err
 	}
-	return r.startBinary(ctx, path, upstream, flags...)
+	p, err := r.startBinary(ctx, path, upstream, flags...)
+	if err != nil {
+		return nil, err
+	}
+	r.progress("catproxy is process %d, with its status at http://%s", p.PID(), p.AdminAddr)
+	return p, nil
 }
 
 func (r *rig) startBinary(ctx context.Context, path string, upstream harness.Endpoint, flags ...string) (*proxy, error) {
@@ -43,7 +48,6 @@ func (r *rig) startBinary(ctx context.Context, path string, upstream harness.End
 		return nil, err
 	}
 	p.Endpoint, p.AdminAddr = upstream.At(listening.Listen), listening.Admin
-	r.progress("catproxy is process %d, with its status at http://%s", p.PID(), p.AdminAddr)
 	return p, nil
 }
 
