@@ -87,12 +87,23 @@ func (r replacement) textFor(mention planner.Mention) string {
 	}
 }
 
+// bindsAgain keeps a statement's joins by OIDs whole. Outside a transaction, DuckDB binds a statement in one snapshot
+// and runs it in another. If DDL has come between them, each list in the statement loads the new catalog by itself,
+// with OIDs of its own. A call of now() makes DuckDB bind the statement again when it runs, and that loads the
+// catalog once for all lists. It makes the statement about a tenth slower.
+const bindsAgain = " WHERE system.main.now() IS NOT NULL"
+
 // Over returns the statement's text with a light source in it.
 //
 // comment is an SQL comment that marks the statement as catproxy's. It is put before the light source's WITH query.
 // At the very start of the text, it would make a worker run the statement once more just to learn its columns.
 func (in Inlining) Over(source Light, comment string) string {
-	listed := hiddenWithQuery("catproxy_listed", "MATERIALIZED", "SELECT * FROM "+source.listedTables())
+	query := "SELECT * FROM " + source.listedTables()
+	// A source with real OIDs is a join by OIDs in itself.
+	if source.RealOIDs || source.JoinedByOIDs {
+		query += bindsAgain
+	}
+	listed := hiddenWithQuery("catproxy_listed", "MATERIALIZED", query)
 	tables := hiddenWithQuery(listOfTables.withName, "NOT MATERIALIZED", source.rowsFrom("catproxy_listed AS t"))
 	return in.rewrite(comment+listed, tables)
 }

@@ -23,6 +23,8 @@ type Light struct {
 	// and shows a transaction's own DDL, but it binds every view. Without RealOIDs, the tables are those of Version
 	// and InMemory, and their OIDs are made up.
 	RealOIDs bool
+	// JoinedByOIDs is set if the client's statement may join the tables with another of the catalog's lists by OIDs.
+	JoinedByOIDs bool
 	// InMemory has the relations of DuckDB's memory catalog. The tables among them are listed beside the lake's.
 	// It is ignored if RealOIDs is set.
 	InMemory []MemoryRelation

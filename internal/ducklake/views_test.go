@@ -101,3 +101,20 @@ func TestALightSourceShowsDuckgresNoneOfItsWordsAndKeepsAReadPlain(t *testing.T)
 		t.Errorf("PostgreSQL's grammar rejects %s", sql)
 	}
 }
+
+func TestOnlyAStatementWithAJoinByOIDsIsBoundAgain(t *testing.T) {
+	inlining, _ := someViews().Inline(planner.Parse("select 1 from duckdb_tables()").Outline)
+	marker := hex.EncodeToString([]byte(bindsAgain))
+	for _, c := range []struct {
+		source Light
+		want   bool
+	}{
+		{Light{}, false},
+		{Light{RealOIDs: true}, true},
+		{Light{JoinedByOIDs: true}, true},
+	} {
+		if got := strings.Contains(inlining.Over(c.source, ""), marker); got != c.want {
+			t.Errorf("over %+v, the statement is bound again: %v, want %v", c.source, got, c.want)
+		}
+	}
+}

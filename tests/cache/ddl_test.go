@@ -2,6 +2,7 @@ package cache
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/catproxy/catproxy/tests/harness"
@@ -145,4 +146,30 @@ func TestInvalidationReadsNothing(t *testing.T) {
 		r.Run(reader, "SELECT 1")
 		r.WantSent(5, "statements", rig.Anything)
 	})
+}
+
+// With DuckLake d8a1881e, a statement's lists get different OIDs if DDL is committed between its binding and its run.
+// The test server never does that, so only a real duckgres can fail this test.
+func TestJoinsByOIDsStayWholeBesideDDL(t *testing.T) {
+	rig.Parallel(t)
+	r := rig.New(t, harness.NewDuck(t), "--cache-size", "0")
+	r.Run(r.Direct, "CREATE VIEW @.v AS SELECT id FROM @.orders")
+	reads := []string{
+		"select attname from pg_attribute a join pg_class c on c.oid = a.attrelid " +
+			"join pg_namespace n on n.oid = c.relnamespace where nspname = '@' and relname = 'orders' order by 1",
+		"select relkind from pg_class c join pg_namespace n on n.oid = c.relnamespace where nspname = '@' and relname = 'orders'",
+		"select count(c.oid) from pg_class c join pg_namespace n on n.oid = c.relnamespace where nspname = '@' and relname = 'v'",
+	}
+	const rounds = 5
+	reader := r.Connect()
+	for _, read := range reads {
+		want := r.Try(r.Direct, read)
+		for range rounds {
+			finishDDL := r.Start(r.Direct, strings.Repeat("CREATE TABLE @.t (i int); DROP TABLE @.t;", 3))
+			got := r.Try(reader, read)
+			r.Must(finishDDL().Err())
+			r.Equal(read, got, want)
+		}
+	}
+	r.WantMetric(`catproxy_reads_total{outcome="light"}`, float64(rounds*len(reads)))
 }

@@ -161,6 +161,7 @@ func (rt *Route) LightSource() ducklake.Light {
 	source := ducklake.Light{
 		Version:         rt.Version(),
 		RealOIDs:        rt.LightIsOverColumns(),
+		JoinedByOIDs:    reach.JoinsOIDs,
 		RowCounts:       reach.RowCounts,
 		Comments:        reach.Comments,
 		Widths:          reach.Widths,
