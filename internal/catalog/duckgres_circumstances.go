@@ -35,5 +35,6 @@ func (c *duckgresConn) addCircumstances(r *request.Read, d *Decision) {
 	}
 	if r.Scans && r.Topic != session.Description {
 		d.Circumstances.ScanKind = c.knowledge.NoteWouldScan(r)
+		d.Circumstances.Tables = c.knowledge.CountedTables()
 	}
 }

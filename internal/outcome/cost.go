@@ -29,17 +29,23 @@ type ScanTiming struct {
 	Light time.Duration
 	// Source and SourceOverColumns are the times of just such a read's statement, over each kind of light source.
 	Source, SourceOverColumns time.Duration
-	// FetchesAtOnce is set if the cold scan was too quick for one query for each table. Such a build of DuckLake
-	// also fetches all statistics to commit a write, unless a scan has done so.
+	// FetchesAtOnce is what [FetchesAtOnce] says of the cold scan.
 	FetchesAtOnce bool
+}
+
+// FetchesAtOnce reports whether a cold scan of some tables was too quick for one query for each. Such a build of
+// DuckLake also fetches all statistics to commit a write, unless a scan has done so. So if a client that writes is
+// spared the scan, its next COMMIT takes longer. By the times of sinks' whole batches, about half comes back there.
+func FetchesAtOnce(cold time.Duration, tables int) bool {
+	// DuckLake always takes longer than this to query one table's statistics.
+	const quickestQuery = 500 * time.Microsecond
+	return cold > 0 && cold < time.Duration(tables)*quickestQuery
 }
 
 // Of returns how much time it saves to avoid some kind of scan, and whether that is known.
 func (t *ScanTiming) Of(kind ScanKind) (time.Duration, bool) {
 	switch {
 	case kind == WritersScan && t.FetchesAtOnce:
-		// The connection's next COMMIT then fetches the statistics instead. By the times of sinks' whole
-		// batches, about half of what makes a scan cold comes back there.
 		return (t.Cold + t.Repeated) / 2, true
 	case kind == ColdScan, kind == WritersScan, kind == UnknownScan && t.Cold > 0:
 		return t.Cold, t.Cold > 0
@@ -51,6 +57,8 @@ func (t *ScanTiming) Of(kind ScanKind) (time.Duration, bool) {
 type Circumstances struct {
 	// ScanKind is set for a read that scans if it is sent directly.
 	ScanKind ScanKind
+	// Tables is set for such a read too. It is the number of the lake's tables, or 0 if that is not known.
+	Tables int
 	// Reloading is how long a statement of catproxy's has waited for DuckLake to load its catalog, or for
 	// duckgres to start a worker. The direct read would have waited instead.
 	Reloading time.Duration
@@ -58,4 +66,12 @@ type Circumstances struct {
 	OverLight time.Duration
 	// IsOverColumns says which kind of light source that was.
 	IsOverColumns bool
+}
+
+// Avoidable returns how much of a direct read's time the client saves if catproxy answers that read.
+func (c *Circumstances) Avoidable(direct time.Duration) time.Duration {
+	if c.ScanKind == WritersScan && FetchesAtOnce(direct, c.Tables) {
+		return direct / 2
+	}
+	return direct
 }

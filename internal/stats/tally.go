@@ -66,7 +66,8 @@ func rate(read *Read, shadow bool, estimate Estimate) rating {
 		return rating{Read: read, comparing: read.Direct, gain: -overhead}
 	case read.compared(), read.Foreseen:
 		comparing := read.Direct - read.Cost
-		return rating{Read: read, comparing: comparing, answered: true, basis: Compared, gain: read.Direct - overhead}
+		gain := read.Avoidable(read.Direct) - overhead
+		return rating{Read: read, comparing: comparing, answered: true, basis: Compared, gain: gain}
 	case estimate.Basis == Unmeasured:
 		return rating{Read: read, comparing: read.Direct, answered: true, basis: Unmeasured}
 	default:

@@ -73,17 +73,22 @@ func netFigure(ctx context.Context, r *rig) error {
 		Title: "The net figure against a stopwatch",
 		On:    l.label,
 		Unit:  millis,
-		Method: "Each job follows an INSERT, and runs on a new connection: directly, and through a new catproxy with " +
-			"default flags. The stopwatch leaves out the login and its load of the catalog. Both figures are medians over the rounds.",
+		Method: "Each job follows an INSERT, and runs on a new connection: directly, through a new catproxy with " +
+			"default flags, and through one in shadow mode. The stopwatch leaves out the login and its load of the catalog. " +
+			"All figures are medians over the rounds.",
 	}
 	for _, j := range figureJobs {
-		var directTimes, proxiedTimes, saved, shown []float64
+		var directTimes, proxiedTimes, saved, shown, foreseen []float64
 		for range r.Rounds {
 			directly, err := l.timeJob(ctx, j, l.Endpoint)
 			if err != nil {
 				return err
 			}
-			proxied, net, err := r.timeJobThroughProxy(ctx, l, j)
+			proxied, net, err := r.timeJobThroughProxy(ctx, l, j, "on")
+			if err != nil {
+				return err
+			}
+			_, shadowNet, err := r.timeJobThroughProxy(ctx, l, j, "shadow")
 			if err != nil {
 				return err
 			}
@@ -91,8 +96,12 @@ func netFigure(ctx context.Context, r *rig) error {
 			proxiedTimes = append(proxiedTimes, proxied)
 			saved = append(saved, directly-proxied)
 			shown = append(shown, net)
+			foreseen = append(foreseen, shadowNet)
 		}
-		res.Findings = append(res.Findings, judgeFigure(j, median(directTimes), median(saved), median(shown)))
+		res.Findings = append(res.Findings,
+			judgeFigure(j.name, median(directTimes), median(saved), median(shown)),
+			judgeFigure(j.name+", in shadow mode", median(directTimes), median(saved), median(foreseen)),
+		)
 		res.Notes = append(res.Notes, fmt.Sprintf("Directly and through catproxy, %s: %s and %s.",
 			j.name, millis.format(median(directTimes)), millis.format(median(proxiedTimes))))
 	}
@@ -102,10 +111,10 @@ func netFigure(ctx context.Context, r *rig) error {
 
 // judgeFigure takes milliseconds. If both figures are small beside the job's direct time, they agree that
 // catproxy makes no difference, and their ratio is only noise.
-func judgeFigure(j job, directly, saved, shown float64) finding {
+func judgeFigure(name string, directly, saved, shown float64) finding {
 	const factor = 2
 	f := finding{
-		Target:   j.name + ": within a factor of two",
+		Target:   name + ": within a factor of two",
 		Measured: fmt.Sprintf("%+.2f s shown against %+.2f s saved", shown/1000, saved/1000),
 		Verdict:  missed,
 	}
@@ -141,9 +150,10 @@ func (l *lake) timeJob(ctx context.Context, j job, e harness.Endpoint) (float64,
 	return took, err
 }
 
-// timeJobThroughProxy also returns the net milliseconds that a new catproxy says it has saved the job.
-func (r *rig) timeJobThroughProxy(ctx context.Context, l *lake, j job) (took, net float64, err error) {
-	p, err := r.startProxy(ctx, l.Endpoint)
+// timeJobThroughProxy also returns the net milliseconds that a new catproxy says it has saved the job,
+// or in shadow mode would have.
+func (r *rig) timeJobThroughProxy(ctx context.Context, l *lake, j job, mode string) (took, net float64, err error) {
+	p, err := r.startProxy(ctx, l.Endpoint, "--mode", mode)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -157,6 +167,8 @@ func (r *rig) timeJobThroughProxy(ctx context.Context, l *lake, j job) (took, ne
 	if final["catproxy_reads_awaiting_timing"] > 0 {
 		return 0, 0, fmt.Errorf("%s: catproxy has not timed the scan:\n%s", j.name, p.Log())
 	}
-	seconds := final["catproxy_saved_seconds_total"] - final[`catproxy_added_seconds_total{mode="on"}`]
-	return took, 1000 * seconds, nil
+	// One of these two is 0.
+	saved := final["catproxy_saved_seconds_total"] + final["catproxy_shadow_saved_seconds_total"]
+	added := final[`catproxy_added_seconds_total{mode="`+mode+`"}`]
+	return took, 1000 * (saved - added), nil
 }

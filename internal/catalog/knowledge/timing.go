@@ -16,8 +16,6 @@ const (
 	timingInterval = time.Hour
 	// timingPause keeps other connections from timing while one is doing so, and after it has failed.
 	timingPause = 10 * time.Minute
-	// quickestQuery is less than DuckLake ever takes to query one table's statistics.
-	quickestQuery = 500 * time.Microsecond
 )
 
 type timingState struct {
@@ -87,7 +85,7 @@ func (c *Conn) NoteTiming(timed outcome.ScanTiming) (known outcome.ScanTiming) {
 			SourceOverColumns: cmp.Or(timed.SourceOverColumns, last.SourceOverColumns),
 		}
 		state.tables = cmp.Or(c.CountedTables(), state.tables)
-		known.FetchesAtOnce = known.Cold > 0 && known.Cold < time.Duration(state.tables)*quickestQuery
+		known.FetchesAtOnce = outcome.FetchesAtOnce(known.Cold, state.tables)
 		state.timing = known
 		state.isInDoubt = state.isInDoubt && timed.Cold == 0
 		state.isWanted = false
