@@ -17,8 +17,8 @@ import (
 
 // claimTiming reports whether this connection, which its client has left, is to time the scan.
 func (c *duckgresConn) claimTiming(status *session.Status) bool {
-	// A session that has run nothing may have no worker, and none is to be started for this.
-	hasWorker := c.isUsed || status.Statements > 0
+	// No worker is to be started for this. duckgres answers some statements without one, such as most SETs.
+	hasWorker := status.Worker == session.LastWorker || c.knowledge.HasListedTables()
 	isAtRest := status.Transaction == session.NoTransaction && !status.HasCursor
 	seesOnlyLake := !status.Private && !status.HasObjects
 	if !c.service.opts.TimeScans || !hasWorker || !isAtRest || !seesOnlyLake {

@@ -29,6 +29,12 @@ func spareScan(c *scripted.Client) {
 	c.Conn.NoteEnded(&report, 0)
 }
 
+// write leaves a connection as an INSERT would.
+func write(c *scripted.Client) {
+	c.Status.Writes++
+	c.Status.Worker = session.LastWorker
+}
+
 // leave ends a connection on which the scans take the given milliseconds, and a light read 40. commits says how
 // many there are during each scan. It returns the timing, which is zero if there was none, and the number of scans.
 func leave(c *scripted.Client, scans []int, commits ...int) (timing outcome.ScanTiming, ran int) {
@@ -74,7 +80,7 @@ func TestWhatATimingSaysOfAColdScan(t *testing.T) {
 		c := timingWorld(t, 1000).Duck(test.workers)
 		spareScan(c)
 		if test.hasWritten {
-			c.Status.Writes++
+			write(c)
 		}
 		if test.hasScanned {
 			c.Conn.NoteEnded(&outcome.Report{Scans: true}, time.Second)
@@ -95,7 +101,6 @@ func TestAScanIsTimedSeldomAndOnlyAfterOneWasAvoided(t *testing.T) {
 		_, ran := leave(c, []int{80, 80})
 		return ran > 0
 	}
-	write := func(c *scripted.Client) { c.Status.Writes++ }
 	for i, step := range []struct {
 		pause time.Duration
 		use   func(*scripted.Client)
@@ -133,8 +138,10 @@ func TestWhichConnectionsTimeNoScan(t *testing.T) {
 
 	w := timingWorld(t, 1000)
 	spareScan(w.Duck(true))
-	if unused := w.Connect(dialect.Duckgres); unused.Conn.ClaimTiming(unused.Status) {
-		t.Error("a connection that has run nothing would start a worker")
+	pinged := w.Connect(dialect.Duckgres)
+	pinged.Status.Statements++
+	if pinged.Conn.ClaimTiming(pinged.Status) {
+		t.Error("a connection that has only been pinged would start a worker")
 	}
 }
 
@@ -147,6 +154,7 @@ func TestAFailedTimingIsNotRepeatedAtOnce(t *testing.T) {
 		t.Errorf("got %+v after %d scans", got, ran)
 	}
 	next := w.Duck(false)
+	write(next)
 	for _, want := range []bool{false, true} {
 		if got := next.Conn.ClaimTiming(next.Status); got != want {
 			t.Errorf("claimed: %t", got)
@@ -206,6 +214,7 @@ func TestALakeThatIsReadDirectlyStillHasItsLightReadTimed(t *testing.T) {
 	w := timingWorld(t, 300)
 	for range 2 {
 		c := w.Duck(true)
+		write(c)
 		c.Conn.NoteEnded(&outcome.Report{Outcome: outcome.Hit, Scans: true}, 0)
 		leave(c, []int{30, 30})
 		if !c.Ran(runner.ForLight) {

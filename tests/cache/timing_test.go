@@ -90,3 +90,37 @@ func TestATransactionThatItsClientHasLeftIsNeitherTimedNorCommitted(t *testing.T
 	r.WantSent(0, "timings", timedScan)
 	r.WantExists(r.DialDirect(t), "abandoned", false)
 }
+
+func TestATimingStartsNoWorker(t *testing.T) {
+	rig.Parallel(t)
+	up := harness.NewTiered(t)
+	r := rig.NewLake(t, up)
+	r.Tap = harness.NewTap(t, up.Endpoint)
+	for _, c := range []struct {
+		name    string
+		sql     string
+		isTimed bool
+	}{
+		{name: "a setting", sql: "SET application_name = 'pool'"},
+		{name: "a pool's ping", sql: ";"},
+		{name: "a list of tables", sql: "SELECT count(*) FROM pg_class", isTimed: true},
+		{name: "a write", sql: "INSERT INTO @.orders VALUES (1, 'a')", isTimed: true},
+	} {
+		r.Proxy = harness.NewProxy(t, r.Tap.Endpoint, "--small-lake", "0")
+		// This client makes a timing due, and stays.
+		r.WantExists(r.Connect(), "orders", true)
+
+		work := func(s *harness.Session) { r.Run(s, c.sql) }
+		want := tiersOf(r, up.Endpoint, work)
+		r.Tap.Reset()
+		got := harness.Tiers(t, up, func() {
+			s := r.Dial(t)
+			work(s)
+			r.Must(s.Terminate())
+			r.AwaitConnections(1)
+		})
+		if isTimed := r.Tap.Count(timedScan) > 0; got != want || isTimed != c.isTimed {
+			t.Errorf("after %s: workers %q, timed %v; want %q, %v", c.name, got, isTimed, want, c.isTimed)
+		}
+	}
+}

@@ -105,6 +105,9 @@ func (c *Conn) NoteWouldScan(r *request.Read) outcome.ScanKind {
 	return outcome.RepeatedScan
 }
 
+// HasListedTables reports whether the client has sent any read that scans if it is sent directly.
+func (c *Conn) HasListedTables() bool { return c.scans.last.isSet }
+
 // ScanWouldBeCold reports whether the connection's instance is known to lack the tables' present statistics.
 func (c *Conn) ScanWouldBeCold(status *session.Status) bool {
 	hasNewInstance := !c.Abilities().Value.HasWorkers
