@@ -122,7 +122,7 @@ func (r *rig) compare(ctx context.Context, c *comparison) error {
 
 // inOrderOf rotates the contenders with each turn, and reverses them after each full
 // circle, so that none always goes first or always follows the same other one.
-func inOrderOf(turn int, contenders []*contender) []*contender {
+func inOrderOf[T any](turn int, contenders []T) []T {
 	n := len(contenders)
 	order := slices.Concat(contenders[turn%n:], contenders[:turn%n])
 	if turn/n%2 == 1 {

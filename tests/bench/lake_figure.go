@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -21,6 +22,7 @@ type job struct {
 
 var figureJobs = []job{
 	{"6 batches of a sink", loadBatches},
+	{"8 batches of a script, in the simple protocol", runScript},
 	{"40 different table listings, with no writer", listTables},
 	{"a migration that makes, checks and drops 5 tables", migrate},
 	{"60 different reads of columns, which never scan", readColumnsOnce},
@@ -29,6 +31,22 @@ var figureJobs = []job{
 func loadBatches(ctx context.Context, l *lake, conn *pgconn.PgConn) (err error) {
 	for range 6 {
 		err = errors.Join(err, l.batch(ctx, conn, sink.Plain))
+	}
+	return err
+}
+
+// runScript loads as psql would. Unlike the sink's, its existence check has no LIMIT, so duckgres runs it only once.
+func runScript(ctx context.Context, _ *lake, conn *pgconn.PgConn) (err error) {
+	const ofTable = " WHERE table_schema = '" + scratch + "' AND table_name = 'written'"
+	batch := []string{
+		"BEGIN",
+		"SELECT 1 FROM information_schema.tables" + ofTable,
+		"SELECT column_name, data_type FROM information_schema.columns" + ofTable,
+		"INSERT INTO " + scratch + ".written SELECT i FROM generate_series(1, 1000) AS g(i)",
+		"COMMIT",
+	}
+	for _, sql := range slices.Repeat(batch, 8) {
+		err = errors.Join(err, conn.Exec(ctx, sql).Close())
 	}
 	return err
 }
@@ -74,55 +92,67 @@ func netFigure(ctx context.Context, r *rig) error {
 		On:    l.label,
 		Unit:  millis,
 		Method: "Each job follows an INSERT, and runs on a new connection: directly, through a new catproxy with " +
-			"default flags, and through one in shadow mode. The stopwatch leaves out the login and its load of the catalog. " +
-			"All figures are medians over the rounds.",
+			"default flags, and through one in shadow mode. The three take turns in a changing order. " +
+			"The stopwatch leaves out the login and its load of the catalog. All figures are medians over the rounds.",
 	}
 	for _, j := range figureJobs {
-		var directTimes, proxiedTimes, saved, shown, foreseen []float64
-		for range r.Rounds {
-			directly, err := l.timeJob(ctx, j, l.Endpoint)
-			if err != nil {
-				return err
-			}
-			proxied, net, err := r.timeJobThroughProxy(ctx, l, j, "on")
-			if err != nil {
-				return err
-			}
-			_, shadowNet, err := r.timeJobThroughProxy(ctx, l, j, "shadow")
-			if err != nil {
-				return err
-			}
-			directTimes = append(directTimes, directly)
-			proxiedTimes = append(proxiedTimes, proxied)
-			saved = append(saved, directly-proxied)
-			shown = append(shown, net)
-			foreseen = append(foreseen, shadowNet)
+		runs, err := r.runJob(ctx, l, j)
+		if err != nil {
+			return err
 		}
+		directly, on, shadow := runs[noProxy], runs["on"], runs["shadow"]
+		saved := bootstrap(medianDifference, directly.took, on.took)
 		res.Findings = append(res.Findings,
-			judgeFigure(j.name, median(directTimes), median(saved), median(shown)),
-			judgeFigure(j.name+", in shadow mode", median(directTimes), median(saved), median(foreseen)),
+			judgeFigure(j.name, median(directly.took), saved, median(on.net)),
+			judgeFigure(j.name+", in shadow mode", median(directly.took), saved, median(shadow.net)),
 		)
 		res.Notes = append(res.Notes, fmt.Sprintf("Directly and through catproxy, %s: %s and %s.",
-			j.name, millis.format(median(directTimes)), millis.format(median(proxiedTimes))))
+			j.name, millis.format(median(directly.took)), millis.format(median(on.took))))
 	}
 	r.record(res)
 	return nil
 }
 
+// noProxy stands in the place of catproxy's mode for a job that runs directly.
+const noProxy = "direct"
+
+// jobRuns holds milliseconds, one value for each round.
+type jobRuns struct {
+	took []float64 // by the stopwatch
+	net  []float64 // saved, according to catproxy
+}
+
+// runJob returns the runs of a job, by catproxy's mode.
+func (r *rig) runJob(ctx context.Context, l *lake, j job) (map[string]*jobRuns, error) {
+	runs := map[string]*jobRuns{noProxy: {}, "on": {}, "shadow": {}}
+	for round := range r.Rounds {
+		for _, mode := range inOrderOf(round, []string{noProxy, "on", "shadow"}) {
+			took, net, err := r.timeJobInMode(ctx, l, j, mode)
+			if err != nil {
+				return nil, err
+			}
+			runs[mode].took = append(runs[mode].took, took)
+			runs[mode].net = append(runs[mode].net, net)
+		}
+	}
+	return runs, nil
+}
+
 // judgeFigure takes milliseconds. If both figures are small beside the job's direct time, they agree that
 // catproxy makes no difference, and their ratio is only noise.
-func judgeFigure(name string, directly, saved, shown float64) finding {
+func judgeFigure(name string, directly float64, saved estimate, shown float64) finding {
 	const factor = 2
+	seconds := func(ms float64) string { return fmt.Sprintf("%+.2f s", ms/1000) }
 	f := finding{
 		Target:   name + ": within a factor of two",
-		Measured: fmt.Sprintf("%+.2f s shown against %+.2f s saved", shown/1000, saved/1000),
+		Measured: seconds(shown) + " shown against " + saved.describe(seconds) + " saved",
 		Verdict:  missed,
 	}
-	ratio := shown / saved
+	ratio := shown / saved.Value
 	switch {
 	case ratio >= 1.0/factor && ratio <= factor:
 		f.Verdict = met
-	case max(math.Abs(shown), math.Abs(saved)) < directly/10:
+	case max(math.Abs(shown), math.Abs(saved.Value)) < directly/10:
 		f.Verdict = undecided
 	}
 	return f
@@ -150,9 +180,13 @@ func (l *lake) timeJob(ctx context.Context, j job, e harness.Endpoint) (float64,
 	return took, err
 }
 
-// timeJobThroughProxy also returns the net milliseconds that a new catproxy says it has saved the job,
+// timeJobInMode also returns the net milliseconds that a new catproxy says it has saved the job,
 // or in shadow mode would have.
-func (r *rig) timeJobThroughProxy(ctx context.Context, l *lake, j job, mode string) (took, net float64, err error) {
+func (r *rig) timeJobInMode(ctx context.Context, l *lake, j job, mode string) (took, net float64, err error) {
+	if mode == noProxy {
+		took, err = l.timeJob(ctx, j, l.Endpoint)
+		return took, 0, err
+	}
 	p, err := r.startProxy(ctx, l.Endpoint, "--mode", mode)
 	if err != nil {
 		return 0, 0, err
