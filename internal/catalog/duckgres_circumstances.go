@@ -36,5 +36,22 @@ func (c *duckgresConn) addCircumstances(r *request.Read, d *Decision) {
 	if r.Scans && r.Topic != session.Description {
 		d.Circumstances.ScanKind = c.knowledge.NoteWouldScan(r)
 		d.Circumstances.Tables = c.knowledge.CountedTables()
+		d.Circumstances.Reruns = c.countDirectRuns(r) - 1
 	}
+}
+
+// countDirectRuns returns how often duckgres runs a read that it gets directly.
+func (c *duckgresConn) countDirectRuns(r *request.Read) int {
+	runs := 1
+	if !r.RunsToBeDescribed() {
+		return runs
+	}
+	if r.Described && !r.Simple {
+		runs++
+	}
+	if c.knowledge.Abilities().Value.HasWorkers {
+		// A worker describes each statement before it runs it, even one that it runs for the client's Describe.
+		runs *= 2
+	}
+	return runs
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/catproxy/catproxy/internal/catalog/route"
 	"github.com/catproxy/catproxy/internal/dialect"
 	"github.com/catproxy/catproxy/internal/outcome"
+	"github.com/catproxy/catproxy/internal/planner"
 	"github.com/catproxy/catproxy/internal/reason"
 	"github.com/catproxy/catproxy/internal/runner"
 	"github.com/catproxy/catproxy/internal/session"
@@ -287,12 +288,34 @@ func TestASlowCheckLongAfterDDLIsNoReload(t *testing.T) {
 }
 
 func TestAWriterSavesLessWhereItsCommitFetchesTheStatistics(t *testing.T) {
-	for cold, want := range map[int]time.Duration{300: 185 * ms, 6000: 6000 * ms} {
+	for cold, want := range map[int]time.Duration{300: 70 * ms, 6000: 6000 * ms} {
 		c := timingWorld(t, 3000).Duck(false)
 		spareScan(c)
 		timing, _ := leave(c, []int{cold, 70})
 		if got, _ := timing.Of(outcome.WritersScan); got != want {
 			t.Errorf("with a cold scan of %d ms, it saves %v", cold, got)
+		}
+	}
+}
+
+func TestHowOftenDuckgresWouldRunADirectReadAgain(t *testing.T) {
+	const limited = scripted.Classes + " limit 1"
+	for _, test := range []struct {
+		sql               string
+		isSimple, workers bool
+		want              int
+	}{
+		{sql: scripted.Classes, workers: true, want: 0},
+		{sql: limited, isSimple: true, want: 0},
+		{sql: limited, want: 1},
+		{sql: limited, isSimple: true, workers: true, want: 1},
+		{sql: limited, workers: true, want: 3},
+	} {
+		c := timingWorld(t, 1000).Duck(test.workers)
+		q := session.Question{Described: true, Simple: test.isSimple}
+		q.Plan = planner.Parse(test.sql)
+		if got := c.Decide(q).Circumstances.Reruns; got != test.want {
+			t.Errorf("%+v: got %d", test, got)
 		}
 	}
 }

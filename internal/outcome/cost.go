@@ -35,7 +35,7 @@ type ScanTiming struct {
 
 // FetchesAtOnce reports whether a cold scan of some tables was too quick for one query for each. Such a build of
 // DuckLake also fetches all statistics to commit a write, unless a scan has done so. So if a client that writes is
-// spared the scan, its next COMMIT takes longer. By the times of sinks' whole batches, about half comes back there.
+// spared a cold scan, its next COMMIT does the fetching, and it saves only what a repeated scan takes.
 func FetchesAtOnce(cold time.Duration, tables int) bool {
 	// DuckLake always takes longer than this to query one table's statistics.
 	const quickestQuery = 500 * time.Microsecond
@@ -46,7 +46,7 @@ func FetchesAtOnce(cold time.Duration, tables int) bool {
 func (t *ScanTiming) Of(kind ScanKind) (time.Duration, bool) {
 	switch {
 	case kind == WritersScan && t.FetchesAtOnce:
-		return (t.Cold + t.Repeated) / 2, true
+		return t.Repeated, true
 	case kind == ColdScan, kind == WritersScan, kind == UnknownScan && t.Cold > 0:
 		return t.Cold, t.Cold > 0
 	}
@@ -59,6 +59,8 @@ type Circumstances struct {
 	ScanKind ScanKind
 	// Tables is set for such a read too. It is the number of the lake's tables, or 0 if that is not known.
 	Tables int
+	// Reruns is how often duckgres would run such a read again, only to learn its columns. Each is a repeated scan.
+	Reruns int
 	// Reloading is how long a statement of catproxy's has waited for DuckLake to load its catalog, or for
 	// duckgres to start a worker. The direct read would have waited instead.
 	Reloading time.Duration
@@ -71,7 +73,10 @@ type Circumstances struct {
 // Avoidable returns how much of a direct read's time the client saves if catproxy answers that read.
 func (c *Circumstances) Avoidable(direct time.Duration) time.Duration {
 	if c.ScanKind == WritersScan && FetchesAtOnce(direct, c.Tables) {
-		return direct / 2
+		// The client's next COMMIT would fetch the statistics. That takes about as long as one run of the read.
+		runs := 1 + c.Reruns
+		fetching := direct / time.Duration(runs+1)
+		return direct - fetching
 	}
 	return direct
 }

@@ -27,6 +27,7 @@ type groupKey struct {
 	login         *Login
 	statement     statementID
 	kind          outcome.ScanKind
+	reruns        int
 	isOverColumns bool
 }
 
@@ -38,7 +39,7 @@ type group struct {
 
 // await adds a read to its group.
 func (s *scanCosts) await(login *Login, id statementID, r rating, work lightWork) {
-	key := groupKey{login: login, statement: id, kind: r.ScanKind, isOverColumns: work.isOverColumns}
+	key := groupKey{login: login, statement: id, kind: r.ScanKind, reruns: r.Reruns, isOverColumns: work.isOverColumns}
 	if s.awaiting[key] == nil && len(s.awaiting) >= maxGroups {
 		key.login = nil
 		key.statement = 0
@@ -74,7 +75,7 @@ func (l *Login) NoteScanTiming(timing outcome.ScanTiming) {
 	for key, g := range l.scans.awaiting {
 		count := time.Duration(g.reads)
 		work := lightWork{took: g.overLight / count, isOverColumns: key.isOverColumns}
-		direct := l.scans.estimate(key.kind, work)
+		direct := l.scans.estimate(key.kind, key.reruns, work)
 		if direct.Basis == Unmeasured {
 			continue
 		}

@@ -26,6 +26,8 @@ func overLight(took time.Duration, isOverColumns bool) Read {
 func TestAReadCountsTheSameBeforeAndAfterItsLakeIsTimed(t *testing.T) {
 	reloaded := spared("a", outcome.RepeatedScan, 5*sec)
 	reloaded.Reloading = 4 * sec
+	rerun := spared("a", outcome.ColdScan, sec)
+	rerun.Reruns = 3
 	hit := Read{Outcome: outcome.Hit, Statement: "a", Scans: true}
 	for name, test := range map[string]struct {
 		reads []Read
@@ -34,6 +36,7 @@ func TestAReadCountsTheSameBeforeAndAfterItsLakeIsTimed(t *testing.T) {
 		"a cold scan":               {reads: []Read{spared("a", outcome.ColdScan, sec)}, net: 9},
 		"a repeated scan":           {reads: []Read{spared("a", outcome.RepeatedScan, sec)}, net: 1},
 		"a lake's first scan":       {reads: []Read{spared("a", outcome.UnknownScan, sec)}, net: 9},
+		"a read that is run again":  {reads: []Read{rerun}, net: 9 + 3*2},
 		"a slow probe":              {reads: []Read{spared("a", outcome.RepeatedScan, 5*sec)}, net: -3},
 		"a reload is no loss":       {reads: []Read{reloaded}, net: 1},
 		"a statement's own work":    {reads: []Read{overLight(8*sec, false)}, net: 1.5},

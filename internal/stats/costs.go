@@ -150,7 +150,7 @@ func (l *Login) estimate(read *Read, known *costs) Estimate {
 		return known.compared.mean(Compared)
 	}
 	if read.Scans && !read.Outcome.Forwards() {
-		timed := l.scans.estimate(read.ScanKind, workOf(read, known))
+		timed := l.scans.estimate(read.ScanKind, read.Reruns, workOf(read, known))
 		if timed.Basis != Unmeasured {
 			return timed
 		}
@@ -165,7 +165,7 @@ func (l *Login) estimate(read *Read, known *costs) Estimate {
 }
 
 // estimate returns the direct cost of a read that scans, as far as the lake's timing says.
-func (s *scanCosts) estimate(kind outcome.ScanKind, work lightWork) Estimate {
+func (s *scanCosts) estimate(kind outcome.ScanKind, reruns int, work lightWork) Estimate {
 	scan, isTimed := s.timing.Of(kind)
 	if !isTimed {
 		return Estimate{Basis: Unmeasured}
@@ -174,7 +174,9 @@ func (s *scanCosts) estimate(kind outcome.ScanKind, work lightWork) Estimate {
 	if work.isOverColumns {
 		trivial = s.timing.SourceOverColumns
 	}
-	return Estimate{Basis: TimedScan, Cost: scan + max(work.took-trivial, 0)}
+	ownWork := max(work.took-trivial, 0)
+	rerun := s.timing.Repeated + ownWork
+	return Estimate{Basis: TimedScan, Cost: scan + ownWork + time.Duration(reruns)*rerun}
 }
 
 // timesDirectRun reports whether read.Direct is the time of one whole, successful run of the

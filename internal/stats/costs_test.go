@@ -193,22 +193,24 @@ func TestShadowModePromisesWhatTheModeOnThenShows(t *testing.T) {
 	}
 }
 
-func TestShadowModeCreditsAWriterWithHalfOfAQuickScan(t *testing.T) {
+func TestShadowModeDoesNotCreditAWriterWithWhatItsCommitWouldFetch(t *testing.T) {
 	for _, c := range []struct {
 		name   string
 		kind   outcome.ScanKind
 		tables int
+		reruns int
 		want   Seconds
 	}{
-		{"a writer, and one query for all tables", outcome.WritersScan, 10_000, 1},
-		{"a writer, and one query for each table", outcome.WritersScan, 1_000, 2},
-		{"a writer, and tables that were not counted", outcome.WritersScan, 0, 2},
-		{"a reader", outcome.ColdScan, 10_000, 2},
+		{"a writer, and one query for all tables", outcome.WritersScan, 10_000, 0, 1},
+		{"the same, with a read that is run four times", outcome.WritersScan, 10_000, 3, 1.6},
+		{"a writer, and one query for each table", outcome.WritersScan, 1_000, 0, 2},
+		{"a writer, and tables that were not counted", outcome.WritersScan, 0, 0, 2},
+		{"a reader", outcome.ColdScan, 10_000, 0, 2},
 	} {
 		r := New("shadow", nil)
 		read := compared("a", 2*sec)
 		read.Took = read.Direct
-		read.Circumstances = outcome.Circumstances{ScanKind: c.kind, Tables: c.tables}
+		read.Circumstances = outcome.Circumstances{ScanKind: c.kind, Tables: c.tables, Reruns: c.reruns}
 		r.Login(etl).Read(read)
 		if got := r.Snapshot().Net(); got != c.want {
 			t.Errorf("%s: would have saved %v s, want %v s", c.name, got, c.want)
