@@ -196,7 +196,17 @@ func TestPageSaysWhatMatters(t *testing.T) {
 				"Reads sped up 33.3% 1 of 3 catalog reads; 1 not timed", "1 agreed", "1 still ran",
 				"Net time saved 1.5 min 1.5 min saved less 1 ms added; it leaves out 1 read whose",
 				"Direct read 1.5 min from 1 direct read", "verified (1 read) --verify chose",
+				"Do not judge the gain by this run.", "1 of 3 reads waited for the upstream's answer too",
 			},
+		},
+		{
+			name: "seldom verified", reads: append(slices.Repeat([]stats.Read{probe}, 10), compared),
+			never: []string{"Do not judge"},
+		},
+		{
+			name:  "a miss that has waited for checks",
+			reads: []stats.Read{{Outcome: outcome.Miss, Statement: "a", Took: 3 * time.Second, Direct: time.Second}},
+			want:  []string{"Net time lost 2 s", "Lost 2 s to catproxy's checks"},
 		},
 		{
 			name: "shadow", mode: "shadow", reads: []stats.Read{compared},
@@ -204,7 +214,7 @@ func TestPageSaysWhatMatters(t *testing.T) {
 				"Mismatches 0 1 agreed", "Would have saved 1.5 min", "1 hit · 1 ms", "Would save 1.5 min",
 				"Clients waited 1.5 min",
 			},
-			never: []string{"saved 0 s", "verified", "No answer has been compared."},
+			never: []string{"saved 0 s", "verified", "No answer has been compared.", "Do not judge"},
 		},
 		{
 			name: "shadow in a transaction", mode: "shadow",

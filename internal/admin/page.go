@@ -135,6 +135,9 @@ func (o Options) page(v view) *page {
 // Untried returns the number of reads that only shadow mode kept catproxy from answering.
 func (p *page) Untried() uint64 { return p.Passed[string(reason.ShadowTransaction)].Count }
 
+// VerifiesMuch reports whether so many reads have been compared that the net time says little, in mode on.
+func (p *page) VerifiesMuch() bool { return p.Share(p.Comparisons()) > 0.1 }
+
 // HasManyStatements reports whether there are more statements than the page lists by default.
 func (p *page) HasManyStatements() bool { return len(p.Statements) > shownStatements }
 

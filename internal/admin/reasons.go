@@ -67,17 +67,16 @@ func meaningOf(name string) string {
 const (
 	verifiedAdvice = "Lower --verify once you have seen enough comparisons."
 
-	missAdvice = "Nothing, if repeated reads are hits. A read misses the first time that it has new values, and " +
-		"again after DDL on its tables. If the cache is full, raise --cache-size. If the same read comes too " +
-		"seldom to find its answer, raise --max-age, or on PostgreSQL --max-staleness."
+	missAdvice = "Nothing. Every read misses the first time, and again after DDL on its tables. Only if the same " +
+		"read keeps missing, raise --cache-size or --max-age, or on PostgreSQL --max-staleness."
 
 	reloadAdvice = "Nothing in catproxy. Less frequent DDL means fewer loads."
 
 	occasionalLossAdvice = "Nothing, if only a few reads lose: a login's first read pays for catproxy's checks, and " +
 		"so does the first read after DDL."
 
-	quickScanAdvice = "If all statements mostly lose, the scan is quick on this lake. Raise --small-lake above its " +
-		"number of tables, and catproxy leaves the scan to the upstream."
+	quickScanAdvice = "If this client mostly loses while others gain, connect it directly. If all clients mostly " +
+		"lose, the scan is quick on this lake. Raise --small-lake above its number of tables."
 
 	quickReadAdvice = "If most reads lose, this statement is quicker than catproxy's check for DDL. A higher " +
 		"--max-staleness makes that check rarer outside transactions, but DDL from elsewhere then shows later."
