@@ -78,8 +78,8 @@ var explanations = map[Reason]string{
 	LightUnavailable: "catproxy cannot replace the scan with its own list of tables for this login, or on this " +
 		"release of duckgres.",
 
-	InexactColumn: "It may read a value that catproxy cannot get without the scan, such as a table's SQL, or a row " +
-		"count that a write has just changed.",
+	InexactColumn: "It may read a value that catproxy cannot get without the scan, such as a table's CREATE " +
+		"statement, or a row count that a write has just changed.",
 
 	MayFail: "It ran in a transaction, and some row could make it fail if catproxy replaced the scan. That would " +
 		"abort the transaction.",
